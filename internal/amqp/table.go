@@ -1,0 +1,110 @@
+package amqp
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"slices"
+)
+
+// MaxTableDepth is how many levels of tables and arrays a table may have,
+// itself included.
+const MaxTableDepth = 100
+
+var errTooDeep = fmt.Errorf("tables and arrays are nested more than %d levels deep", MaxTableDepth)
+
+// Table is a field table as encoded, without its length. It stays encoded so
+// that every value goes out exactly as it came in. The nil Table is empty.
+type Table []byte
+
+// With returns the table with a field appended. Like append, it may reuse the
+// table's memory.
+func (t Table) With(name string, value Value) Table {
+	return value.appendTo(appendShortString(t, name))
+}
+
+// Validate checks the encoding of every field, at every level.
+func (t Table) Validate() error { return validate(t, KindTable, 1) }
+
+func validate(data []byte, container Kind, depth int) error {
+	if depth > MaxTableDepth {
+		return errTooDeep
+	}
+	r := reader{data: data}
+	for len(r.data) > 0 {
+		if container == KindTable {
+			r.shortString()
+		}
+		if value := r.value(); value.Kind == KindTable || value.Kind == KindArray {
+			if err := validate(value.Data, value.Kind, depth+1); err != nil {
+				return err
+			}
+		}
+	}
+	return r.err
+}
+
+// All yields the fields in their encoded order.
+func (t Table) All() iter.Seq2[[]byte, Value] {
+	return func(yield func([]byte, Value) bool) {
+		r := reader{data: t}
+		for len(r.data) > 0 {
+			name, value := r.shortString(), r.value()
+			if r.err != nil || !yield(name, value) {
+				return
+			}
+		}
+	}
+}
+
+// Get returns the first field of that name.
+func (t Table) Get(name string) (Value, bool) {
+	for field, value := range t.All() {
+		if string(field) == name {
+			return value, true
+		}
+	}
+	return Value{}, false
+}
+
+// Without returns a copy of the table that lacks the named field.
+func (t Table) Without(name string) Table {
+	var rest Table
+	for field, value := range t.All() {
+		if string(field) != name {
+			rest = value.appendTo(appendShortString(rest, field))
+		}
+	}
+	return rest
+}
+
+// Sorted returns a copy with the fields ordered by name, so that tables which
+// differ only in order have the same bytes.
+func (t Table) Sorted() Table {
+	type field struct {
+		name  []byte
+		value Value
+	}
+	var fields []field
+	for name, value := range t.All() {
+		if value.Kind == KindTable {
+			value.Data = Table(value.Data).Sorted()
+		}
+		fields = append(fields, field{name, value})
+	}
+	slices.SortStableFunc(fields, func(a, b field) int { return bytes.Compare(a.name, b.name) })
+	var sorted Table
+	for _, f := range fields {
+		sorted = f.value.appendTo(appendShortString(sorted, f.name))
+	}
+	return sorted
+}
+
+// Map converts the table to values that encoding/json can write.
+func (t Table) Map() map[string]any {
+	fields := map[string]any{}
+	for name, value := range t.All() {
+		fields[string(name)] = value.Native()
+	}
+	return fields
+}

@@ -1,0 +1,58 @@
+package amqp
+
+import "encoding/binary"
+
+// The methods here occur once per message. They have functions of their own
+// beside DecodeMethod and AppendMethod, which allocate.
+
+// MaxDeliverSize bounds the bytes that AppendDeliver appends.
+const MaxDeliverSize = FrameOverhead + 4 + 9 + 3*(1+maxShortString)
+
+// Publish is basic.publish, aliasing the frame it was parsed from.
+type Publish struct {
+	Exchange, RoutingKey []byte
+	Mandatory, Immediate bool
+}
+
+// Parse sets p from the payload of a basic.publish frame.
+func (p *Publish) Parse(payload []byte) *Error {
+	r := reader{data: payload}
+	r.take(4 + 2)
+	p.Exchange, p.RoutingKey = r.shortString(), r.shortString()
+	bits := r.octet()
+	p.Mandatory, p.Immediate = bits&1 != 0, bits&2 != 0
+	return r.finish(BasicPublishID)
+}
+
+// ParseAck parses the payload of a basic.ack frame.
+func ParseAck(payload []byte) (BasicAck, *Error) {
+	r := reader{data: payload}
+	r.take(4)
+	ack := BasicAck{DeliveryTag: r.longLong(), Multiple: r.octet()&1 != 0}
+	return ack, r.finish(BasicAckID)
+}
+
+// AppendAck appends a basic.ack frame.
+func AppendAck(out []byte, channel uint16, tag uint64, multiple bool) []byte {
+	out = beginMethod(out, channel, BasicAckID, 9)
+	return append(binary.BigEndian.AppendUint64(out, tag), bit(multiple), frameEnd)
+}
+
+// AppendDeliver appends a basic.deliver frame.
+func AppendDeliver(out []byte, channel uint16, consumerTag string, tag uint64, redelivered bool, exchange, routingKey []byte) []byte {
+	out = beginMethod(out, channel, BasicDeliverID, 3+9+len(consumerTag)+len(exchange)+len(routingKey))
+	out = binary.BigEndian.AppendUint64(appendShortString(out, consumerTag), tag)
+	out = appendShortString(append(out, bit(redelivered)), exchange)
+	return append(appendShortString(out, routingKey), frameEnd)
+}
+
+func beginMethod(out []byte, channel uint16, id MethodID, arguments int) []byte {
+	return binary.BigEndian.AppendUint32(beginFrame(out, FrameMethod, channel, 4+arguments), uint32(id))
+}
+
+func bit(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,59 @@
+// Package buffer lends byte slices from pools, so that busy paths do not
+// allocate and idle connections and queues hold no memory.
+package buffer
+
+import (
+	"math/bits"
+	"sync"
+	"unsafe"
+)
+
+// Capacities are the powers of two from 256 B to 4 MiB. Larger slices are left
+// to the garbage collector.
+const (
+	smallestClass = 8
+	largestClass  = 22
+)
+
+// A pool holds pointers to first bytes: storing a slice would allocate its header.
+var pools [largestClass + 1]sync.Pool
+
+// Get returns an empty slice with room for size bytes.
+func Get(size int) []byte {
+	class := max(bits.Len(uint(max(size, 1)-1)), smallestClass)
+	if class > largestClass {
+		return make([]byte, 0, size)
+	}
+	if first, ok := pools[class].Get().(*byte); ok {
+		return unsafe.Slice(first, 1<<class)[:0]
+	}
+	return make([]byte, 0, 1<<class)
+}
+
+// Put gives a slice back. Nothing may refer to its memory afterwards.
+func Put(data []byte) {
+	class := bits.Len(uint(cap(data))) - 1
+	if class >= smallestClass && class <= largestClass && cap(data) == 1<<class {
+		pools[class].Put(unsafe.SliceData(data))
+	}
+}
+
+// Grow returns data with room for extra more bytes, giving the old slice back
+// if it had to move.
+func Grow(data []byte, extra int) []byte {
+	if cap(data)-len(data) >= extra {
+		return data
+	}
+	return move(data, extra)
+}
+
+func move(data []byte, extra int) []byte {
+	grown := append(Get(max(len(data)+extra, cap(data)+cap(data)/2)), data...)
+	Put(data)
+	return grown
+}
+
+// Append is append with pooled memory.
+func Append(data, more []byte) []byte {
+	return append(Grow(data, len(more)), more...)
+}

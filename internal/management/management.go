@@ -1,0 +1,105 @@
+// Package management holds the JSON documents of the HTTP API, for the server
+// and its clients. Names are RabbitMQ's wherever it has the field.
+package management
+
+// Overview answers GET /api/overview.
+type Overview struct {
+	ClusterName       string       `json:"cluster_name"`
+	Node              string       `json:"node"`
+	ProductName       string       `json:"product_name"`
+	ProductVersion    string       `json:"product_version"`
+	RabbitMQVersion   string       `json:"rabbitmq_version"`
+	ManagementVersion string       `json:"management_version"`
+	ObjectTotals      ObjectTotals `json:"object_totals"`
+	QueueTotals       Depth        `json:"queue_totals"`
+	MessageStats      MessageStats `json:"message_stats"`
+	Listeners         []Listener   `json:"listeners"`
+}
+
+// ObjectTotals counts things across the nodes that answered.
+type ObjectTotals struct {
+	Connections int `json:"connections"`
+	Channels    int `json:"channels"`
+	Consumers   int `json:"consumers"`
+	Exchanges   int `json:"exchanges"`
+	Queues      int `json:"queues"`
+}
+
+// Depth counts the messages that are held.
+type Depth struct {
+	Messages       uint64 `json:"messages"`
+	Ready          uint64 `json:"messages_ready"`
+	Unacknowledged uint64 `json:"messages_unacknowledged"`
+}
+
+// MessageStats counts messages since the nodes that answered were started.
+type MessageStats struct {
+	Publish          uint64 `json:"publish"`
+	Confirm          uint64 `json:"confirm"`
+	DeliverGet       uint64 `json:"deliver_get"`
+	Ack              uint64 `json:"ack"`
+	ReturnUnroutable uint64 `json:"return_unroutable"`
+	DropUnroutable   uint64 `json:"drop_unroutable"`
+	// PublishFailed counts publishes that a queue they matched did not take,
+	// with or without confirms.
+	PublishFailed uint64 `json:"publish_failed"`
+}
+
+// Listener is an open port. Protocol is "amqp", "http" or "clustering".
+type Listener struct {
+	Node      string `json:"node"`
+	Protocol  string `json:"protocol"`
+	IPAddress string `json:"ip_address"`
+	Port      int    `json:"port"`
+}
+
+// Node is an element of GET /api/nodes.
+type Node struct {
+	Name    string `json:"name"`
+	Type    string `json:"type"`
+	Running bool   `json:"running"`
+	// State is "running", "joining", "suspect", "unreachable" (from the node
+	// that answers) or "lost".
+	State string `json:"state"`
+	// Role is "leader", "voter" or "learner".
+	Role           string `json:"role"`
+	ClusterAddress string `json:"cluster_address"`
+	Queues         int    `json:"queues"`
+
+	// The rest comes from the node itself and is zero if it did not answer.
+
+	Version       string `json:"version"`
+	OSPid         string `json:"os_pid"`
+	UptimeMillis  int64  `json:"uptime"`
+	Connections   int    `json:"connections"`
+	DiskFree      int64  `json:"disk_free"`
+	DiskFreeLimit int64  `json:"disk_free_limit"`
+	DiskFreeAlarm bool   `json:"disk_free_alarm"`
+}
+
+// Queue answers GET /api/queues/VHOST/NAME and is an element of the lists.
+type Queue struct {
+	Name       string         `json:"name"`
+	Vhost      string         `json:"vhost"`
+	Type       string         `json:"type"`
+	Durable    bool           `json:"durable"`
+	AutoDelete bool           `json:"auto_delete"`
+	Exclusive  bool           `json:"exclusive"`
+	Arguments  map[string]any `json:"arguments"`
+	// State is "running", or "down" if the owner is lost or did not answer.
+	// The counts of a queue that is down are unknown and given as zero.
+	State   string   `json:"state"`
+	Node    string   `json:"node"`
+	Members []string `json:"members"`
+	Online  []string `json:"online"`
+	Depth
+	Consumers int `json:"consumers"`
+	// PublishFailed counts the publishes that this queue did not take.
+	PublishFailed uint64 `json:"publish_failed"`
+}
+
+// Error is the body of a refusal.
+type Error struct {
+	Error  string `json:"error"`
+	Reason string `json:"reason"`
+}
