@@ -1,0 +1,78 @@
+// Package cli is the warren command line.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Main runs the command that os.Args names and returns the exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// With the default handling back, a second signal ends a stuck shutdown.
+	context.AfterFunc(ctx, stop)
+
+	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "warren:", errorLine(err))
+		return 1
+	}
+	return 0
+}
+
+func newRootCommand() *cobra.Command {
+	root := newGroup("warren", "A clustered AMQP 0-9-1 message broker")
+	root.SilenceErrors = true
+	root.SilenceUsage = true
+	root.PersistentFlags().String(urlFlag, defaultURL, "the node to talk to, as http://user:password@host:port")
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd) }
+	root.SetFlagErrorFunc(usageError)
+	describeEnvironment(root)
+	return root
+}
+
+// newGroup makes a command that only holds others. Left to cobra, it would
+// answer a mistyped subcommand with its help and success.
+func newGroup(name, summary string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{
+		Use:                        name,
+		Short:                      summary,
+		SuggestionsMinimumDistance: 2,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			return unknownCommand(cmd, args[0])
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	group.AddCommand(commands...)
+	return group
+}
+
+func unknownCommand(group *cobra.Command, name string) error {
+	if near := group.SuggestionsFor(name); len(near) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean '%s %s'?", name, group.CommandPath(), near[0])
+	}
+	return usageError(group, fmt.Errorf("unknown command %q", name))
+}
+
+func usageError(cmd *cobra.Command, cause error) error {
+	return fmt.Errorf("%w; see '%s --help'", cause, cmd.CommandPath())
+}
+
+// passwordInURL catches a URL that an error quotes from the command line.
+var passwordInURL = regexp.MustCompile(`(://[^\s:/@]*):\S*@`)
+
+// errorLine keeps a failure on one line, whatever its causes hold.
+func errorLine(err error) string {
+	line := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")
+	return printable(passwordInURL.ReplaceAllString(line, "$1:xxxxx@"))
+}
