@@ -39,7 +39,7 @@ var errNotFound = errors.New("not found")
 func nodeURL(cmd *cobra.Command) (*url.URL, error) {
 	// No error quotes the text: in a malformed URL, any part may be a password.
 	node, err := url.Parse(cmd.Flag(urlFlag).Value.String())
-	if err != nil || node.Fragment != "" {
+	if err != nil || node.Fragment != "" || strings.Contains(node.EscapedPath()+node.RawQuery, "@") {
 		return nil, fmt.Errorf("the node's URL is malformed; %s, with special characters in the password percent-encoded", urlRemedy)
 	}
 	if !slices.Contains([]string{"http", "https", "amqp", "amqps"}, node.Scheme) || node.Hostname() == "" {

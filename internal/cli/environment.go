@@ -21,7 +21,7 @@ func variableName(flag *pflag.Flag) string {
 func ownVariableFlags(cmd *cobra.Command) []*pflag.Flag {
 	var flags []*pflag.Flag
 	collect := func(flag *pflag.Flag) {
-		if flag.Name != "help" {
+		if flag.Name != "help" && !flag.Hidden {
 			flags = append(flags, flag)
 		}
 	}

@@ -28,7 +28,9 @@ func Main() int {
 }
 
 func newRootCommand() *cobra.Command {
-	root := newGroup("warren", "A clustered AMQP 0-9-1 message broker")
+	root := newGroup("warren", "A clustered AMQP 0-9-1 message broker",
+		newQueueCommand(), newNodeCommand(), newClusterCommand())
+	root.AddCommand(withoutURL(newVersionCommand()))
 	root.SilenceErrors = true
 	root.SilenceUsage = true
 	root.PersistentFlags().String(urlFlag, defaultURL, "the node to talk to, as http://user:password@host:port")
@@ -36,6 +38,23 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(usageError)
 	describeEnvironment(root)
 	return root
+}
+
+// withoutURL marks a command that talks to no node, so that it neither offers
+// the root's --url nor accepts it only to ignore it.
+func withoutURL(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Func(urlFlag, "", func(string) error {
+		return fmt.Errorf("'%s' does not connect to a node", cmd.CommandPath())
+	})
+	cmd.Flag(urlFlag).Hidden = true
+	return cmd
+}
+
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return usageError(cmd, fmt.Errorf("unexpected argument %q", args[0]))
+	}
+	return nil
 }
 
 // newGroup makes a command that only holds others. Left to cobra, it would
@@ -74,5 +93,10 @@ var passwordInURL = regexp.MustCompile(`(://[^\s:/@]*):\S*@`)
 // errorLine keeps a failure on one line, whatever its causes hold.
 func errorLine(err error) string {
 	line := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")
-	return printable(passwordInURL.ReplaceAllString(line, "$1:xxxxx@"))
+	return printable(passwordInURL.ReplaceAllStringFunc(line, func(credentials string) string {
+		if credentials == "://user:password@" { // A remedy, showing the form.
+			return credentials
+		}
+		return passwordInURL.ReplaceAllString(credentials, "$1:xxxxx@")
+	}))
 }

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warrenmq/warren/internal/management"
+)
+
+func newClusterCommand() *cobra.Command {
+	return newGroup("cluster", "Look at the cluster", reporting(&cobra.Command{
+		Use:   "status",
+		Short: "Say whether all is well, and what is not",
+		Args:  noArguments,
+	}, reportClusterStatus))
+}
+
+// clusterStatus is the cluster as the node that was asked sees it.
+type clusterStatus struct {
+	Healthy     bool    `json:"healthy"`
+	Summary     string  `json:"summary"`
+	ClusterName string  `json:"cluster_name"`
+	AnsweredBy  string  `json:"answered_by"`
+	Leader      *string `json:"leader"`
+	Nodes       int     `json:"nodes"`
+	Queues      int     `json:"queues"`
+	Connections int     `json:"connections"`
+	Consumers   int     `json:"consumers"`
+	management.Depth
+	NodesNotRunning []absentNode `json:"nodes_not_running"`
+	DiskAlarms      []string     `json:"disk_alarms"`
+	QueuesDown      []downQueue  `json:"queues_down"`
+}
+
+type absentNode struct {
+	Name  string `json:"name"`
+	State string `json:"state"`
+}
+
+type downQueue struct {
+	Vhost string `json:"vhost"`
+	Name  string `json:"name"`
+	Node  string `json:"node"`
+}
+
+func reportClusterStatus(cmd *cobra.Command, _ []string) (report, error) {
+	var overview management.Overview
+	if err := getJSON(cmd, "/api/overview", &overview); err != nil {
+		return report{}, err
+	}
+	nodes, err := fetchNodes(cmd)
+	if err != nil {
+		return report{}, err
+	}
+	queues, err := fetchQueues(cmd, "")
+	if err != nil {
+		return report{}, err
+	}
+	status := newClusterStatus(overview, nodes, queues)
+	return report{status, status.text()}, nil
+}
+
+func newClusterStatus(overview management.Overview, nodes []management.Node, queues []management.Queue) clusterStatus {
+	status := clusterStatus{
+		ClusterName:     overview.ClusterName,
+		AnsweredBy:      overview.Node,
+		Nodes:           len(nodes),
+		Queues:          len(queues),
+		Connections:     overview.ObjectTotals.Connections,
+		Consumers:       overview.ObjectTotals.Consumers,
+		Depth:           overview.QueueTotals,
+		NodesNotRunning: []absentNode{},
+		DiskAlarms:      []string{},
+		QueuesDown:      []downQueue{},
+	}
+	for _, node := range nodes {
+		if node.Role == "leader" {
+			status.Leader = &node.Name
+		}
+		if !node.Running || node.State != "running" {
+			status.NodesNotRunning = append(status.NodesNotRunning, absentNode{node.Name, node.State})
+		}
+		if node.DiskFreeAlarm {
+			status.DiskAlarms = append(status.DiskAlarms, node.Name)
+		}
+	}
+	for _, queue := range queues {
+		if queueIsDown(queue) {
+			status.QueuesDown = append(status.QueuesDown, downQueue{queue.Vhost, queue.Name, queue.Node})
+		}
+	}
+	problems := status.problems()
+	status.Healthy = len(problems) == 0
+	if status.Healthy {
+		status.Summary = "All is well: every node is running and no queue is down."
+	} else {
+		status.Summary = "The cluster needs attention: " + strings.Join(problems, "; ") + "."
+	}
+	return status
+}
+
+func (s clusterStatus) problems() []string {
+	var problems []string
+	if s.Leader == nil {
+		problems = append(problems, "there is no leader, so topology changes fail until a majority of the voters is back")
+	}
+	count := func(some, all int, noun, trouble string) {
+		if all != 1 {
+			noun += "s"
+		}
+		verb := "are"
+		if some == 1 {
+			verb = "is"
+		}
+		if some > 0 {
+			problems = append(problems, fmt.Sprintf("%d of %d %s %s %s", some, all, noun, verb, trouble))
+		}
+	}
+	count(len(s.NodesNotRunning), s.Nodes, "node", "not running")
+	count(len(s.DiskAlarms), s.Nodes, "node", "low on disk space")
+	count(len(s.QueuesDown), s.Queues, "queue", "down")
+	return problems
+}
+
+func (s clusterStatus) text() string {
+	messages := fmt.Sprintf("%d ready, %d unacked", s.Ready, s.Unacknowledged)
+	if len(s.QueuesDown) > 0 {
+		messages += ", and an unknown number in queues that are down"
+	}
+	var facts textTable
+	facts.add("Cluster", s.ClusterName)
+	facts.add("Answered by", s.AnsweredBy)
+	facts.add("Leader", *cmp.Or(s.Leader, new("none")))
+	facts.add("Nodes", fmt.Sprintf("%d of %d running", s.Nodes-len(s.NodesNotRunning), s.Nodes))
+	facts.add("Queues", fmt.Sprintf("%d of %d running", s.Queues-len(s.QueuesDown), s.Queues))
+	facts.add("Messages", messages)
+	facts.add("Connections", strconv.Itoa(s.Connections))
+	facts.add("Consumers", strconv.Itoa(s.Consumers))
+	if len(s.DiskAlarms) > 0 {
+		facts.add("Low on disk", listOrNone(s.DiskAlarms))
+	}
+	text := s.Summary + "\n\n" + facts.String()
+
+	if len(s.NodesNotRunning) > 0 {
+		var table textTable
+		table.add("NAME", "STATE")
+		for _, node := range s.NodesNotRunning {
+			table.add(node.Name, node.State)
+		}
+		text += "\nNodes not running:\n" + table.String()
+	}
+	if len(s.QueuesDown) > 0 {
+		var table textTable
+		table.add("VHOST", "NAME", "NODE")
+		for _, queue := range s.QueuesDown {
+			table.add(queue.Vhost, queue.Name, queue.Node)
+		}
+		text += "\nQueues that are down:\n" + table.String()
+	}
+	return text
+}

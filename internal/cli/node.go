@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warrenmq/warren/internal/management"
+)
+
+func newNodeCommand() *cobra.Command {
+	return newGroup("node", "Look at nodes", reporting(&cobra.Command{
+		Use:   "list",
+		Short: "List the cluster's nodes",
+		Args:  noArguments,
+	}, listNodes))
+}
+
+func listNodes(cmd *cobra.Command, _ []string) (report, error) {
+	nodes, err := fetchNodes(cmd)
+	if err != nil {
+		return report{}, err
+	}
+	var table textTable
+	table.add("NAME", "STATE", "ROLE", "ADDRESS", "QUEUES", "CONNECTIONS", "DISK FREE", "UPTIME", "VERSION")
+	for _, node := range nodes {
+		connections, disk, uptime, version := unknownValue, unknownValue, unknownValue, unknownValue
+		if answered := node.Version != ""; answered {
+			connections = strconv.Itoa(node.Connections)
+			disk = formatDiskSpace(node.DiskFree)
+			if node.DiskFreeAlarm {
+				disk += " (alarm)"
+			}
+			uptime = formatUptime(time.Duration(node.UptimeMillis) * time.Millisecond)
+			version = node.Version
+		}
+		table.add(node.Name, node.State, node.Role, cmp.Or(node.ClusterAddress, "-"), strconv.Itoa(node.Queues),
+			connections, disk, uptime, version)
+	}
+	return report{nodes, table.String()}, nil
+}
+
+// fetchNodes returns the nodes by name, with n2 before n10.
+func fetchNodes(cmd *cobra.Command) ([]management.Node, error) {
+	nodes := []management.Node{}
+	err := getJSON(cmd, "/api/nodes", &nodes)
+	stem := func(name string) string { return strings.TrimRight(name, "0123456789") }
+	slices.SortFunc(nodes, func(a, b management.Node) int {
+		return cmp.Or(cmp.Compare(stem(a.Name), stem(b.Name)), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	})
+	return nodes, err
+}
+
+func formatDiskSpace(bytes int64) string {
+	size, units := float64(bytes)/(1<<20), []string{"MiB", "GiB", "TiB"}
+	for size >= 1024 && len(units) > 1 {
+		size, units = size/1024, units[1:]
+	}
+	return fmt.Sprintf("%.1f %s", size, units[0])
+}
+
+func formatUptime(uptime time.Duration) string {
+	const day = 24 * time.Hour
+	if uptime >= day {
+		return fmt.Sprintf("%dd%dh", uptime/day, uptime%day/time.Hour)
+	}
+	return uptime.Truncate(time.Second).String()
+}

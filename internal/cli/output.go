@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/rivo/uniseg"
+	"github.com/spf13/cobra"
+)
+
+// unknownValue stands for a figure that only an absent node could give.
+const unknownValue = "?"
+
+// A report is the result of a command, in both of its forms.
+type report struct {
+	document any
+	text     string
+}
+
+// reporting makes cmd print what gather returns, as text or, with --json, as JSON.
+func reporting(cmd *cobra.Command, gather func(cmd *cobra.Command, args []string) (report, error)) *cobra.Command {
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		result, err := gather(cmd, args)
+		if err != nil {
+			return err
+		}
+		text := result.text
+		if *asJSON {
+			if text, err = formatJSON(result.document, "  "); err != nil {
+				return err
+			}
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), text)
+		return err
+	}
+	return cmd
+}
+
+// formatJSON ends with a newline. It also escapes the characters that JSON
+// allows in a string but a terminal would obey.
+func formatJSON(document any, indent string) (string, error) {
+	var encoded, out strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(document); err != nil {
+		return "", err
+	}
+	for _, character := range encoded.String() {
+		if character == '\n' || unicode.IsGraphic(character) {
+			out.WriteRune(character)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, character) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String(), nil
+}
+
+// A textTable aligns cells by their width on a terminal. text/tabwriter counts
+// runes, which misplaces every column after a wide or combining character.
+type textTable struct {
+	rows [][]string
+}
+
+func (t *textTable) add(cells ...string) {
+	row := make([]string, len(cells))
+	for column, cell := range cells {
+		row[column] = printable(cell)
+	}
+	t.rows = append(t.rows, row)
+}
+
+func (t *textTable) String() string {
+	var widths []int
+	for _, row := range t.rows {
+		for column, cell := range row {
+			if column == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[column] = max(widths[column], uniseg.StringWidth(cell))
+		}
+	}
+	var out strings.Builder
+	for _, row := range t.rows {
+		for column, cell := range row {
+			out.WriteString(cell)
+			if column < len(row)-1 {
+				out.WriteString(strings.Repeat(" ", widths[column]-uniseg.StringWidth(cell)+2))
+			}
+		}
+		out.WriteByte('\n')
+	}
+	return out.String()
+}
+
+func listOrNone(items []string) string {
+	if len(items) == 0 {
+		return "none"
+	}
+	return strings.Join(items, ", ")
+}

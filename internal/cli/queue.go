@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warrenmq/warren/internal/management"
+)
+
+func newQueueCommand() *cobra.Command {
+	return newGroup("queue", "Look at queues", newQueueListCommand(), newQueueShowCommand())
+}
+
+func newQueueListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List queues, with their nodes and depths",
+		Args:  noArguments,
+	}
+	vhost := cmd.Flags().String("vhost", "", "list only this virtual host (default: all)")
+	return reporting(cmd, func(cmd *cobra.Command, _ []string) (report, error) {
+		queues, err := fetchQueues(cmd, *vhost)
+		if err != nil {
+			return report{}, err
+		}
+		documents := make([]queueDocument, 0, len(queues))
+		var table textTable
+		table.add("VHOST", "NAME", "NODE", "STATE", "READY", "UNACKED", "CONSUMERS", "FEATURES")
+		for _, queue := range queues {
+			document := newQueueDocument(queue)
+			documents = append(documents, document)
+			table.add(queue.Vhost, queue.Name, queue.Node, queue.State, formatKnown(document.Ready),
+				formatKnown(document.Unacknowledged), formatKnown(document.Consumers), queueFeatures(queue))
+		}
+		return report{documents, table.String()}, nil
+	})
+}
+
+func newQueueShowCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "show NAME",
+		Short: "Show one queue",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return usageError(cmd, errors.New("give the name of one queue"))
+			}
+			return nil
+		},
+	}
+	vhost := cmd.Flags().String("vhost", "/", "the queue's virtual host")
+	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
+		if *vhost == "" {
+			return report{}, errors.New("--vhost is empty; name a virtual host, such as /")
+		}
+		var queue management.Queue
+		err := getJSON(cmd, "/api/queues/"+pathSegment(*vhost)+"/"+pathSegment(args[0]), &queue)
+		if errors.Is(err, errNotFound) {
+			return report{}, fmt.Errorf("no queue %q in vhost %q; 'warren queue list' shows those that exist", args[0], *vhost)
+		}
+		if err != nil {
+			return report{}, err
+		}
+		document := newQueueDocument(queue)
+		text, err := describeQueue(document)
+		return report{document, text}, err
+	})
+}
+
+// fetchQueues returns the queues of vhost, or of all if it is empty, in order.
+func fetchQueues(cmd *cobra.Command, vhost string) ([]management.Queue, error) {
+	path := "/api/queues"
+	if vhost != "" {
+		path += "/" + pathSegment(vhost)
+	}
+	var queues []management.Queue
+	err := getJSON(cmd, path, &queues)
+	if vhost != "" && errors.Is(err, errNotFound) {
+		return nil, fmt.Errorf("no vhost %q; leave out --vhost to list the queues of all", vhost)
+	}
+	slices.SortFunc(queues, func(a, b management.Queue) int {
+		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
+	})
+	return queues, err
+}
+
+// pathSegment also escapes the names "." and "..", which a server would resolve.
+func pathSegment(name string) string {
+	if name == "." || name == ".." {
+		return strings.Repeat("%2E", len(name))
+	}
+	return url.PathEscape(name)
+}
+
+// queueDocument is the API's queue with null for each count that is unknown,
+// so that no script takes a queue that is down for an empty one.
+type queueDocument struct {
+	management.Queue
+	Messages       *uint64 `json:"messages"`
+	Ready          *uint64 `json:"messages_ready"`
+	Unacknowledged *uint64 `json:"messages_unacknowledged"`
+	Consumers      *int    `json:"consumers"`
+}
+
+func newQueueDocument(queue management.Queue) queueDocument {
+	if queueIsDown(queue) {
+		return queueDocument{Queue: queue}
+	}
+	return queueDocument{queue, &queue.Messages, &queue.Ready, &queue.Unacknowledged, &queue.Consumers}
+}
+
+func queueIsDown(queue management.Queue) bool { return queue.State == "down" }
+
+func formatKnown[T int | uint64](count *T) string {
+	if count == nil {
+		return unknownValue
+	}
+	return fmt.Sprint(*count)
+}
+
+func queueFeatures(queue management.Queue) string {
+	features := "transient"
+	if queue.Durable {
+		features = "durable"
+	}
+	if queue.Exclusive {
+		features += ",exclusive"
+	}
+	if queue.AutoDelete {
+		features += ",auto-delete"
+	}
+	return features
+}
+
+func describeQueue(document queueDocument) (string, error) {
+	queue := document.Queue
+	state := queue.State
+	if queueIsDown(queue) {
+		state += fmt.Sprintf(" (counts are unknown until node %s is back)", queue.Node)
+	}
+	var table textTable
+	table.add("Name", queue.Name)
+	table.add("Vhost", queue.Vhost)
+	table.add("State", state)
+	table.add("Node", queue.Node)
+	table.add("Members", listOrNone(queue.Members))
+	table.add("Online", listOrNone(queue.Online))
+	table.add("Type", queue.Type)
+	table.add("Features", queueFeatures(queue))
+	table.add("Messages", formatKnown(document.Messages))
+	table.add("Ready", formatKnown(document.Ready))
+	table.add("Unacked", formatKnown(document.Unacknowledged))
+	table.add("Consumers", formatKnown(document.Consumers))
+	table.add("Failed publishes", strconv.FormatUint(queue.PublishFailed, 10))
+	for _, key := range slices.Sorted(maps.Keys(queue.Arguments)) {
+		value, err := formatJSON(queue.Arguments[key], "")
+		if err != nil {
+			return "", err
+		}
+		table.add("Argument", key+" = "+strings.TrimSuffix(value, "\n"))
+	}
+	return table.String(), nil
+}
