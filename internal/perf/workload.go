@@ -1,0 +1,164 @@
+// Package perf runs load tests against any AMQP 0-9-1 broker.
+package perf
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/warrenmq/warren/internal/client"
+)
+
+// Kind is the shape of a workload. It decides which settings apply.
+type Kind uint8
+
+// The kinds of workload. Flow and Churn measure a rate, the others memory.
+const (
+	// Flow sends messages from one publisher to one consumer.
+	Flow Kind = iota
+	// Churn declares, binds and deletes queues.
+	Churn
+	// Backlog fills a queue that nobody consumes.
+	Backlog
+	// IdleQueues declares queues and leaves them alone.
+	IdleQueues
+	// IdleConnections opens connections and leaves them alone.
+	IdleConnections
+)
+
+// MeasuresMemory tells the kinds that report bytes from those that report a rate.
+func (k Kind) MeasuresMemory() bool { return k >= Backlog }
+
+// Unit names what the kind counts.
+func (k Kind) Unit() string {
+	return [...]string{
+		Flow: "message", Churn: "cycle", Backlog: "message", IdleQueues: "queue", IdleConnections: "connection",
+	}[k]
+}
+
+// Workload defines a load test. Settings that its kind does not use are zero.
+type Workload struct {
+	Name    string
+	Summary string
+	Kind    Kind
+	// ClusterSize is the number of nodes that the broker must have.
+	ClusterSize int
+	// Remote puts the queues on the second node while the clients use the first.
+	Remote bool
+	// Copies is the number of nodes that hold each queue.
+	Copies int
+
+	Queues      int
+	Connections int
+	Messages    int
+	BodySize    int
+	Persistent  bool
+	// InFlight bounds the messages that are published and not yet consumed.
+	InFlight int
+	// Unconfirmed bounds the publishes that await a confirm; 0 turns confirms off.
+	Unconfirmed int
+	// Prefetch bounds each consumer's unacknowledged messages; 0 means auto-ack.
+	Prefetch int
+	// AckEvery is the number of deliveries that one multiple ack covers.
+	AckEvery int
+
+	WarmUp   time.Duration
+	Duration time.Duration
+	// Settle is the pause before each reading of memory.
+	Settle time.Duration
+}
+
+// Workloads returns the standard workloads.
+func Workloads() []Workload {
+	const settle = 3 * time.Second
+	transient := Workload{
+		Kind: Flow, ClusterSize: 1, Copies: 1, Queues: 1, BodySize: 16, InFlight: 20_000, AckEvery: 100,
+		WarmUp: 2 * time.Second, Duration: 5 * time.Second,
+	}
+	durable := transient
+	durable.BodySize, durable.Persistent, durable.Unconfirmed, durable.Prefetch = 1024, true, 1000, 1000
+
+	many, oneByOne, replicated, ping, remote := durable, durable, durable, transient, transient
+	many.Queues = 100
+	oneByOne.Unconfirmed = 1
+	replicated.ClusterSize, replicated.Copies = 3, 3
+	ping.InFlight = 1
+	remote.ClusterSize, remote.Remote = 2, true
+
+	churn := Workload{Kind: Churn, ClusterSize: 3, Copies: 1, Connections: 16, WarmUp: transient.WarmUp, Duration: transient.Duration}
+	backlog := Workload{
+		Kind: Backlog, ClusterSize: 1, Copies: 1, Queues: 1, Messages: 5_000_000, BodySize: 100,
+		Persistent: true, Unconfirmed: 1000, Settle: settle,
+	}
+	queues := Workload{Kind: IdleQueues, ClusterSize: 1, Copies: 1, Queues: 10_000, Settle: settle}
+	connections := Workload{Kind: IdleConnections, ClusterSize: 1, Connections: 5000, Settle: settle}
+
+	return []Workload{
+		transient.named("transient", "16 B, transient, auto-ack"),
+		durable.named("durable", "1 KiB, persistent, 1,000 unconfirmed, prefetch 1,000, one ack per 100"),
+		many.named("many", "durable, over 100 queues in turn"),
+		oneByOne.named("one-by-one", "durable, waiting for each confirm"),
+		ping.named("ping", "transient, one message in flight"),
+		remote.named("remote", "transient, both clients on the node that does not own the queue"),
+		replicated.named("replicated", "durable, three copies on three nodes"),
+		churn.named("churn", "three nodes; 16 connections each declare, bind and delete a durable queue"),
+		backlog.named("backlog", "resident memory 3 s after 5 million confirmed 100 B messages"),
+		queues.named("queues", "resident memory for each of 10,000 idle queues"),
+		connections.named("connections", "resident memory for each of 5,000 idle connections with a channel"),
+	}
+}
+
+func (w Workload) named(name, summary string) Workload {
+	w.Name, w.Summary = name, summary
+	return w
+}
+
+// Find returns the standard workload of that name.
+func Find(name string) (Workload, error) {
+	var names []string
+	for _, workload := range Workloads() {
+		if workload.Name == name {
+			return workload, nil
+		}
+		names = append(names, workload.Name)
+	}
+	return Workload{}, fmt.Errorf("unknown workload %q; choose one of %s", name, strings.Join(names, ", "))
+}
+
+// Validate refuses settings that could not run or would stall.
+func (w Workload) Validate() error {
+	const most = 1_000_000
+	queues, connections := within("the number of queues", w.Queues, 1, most), within("the number of connections", w.Connections, 1, most)
+	bodySize := within("the body size", w.BodySize, stampSize, client.MaxBodySize)
+	var times error
+	if w.WarmUp < 0 || w.Settle < 0 || w.Duration <= 0 && !w.Kind.MeasuresMemory() {
+		times = errors.New("the duration must be above zero, and no time may be negative")
+	}
+	switch w.Kind {
+	case Flow:
+		// A consumer that waits for more than its prefetch allows would never ack.
+		ackEvery := within("the number of messages per ack, which the prefetch bounds,", w.AckEvery, 1, cmp.Or(w.Prefetch, math.MaxInt32))
+		return cmp.Or(times, queues, bodySize,
+			within("the number of messages in flight", w.InFlight, 1, math.MaxInt32),
+			within("the number of unconfirmed messages", w.Unconfirmed, 0, client.MaxWindow),
+			within("the prefetch", w.Prefetch, 0, math.MaxUint16), ackEvery)
+	case Backlog:
+		return cmp.Or(times, queues, bodySize,
+			within("the number of messages", w.Messages, 1, math.MaxInt32),
+			within("the number of unconfirmed messages", w.Unconfirmed, 1, client.MaxWindow))
+	case IdleQueues:
+		return cmp.Or(times, queues)
+	default:
+		return cmp.Or(times, connections)
+	}
+}
+
+func within(what string, value, least, most int) error {
+	if value < least || value > most {
+		return fmt.Errorf("%s must be between %d and %d, not %d", what, least, most, value)
+	}
+	return nil
+}
