@@ -178,7 +178,10 @@ func (p *Publisher) await(counter *atomic.Uint64, goal uint64) error {
 		case <-p.progress:
 			p.patience.Reset(p.connection.timeout)
 		case <-p.Failed():
-			return p.Err()
+			// The last confirms may have come just ahead of the failure.
+			if counter.Load() < goal {
+				return p.Err()
+			}
 		case <-p.patience.C:
 			p.connection.end(p.connection.giveUp("confirm a message"))
 		}
