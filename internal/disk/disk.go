@@ -1,0 +1,105 @@
+// Package disk is the file system as the store sees it: one flat directory.
+package disk
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Directory is a flat set of files. Changes to names are durable only after
+// Sync. It is safe for concurrent use.
+type Directory interface {
+	// Create makes an empty file, in place of any other of that name.
+	Create(name string) (File, error)
+	Open(name string) (File, error)
+	Rename(from, to string) error
+	Remove(name string) error
+	// List returns the names in sorted order.
+	List() ([]string, error)
+	Sync() error
+	// Free is the number of bytes that can still be written.
+	Free() (int64, error)
+	// Path says where a file is, for messages.
+	Path(name string) string
+}
+
+// File is an open file. Changes to it are durable only after Sync.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Size() (int64, error)
+	// Resize sets the size, and reserves the space where the system can.
+	Resize(size int64) error
+	Sync() error
+}
+
+// System is a Directory of the operating system.
+type System struct{ directory *os.File }
+
+// OpenSystem opens a directory, making it durably if it is missing.
+func OpenSystem(path string) (*System, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	parent, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(parent.Sync(), parent.Close()); err != nil {
+		return nil, err
+	}
+	directory, err := os.Open(path)
+	return &System{directory}, err
+}
+
+// ErrLocked means that another process holds the directory's lock.
+var ErrLocked = errors.New("locked by another process")
+
+// Lock claims the directory until Close or the end of the process.
+func (s *System) Lock() error {
+	err := syscall.Flock(int(s.directory.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return ErrLocked
+	}
+	return err
+}
+
+func (s *System) Close() error                 { return s.directory.Close() }
+func (s *System) Sync() error                  { return s.directory.Sync() }
+func (s *System) Path(name string) string      { return filepath.Join(s.directory.Name(), name) }
+func (s *System) Rename(from, to string) error { return os.Rename(s.Path(from), s.Path(to)) }
+func (s *System) Remove(name string) error     { return os.Remove(s.Path(name)) }
+
+func (s *System) Create(name string) (File, error) { return s.open(name, os.O_CREATE|os.O_TRUNC) }
+func (s *System) Open(name string) (File, error)   { return s.open(name, 0) }
+
+func (s *System) open(name string, flags int) (File, error) {
+	file, err := os.OpenFile(s.Path(name), os.O_RDWR|flags, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return systemFile{file}, nil
+}
+
+func (s *System) List() ([]string, error) {
+	entries, err := os.ReadDir(s.directory.Name())
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names, err
+}
+
+func (s *System) Free() (int64, error) {
+	var stat syscall.Statfs_t
+	err := syscall.Statfs(s.directory.Name(), &stat)
+	return int64(stat.Bavail * uint64(stat.Bsize)), err
+}
+
+type systemFile struct{ *os.File }
+
+func (f systemFile) Size() (int64, error) { return f.Seek(0, io.SeekEnd) }

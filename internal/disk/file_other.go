@@ -1,0 +1,5 @@
+//go:build !linux
+
+package disk
+
+func (f systemFile) Resize(size int64) error { return f.Truncate(size) }

@@ -1,0 +1,100 @@
+// Package message defines the stored message, its id, and sets of ids.
+//
+// A message has one encoding from the publisher's gateway to the disk and on
+// to the consumer's gateway, so everything between copies bytes and parses nothing:
+//
+//	size of the whole  4 bytes, little-endian
+//	flags              1
+//	deadline           8, Unix milliseconds, only with flagExpires
+//	exchange           1 + length
+//	routing key        1 + length
+//	properties         varint + length, as the publisher encoded them
+//	body               the rest
+package message
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+const (
+	flagPersistent = 1 << iota
+	flagExpires
+)
+
+const (
+	fixedSize = 5
+	// MaxEnvelopeSize bounds what a message takes beside its properties and body.
+	MaxEnvelopeSize = fixedSize + 8 + 2*256 + wire.MaxUintSize
+)
+
+// Message is one encoded message.
+type Message []byte
+
+// Envelope is what a message has beside its body.
+type Envelope struct {
+	Exchange, RoutingKey, Properties []byte
+	Persistent                       bool
+	// Deadline is when the message expires, or zero.
+	Deadline time.Time
+}
+
+// Begin appends a message up to its body, which the caller appends next.
+func Begin(out []byte, envelope *Envelope, bodySize int) []byte {
+	start := len(out)
+	out = append(out, 0, 0, 0, 0, 0)
+	if envelope.Persistent {
+		out[start+4] |= flagPersistent
+	}
+	if !envelope.Deadline.IsZero() {
+		out[start+4] |= flagExpires
+		out = binary.LittleEndian.AppendUint64(out, uint64(envelope.Deadline.UnixMilli()))
+	}
+	out = append(append(out, byte(len(envelope.Exchange))), envelope.Exchange...)
+	out = append(append(out, byte(len(envelope.RoutingKey))), envelope.RoutingKey...)
+	out = wire.AppendBytes(out, envelope.Properties)
+	binary.LittleEndian.PutUint32(out[start:], uint32(len(out)-start+bodySize))
+	return out
+}
+
+// First returns the first of a run of messages. The run must have come from
+// Begin, or have passed Count.
+func First(run []byte) Message { return run[:binary.LittleEndian.Uint32(run)] }
+
+// Count returns how many messages a run holds, and whether all are whole.
+func Count(run []byte) (count int, whole bool) {
+	for len(run) >= fixedSize {
+		size := int(binary.LittleEndian.Uint32(run))
+		if size < fixedSize || size > len(run) || run[4]&flagExpires != 0 && size < fixedSize+8 {
+			break
+		}
+		run = run[size:]
+		count++
+	}
+	return count, len(run) == 0
+}
+
+// Persistent reports whether the publisher asked for the message to be on disk.
+func (m Message) Persistent() bool { return m[4]&flagPersistent != 0 }
+
+// Deadline returns when the message expires, if it does.
+func (m Message) Deadline() (time.Time, bool) {
+	if m[4]&flagExpires == 0 {
+		return time.Time{}, false
+	}
+	return time.UnixMilli(int64(binary.LittleEndian.Uint64(m[fixedSize:]))), true
+}
+
+// Open returns the message's parts.
+func (m Message) Open() (exchange, routingKey, properties, body []byte) {
+	rest := m[fixedSize:]
+	if m[4]&flagExpires != 0 {
+		rest = rest[8:]
+	}
+	exchange, rest = rest[1:1+int(rest[0])], rest[1+int(rest[0]):]
+	routingKey, rest = rest[1:1+int(rest[0])], rest[1+int(rest[0]):]
+	size, n := binary.Uvarint(rest)
+	return exchange, routingKey, rest[n:][:size], rest[n:][size:]
+}
