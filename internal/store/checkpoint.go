@@ -1,0 +1,155 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/replica"
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+// checkpoint syncs the copies' segments, and then journals their state and
+// whatever they still need of the journal files up to retiring.
+func (s *Store) checkpoint(copies []*Copy, retiring uint64, done func()) {
+	var unsynced []*segment
+	var numbers []uint64
+	for _, c := range copies {
+		for _, l := range c.lanes {
+			for _, g := range l.segments {
+				if !g.synced && c.journaled.Overlaps(g.ids) {
+					unsynced, numbers = append(unsynced, g), append(numbers, g.number)
+				}
+			}
+		}
+	}
+	var syncErr error
+	s.runJob(func() error {
+		for _, number := range numbers {
+			err := withFile(s.options.Directory.Open, fileName(segmentPrefix, number), func(file disk.File) error {
+				syncErr = file.Sync()
+				return syncErr
+			})
+			if err != nil {
+				return err
+			}
+		}
+		if len(numbers) > 0 {
+			syncErr = s.options.Directory.Sync()
+		}
+		return syncErr
+	}, func(failed bool) {
+		if syncErr != nil {
+			s.options.Fatal(fmt.Errorf("syncing a segment: %w", syncErr))
+		}
+		if failed {
+			return
+		}
+		for _, g := range unsynced {
+			g.synced = true
+		}
+		for _, c := range copies {
+			if !c.dropped {
+				c.writeCheckpoint(retiring)
+			}
+		}
+		done()
+	})
+}
+
+func (c *Copy) writeCheckpoint(retiring uint64) {
+	s := c.store
+	since := s.journal.newest
+	for _, l := range c.lanes {
+		for i := range l.blocks {
+			b := &l.blocks[i]
+			if b.file != 0 && b.file <= retiring {
+				c.carry(b)
+			}
+			if b.file != 0 {
+				since = min(since, b.file)
+			}
+		}
+	}
+	state := c.appendState(s.begin(c.queue))
+	file := c.record(recordCheckpoint, state, nil)
+	for i := range c.pending {
+		c.pending[i].file = file
+	}
+	s.checkpointBytes += len(state) - c.checkpointBytes
+	c.since, c.checkpointBytes = since, len(state)
+	s.removeAfterSync(c.obsolete...)
+	c.obsolete = nil
+}
+
+// carry journals a block's journaled messages again.
+func (c *Copy) carry(b *block) {
+	b.file = 0
+	for ids, messages := range b.runs(&c.journaled) {
+		file := c.record(recordCarried, wire.AppendUint(c.store.begin(c.queue), ids.First), messages)
+		if b.file == 0 {
+			b.file = file
+		}
+	}
+}
+
+// appendState encodes a checkpoint. The entries that are not final are part of
+// it, so that a crash cannot keep the one without the other.
+func (c *Copy) appendState(out []byte) []byte {
+	out = wire.AppendUint(out, uint64(c.last.Epoch), uint64(c.last.Index), uint64(c.applied))
+	out = wire.AppendUint(c.journaled.Append(out), len(c.streams))
+	for _, stream := range c.streams {
+		out = stream.Append(out)
+	}
+	out = wire.AppendUint(out, len(c.lanes))
+	for _, l := range c.lanes {
+		out = wire.AppendUint(out, l.next, l.mark)
+		for _, g := range l.segments {
+			if c.journaled.Overlaps(g.ids) {
+				g.listed = true
+				out = wire.AppendUint(out, g.number, uint64(g.ids.First), uint64(g.ids.Len()), uint64(g.length), uint64(g.stored))
+			}
+		}
+		out = wire.AppendUint(out, 0) // no segment has this number
+	}
+	for i := range c.pending {
+		entry := &c.pending[i]
+		out = wire.AppendBytes(out, append(entry.AppendHead(nil), entry.Messages...))
+	}
+	return out
+}
+
+// readState replaces the copy's state with a checkpoint. It keeps the messages
+// replayed so far, which the checkpoint may refer to.
+func (c *Copy) readState(in *wire.Reader, file uint64) {
+	c.last = replica.Position{Epoch: ident.Epoch(in.Uint()), Index: replica.Index(in.Uint())}
+	applied := replica.Index(in.Uint())
+	c.Finalize(applied) // for the messages of entries that became final without a record of it
+	c.applied = applied
+	c.journaled.Read(in)
+	c.live, c.streams, c.pending = c.journaled.Clone(), nil, nil
+	for range in.Count() {
+		c.streams = append(c.streams, replica.ReadOrigin(in))
+	}
+	for range in.Count() {
+		next := message.ID(in.Uint())
+		l := c.lane(next.Lane())
+		l.next, l.mark, l.segments = next, message.ID(in.Uint()), nil
+		for number := in.Uint(); number != 0; number = in.Uint() {
+			first := message.ID(in.Uint())
+			l.segments = append(l.segments, &segment{
+				number: number, ids: message.Range{First: first, End: first + message.ID(in.Int())},
+				length: int64(in.Int()), stored: in.Int(), synced: true, listed: true, sealed: true,
+			})
+			c.store.nextSegment = max(c.store.nextSegment, number)
+		}
+	}
+	for in.More() {
+		encoded := wire.NewReader(in.Bytes())
+		entry := replica.ReadEntry(&encoded)
+		if c.pending = append(c.pending, pendingEntry{entry.Clone(), file}); encoded.Err() != nil {
+			in.Fail()
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package store
+
+import (
+	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/message"
+)
+
+type sparseSegment struct {
+	copy    *Copy
+	lane    *lane
+	segment *segment
+}
+
+// findSparse lists the segments that are at least half dead and have not
+// changed since the last sweep; one that is being consumed will go by itself.
+// It reports whether another sweep might find more.
+func (s *Store) findSparse() (again bool) {
+	for _, c := range s.copiesWhere(func(c *Copy) bool { return c.unswept }) {
+		c.unswept = false
+		for _, l := range c.lanes {
+			for _, g := range l.segments {
+				live := c.live.CountWithin(g.ids)
+				if 2*live > g.stored || g.length <= int64(s.options.Block) {
+					continue
+				}
+				if live == g.liveAtSweep {
+					s.sweeper.sparse = append(s.sweeper.sparse, sparseSegment{c, l, g})
+				} else {
+					g.liveAtSweep, c.unswept, again = live, true, true
+				}
+			}
+		}
+	}
+	return again
+}
+
+// compactNext replaces a sparse segment with one that has only its live messages.
+func (s *Store) compactNext() {
+	next := s.sweeper.sparse[0]
+	s.sweeper.sparse = s.sweeper.sparse[1:]
+	c, l, old := next.copy, next.lane, next.segment
+	if old.gone {
+		s.maintenance.Schedule()
+		return
+	}
+	var live message.Set
+	for ids := range c.live.Within(old.ids) {
+		live.Add(ids)
+	}
+	g := s.newSegment()
+	g.ids, g.stored, g.sealed, old.busy = old.ids, live.Len(), true, true
+	read := segmentRead{number: old.number, length: old.length, size: old.length, id: live.First()}
+	s.runJob(func() (err error) {
+		g.length, err = rewrite(s.options.Directory, read, g.number, &live)
+		return err
+	}, func(failed bool) {
+		if old.busy = false; failed || !c.live.Overlaps(old.ids) {
+			s.remove(g.number)
+			c.reap(l, old.ids)
+			return
+		}
+		l.segments[l.findSegment(old.ids.First)], old.gone = g, true
+		if !old.listed {
+			s.remove(old.number)
+			return
+		}
+		c.obsolete = append(c.obsolete, old.number)
+		s.checkpoint([]*Copy{c}, 0, func() {})
+	})
+}
+
+func rewrite(directory disk.Directory, read segmentRead, number uint64, live *message.Set) (int64, error) {
+	blocks, data, _, err := read.run(directory)
+	defer buffer.Put(data)
+	if err != nil {
+		return 0, err
+	}
+	out, count := appendSegmentHeader(nil), 0
+	defer func() { buffer.Put(out) }()
+	for i := range blocks {
+		for ids, messages := range blocks[i].runs(live) {
+			out, count = appendBlock(out, number, ids, messages), count+ids.Len()
+		}
+	}
+	if count != live.Len() {
+		return 0, damage(directory.Path(fileName(segmentPrefix, read.number)), "%d of its %d live messages are intact", count, live.Len())
+	}
+	return int64(len(out)), writeSegment(directory, number, 0, out)
+}

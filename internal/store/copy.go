@@ -1,0 +1,180 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/replica"
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+// Copy is one queue's log on this node: the state that its final entries
+// have built, and the later entries, which a new owner might still replace.
+type Copy struct {
+	store   *Store
+	queue   ident.Queue
+	dropped bool
+
+	last     replica.Position
+	applied  replica.Index
+	pending  []pendingEntry
+	unsynced []unsyncedEntries
+
+	live      message.Set
+	journaled message.Set // the live messages that survive a restart
+	lanes     []*lane
+	streams   []replica.Origin // the last batch from each node
+
+	// since is the oldest journal file that recovery needs for this copy, or 0.
+	since           uint64
+	checkpointBytes int
+	// obsolete segments were compacted, but the last checkpoint still lists them.
+	obsolete []uint64
+	memory   int
+	unswept  bool
+}
+
+type pendingEntry struct {
+	replica.Entry
+	file uint64
+}
+
+// unsyncedEntries is the first of a copy's entries in a journal batch.
+type unsyncedEntries struct {
+	ticket uint64
+	first  replica.Index
+}
+
+// Last is the position of the last entry.
+func (c *Copy) Last() replica.Position { return c.last }
+
+// Synced is the highest index up to which every journaled entry is on disk.
+func (c *Copy) Synced() replica.Index {
+	if len(c.unsynced) > 0 {
+		return c.unsynced[0].first - 1
+	}
+	return c.last.Index
+}
+
+// Live is the set of messages that final entries have added and not removed. It is read-only.
+func (c *Copy) Live() *message.Set { return &c.live }
+
+// Mark is a lane's delivery mark according to the final entries.
+func (c *Copy) Mark(id message.Lane) message.ID { return c.lane(id).mark }
+
+// NextID is the id for the next message appended to a lane.
+func (c *Copy) NextID(id message.Lane) message.ID {
+	for _, entry := range slices.Backward(c.pending) {
+		if entry.Kind == replica.Publish && entry.IDs.First.Lane() == id {
+			return entry.IDs.End
+		}
+	}
+	return c.lane(id).next
+}
+
+// Holds reports whether the log has reached a batch of a stream, so that it is a resend.
+func (c *Copy) Holds(batch replica.Origin) bool {
+	reached := func(o replica.Origin) bool {
+		return o.Node == batch.Node && o.Boot == batch.Boot && o.Number >= batch.Number
+	}
+	return slices.ContainsFunc(c.streams, reached) ||
+		slices.ContainsFunc(c.pending, func(e pendingEntry) bool { return reached(e.Origin) })
+}
+
+// Append adds an entry, whose memory it does not keep, and applies the entries
+// up to final. An entry that is final at once has no other copy to match, and
+// is journaled only if something safe depends on it.
+func (c *Copy) Append(entry *replica.Entry, final replica.Index) {
+	s := c.store
+	var file uint64
+	if entry.Safe || final < entry.Index || len(c.pending) > 0 ||
+		slices.ContainsFunc(entry.Settled.Ranges(), c.journaled.Overlaps) {
+		s.head = entry.AppendHead(wire.AppendUint(s.begin(c.queue), final))
+		file = c.record(recordEntry, s.head, entry.Messages)
+		if ticket := s.journal.ticket; len(c.unsynced) == 0 || c.unsynced[len(c.unsynced)-1].ticket != ticket {
+			c.unsynced = append(c.unsynced, unsyncedEntries{ticket, entry.Index})
+			s.journal.notify(c)
+		}
+	}
+	c.accept(entry, final, file)
+	s.noteActivity()
+}
+
+// Finalize applies the entries up to an index that has become final.
+func (c *Copy) Finalize(final replica.Index) {
+	for len(c.pending) > 0 && c.pending[0].Index <= final {
+		entry := c.pending[0]
+		c.pending[0], c.pending = pendingEntry{}, c.pending[1:]
+		c.apply(&entry.Entry, entry.file)
+		c.store.noteActivity()
+	}
+}
+
+func (c *Copy) record(kind recordKind, head, payload []byte) (file uint64) {
+	file = c.store.journal.append(kind, head, payload)
+	if c.since == 0 {
+		c.since = file
+	}
+	return file
+}
+
+func (c *Copy) accept(entry *replica.Entry, final replica.Index, file uint64) {
+	c.last = entry.Position
+	c.Finalize(final)
+	if entry.Index <= final {
+		c.apply(entry, file)
+	} else {
+		c.pending = append(c.pending, pendingEntry{entry.Clone(), file})
+	}
+}
+
+// apply makes an entry take effect. File is where it was journaled, or 0.
+func (c *Copy) apply(entry *replica.Entry, file uint64) {
+	c.applied = entry.Index
+	switch entry.Kind {
+	case replica.Marker:
+		// The last owner may have marked past the log's end, but delivered nothing there that is still held.
+		for _, l := range c.lanes {
+			l.mark = min(l.mark, l.next)
+		}
+	case replica.Mark:
+		c.lane(entry.Mark.Lane()).mark = entry.Mark
+	case replica.Publish:
+		l := c.lane(entry.IDs.First.Lane())
+		l.next = entry.IDs.End
+		c.live.Add(entry.IDs)
+		if file != 0 {
+			c.journaled.Add(entry.IDs)
+		}
+		c.hold(l, entry.IDs, entry.Messages, file)
+		c.advanceStream(entry.Origin)
+	case replica.Settle:
+		c.live.RemoveAll(&entry.Settled)
+		c.journaled.RemoveAll(&entry.Settled)
+		for _, l := range c.lanes {
+			for settled := range entry.Settled.Within(l.all()) {
+				c.reap(l, settled)
+			}
+		}
+	}
+}
+
+func (c *Copy) advanceStream(batch replica.Origin) {
+	for i := range c.streams {
+		if c.streams[i].Node == batch.Node {
+			c.streams[i] = batch
+			return
+		}
+	}
+	c.streams = append(c.streams, batch)
+}
+
+func (c *Copy) batchSynced(ticket uint64) {
+	for len(c.unsynced) > 0 && c.unsynced[0].ticket <= ticket {
+		c.unsynced = slices.Delete(c.unsynced, 0, 1)
+	}
+	if !c.dropped {
+		c.store.observer.Synced(c.queue)
+	}
+}

@@ -1,0 +1,175 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+// recordKind is the first byte of a journal record. Every record goes on with
+// its length and a queue's id, which is 0 where it concerns none.
+type recordKind uint8
+
+const (
+	recordEntry      recordKind = 1 // the final index, then an entry
+	recordFinal      recordKind = 2 // the final index
+	recordCheckpoint recordKind = 3 // all of a copy's state but its messages
+	recordCarried    recordKind = 4 // the first id, then messages out of a file being retired
+	recordDrop       recordKind = 5
+	recordMove       recordKind = 6 // the copy's new id
+	recordRetire     recordKind = 7 // the oldest file still needed
+	recordFlushed    recordKind = 8
+	recordSealed     recordKind = 9 // the next file exists
+)
+
+// maxBatchSize splits a long wait for the disk into writes whose buffers are pooled.
+const maxBatchSize = 4 << 20
+
+// A batch is one write and one sync.
+type batch struct {
+	file   uint64
+	offset int64
+	data   []byte
+	// opens is set on the first batch of a file.
+	opens   *fileHeader
+	ticket  uint64
+	copies  []*Copy
+	waiters []func()
+}
+
+// The journal lays records out in batches and files. The next batch forms
+// while the worker syncs the last, with no timer.
+type journal struct {
+	store  *Store
+	worker loop.Worker
+	files  *journalFiles // the worker's
+	flush  *loop.Task
+
+	// The files from oldest to newest are needed; end is where the newest's last batch ends.
+	oldest, newest uint64
+	end            int64
+	ticket         uint64 // of the last batch
+	batches        []*batch
+	writing        bool // batches[0] is with the worker
+	unsynced       int
+	lastSize       int
+	unused         *batch
+}
+
+// append adds a record, and returns the file that will hold it.
+func (j *journal) append(kind recordKind, head, payload []byte) uint64 {
+	size := 1 + wire.MaxUintSize + len(head) + len(payload)
+	b := j.batchFor(size)
+	before := len(b.data)
+	b.data = appendRecord(buffer.Grow(b.data, size), kind, head, payload)
+	j.unsynced += len(b.data) - before
+	j.end = b.offset + int64(len(b.data))
+	j.flush.Schedule()
+	return b.file
+}
+
+func appendRecord(out []byte, kind recordKind, head, payload []byte) []byte {
+	out = wire.AppendUint(append(out, byte(kind)), len(head)+len(payload))
+	return append(append(out, head...), payload...)
+}
+
+func (j *journal) batchFor(size int) *batch {
+	sizes := &j.store.options.Sizes
+	limit := sizes.JournalFile - sizes.Alignment // the rest is for recordSealed
+	if n := len(j.batches); n > 1 || n == 1 && !j.writing {
+		if b := j.batches[n-1]; len(b.data)+size <= maxBatchSize && j.end+int64(size) <= limit {
+			return b
+		}
+	}
+	b := j.unused
+	if j.unused = nil; b == nil {
+		b = &batch{}
+	}
+	j.ticket++
+	*b = batch{file: j.newest, offset: alignUp(j.end, sizes.Alignment), ticket: j.ticket, copies: b.copies[:0]}
+	// A record that no file has room for gets one to itself, which grows to hold it.
+	if b.offset > sizes.Alignment && b.offset+batchHeaderSize+int64(size) > limit {
+		j.newest++
+		b.opens = j.nextHeader(b.offset)
+		b.file, b.offset = j.newest, sizes.Alignment
+		j.store.checkDisk()
+	}
+	b.data = buffer.Get(max(j.lastSize, batchHeaderSize+size))[:batchHeaderSize]
+	j.batches = append(j.batches, b)
+	return b
+}
+
+func (j *journal) nextHeader(previousEnd int64) *fileHeader {
+	options := &j.store.options
+	return &fileHeader{
+		Magic: journalMagic, Version: formatVersion, Number: j.newest, Oldest: j.oldest,
+		Size: options.JournalFile, Alignment: options.Alignment, PreviousEnd: previousEnd, Salt: options.Salt,
+	}
+}
+
+// notify has a copy told when the last batch is synced.
+func (j *journal) notify(c *Copy) {
+	b := j.batches[len(j.batches)-1]
+	b.copies = append(b.copies, c)
+}
+
+// afterSync runs done once all that has been appended is synced.
+func (j *journal) afterSync(done func()) {
+	if len(j.batches) == 0 {
+		done()
+		return
+	}
+	b := j.batches[len(j.batches)-1]
+	b.waiters = append(b.waiters, done)
+}
+
+func (j *journal) write() {
+	if j.writing || len(j.batches) == 0 {
+		return
+	}
+	j.writing = true
+	b := j.batches[0]
+	size := len(b.data)
+	j.run(func() error { return j.files.write(b) }, func() {
+		j.batches[0], j.batches, j.writing = nil, j.batches[1:], false
+		j.unsynced -= size - batchHeaderSize
+		j.lastSize = min(size, maxBatchSize)
+		buffer.Put(b.data)
+		for _, c := range b.copies {
+			c.batchSynced(b.ticket)
+		}
+		for _, waiter := range b.waiters {
+			waiter()
+		}
+		clear(b.copies)
+		b.data, b.waiters, j.unused = nil, nil, b
+		j.flush.Schedule()
+		j.store.maintenance.Schedule()
+	})
+}
+
+// run gives the worker a job whose failure ends the node.
+func (j *journal) run(work func() error, done func()) {
+	var err error
+	j.worker.Submit(func() { err = work() }, func() {
+		if err != nil {
+			j.store.options.Fatal(fmt.Errorf("writing the journal: %w", err))
+			return
+		}
+		done()
+	})
+}
+
+// retireOldest gives up the oldest file. All that recovery needs of it must have been appended again.
+func (j *journal) retireOldest() {
+	retired := j.oldest
+	j.append(recordRetire, wire.AppendUint(j.store.begin(0), retired+1), nil)
+	j.oldest++
+	j.afterSync(func() { j.run(func() error { return j.files.recycle(retired) }, func() {}) })
+}
+
+func alignUp(offset, alignment int64) int64 {
+	return (offset + alignment - 1) / alignment * alignment
+}

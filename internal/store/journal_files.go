@@ -1,0 +1,132 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/disk"
+)
+
+// fileHeader starts a journal file, followed by its checksum.
+type fileHeader struct {
+	Magic   [8]byte
+	Version uint32
+	Number  uint64
+	// Oldest is the oldest file that was needed when this one was begun.
+	Oldest          uint64
+	Size, Alignment int64
+	// PreviousEnd is where the batches of the file before this one end.
+	PreviousEnd int64
+	Salt        uint64
+}
+
+// A batch starts with its length, the checksum of its records, and the
+// checksum of those two, seeded with the salt, the file's number and the offset.
+const batchHeaderSize = 12
+
+// zeros is written ahead of small batches in a new file. Syncing space that
+// has never been written costs a second trip to the device; this way a few
+// dozen batches share it, and large batches are not written twice.
+var zeros [256 << 10]byte
+
+// journalFiles does the journal's I/O. It belongs to the journal's worker.
+type journalFiles struct {
+	directory disk.Directory
+	current   disk.File
+	header    fileHeader
+	written   int64 // how far current has ever been written
+	hasSpare  bool
+}
+
+func (f *journalFiles) write(b *batch) error {
+	if b.opens != nil {
+		if err := f.open(*b.opens); err != nil {
+			return err
+		}
+	}
+	b.data = f.header.finishBatch(b.data, b.offset)
+	if _, err := f.current.WriteAt(b.data, b.offset); err != nil {
+		return err
+	}
+	if end := b.offset + int64(len(b.data)); end > f.written && end < f.header.Size && len(b.data) < len(zeros)/8 {
+		n, err := f.current.WriteAt(zeros[:min(int64(len(zeros)), f.header.Size-end)], end)
+		if err != nil {
+			return err
+		}
+		f.written = end + int64(n)
+	}
+	return f.current.Sync()
+}
+
+// finishBatch fills in a batch's header and pads it to whole pages, so that no
+// write touches a page that an earlier sync covered.
+func (h *fileHeader) finishBatch(data []byte, offset int64) []byte {
+	order.PutUint32(data, uint32(len(data)))
+	order.PutUint32(data[4:], checksum(data[batchHeaderSize:], h.Number))
+	order.PutUint32(data[8:], checksum(data[:8], h.Salt, h.Number, uint64(offset)))
+	return buffer.Append(data, zeros[:alignUp(int64(len(data)), h.Alignment)-int64(len(data))])
+}
+
+// open makes the next file out of the spare. It gets its name only when it is
+// whole and synced, so a short journal file is always damage.
+func (f *journalFiles) open(header fileHeader) error {
+	open, written := f.directory.Create, int64(0)
+	if f.hasSpare {
+		open, written = f.directory.Open, header.Size
+	}
+	file, err := open(spareName)
+	if err != nil {
+		return err
+	}
+	if err := f.install(file, header); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	previous, previousHeader := f.current, f.header
+	f.current, f.header, f.written, f.hasSpare = file, header, written, false
+	if previous == nil {
+		return nil
+	}
+	// The seal lets recovery notice that the newest file is missing.
+	seal := appendRecord(make([]byte, batchHeaderSize), recordSealed, []byte{0}, nil)
+	_, err = previous.WriteAt(previousHeader.finishBatch(seal, header.PreviousEnd), header.PreviousEnd)
+	return errors.Join(err, previous.Close())
+}
+
+func (f *journalFiles) install(file disk.File, header fileHeader) error {
+	encoded, err := binary.Append(nil, order, header)
+	if err != nil {
+		return err
+	}
+	if err := file.Resize(header.Size); err != nil {
+		return err
+	}
+	if _, err := file.WriteAt(order.AppendUint32(encoded, checksum(encoded)), 0); err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	if err := f.directory.Rename(spareName, fileName(journalPrefix, header.Number)); err != nil {
+		return err
+	}
+	return f.directory.Sync()
+}
+
+// recycle keeps a retired file as the spare. Recovery ignores retired files, so this needs no sync.
+func (f *journalFiles) recycle(number uint64) error {
+	name := fileName(journalPrefix, number)
+	if f.hasSpare {
+		return f.directory.Remove(name)
+	}
+	f.hasSpare = true
+	return f.directory.Rename(name, spareName)
+}
+
+func (f *journalFiles) removeSpare() error {
+	if !f.hasSpare {
+		return nil
+	}
+	f.hasSpare = false
+	return f.directory.Remove(spareName)
+}

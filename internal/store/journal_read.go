@@ -1,0 +1,113 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"io/fs"
+
+	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+// journalImage is a journal file read whole.
+type journalImage struct {
+	fileHeader
+	path string
+	data []byte
+}
+
+type record struct {
+	kind recordKind
+	body []byte
+}
+
+func readJournalFile(directory disk.Directory, number uint64) (*journalImage, error) {
+	name := fileName(journalPrefix, number)
+	image := &journalImage{path: directory.Path(name)}
+	file, err := directory.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, damage(image.path, "the file is missing")
+	} else if err != nil {
+		return nil, err
+	}
+	size, err := file.Size()
+	if err == nil {
+		image.data = make([]byte, size)
+		_, err = file.ReadAt(image.data, 0)
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return nil, err
+	}
+	if err := checkFormat(image.path, image.data, journalMagic); err != nil {
+		return nil, err
+	}
+	n, err := binary.Decode(image.data, order, &image.fileHeader)
+	switch {
+	case err != nil || size < int64(n)+4 || order.Uint32(image.data[n:]) != checksum(image.data[:n]) || image.Alignment <= 0:
+		return nil, damage(image.path, "the header fails its checksum")
+	case image.Number != number:
+		return nil, damage(image.path, "it holds file %d", image.Number)
+	case size < image.Size:
+		return nil, damage(image.path, "it has %d of its %d bytes", size, image.Size)
+	}
+	return image, nil
+}
+
+// startsBatch reports whether an intact batch header is at an offset.
+func (m *journalImage) startsBatch(offset int64) bool {
+	if offset+batchHeaderSize > int64(len(m.data)) {
+		return false
+	}
+	header := m.data[offset:]
+	return order.Uint32(header) >= batchHeaderSize &&
+		order.Uint32(header[8:]) == checksum(header[:8], m.Salt, m.Number, uint64(offset))
+}
+
+func (m *journalImage) batchAt(offset int64) ([]byte, bool) {
+	if !m.startsBatch(offset) {
+		return nil, false
+	}
+	rest := m.data[offset:]
+	size := int(order.Uint32(rest))
+	if size > len(rest) || order.Uint32(rest[4:]) != checksum(rest[batchHeaderSize:size], m.Number) {
+		return nil, false
+	}
+	return rest[batchHeaderSize:size], true
+}
+
+// unknownEnd stands for the end of the newest file, which no other file records.
+const unknownEnd = -1
+
+// records returns the records before an offset, and where their batches end.
+func (m *journalImage) records(end int64) ([]record, int64, error) {
+	var records []record
+	offset := m.Alignment
+	for end == unknownEnd || offset < end {
+		data, ok := m.batchAt(offset)
+		if !ok {
+			if end == unknownEnd && m.isTail(offset) {
+				break
+			}
+			return nil, 0, damage(m.path, "the batch at offset %d was synced and fails its checksum", offset)
+		}
+		for in := wire.NewReader(data); in.More(); {
+			records = append(records, record{recordKind(in.Uint()), in.Bytes()})
+			if in.Err() != nil {
+				return nil, 0, damage(m.path, "the batch at offset %d is malformed", offset)
+			}
+		}
+		offset = alignUp(offset+batchHeaderSize+int64(len(data)), m.Alignment)
+	}
+	return records, offset, nil
+}
+
+// isTail tells a torn write from damage. A batch is written only when all
+// before it is synced, so any later batch proves that this one was whole.
+func (m *journalImage) isTail(offset int64) bool {
+	for offset += m.Alignment; offset < int64(len(m.data)); offset += m.Alignment {
+		if m.startsBatch(offset) {
+			return false
+		}
+	}
+	return true
+}

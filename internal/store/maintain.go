@@ -1,0 +1,141 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/loop"
+)
+
+const (
+	// keptFiles is how many full journal files a busy node keeps. It is the time
+	// that a message has to be consumed before it is written a second time.
+	keptFiles = 2
+	// maxSurplusFiles is how far retiring may fall behind before publishes pause.
+	maxSurplusFiles = keptFiles + 4
+	sweepInterval   = 3 * time.Second
+)
+
+// The sweeper finds work that is worth doing only once things are quiet.
+type sweeper struct {
+	timer *loop.Timer
+	// active is set by any entry since the last sweep, and idle by a sweep that found none.
+	active, idle bool
+	sparse       []sparseSegment
+}
+
+func (s *Store) noteActivity() {
+	if !s.recovering() {
+		s.sweeper.active, s.sweeper.idle = true, false
+		s.sweeper.timer.Start(sweepInterval)
+		s.maintenance.Schedule()
+	}
+}
+
+func (s *Store) sweep() {
+	w := &s.sweeper
+	w.active, w.idle = false, !w.active
+	if again := s.findSparse(); again || !w.idle {
+		w.timer.Start(sweepInterval)
+	}
+	s.maintenance.Schedule()
+}
+
+// surplusFiles counts the full journal files, less those that checkpoints alone
+// would fill: retiring these would only copy them round in a circle.
+func (s *Store) surplusFiles() int {
+	return int(s.journal.newest-s.journal.oldest) - int(2*int64(s.checkpointBytes)/s.options.JournalFile)
+}
+
+// maintain starts the most pressing job, unless one is running.
+func (s *Store) maintain() {
+	s.updatePressure()
+	if s.busy {
+		return
+	}
+	switch surplus := s.surplusFiles(); {
+	case surplus > keptFiles, surplus > 0 && (s.sweeper.idle || s.pressure == DiskLow):
+		s.retire()
+	case s.memory > s.options.Memory:
+		s.relieveMemory()
+	case len(s.sweeper.sparse) > 0:
+		s.compactNext()
+	case s.sweeper.idle:
+		s.sweeper.idle = false
+		s.journal.afterSync(func() { s.journal.run(s.journal.files.removeSpare, s.checkDisk) })
+	}
+}
+
+// runJob gives the writer a maintenance job. A job that fails changes nothing,
+// and is chosen again after a pause.
+func (s *Store) runJob(work func() error, done func(failed bool)) {
+	s.busy = true
+	var err error
+	resume := func() {
+		s.busy = false
+		s.maintenance.Schedule()
+	}
+	s.writer.Submit(func() { err = work() }, func() {
+		if err != nil {
+			s.options.Log.Error("cannot move messages to a segment; trying again", "error", err)
+			s.loop.After(retryDelay, resume)
+		} else {
+			resume()
+		}
+		done(err != nil)
+	})
+}
+
+// relieveMemory spills the copies that hold the most.
+func (s *Store) relieveMemory() {
+	holders := s.copiesWhere(func(c *Copy) bool { return c.memory > 0 })
+	slices.SortStableFunc(holders, func(a, b *Copy) int { return cmp.Compare(b.memory, a.memory) })
+	job := spillJob{store: s}
+	for _, c := range holders {
+		for _, l := range c.lanes {
+			job.add(c, l, len(l.blocks))
+		}
+	}
+	job.run()
+}
+
+// retire takes one step towards giving up the oldest journal file: it spills
+// what is too much to carry forward, or else writes the checkpoints.
+func (s *Store) retire() {
+	file := s.journal.oldest
+	holders := s.copiesWhere(func(c *Copy) bool { return c.since != 0 && c.since <= file })
+	job := spillJob{store: s}
+	allowance := int(s.options.JournalFile / 8)
+	for _, c := range holders {
+		for _, l := range c.lanes {
+			if job.full() {
+				break
+			}
+			blocks, bytes := c.remainder(l, file)
+			if bytes <= min(s.options.Block/4, allowance) {
+				allowance -= bytes
+			} else {
+				job.add(c, l, blocks)
+			}
+		}
+	}
+	if len(job.writes) > 0 {
+		job.run()
+		return
+	}
+	s.checkpoint(holders, file, s.journal.retireOldest)
+}
+
+// remainder returns how many bytes of live messages depend on a journal file,
+// and how many of the lane's blocks it takes to include them.
+func (c *Copy) remainder(l *lane, file uint64) (blocks, bytes int) {
+	for i := range l.blocks {
+		if b := &l.blocks[i]; b.file != 0 && b.file <= file {
+			for _, data := range b.runs(&c.journaled) {
+				blocks, bytes = i+1, bytes+len(data)
+			}
+		}
+	}
+	return blocks, bytes
+}

@@ -1,0 +1,166 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/replica"
+)
+
+var tinySizes = Sizes{JournalFile: 4096, Alignment: 128, Segment: 2048, Block: 512, Memory: 6000, Cache: 4096}
+
+// rig is a store on a simulated loop.
+type rig struct {
+	t          *testing.T
+	simulation *loop.Simulation
+	loop       *loop.Simulated
+	disk       *disk.Memory
+	store      *Store
+	onSynced   func(ident.Queue)
+	fatal      error
+}
+
+func recoverRig(t *testing.T, seed uint64, directory *disk.Memory, fresh bool) (*rig, error) {
+	t.Helper()
+	r := &rig{t: t, simulation: loop.NewSimulation(seed), disk: directory, onSynced: func(ident.Queue) {}}
+	r.loop = r.simulation.NewLoop()
+	var err error
+	r.loop.Do(func() {
+		r.store, err = Recover(r.loop.Loop, Options{
+			Sizes: tinySizes, Directory: directory, Fresh: fresh, Salt: 7, FreeLimit: 1000,
+			Log: slog.New(slog.DiscardHandler), Fatal: func(err error) { r.fatal = err },
+		})
+		if err == nil {
+			r.store.Start(r)
+		}
+	})
+	return r, err
+}
+
+func newRig(t *testing.T, seed uint64, directory *disk.Memory) *rig {
+	t.Helper()
+	r, err := recoverRig(t, seed, directory, true)
+	if err != nil {
+		t.Fatalf("seed %d: %v", seed, err)
+	}
+	return r
+}
+
+func (r *rig) Synced(queue ident.Queue) { r.onSynced(queue) }
+func (r *rig) Readable(ident.Queue)     {}
+func (r *rig) PressureChanged(Pressure) {}
+
+// content is a message that only this queue, id and epoch have.
+func content(queue ident.Queue, id message.ID, epoch ident.Epoch, padding int) message.Message {
+	body := fmt.Appendf(nil, "%d/%d/%d/%s", queue, id, epoch, bytes.Repeat([]byte{'x'}, padding))
+	return append(message.Begin(nil, &message.Envelope{}, len(body)), body...)
+}
+
+func (r *rig) read(queue ident.Queue, id message.ID) (found message.Message, ok bool) {
+	r.simulation.RunUntil(5*time.Second, func() bool {
+		r.loop.Do(func() {
+			found, ok = r.store.Copy(queue).Read(id)
+			found = slices.Clone(found)
+		})
+		return ok
+	})
+	return found, ok
+}
+
+// append adds an entry that is final at once, as a queue with one copy does.
+func (r *rig) append(queue ident.Queue, entry replica.Entry) {
+	r.loop.Do(func() {
+		c := r.store.Copy(queue)
+		entry.Position = replica.Position{Epoch: 1, Index: c.Last().Index + 1}
+		c.Append(&entry, entry.Index)
+	})
+}
+
+func (r *rig) publish(queue ident.Queue, count, padding int) {
+	for range count {
+		id := r.store.Copy(queue).NextID(0)
+		r.append(queue, replica.Entry{Kind: replica.Publish, Safe: true, IDs: message.One(id), Messages: content(queue, id, 1, padding)})
+		r.simulation.Run(2 * time.Millisecond)
+	}
+}
+
+func (r *rig) settle(queue ident.Queue, first, end message.ID) {
+	entry := replica.Entry{Kind: replica.Settle}
+	entry.Settled.Add(message.Range{First: first, End: end})
+	r.append(queue, entry)
+}
+
+// modelQueue is what a queue may hold after a crash, by the plainest means.
+type modelQueue struct {
+	messages map[message.ID]*modelMessage
+	synced   replica.Index
+	// replicated queues make their entries final late, as with a second copy.
+	replicated bool
+	final      replica.Index
+	dropped    bool
+}
+
+type modelMessage struct {
+	content            message.Message
+	safe               bool
+	published, settled replica.Index
+}
+
+type model map[ident.Queue]*modelQueue
+
+// verify checks a recovered store against the model.
+func (m model) verify(r *rig, when string) {
+	r.t.Helper()
+	for _, queue := range r.store.Queues() {
+		if m[queue] == nil {
+			r.t.Fatalf("%s: queue %d was never made", when, queue)
+		}
+	}
+	for _, queue := range slices.Sorted(maps.Keys(m)) {
+		q, c := m[queue], r.store.Copy(queue)
+		r.loop.Do(func() { c.Finalize(c.Last().Index) })
+		for id, want := range q.messages {
+			live := c.Live().Overlaps(message.One(id))
+			switch {
+			case !live && !q.dropped && want.safe && want.published <= q.synced && want.settled == 0:
+				r.t.Fatalf("%s: queue %d lost confirmed message %d", when, queue, id)
+			case live && want.settled != 0 && want.settled <= q.synced:
+				r.t.Fatalf("%s: queue %d has message %d, whose settle was synced", when, queue, id)
+			case live && !want.safe:
+				r.t.Fatalf("%s: queue %d has transient message %d", when, queue, id)
+			}
+		}
+		for _, ids := range slices.Clone(c.Live().Ranges()) {
+			for id := ids.First; id < ids.End; id++ {
+				if got, _ := r.read(queue, id); q.messages[id] == nil || !bytes.Equal(got, q.messages[id].content) {
+					r.t.Fatalf("%s: queue %d, message %d reads %q", when, queue, id, got)
+				}
+			}
+		}
+	}
+}
+
+// adopt makes the model agree with the outcome of a crash, once verified.
+func (m model) adopt(r *rig) {
+	for queue, q := range m {
+		c := r.store.Copy(queue)
+		if q.dropped {
+			continue
+		}
+		q.synced, q.final = c.Last().Index, c.Last().Index
+		for id, held := range q.messages {
+			if held.settled = 0; !c.Live().Overlaps(message.One(id)) {
+				delete(q.messages, id)
+			}
+		}
+	}
+}

@@ -1,0 +1,235 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/replica"
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+// Recover reads the directory and returns its Store. It blocks on the disk, so
+// it belongs before the loop has other work. It changes no file unless all that
+// it needs is intact.
+func Recover(l *loop.Loop, options Options) (*Store, error) {
+	s := &Store{
+		options: options, loop: l, copies: map[ident.Queue]*Copy{}, head: make([]byte, 0, 256),
+		writer: l.NewWorker(), prober: l.NewWorker(), cache: cache{reader: l.NewWorker()},
+	}
+	s.maintenance, s.sweeper.timer = l.NewTask(s.maintain), l.NewTimer(s.sweep)
+	names, err := options.Directory.List()
+	if err != nil {
+		return nil, err
+	}
+	j := &journal{store: s, worker: l.NewWorker(), files: &journalFiles{directory: options.Directory}, oldest: 1}
+	j.flush = l.NewTask(j.write)
+	for _, name := range names {
+		if number, ok := fileNumber(journalPrefix, name); ok {
+			j.newest = max(j.newest, number)
+		} else if number, ok := fileNumber(segmentPrefix, name); ok {
+			s.nextSegment = max(s.nextSegment, number)
+		}
+	}
+	if j.newest > 0 {
+		err = s.replay(j)
+	} else if !options.Fresh {
+		err = damage(options.Directory.Path(""), "it has no journal files")
+	}
+	if err != nil {
+		return nil, err
+	}
+	needed := map[uint64]bool{}
+	for _, c := range s.copiesWhere(func(*Copy) bool { return true }) {
+		if err := c.assemble(needed); err != nil {
+			return nil, err
+		}
+	}
+	if err := j.resume(); err != nil {
+		return nil, err
+	}
+	s.journal = j
+	if s.diskFree, err = options.Directory.Free(); err != nil {
+		return nil, err
+	}
+	return s, s.removeLeftovers(names, needed)
+}
+
+func (s *Store) recovering() bool { return s.journal == nil }
+
+// replay applies the needed journal files in order. The newest says which those are.
+func (s *Store) replay(j *journal) error {
+	newest, err := readJournalFile(s.options.Directory, j.newest)
+	if err != nil {
+		return err
+	}
+	tail, end, err := newest.records(unknownEnd)
+	if err != nil {
+		return err
+	}
+	j.oldest, j.end, j.files.header = newest.Oldest, end, newest.fileHeader
+	for _, r := range tail {
+		in := wire.NewReader(r.body)
+		switch in.Uint(); r.kind {
+		case recordRetire:
+			j.oldest = in.Uint()
+		case recordSealed:
+			return damage(s.options.Directory.Path(fileName(journalPrefix, j.newest+1)), "the file is missing")
+		default:
+		}
+	}
+	var previous *journalImage
+	for number := j.oldest; number <= j.newest; number++ {
+		image := newest
+		if number < j.newest {
+			if image, err = readJournalFile(s.options.Directory, number); err != nil {
+				return err
+			}
+		}
+		if previous != nil {
+			records, _, err := previous.records(image.PreviousEnd)
+			if err != nil {
+				return err
+			}
+			if err := s.replayRecords(previous, records); err != nil {
+				return err
+			}
+		}
+		previous = image
+	}
+	return s.replayRecords(newest, tail)
+}
+
+// replayRecords applies a file's records. Before a copy's first checkpoint it
+// may see only part of the history; the state is then wrong until the
+// checkpoint replaces it, but the messages that it gathers are right.
+func (s *Store) replayRecords(image *journalImage, records []record) error {
+	file := image.Number
+	for _, r := range records {
+		in := wire.NewReader(r.body)
+		queue := ident.Queue(in.Uint())
+		var c *Copy
+		if queue != 0 {
+			c = s.Copy(queue)
+			c.since = cmp.Or(c.since, file)
+		}
+		switch {
+		case r.kind == recordRetire || r.kind == recordFlushed:
+		case c == nil:
+			in.Fail()
+		case r.kind == recordEntry:
+			final := replica.Index(in.Uint())
+			entry := replica.ReadEntry(&in)
+			c.accept(&entry, final, file)
+		case r.kind == recordFinal:
+			c.Finalize(replica.Index(in.Uint()))
+		case r.kind == recordCheckpoint:
+			c.readState(&in, file)
+			c.checkpointBytes = len(r.body)
+		case r.kind == recordCarried:
+			first, messages := message.ID(in.Uint()), in.Rest()
+			count, whole := message.Count(messages)
+			if c.hold(c.lane(first.Lane()), message.Range{First: first, End: first + message.ID(count)}, messages, file); !whole {
+				in.Fail()
+			}
+		case r.kind == recordDrop:
+			s.memory -= c.memory
+			delete(s.copies, queue)
+		case r.kind == recordMove:
+			s.move(queue, ident.Queue(in.Uint()))
+		default:
+			in.Fail()
+		}
+		if in.Err() != nil {
+			return damage(image.path, "a record of kind %d is malformed", r.kind)
+		}
+	}
+	return nil
+}
+
+// assemble finds each live message in a segment or among the blocks that
+// replay left, which are out of order and may repeat one another.
+func (c *Copy) assemble(needed map[uint64]bool) error {
+	s := c.store
+	s.checkpointBytes += c.checkpointBytes
+	missing := c.live.Clone()
+	for _, l := range c.lanes {
+		l.segments = slices.DeleteFunc(l.segments, func(g *segment) bool { return !c.live.Overlaps(g.ids) })
+		for _, g := range l.segments {
+			if err := s.checkSegment(g); err != nil {
+				return err
+			}
+			needed[g.number], c.unswept = true, true
+			missing.Remove(g.ids)
+		}
+		replayed := l.blocks
+		l.blocks = nil
+		slices.SortStableFunc(replayed, func(a, b block) int { return cmp.Compare(a.ids.First, b.ids.First) })
+		for i := range replayed {
+			b := &replayed[i]
+			for ids, messages := range b.runs(&missing) {
+				c.hold(l, ids, messages, b.file)
+			}
+			missing.Remove(b.ids)
+			c.charge(-cap(b.data))
+			buffer.Put(b.data)
+		}
+	}
+	if missing.Len() > 0 {
+		return damage(s.options.Directory.Path(""), "no file holds %d messages of queue %d", missing.Len(), c.queue)
+	}
+	return nil
+}
+
+func (s *Store) checkSegment(g *segment) error {
+	name := fileName(segmentPrefix, g.number)
+	path := s.options.Directory.Path(name)
+	err := withFile(s.options.Directory.Open, name, func(file disk.File) error {
+		size, err := file.Size()
+		if err == nil && size < g.length {
+			return damage(path, "it has %d of its %d bytes", size, g.length)
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return damage(path, "the file is missing")
+	}
+	return err
+}
+
+// resume begins a new file, so that nothing is ever appended behind a torn
+// write. It first syncs what was replayed: after kill -9 that may have been
+// only in the page cache.
+func (j *journal) resume() (err error) {
+	if j.newest > 0 {
+		if j.files.current, err = j.files.directory.Open(fileName(journalPrefix, j.newest)); err != nil {
+			return err
+		}
+		if err := j.files.current.Sync(); err != nil {
+			return errors.Join(err, j.files.current.Close())
+		}
+	}
+	j.newest++
+	header := j.nextHeader(j.end)
+	j.end = header.Alignment
+	return j.files.open(*header)
+}
+
+func (s *Store) removeLeftovers(names []string, needed map[uint64]bool) error {
+	for _, name := range names {
+		journalNumber, isJournal := fileNumber(journalPrefix, name)
+		segmentNumber, isSegment := fileNumber(segmentPrefix, name)
+		if isJournal && journalNumber < s.journal.oldest || isSegment && !needed[segmentNumber] {
+			if err := s.options.Directory.Remove(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

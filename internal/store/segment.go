@@ -1,0 +1,169 @@
+package store
+
+import (
+	"errors"
+	"io"
+
+	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/message"
+)
+
+// A segment is a file of one lane's messages, in blocks with ascending ids.
+// Only the first length bytes count: a crash may leave anything behind them.
+type segment struct {
+	number uint64
+	ids    message.Range
+	length int64
+	stored int // messages in it, dead or alive
+
+	synced bool
+	listed bool // in a checkpoint, so recovery expects the file
+	sealed bool // it takes no more blocks
+	busy   bool // the writer is working on it
+	gone   bool
+	// resume is where the last read ended, so that reading in order needs no index.
+	resume      blockPlace
+	liveAtSweep int
+}
+
+// blockPlace is an offset before which all ids are below id.
+type blockPlace struct {
+	id     message.ID
+	offset int64
+}
+
+const (
+	segmentHeaderSize = 12 // magic, version
+	blockHeaderSize   = 20 // checksum, size with this header, first id, count
+)
+
+func (s *Store) newSegment() *segment {
+	s.nextSegment++
+	return &segment{number: s.nextSegment}
+}
+
+func appendSegmentHeader(out []byte) []byte {
+	return order.AppendUint32(buffer.Append(out, segmentMagic[:]), formatVersion)
+}
+
+func appendBlock(out []byte, number uint64, ids message.Range, messages []byte) []byte {
+	start, size := len(out), blockHeaderSize+len(messages)
+	out = order.AppendUint32(order.AppendUint32(buffer.Grow(out, size), 0), uint32(size))
+	out = order.AppendUint32(order.AppendUint64(out, uint64(ids.First)), uint32(ids.Len()))
+	out = append(out, messages...)
+	order.PutUint32(out[start:], checksum(out[start+4:], number))
+	return out
+}
+
+func parseBlockHeader(header []byte) (size int64, ids message.Range) {
+	ids.First = message.ID(order.Uint64(header[8:]))
+	ids.End = ids.First + message.ID(order.Uint32(header[16:]))
+	return int64(order.Uint32(header[4:])), ids
+}
+
+// segmentRead is a job: read about size bytes of blocks, beginning with the
+// one that ends above id, which is at or behind offset.
+type segmentRead struct {
+	number               uint64
+	offset, length, size int64
+	id                   message.ID
+}
+
+// run returns verified blocks, the pooled buffer that they alias, and the offset behind them.
+func (r segmentRead) run(directory disk.Directory) (blocks []block, data []byte, end int64, err error) {
+	name := fileName(segmentPrefix, r.number)
+	err = withFile(directory.Open, name, func(file disk.File) error {
+		start, first, err := r.find(file, directory.Path(name))
+		if err != nil {
+			return err
+		}
+		size := int(min(max(r.size, first), r.length-start))
+		data = buffer.Get(size)[:size]
+		if _, err := file.ReadAt(data, start); err != nil {
+			return err
+		}
+		end = start
+		for rest := data; len(rest) >= blockHeaderSize; {
+			size, ids := parseBlockHeader(rest)
+			if size > int64(len(rest)) && end+size <= r.length {
+				break
+			}
+			if size < blockHeaderSize || size > int64(len(rest)) || order.Uint32(rest) != checksum(rest[4:size], r.number) {
+				if len(blocks) > 0 {
+					break // the blocks before the damage are still good
+				}
+				return damage(directory.Path(name), "the block at offset %d fails its checksum", end)
+			}
+			blocks = append(blocks, block{ids: ids, data: rest[blockHeaderSize:size]})
+			rest, end = rest[size:], end+size
+		}
+		return nil
+	})
+	if errors.Is(err, io.EOF) {
+		err = damage(directory.Path(name), "it is shorter than its %d bytes", r.length)
+	}
+	return blocks, data, end, err
+}
+
+// find walks the block headers, and returns the offset and size of the wanted block.
+func (r segmentRead) find(file disk.File, path string) (offset, size int64, err error) {
+	header := make([]byte, blockHeaderSize)
+	if r.offset == 0 {
+		if _, err := file.ReadAt(header[:segmentHeaderSize], 0); err != nil {
+			return 0, 0, err
+		}
+		if err := checkFormat(path, header, segmentMagic); err != nil {
+			return 0, 0, err
+		}
+	}
+	for offset = max(r.offset, segmentHeaderSize); offset+blockHeaderSize <= r.length; offset += size {
+		if _, err := file.ReadAt(header, offset); err != nil {
+			return 0, 0, err
+		}
+		var ids message.Range
+		if size, ids = parseBlockHeader(header); size < blockHeaderSize || offset+size > r.length {
+			break
+		}
+		if ids.End > r.id {
+			return offset, size, nil
+		}
+	}
+	return 0, 0, damage(path, "no intact block holds message %d", r.id)
+}
+
+func withFile(open func(string) (disk.File, error), name string, use func(disk.File) error) error {
+	file, err := open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(file), file.Close())
+}
+
+// writeSegment writes at an offset, making the file if that is 0.
+func writeSegment(directory disk.Directory, number uint64, offset int64, data []byte) error {
+	open := directory.Open
+	if offset == 0 {
+		open = directory.Create
+	}
+	return withFile(open, fileName(segmentPrefix, number), func(file disk.File) error {
+		_, err := file.WriteAt(data, offset)
+		return err
+	})
+}
+
+// remove deletes a segment's file. If that fails, the next recovery does it.
+func (s *Store) remove(number uint64) {
+	var err error
+	s.writer.Submit(func() { err = s.options.Directory.Remove(fileName(segmentPrefix, number)) }, func() {
+		if err != nil {
+			s.options.Log.Warn("cannot delete a segment", "error", err)
+		}
+	})
+}
+
+func (s *Store) removeAfterSync(numbers ...uint64) {
+	for _, number := range numbers {
+		s.journal.afterSync(func() { s.remove(number) })
+	}
+}

@@ -1,0 +1,92 @@
+package store
+
+import (
+	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/message"
+)
+
+const maxSpillFiles = 256
+
+// A spillJob moves the oldest blocks of some lanes to segments. It does not
+// sync them: the journal has the messages until a checkpoint lists the segment.
+type spillJob struct {
+	store  *Store
+	writes []spillWrite
+	bytes  int
+}
+
+type spillWrite struct {
+	copy    *Copy
+	lane    *lane
+	segment *segment
+	offset  int64
+	data    []byte
+	ids     message.Range
+	count   int
+}
+
+func (j *spillJob) full() bool {
+	return int64(j.bytes) >= j.store.options.Segment/4 || len(j.writes) == maxSpillFiles
+}
+
+// add copies the live messages of a lane's first blocks, as far as the job has room.
+func (j *spillJob) add(c *Copy, l *lane, blocks int) {
+	if blocks == 0 || j.full() {
+		return
+	}
+	w := spillWrite{copy: c, lane: l, ids: l.blocks[0].ids}
+	w.data = buffer.Get(min(c.memory, int(j.store.options.Segment/2)))
+	if n := len(l.segments); n > 0 && !l.segments[n-1].sealed && l.segments[n-1].length < j.store.options.Segment {
+		w.segment, w.offset = l.segments[n-1], l.segments[n-1].length
+	} else {
+		w.segment, w.data = j.store.newSegment(), appendSegmentHeader(w.data)
+	}
+	w.segment.busy = true
+	for i := 0; i < blocks && !j.full(); i++ {
+		b := &l.blocks[i]
+		for ids, messages := range b.runs(&c.live) {
+			w.data = appendBlock(w.data, w.segment.number, ids, messages)
+			w.count += ids.Len()
+			j.bytes += len(messages)
+		}
+		b.sealed, w.ids.End = true, b.ids.End
+	}
+	j.writes = append(j.writes, w)
+}
+
+func (j *spillJob) run() {
+	s := j.store
+	s.runJob(func() error {
+		for _, w := range j.writes {
+			// A segment's number never changes, so the worker may read it.
+			if err := writeSegment(s.options.Directory, w.segment.number, w.offset, w.data); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, func(failed bool) {
+		for _, w := range j.writes {
+			w.finish(failed)
+		}
+		s.checkDisk()
+	})
+}
+
+func (w *spillWrite) finish(failed bool) {
+	c, l, g := w.copy, w.lane, w.segment
+	defer buffer.Put(w.data)
+	g.busy = false
+	if failed && w.offset == 0 {
+		c.store.remove(g.number)
+		return
+	}
+	if !failed {
+		if w.offset == 0 {
+			g.ids.First, l.segments = w.ids.First, append(l.segments, g)
+		}
+		g.ids.End, g.length, g.synced = w.ids.End, w.offset+int64(len(w.data)), false
+		g.stored += w.count
+		c.release(l, w.ids, func(message.Range) bool { return true })
+	}
+	c.reap(l, g.ids) // it may have died meanwhile
+}

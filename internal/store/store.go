@@ -1,0 +1,246 @@
+// Package store keeps a node's messages.
+//
+// Every queue's entries go to one journal, so all share one write and one
+// sync. Messages also stay in memory. Those still alive when their journal
+// file is retired, or when memory runs short, move to their queue's segments.
+// A message that is consumed in time is therefore written only once.
+//
+// The Store belongs to a loop, and touches the disk only through workers.
+// docs/storage.md gives the file formats.
+package store
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+// ErrDamaged is in the chain of every error about a file's contents or absence.
+var ErrDamaged = errors.New("stored data is damaged")
+
+// Sizes are the store's bounds. Tests shrink them.
+type Sizes struct {
+	// JournalFile and Alignment are recorded in each file, so they may change between runs.
+	JournalFile, Alignment int64
+	Segment                int64
+	// Block is how many bytes of messages share a buffer and a checksum.
+	Block int
+	// Memory is for messages that are not in segments. Publishes pause at twice as much.
+	Memory int
+	// Cache is for messages read back from segments.
+	Cache int
+}
+
+// DefaultSizes are the sizes that a node runs with.
+var DefaultSizes = Sizes{
+	JournalFile: 16 << 20, Alignment: 4096, Segment: 8 << 20,
+	Block: 64 << 10, Memory: 24 << 20, Cache: 16 << 20,
+}
+
+// Options configure a Store.
+type Options struct {
+	Sizes
+	Directory disk.Directory
+	// Fresh allows the journal to be absent. Otherwise that is damage.
+	Fresh bool
+	// Salt seeds the journal's checksums, so that no message can pose as a batch.
+	Salt uint64
+	// FreeLimit is the free disk space below which publishes pause.
+	FreeLimit int64
+	Log       *slog.Logger
+	// Fatal is told of a failed journal write or any failed sync. What is on
+	// the disk is unknown from then on, so the process must end.
+	Fatal func(error)
+}
+
+// Pressure says why the store wants no more publishes.
+type Pressure uint8
+
+const (
+	// Relaxed means that publishes are welcome.
+	Relaxed Pressure = iota
+	// Behind means that the disk has yet to catch up.
+	Behind
+	// DiskLow means that free space is below the limit.
+	DiskLow
+)
+
+// Observer is told when waiting is over.
+type Observer interface {
+	// Synced says that a copy's Synced has risen.
+	Synced(ident.Queue)
+	// Readable says that a Read which failed is worth repeating.
+	Readable(ident.Queue)
+	PressureChanged(Pressure)
+}
+
+const (
+	diskCheckInterval = 2 * time.Second
+	retryDelay        = time.Second
+)
+
+// Store is all the queue copies of one node.
+type Store struct {
+	options  Options
+	loop     *loop.Loop
+	observer Observer
+	copies   map[ident.Queue]*Copy
+	journal  *journal
+	cache    cache
+	head     []byte // scratch for a record's start
+
+	// writer changes segment files. It has at most one maintenance job, while busy is set.
+	writer      loop.Worker
+	busy        bool
+	nextSegment uint64
+	maintenance *loop.Task
+	sweeper     sweeper
+
+	memory          int
+	checkpointBytes int
+	pressure        Pressure
+
+	prober   loop.Worker
+	probing  bool
+	diskFree int64
+}
+
+// Start begins the background work. The store must have been recovered for the same loop.
+func (s *Store) Start(observer Observer) {
+	s.observer = observer
+	var timer *loop.Timer
+	timer = s.loop.After(diskCheckInterval, func() {
+		s.checkDisk()
+		timer.Reset(diskCheckInterval)
+	})
+	s.sweeper.timer.Start(sweepInterval)
+	s.maintenance.Schedule()
+}
+
+// Queues lists the queues that have a copy here, in order.
+func (s *Store) Queues() []ident.Queue { return slices.Sorted(maps.Keys(s.copies)) }
+
+// Has reports whether a queue has a copy here.
+func (s *Store) Has(queue ident.Queue) bool { return s.copies[queue] != nil }
+
+// Copy returns a queue's copy, which is empty if there was none.
+func (s *Store) Copy(queue ident.Queue) *Copy {
+	c := s.copies[queue]
+	if c == nil {
+		c = &Copy{store: s, queue: queue}
+		s.copies[queue] = c
+	}
+	return c
+}
+
+// Drop deletes a queue's copy, if there is one.
+func (s *Store) Drop(queue ident.Queue) {
+	c := s.copies[queue]
+	if c == nil {
+		return
+	}
+	delete(s.copies, queue)
+	c.dropped = true
+	s.checkpointBytes -= c.checkpointBytes
+	if c.since != 0 {
+		s.journal.append(recordDrop, s.begin(queue), nil)
+	}
+	c.live.Clear()
+	for _, l := range c.lanes {
+		c.reap(l, l.all())
+	}
+	s.removeAfterSync(c.obsolete...)
+	s.maintenance.Schedule()
+}
+
+// FirstSetAside is where the ids of copies that were set aside begin. No catalog issues them.
+const FirstSetAside ident.Queue = 1 << 63
+
+// SetAside keeps a copy under an id that no queue will get, and returns that id.
+func (s *Store) SetAside(queue ident.Queue) ident.Queue {
+	aside := FirstSetAside
+	for s.Has(aside) {
+		aside++
+	}
+	s.journal.append(recordMove, wire.AppendUint(s.begin(queue), aside), nil)
+	s.move(queue, aside)
+	return aside
+}
+
+func (s *Store) move(from, to ident.Queue) {
+	c := s.Copy(from)
+	delete(s.copies, from)
+	c.queue, s.copies[to] = to, c
+}
+
+// Flush calls done once everything appended so far is synced. A batch then
+// follows the last entry, so damage to that entry cannot pass for a torn write.
+func (s *Store) Flush(done func()) {
+	s.journal.afterSync(func() {
+		s.journal.append(recordFlushed, s.begin(0), nil)
+		s.journal.afterSync(done)
+	})
+}
+
+// Close releases the open journal file. The loop must have stopped.
+func (s *Store) Close() error { return s.journal.files.current.Close() }
+
+// Pressure is the current reason to pause publishes.
+func (s *Store) Pressure() Pressure { return s.pressure }
+
+// DiskFree is the free space when it was last checked.
+func (s *Store) DiskFree() int64 { return s.diskFree }
+
+func (s *Store) checkDisk() {
+	if s.probing {
+		return
+	}
+	s.probing = true
+	var free int64
+	var err error
+	s.prober.Submit(func() { free, err = s.options.Directory.Free() }, func() {
+		if s.probing = false; err != nil {
+			s.options.Log.Warn("cannot read free disk space", "error", err)
+			return
+		}
+		s.diskFree = free
+		s.maintenance.Schedule()
+	})
+}
+
+func (s *Store) updatePressure() {
+	pressure := Relaxed
+	switch {
+	case s.diskFree < s.options.FreeLimit:
+		pressure = DiskLow
+	case s.memory > 2*s.options.Memory, s.journal.unsynced > s.options.Memory, s.surplusFiles() > maxSurplusFiles:
+		pressure = Behind
+	}
+	if pressure != s.pressure {
+		s.pressure = pressure
+		s.observer.PressureChanged(pressure)
+	}
+}
+
+// copiesWhere returns the matching copies in a repeatable order.
+func (s *Store) copiesWhere(matches func(*Copy) bool) []*Copy {
+	var found []*Copy
+	for _, c := range s.copies {
+		if matches(c) {
+			found = append(found, c)
+		}
+	}
+	slices.SortFunc(found, func(a, b *Copy) int { return cmp.Compare(a.queue, b.queue) })
+	return found
+}
+
+// begin starts a record's head in scratch memory.
+func (s *Store) begin(queue ident.Queue) []byte { return wire.AppendUint(s.head[:0], queue) }
