@@ -29,13 +29,18 @@ func Main() int {
 
 func newRootCommand() *cobra.Command {
 	root := newGroup("warren", "A clustered AMQP 0-9-1 message broker",
-		newQueueCommand(), newNodeCommand(), newClusterCommand())
-	root.AddCommand(withoutURL(newVersionCommand()))
+		newQueueCommand(), newNodeCommand(), newClusterCommand(),
+		newPublishCommand(), newConsumeCommand(), newPerfCommand())
+	root.AddCommand(withoutURL(newDevCommand()), newDevGuardCommand(), withoutURL(newVersionCommand()))
 	root.SilenceErrors = true
 	root.SilenceUsage = true
 	root.PersistentFlags().String(urlFlag, defaultURL, "the node to talk to, as http://user:password@host:port")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd) }
-	root.SetFlagErrorFunc(usageError)
+	root.SetFlagErrorFunc(flagError)
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = knownTopic
+	}
 	describeEnvironment(root)
 	return root
 }
@@ -81,6 +86,22 @@ func unknownCommand(group *cobra.Command, name string) error {
 		return fmt.Errorf("unknown command %q; did you mean '%s %s'?", name, group.CommandPath(), near[0])
 	}
 	return usageError(group, fmt.Errorf("unknown command %q", name))
+}
+
+// flagError blames a mistyped command, not the flags that were meant for it.
+func flagError(cmd *cobra.Command, cause error) error {
+	if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
+		return unknownCommand(cmd, cmd.Flags().Arg(0))
+	}
+	return usageError(cmd, cause)
+}
+
+func knownTopic(help *cobra.Command, words []string) error {
+	topic, rest, err := help.Root().Find(words)
+	if err == nil && len(rest) > 0 {
+		return unknownCommand(topic, rest[0])
+	}
+	return err
 }
 
 func usageError(cmd *cobra.Command, cause error) error {
