@@ -37,14 +37,20 @@ func identify(properties amqp.Table) (name string, isWarren bool) {
 func (r *run) queueName(index int) string { return r.prefix + "-" + strconv.Itoa(index) }
 
 func (r *run) declare(connection *client.Connection, name string) error {
+	return Declare(connection, name, r.QueueType, r.Copies)
+}
+
+// Declare makes a durable queue that the connection's node owns. An empty
+// queueType leaves the choice to the broker.
+func Declare(connection *client.Connection, name, queueType string, copies int) error {
 	arguments := amqp.Table(nil).With("x-queue-leader-locator", amqp.String("client-local"))
-	if r.QueueType != "" {
-		arguments = arguments.With("x-queue-type", amqp.String(r.QueueType))
+	if queueType != "" {
+		arguments = arguments.With("x-queue-type", amqp.String(queueType))
 	}
-	if r.QueueType == Quorum {
-		arguments = arguments.With("x-quorum-initial-group-size", amqp.Int(int64(r.Copies)))
-	} else if r.Copies > 1 {
-		arguments = arguments.With("x-replication-factor", amqp.Int(int64(r.Copies)))
+	if queueType == Quorum {
+		arguments = arguments.With("x-quorum-initial-group-size", amqp.Int(int64(copies)))
+	} else if copies > 1 {
+		arguments = arguments.With("x-replication-factor", amqp.Int(int64(copies)))
 	}
 	_, err := connection.Declare(amqp.QueueDeclare{Queue: name, Durable: true, Arguments: arguments})
 	if client.HasCode(err, amqp.PreconditionFailed) || client.HasCode(err, amqp.NotImplemented) {

@@ -1,0 +1,156 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/warrenmq/warren/internal/perf"
+)
+
+// broker is one of the two products.
+type broker interface {
+	name() string
+	// launch starts the nodes of an empty cluster and waits until it serves.
+	launch(ctx context.Context, into *cluster, size int) error
+	queueType(r row) string
+	replication() replication
+	// leader is the node that leads the Raft group of the cluster's metadata.
+	leader(ctx context.Context, of *cluster) (*node, error)
+}
+
+// bench is the brokers, ready to start, and a directory for their data.
+type bench struct {
+	*settings
+	workspace string
+	// A broker that is left out is nil.
+	ours, theirs broker
+}
+
+var errRunsFailed = errors.New("some runs failed; --keep keeps the brokers' logs")
+
+// within prepares a bench for use, and removes it afterwards.
+func (s *settings) within(ctx context.Context, use func(*bench) error) (err error) {
+	if err := raiseFileLimit(); err != nil {
+		return err
+	}
+	b := &bench{settings: s}
+	if b.workspace, err = makeWorkspace(s.directory); err != nil {
+		return err
+	}
+	defer func() {
+		if s.keep {
+			say("data and logs are kept in %s", b.workspace)
+		} else {
+			err = errors.Join(err, os.RemoveAll(b.workspace))
+		}
+	}()
+	if s.only != "rabbitmq" {
+		if b.ours, err = prepareWarren(ctx, s.warren, s.source, b.workspace); err != nil {
+			return err
+		}
+	}
+	if s.only != "warren" {
+		if b.theirs, err = prepareRabbitMQ(ctx, s.rabbitMQ); err != nil {
+			return err
+		}
+	}
+	return use(b)
+}
+
+// outcome is a broker's rounds of one row, or why they ended.
+type outcome[Result any] struct {
+	rounds []Result
+	err    error
+}
+
+func (o outcome[Result]) measured() bool { return o.err == nil && len(o.rounds) > 0 }
+
+func (o outcome[Result]) refused() bool {
+	_, refused := errors.AsType[*perf.RefusedError](o.err)
+	return refused
+}
+
+func (o outcome[Result]) failed() bool { return o.err != nil && !o.refused() }
+
+// excuse stands in a table for a figure that was not measured.
+func (o outcome[Result]) excuse() string {
+	switch {
+	case o.refused():
+		return "refused"
+	case o.failed():
+		return "failed"
+	default:
+		return absent
+	}
+}
+
+// experiment is what a row does with a fresh cluster.
+type experiment[Result any] struct {
+	name       string
+	nodes      int
+	warrenOnly bool
+	run        func(label string, on broker, c *cluster) (Result, error)
+	format     func(Result) string
+}
+
+// repeat runs the rounds. Alternating spreads the machine's slow spells over both brokers.
+func (e experiment[Result]) repeat(ctx context.Context, b *bench) (warren, rabbitMQ outcome[Result]) {
+	for round := 1; round <= b.rounds; round++ {
+		e.addRound(ctx, b, b.ours, round, &warren)
+		if !e.warrenOnly {
+			e.addRound(ctx, b, b.theirs, round, &rabbitMQ)
+		}
+	}
+	return warren, rabbitMQ
+}
+
+// addRound does nothing if the broker is left out or has failed the row.
+func (e experiment[Result]) addRound(ctx context.Context, b *bench, on broker, round int, into *outcome[Result]) {
+	if on == nil || into.err != nil || ctx.Err() != nil {
+		return
+	}
+	label := e.name + " on " + on.name()
+	if b.rounds > 1 {
+		label += fmt.Sprintf(", round %d of %d", round, b.rounds)
+	}
+	result, err := e.runOnce(ctx, b, on, label, filepath.Join(b.workspace, fmt.Sprintf("%s-%s-%d", e.name, on.name(), round)))
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		into.err = err
+		say("%s: %s", label, oneLine(err))
+	default:
+		into.rounds = append(into.rounds, result)
+		say("%s: %s", label, e.format(result))
+	}
+}
+
+func (e experiment[Result]) runOnce(ctx context.Context, b *bench, on broker, label, directory string) (result Result, err error) {
+	if err := os.Mkdir(directory, 0o700); err != nil {
+		return result, err
+	}
+	c := &cluster{directory: directory, nextPort: b.firstPort}
+	defer func() {
+		c.stop()
+		if !b.keep {
+			err = errors.Join(err, os.RemoveAll(directory))
+		}
+	}()
+	say("%s: starting", label)
+	if err := on.launch(ctx, c, e.nodes); err != nil {
+		return result, err
+	}
+	if b.only != "" { // one broker by itself is run to be looked into
+		for _, node := range c.nodes {
+			say("%s: %s has pid %d, AMQP on %s, HTTP on %s", label, node.name, node.id(), loopback(node.amqp), loopback(node.http))
+		}
+	}
+	result, err = e.run(label, on, c)
+	return result, cmp.Or(c.exited(), err)
+}

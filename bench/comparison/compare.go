@@ -1,0 +1,62 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/perf"
+)
+
+// line is a row's results.
+type line struct {
+	row
+	warren, rabbitMQ outcome[perf.Result]
+}
+
+// compare runs the rows and writes their table. If interrupted, it writes those that are done.
+func (b *bench) compare(ctx context.Context, rows []row, out io.Writer) (err error) {
+	var lines []line
+	for _, r := range rows {
+		warren, rabbitMQ := experiment[perf.Result]{
+			name: r.workload.Name, nodes: r.workload.ClusterSize, format: r.format,
+			run: func(label string, on broker, c *cluster) (perf.Result, error) { return r.run(ctx, label, on, c) },
+		}.repeat(ctx, b)
+		if ctx.Err() != nil {
+			break
+		}
+		lines = append(lines, line{r, warren, rabbitMQ})
+		if warren.failed() || rabbitMQ.failed() {
+			err = errRunsFailed
+		}
+	}
+	if len(lines) == 0 {
+		return context.Cause(ctx)
+	}
+
+	report := formatTable(lines)
+	if ctx.Err() == nil && slices.ContainsFunc(lines, line.restsOnDisk) {
+		disk, diskErr := measureDisk(b.workspace)
+		if diskErr == nil {
+			report += "\n" + disk.describe(lines)
+		}
+		err = errors.Join(err, diskErr)
+	}
+	_, writeErr := io.WriteString(out, report)
+	return errors.Join(err, writeErr)
+}
+
+func (r row) run(ctx context.Context, label string, on broker, c *cluster) (perf.Result, error) {
+	display := perf.NewDisplay(os.Stderr, label+":", r.workload.Kind)
+	defer display.Clear()
+	// The queues go with the cluster, which is quicker than deleting them.
+	options := perf.Options{QueueType: on.queueType(r), KeepQueues: true, Progress: display.Show}
+	for _, node := range c.nodes {
+		options.Nodes, options.Processes = append(options.Nodes, node.url()), append(options.Processes, node.id())
+	}
+	return perf.Run(ctx, r.workload, options)
+}

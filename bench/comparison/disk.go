@@ -1,0 +1,116 @@
+//go:build linux
+
+package main
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/warrenmq/warren/internal/perf"
+)
+
+const (
+	probeFileSize = 64 << 20
+	largeWrite    = 1 << 20
+	smallWrite    = 1 << 10
+	probeTime     = time.Second
+)
+
+// makeWorkspace makes a fresh directory under parent, on a disk that can sync.
+func makeWorkspace(parent string) (string, error) {
+	if parent == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		parent = filepath.Join(cache, "warren-bench")
+	}
+	parent, err := filepath.Abs(parent)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	var system unix.Statfs_t
+	if err := unix.Statfs(parent, &system); err != nil {
+		return "", fmt.Errorf("cannot inspect %s: %w", parent, err)
+	}
+	if kind := uint32(system.Type); kind == unix.TMPFS_MAGIC || kind == unix.RAMFS_MAGIC {
+		return "", fmt.Errorf("%s is in memory, where a sync costs nothing; name a directory on a disk with --dir", parent)
+	}
+	return os.MkdirTemp(parent, "run-")
+}
+
+// diskSpeed is what one writer gets when it syncs after every write.
+type diskSpeed struct {
+	bytesPerSecond, syncsPerSecond float64
+}
+
+func measureDisk(directory string) (speed diskSpeed, err error) {
+	file, err := os.Create(filepath.Join(directory, "disk-probe"))
+	if err != nil {
+		return speed, err
+	}
+	defer func() { err = errors.Join(err, file.Close(), os.Remove(file.Name())) }()
+	// Overwriting is a disk's best case: no sync has to record a new size or block.
+	noise := make([]byte, probeFileSize)
+	if _, err := rand.Read(noise); err != nil {
+		return speed, err
+	}
+	if _, err := file.Write(noise); err != nil {
+		return speed, err
+	}
+	if err := file.Sync(); err != nil {
+		return speed, err
+	}
+	large, err := syncedWritesPerSecond(file, noise, largeWrite)
+	if err != nil {
+		return speed, err
+	}
+	small, err := syncedWritesPerSecond(file, noise, smallWrite)
+	return diskSpeed{bytesPerSecond: large * largeWrite, syncsPerSecond: small}, err
+}
+
+func syncedWritesPerSecond(file *os.File, noise []byte, size int) (float64, error) {
+	began, writes := time.Now(), 0
+	for ; time.Since(began) < probeTime; writes++ {
+		offset := writes * size % len(noise)
+		if _, err := file.WriteAt(noise[offset:offset+size], int64(offset)); err != nil {
+			return 0, err
+		}
+		if err := syscall.Fdatasync(int(file.Fd())); err != nil {
+			return 0, fmt.Errorf("cannot sync %s: %w", file.Name(), err)
+		}
+	}
+	return float64(writes) / time.Since(began).Seconds(), nil
+}
+
+// restsOnDisk reports whether the disk bounds a rate that Warren achieved.
+func (l line) restsOnDisk() bool {
+	return l.workload.Kind == perf.Flow && l.workload.Persistent && l.warren.measured()
+}
+
+func (d diskSpeed) describe(lines []line) string {
+	text := fmt.Sprintf("The disk syncs %s/s in writes of 1 MiB, and %s writes of 1 KiB a second.\n",
+		perf.FormatBytes(d.bytesPerSecond), perf.FormatCount(d.syncsPerSecond))
+	for _, l := range lines {
+		if !l.restsOnDisk() {
+			continue
+		}
+		rate := l.median(l.warren.rounds).Rate
+		share, of := rate*float64(l.workload.BodySize*l.workload.Copies)/d.bytesPerSecond, "bytes"
+		if l.workload.Unconfirmed == 1 {
+			share, of = rate/d.syncsPerSecond, "writes"
+		}
+		text += fmt.Sprintf("%s: Warren reaches %.0f%% of those %s.\n", l.workload.Name, 100*share, of)
+	}
+	return text
+}
