@@ -1,0 +1,128 @@
+package message
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+// plainSet is what a Set must behave like.
+type plainSet map[ID]bool
+
+func (p plainSet) put(r Range, present bool) {
+	for id := r.First; id < r.End; id++ {
+		if present {
+			p[id] = true
+		} else {
+			delete(p, id)
+		}
+	}
+}
+
+// ranges are the fewest that cover the ids within bounds.
+func (p plainSet) ranges(bounds Range) (ranges []Range) {
+	for _, id := range slices.Sorted(maps.Keys(p)) {
+		switch last := len(ranges) - 1; {
+		case id < bounds.First || id >= bounds.End:
+		case last >= 0 && ranges[last].End == id:
+			ranges[last].End++
+		default:
+			ranges = append(ranges, One(id))
+		}
+	}
+	return ranges
+}
+
+func (p plainSet) check(t *rapid.T, set *Set) {
+	want := p.ranges(Range{0, math.MaxUint64})
+	if !slices.Equal(set.Ranges(), want) || set.Len() != len(p) || len(p) > 0 && set.First() != want[0].First {
+		t.Fatalf("got %v with %d ids, want %v with %d", set.Ranges(), set.Len(), want, len(p))
+	}
+}
+
+// drawRange keeps to a few ids, so that ranges often touch. Some are empty or backwards.
+func drawRange(t *rapid.T, base ID) Range {
+	first := base + ID(rapid.IntRange(0, 60).Draw(t, "first"))
+	return Range{first, max(first+ID(rapid.IntRange(0, 22).Draw(t, "length")), 2) - 2}
+}
+
+func TestSetBehavesLikeAMap(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		base := rapid.SampledFrom([]Lane{0, 4095}).Draw(t, "lane").Start()
+		var set, clone Set
+		plain, cloned := plainSet{}, plainSet{}
+		change := func(apply func(Range), present bool) func(*rapid.T) {
+			return func(t *rapid.T) {
+				r := drawRange(t, base)
+				apply(r)
+				plain.put(r, present)
+			}
+		}
+		changeAll := func(apply func(*Set), present bool) func(*rapid.T) {
+			return func(t *rapid.T) {
+				var other Set
+				for range 8 {
+					r := One(drawRange(t, base).First)
+					other.Add(r)
+					plain.put(r, present)
+				}
+				apply(&other)
+			}
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"add":        change(set.Add, true),
+			"remove":     change(set.Remove, false),
+			"add all":    changeAll(set.AddAll, true),
+			"remove all": changeAll(set.RemoveAll, false),
+			"clone":      func(*rapid.T) { clone, cloned = set.Clone(), maps.Clone(plain) },
+			"encode": func(t *rapid.T) {
+				in := wire.NewReader(set.Append(nil))
+				if clone.Read(&in); in.Err() != nil || in.More() {
+					t.Fatalf("%v cannot be read back: %v", set.Ranges(), in.Err())
+				}
+				cloned = maps.Clone(plain)
+			},
+			"": func(t *rapid.T) {
+				plain.check(t, &set)
+				cloned.check(t, &clone)
+				r := drawRange(t, base)
+				want, count := plain.ranges(r), 0
+				for _, part := range want {
+					count += part.Len()
+				}
+				if got := slices.Collect(set.Within(r)); !slices.Equal(got, want) || set.CountWithin(r) != count || set.Overlaps(r) != (count > 0) {
+					t.Fatalf("%v within %v: got %v, count %d, overlaps %t", set.Ranges(), r, got, set.CountWithin(r), set.Overlaps(r))
+				}
+			},
+		})
+	})
+}
+
+func TestReadRefusesImpossibleSets(t *testing.T) {
+	for name, numbers := range map[string][]uint64{
+		"an empty range":          {1, 5, 0},
+		"a missing range":         {2, 5, 1},
+		"an end that overflows":   {1, math.MaxUint64, 2},
+		"a start that overflows":  {2, 5, 1, math.MaxUint64, 1},
+		"more ranges than octets": {1 << 40},
+	} {
+		in := wire.NewReader(wire.AppendUint(nil, numbers...))
+		var set Set
+		if set.Read(&in); in.Err() == nil {
+			t.Errorf("%s was read as %v", name, set.Ranges())
+		}
+	}
+}
+
+func TestLanesDoNotOverlap(t *testing.T) {
+	for _, lane := range []Lane{1, 2, 4095} {
+		if start := lane.Start(); start.Lane() != lane || (start-1).Lane() != lane-1 {
+			t.Errorf("lane %d starts in lane %d, behind lane %d", lane, start.Lane(), (start - 1).Lane())
+		}
+	}
+}
