@@ -1,0 +1,76 @@
+package loop
+
+import (
+	"sync"
+	"testing"
+	"testing/synctest"
+)
+
+func TestTurnsNeverOverlap(t *testing.T) {
+	l := NewReal()
+	defer l.Stop()
+	const callers, rounds = 8, 200
+	var pending sync.WaitGroup
+	pending.Add(callers * rounds * 4)
+	turns := 0 // the race detector watches this
+	count := func() {
+		turns++
+		pending.Done()
+	}
+	worker := l.NewWorker()
+	for range callers {
+		go func() {
+			for range rounds {
+				l.DoUrgently(count)
+				l.Do(func() {
+					l.After(0, count)
+					worker.Submit(func() {}, count)
+					count()
+				})
+			}
+		}()
+	}
+	if pending.Wait(); turns != callers*rounds*4 {
+		t.Errorf("%d turns were counted", turns)
+	}
+}
+
+func TestTimersAndFinishedWorkDoNotQueueAtTheGate(t *testing.T) {
+	l := NewReal()
+	defer l.Stop()
+	l.gate.Lock()
+	defer l.gate.Unlock()
+	done := make(chan struct{})
+	l.DoUrgently(func() {
+		l.After(0, func() { l.NewWorker().Submit(func() {}, func() { close(done) }) })
+	})
+	<-done
+}
+
+func TestStopWaitsForBegunWorkAndDropsTheRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, release, stopped := NewReal(), make(chan struct{}), make(chan struct{})
+		ran := func() { t.Error("something ran after Stop") }
+		l.Do(func() {
+			worker := l.NewWorker()
+			worker.Submit(func() { <-release }, ran)
+			worker.Submit(ran, ran)
+		})
+		synctest.Wait()
+		if !l.Do(func() {}) {
+			t.Error("no turn runs beside the work")
+		}
+		go func() {
+			l.Stop()
+			close(stopped)
+		}()
+		synctest.Wait()
+		select {
+		case <-stopped:
+			t.Error("Stop returned while work was running")
+		default:
+		}
+		close(release)
+		<-stopped
+	})
+}
