@@ -1,0 +1,161 @@
+version: "2"
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+linters:
+  default: none
+  enable: [depguard, errcheck, govet, ineffassign, staticcheck, unused]
+  settings:
+    depguard:
+      # A package under internal/ imports only packages on earlier lines:
+      #
+      #   1  ident wire buffer version management disk loop amqp
+      #   2  message socket auth config
+      #   3  replica
+      #   4  store queue catalog placement protocol
+      #   5  route consensus peer
+      #   6  controller host courier
+      #   7  gateway httpapi
+      #   8  node simulation
+      #   9  cli
+      #
+      # Each rule denies its packages to all but the importers that it names
+      # after a "!", so a new package imports nothing until it has a place here.
+      # Tests may import anything.
+      rules:
+        line-1:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{message,socket,auth,config,replica,store,queue,catalog,placement,protocol,route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/ident$
+            - pkg: github.com/warrenmq/warren/internal/wire$
+            - pkg: github.com/warrenmq/warren/internal/disk$
+            - pkg: github.com/warrenmq/warren/internal/loop$
+        line-1-shared-with-tools:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{message,socket,auth,config,replica,store,queue,catalog,placement,protocol,route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli,client,perf,devcluster}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/amqp$
+            - pkg: github.com/warrenmq/warren/internal/buffer$
+            - pkg: github.com/warrenmq/warren/internal/version$
+            - pkg: github.com/warrenmq/warren/internal/management$
+        line-2:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{replica,store,queue,catalog,placement,protocol,route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/message$
+            - pkg: github.com/warrenmq/warren/internal/socket$
+            - pkg: github.com/warrenmq/warren/internal/auth$
+            - pkg: github.com/warrenmq/warren/internal/config$
+        line-3:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{store,queue,catalog,placement,protocol,route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/replica$
+        line-4:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/store$
+            - pkg: github.com/warrenmq/warren/internal/queue$
+            - pkg: github.com/warrenmq/warren/internal/catalog$
+            - pkg: github.com/warrenmq/warren/internal/protocol$
+        # The one import within a line: catalog may use placement.
+        line-4-placement:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{catalog,route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/placement$
+        line-5:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/route$
+            - pkg: github.com/warrenmq/warren/internal/consensus$
+            - pkg: github.com/warrenmq/warren/internal/peer$
+        line-6:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{gateway,httpapi,node,simulation,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/controller$
+            - pkg: github.com/warrenmq/warren/internal/host$
+            - pkg: github.com/warrenmq/warren/internal/courier$
+        line-7:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{node,simulation,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/gateway$
+            - pkg: github.com/warrenmq/warren/internal/httpapi$
+        line-8:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/cli/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/node$
+            - pkg: github.com/warrenmq/warren/internal/simulation$
+        line-9:
+          files:
+            - "**/internal/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/cli$
+        # The broker knows nothing of the tools.
+        tools:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{perf,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/client$
+        tools-of-the-cli:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/cli/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/perf$
+            - pkg: github.com/warrenmq/warren/internal/devcluster$
+        peer-is-handed-addresses:
+          files:
+            - "**/internal/peer/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/catalog$
+        gateway-goes-through-courier:
+          files:
+            - "**/internal/gateway/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/host$
+            - pkg: github.com/warrenmq/warren/internal/store$
+            - pkg: github.com/warrenmq/warren/internal/queue$
+        pure-state-machines:
+          files:
+            - "**/internal/{queue,replica,catalog,placement,route}/**"
+            - "!$test"
+          deny:
+            - pkg: os
+            - pkg: net
+            - pkg: sync
+            - pkg: github.com/warrenmq/warren/internal/loop$
