@@ -13,13 +13,15 @@ linters:
       #
       #   1  ident wire buffer version management disk loop amqp
       #   2  message socket auth config
-      #   3  replica
-      #   4  store queue catalog placement protocol
-      #   5  route consensus peer
+      #   3  replica placement peer
+      #   4  store queue catalog protocol
+      #   5  route consensus
       #   6  controller host courier
-      #   7  gateway httpapi
-      #   8  node simulation
-      #   9  cli
+      #   7  gateway
+      #   8  report
+      #   9  httpapi
+      #  10  node
+      #  11  cli
       #
       # Each rule denies its packages to all but the importers that it names
       # after a "!", so a new package imports nothing until it has a place here.
@@ -29,7 +31,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{message,socket,auth,config,replica,store,queue,catalog,placement,protocol,route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
+            - "!**/internal/{message,socket,auth,config,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,host,courier,gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/ident$
             - pkg: github.com/warrenmq/warren/internal/wire$
@@ -39,7 +41,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{message,socket,auth,config,replica,store,queue,catalog,placement,protocol,route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli,client,perf,devcluster}/**"
+            - "!**/internal/{message,socket,auth,config,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,host,courier,gateway,report,httpapi,node,cli,client,perf,devcluster}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/amqp$
             - pkg: github.com/warrenmq/warren/internal/buffer$
@@ -49,7 +51,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{replica,store,queue,catalog,placement,protocol,route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
+            - "!**/internal/{replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,host,courier,gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/message$
             - pkg: github.com/warrenmq/warren/internal/socket$
@@ -59,41 +61,34 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{store,queue,catalog,placement,protocol,route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
+            - "!**/internal/{store,queue,catalog,protocol,route,consensus,controller,host,courier,gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/replica$
+            - pkg: github.com/warrenmq/warren/internal/placement$
+            - pkg: github.com/warrenmq/warren/internal/peer$
         line-4:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
+            - "!**/internal/{route,consensus,controller,host,courier,gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/store$
             - pkg: github.com/warrenmq/warren/internal/queue$
             - pkg: github.com/warrenmq/warren/internal/catalog$
             - pkg: github.com/warrenmq/warren/internal/protocol$
-        # The one import within a line: catalog may use placement.
-        line-4-placement:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{catalog,route,consensus,peer,controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/placement$
         line-5:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{controller,host,courier,gateway,httpapi,node,simulation,cli}/**"
+            - "!**/internal/{controller,host,courier,gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/route$
             - pkg: github.com/warrenmq/warren/internal/consensus$
-            - pkg: github.com/warrenmq/warren/internal/peer$
         line-6:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{gateway,httpapi,node,simulation,cli}/**"
+            - "!**/internal/{gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/controller$
             - pkg: github.com/warrenmq/warren/internal/host$
@@ -102,19 +97,31 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{node,simulation,cli}/**"
+            - "!**/internal/{report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/gateway$
-            - pkg: github.com/warrenmq/warren/internal/httpapi$
         line-8:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{httpapi,node,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/report$
+        line-9:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{node,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/httpapi$
+        line-10:
           files:
             - "**/internal/**"
             - "!$test"
             - "!**/internal/cli/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/node$
-            - pkg: github.com/warrenmq/warren/internal/simulation$
-        line-9:
+        line-11:
           files:
             - "**/internal/**"
             - "!$test"

@@ -32,7 +32,7 @@ type File interface {
 	io.WriterAt
 	io.Closer
 	Size() (int64, error)
-	// Resize sets the size, and reserves the space where the system can.
+	// Resize sets a size above zero, and reserves the space where the system can.
 	Resize(size int64) error
 	Sync() error
 }
@@ -42,18 +42,29 @@ type System struct{ directory *os.File }
 
 // OpenSystem opens a directory, making it durably if it is missing.
 func OpenSystem(path string) (*System, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, err
-	}
-	parent, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(parent.Sync(), parent.Close()); err != nil {
+	if err := makeDirectory(filepath.Clean(path)); err != nil {
 		return nil, err
 	}
 	directory, err := os.Open(path)
 	return &System{directory}, err
+}
+
+// makeDirectory is os.MkdirAll that syncs the parent of each directory it makes.
+func makeDirectory(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	if err := makeDirectory(filepath.Dir(path)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	parent, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(parent.Sync(), parent.Close())
 }
 
 // ErrLocked means that another process holds the directory's lock.

@@ -61,6 +61,7 @@ func (m *Memory) PowerCut(random *rand.Rand) *Memory {
 		}
 	}
 	after := NewMemory()
+	after.Capacity = m.Capacity
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		file, size := files[name], len(files[name].synced)
 		if survives() {

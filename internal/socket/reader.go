@@ -21,6 +21,7 @@ const (
 // Read feeds a connection's bytes to consume until either fails. Consume gets
 // all that is unconsumed, and returns how much it used and how large the
 // incomplete frame behind that will be. It may block to stop the reading.
+// The connection's read deadline is Read's own.
 func Read(conn net.Conn, consume func(data []byte) (used, need int, err error)) error {
 	data := buffer.Get(idleSize)
 	defer func() { buffer.Put(data) }()

@@ -49,6 +49,9 @@ func (w *Writer) Commit(output []byte) {
 // Backlog is the number of bytes that the kernel has not taken yet.
 func (w *Writer) Backlog() int { return len(w.pending) + w.writing }
 
+// Failed reports whether a write has failed.
+func (w *Writer) Failed() bool { return w.failed }
+
 // Close closes the connection once the backlog is written, or the peer has
 // failed to take it in time.
 func (w *Writer) Close() {

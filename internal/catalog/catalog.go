@@ -1,0 +1,188 @@
+// Package catalog is the state that Raft replicates: members, users,
+// exchanges, bindings and queue records. It is a pure state machine.
+//
+// Records never change once they are in the catalog: a change replaces one. So
+// a caller may keep a record, and a snapshot may be encoded on another goroutine.
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/ident"
+)
+
+// Protocol is the version of the commands, snapshots and peer frames of this build.
+const Protocol = 1
+
+// DefaultVhost is the vhost that every cluster starts with.
+const DefaultVhost = "/"
+
+// Catalog is the cluster's state as of one Index.
+type Catalog struct {
+	index     Index
+	lastBoot  ident.Boot
+	lastQueue ident.Queue
+	members   []*Member // in order of joining
+	// sequences has the number of each member's last command in its current boot.
+	sequences map[ident.Node]uint64
+	users     map[string]*User
+	vhosts    map[string]*Vhost
+	queues    map[ident.Queue]*Queue
+
+	// The rest is derived.
+	loads     map[ident.Node]*load
+	exclusive map[Connection][]ident.Queue
+	changes   Changes
+}
+
+type load struct{ owned, copies int }
+
+// Vhost is a namespace of exchanges and queues.
+type Vhost struct {
+	exchanges map[string]*Exchange
+	queues    map[string]*Queue
+	from      map[string]bindingSet
+	to        map[destination]bindingSet
+}
+
+// Changes says what has happened since they were last taken, in order.
+type Changes struct {
+	Members  []MemberChange
+	Queues   []QueueChange
+	Bindings []BindingChange
+}
+
+// MemberChange has a nil Old for a new member.
+type MemberChange struct{ Old, New *Member }
+
+// QueueChange has a nil Old for a new queue, and a nil New for a deleted one.
+type QueueChange struct {
+	Old, New *Queue
+	// Discarded says that a user had the deleted queue's messages thrown away,
+	// so publishes on their way there may count as taken.
+	Discarded bool
+}
+
+// BindingChange is a binding that came or went, with the type of its source.
+type BindingChange struct {
+	*Binding
+	Type  ExchangeType
+	Added bool
+}
+
+// New makes the empty catalog of a node that has yet to hear from its cluster.
+func New() *Catalog {
+	return &Catalog{
+		sequences: map[ident.Node]uint64{}, users: map[string]*User{}, vhosts: map[string]*Vhost{},
+		queues: map[ident.Queue]*Queue{}, loads: map[ident.Node]*load{}, exclusive: map[Connection][]ident.Queue{},
+	}
+}
+
+// Found returns the first state of a cluster.
+func Found(founder Member, user User) *Snapshot {
+	founder.Health = Joining
+	snapshot := &Snapshot{Protocol: Protocol, Index: 1, Members: []*Member{&founder}, Users: []*User{&user}, Vhosts: []string{DefaultVhost}}
+	for name, kind := range map[string]ExchangeType{
+		"amq.direct": Direct, "amq.fanout": Fanout, "amq.topic": Topic, "amq.headers": Headers, "amq.match": Headers,
+	} {
+		snapshot.Exchanges = append(snapshot.Exchanges, &Exchange{Vhost: DefaultVhost, Name: name, Type: kind, Durable: true})
+	}
+	return snapshot
+}
+
+// TakeChanges returns the changes so far, and starts a new list.
+func (c *Catalog) TakeChanges() Changes {
+	changes := c.changes
+	c.changes = Changes{}
+	return changes
+}
+
+// Index is that of the last entry applied.
+func (c *Catalog) Index() Index { return c.index }
+
+// Members lists the members in order of joining, removed ones too. It is read-only.
+func (c *Catalog) Members() []*Member { return c.members }
+
+// Member returns a member, or nil.
+func (c *Catalog) Member(id ident.Node) *Member {
+	for _, member := range c.members {
+		if member.ID == id {
+			return member
+		}
+	}
+	return nil
+}
+
+// MemberNamed returns the member that has a name now, or nil.
+func (c *Catalog) MemberNamed(name string) *Member {
+	for _, member := range c.members {
+		if member.Name == name && member.Health != Removed {
+			return member
+		}
+	}
+	return nil
+}
+
+// Name is a member's name, or its id if it is unknown.
+func (c *Catalog) Name(id ident.Node) string {
+	if member := c.Member(id); member != nil {
+		return member.Name
+	}
+	return id.String()
+}
+
+// Lives reports whether a boot of a node has begun and not ended.
+func (c *Catalog) Lives(id ident.Node, boot ident.Boot) bool {
+	member := c.Member(id)
+	return member != nil && member.Boot == boot && member.Health.Alive()
+}
+
+// Sequence is the number of the last command applied for a member's current boot.
+func (c *Catalog) Sequence(id ident.Node) uint64 { return c.sequences[id] }
+
+// Owned is the number of queues that a member owns.
+func (c *Catalog) Owned(id ident.Node) int { return c.load(id).owned }
+
+// User returns a user, or the zero User.
+func (c *Catalog) User(name string) User { return *cmp.Or(c.users[name], &User{}) }
+
+// Vhost returns a vhost, or nil. It is valid until the catalog changes.
+func (c *Catalog) Vhost(name string) *Vhost { return c.vhosts[name] }
+
+// Queue returns a queue, or nil.
+func (c *Catalog) Queue(id ident.Queue) *Queue { return c.queues[id] }
+
+// Issued reports whether a queue has ever had an id.
+func (c *Catalog) Issued(id ident.Queue) bool { return id <= c.lastQueue }
+
+// Queues lists the queues by id.
+func (c *Catalog) Queues() []*Queue {
+	return slices.SortedFunc(maps.Values(c.queues), func(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// Down reports whether a queue's epoch belongs to a boot that has ended.
+func (c *Catalog) Down(queue *Queue) bool { return !c.Lives(queue.Owner, queue.Boot) }
+
+// ExchangeCount counts the exchanges, the default ones included.
+func (c *Catalog) ExchangeCount() int {
+	count := 0
+	for _, vhost := range c.vhosts {
+		count += 1 + len(vhost.exchanges)
+	}
+	return count
+}
+
+// Exchange returns an exchange, or nil.
+func (v *Vhost) Exchange(name string) *Exchange { return v.exchanges[name] }
+
+// Queue returns a queue, or nil.
+func (v *Vhost) Queue(name string) *Queue { return v.queues[name] }
+
+func (c *Catalog) load(id ident.Node) *load {
+	if c.loads[id] == nil {
+		c.loads[id] = &load{}
+	}
+	return c.loads[id]
+}

@@ -1,0 +1,135 @@
+package catalog
+
+import (
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/placement"
+)
+
+// Batch is the contents of one Raft entry.
+//
+// A batch with a Boot carries that boot's commands from number First on. They
+// apply once and in order, however often and late the batch is proposed. A
+// batch without one has commands that guard themselves.
+type Batch struct {
+	Node     ident.Node `json:"node"`
+	Boot     ident.Boot `json:"boot,omitempty"`
+	First    uint64     `json:"first,omitempty"`
+	Commands []Command  `json:"commands"`
+}
+
+// Command has at most one field set. With none it changes nothing, and serves
+// to catch up with the cluster.
+type Command struct {
+	Join            *Member         `json:"join,omitempty"`
+	Register        *Register       `json:"register,omitempty"`
+	Verdict         *Verdict        `json:"verdict,omitempty"`
+	DeclareExchange *Exchange       `json:"declare_exchange,omitempty"`
+	DeleteExchange  *DeleteExchange `json:"delete_exchange,omitempty"`
+	Bind            *Binding        `json:"bind,omitempty"`
+	Unbind          *Binding        `json:"unbind,omitempty"`
+	DeclareQueue    *DeclareQueue   `json:"declare_queue,omitempty"`
+	DeleteQueue     *DeleteQueue    `json:"delete_queue,omitempty"`
+	// Release deletes a connection's exclusive queues.
+	Release *Connection `json:"release,omitempty"`
+}
+
+// Register begins a new boot of the proposing node, if Previous is still its current one.
+type Register struct {
+	Previous ident.Boot `json:"previous"`
+	Token    uint64     `json:"token"`
+	Address  string     `json:"address,omitempty"`
+	DiskFull bool       `json:"disk_full,omitempty"`
+	Protocol int        `json:"protocol"`
+}
+
+// Verdict sets the health of a boot that has not ended.
+type Verdict struct {
+	Node     ident.Node `json:"node"`
+	Boot     ident.Boot `json:"boot"`
+	Health   Health     `json:"health"`
+	DiskFull bool       `json:"disk_full,omitempty"`
+}
+
+// DeleteExchange deletes an exchange and the bindings from and to it.
+type DeleteExchange struct {
+	Vhost    string `json:"vhost"`
+	Name     string `json:"name"`
+	IfUnused bool   `json:"if_unused,omitempty"`
+}
+
+// DeclareQueue makes a queue. It is placed when the command applies, so that
+// declares in flight count towards each other's balance.
+type DeclareQueue struct {
+	Definition
+	Locator placement.Locator `json:"locator,omitempty"`
+	Seed    uint64            `json:"seed,omitempty"`
+	// Avoid lists nodes that the proposer knows to be gone ahead of the verdict.
+	Avoid []ident.Node `json:"avoid,omitempty"`
+}
+
+// DeleteQueue deletes a queue and its bindings.
+type DeleteQueue struct {
+	Queue ident.Queue `json:"queue"`
+	// Epoch, unless 0, is the one whose owner has checked the delete's conditions.
+	Epoch   ident.Epoch `json:"epoch,omitempty"`
+	IfEmpty bool        `json:"if_empty,omitempty"`
+}
+
+// Outcome is what became of a command.
+type Outcome uint8
+
+const (
+	// Done means that the catalog is now as the command asked.
+	Done Outcome = iota
+	// Outdated means that the command rested on a state that has passed, and
+	// changed nothing. Its proposer should look again.
+	Outdated
+	// InUse refuses a delete, or a name that a member has.
+	InUse
+	// NoRoom means that no node can hold a queue.
+	NoRoom
+	// NoMajority is given by the proposer, when no answer came in time. The command may still apply.
+	NoMajority
+)
+
+// Apply applies an entry, and tells report the number and the outcome of each
+// command that it had not applied before. An entry that is not a batch is an empty one.
+func (c *Catalog) Apply(index Index, batch *Batch, report func(number uint64, outcome Outcome)) {
+	c.index = index
+	for i := range batch.Commands {
+		number := batch.First + uint64(i)
+		if batch.Boot != 0 {
+			if !c.Lives(batch.Node, batch.Boot) || number != c.sequences[batch.Node]+1 {
+				continue
+			}
+			c.sequences[batch.Node] = number
+		}
+		report(number, c.execute(batch.Node, &batch.Commands[i]))
+	}
+}
+
+func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
+	switch {
+	case command.Join != nil:
+		return c.join(*command.Join)
+	case command.Register != nil:
+		return c.register(proposer, command.Register)
+	case command.Verdict != nil:
+		return c.judge(command.Verdict)
+	case command.DeclareExchange != nil:
+		return c.declareExchange(*command.DeclareExchange)
+	case command.DeleteExchange != nil:
+		return c.deleteExchange(command.DeleteExchange)
+	case command.Bind != nil:
+		return c.bind(*command.Bind)
+	case command.Unbind != nil:
+		return c.unbind(command.Unbind)
+	case command.DeclareQueue != nil:
+		return c.declareQueue(proposer, command.DeclareQueue)
+	case command.DeleteQueue != nil:
+		return c.deleteQueue(command.DeleteQueue)
+	case command.Release != nil:
+		c.release(*command.Release)
+	}
+	return Done
+}

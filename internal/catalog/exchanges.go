@@ -1,0 +1,122 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/ident"
+)
+
+type destination struct {
+	queue    ident.Queue
+	exchange string
+}
+
+// bindingKey is a binding's identity within its vhost.
+type bindingKey struct {
+	source string
+	destination
+	key, arguments string
+}
+
+type bindingSet map[bindingKey]*Binding
+
+func (b *Binding) identity() bindingKey {
+	return bindingKey{b.Source, destination{b.Queue, b.Exchange}, b.Key, string(b.Arguments)}
+}
+
+func compareBindings(a, b *Binding) int {
+	return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Queue, b.Queue),
+		cmp.Compare(a.Exchange, b.Exchange), cmp.Compare(a.Key, b.Key), slices.Compare(a.Arguments, b.Arguments))
+}
+
+// Binding returns the record of an equal binding, or nil.
+func (v *Vhost) Binding(binding *Binding) *Binding { return v.from[binding.Source][binding.identity()] }
+
+func (c *Catalog) declareExchange(exchange Exchange) Outcome {
+	vhost := c.vhosts[exchange.Vhost]
+	if vhost == nil || vhost.exchanges[exchange.Name] != nil {
+		return Outdated
+	}
+	exchange.Created = c.index
+	vhost.exchanges[exchange.Name] = &exchange
+	return Done
+}
+
+func (c *Catalog) deleteExchange(command *DeleteExchange) Outcome {
+	vhost := c.vhosts[command.Vhost]
+	if vhost == nil || vhost.exchanges[command.Name] == nil {
+		return Done
+	}
+	if command.IfUnused && len(vhost.from[command.Name]) > 0 {
+		return InUse
+	}
+	for _, binding := range sorted(vhost.from[command.Name]) {
+		c.removeBinding(binding)
+	}
+	delete(vhost.exchanges, command.Name)
+	c.removeBindings(vhost.to[destination{exchange: command.Name}])
+	return Done
+}
+
+func (c *Catalog) bind(binding Binding) Outcome {
+	vhost := c.vhosts[binding.Vhost]
+	if vhost == nil || vhost.exchanges[binding.Source] == nil || c.queues[binding.Queue] == nil && vhost.exchanges[binding.Exchange] == nil {
+		return Outdated
+	}
+	if vhost.Binding(&binding) == nil {
+		binding.Created = c.index
+		c.addBinding(&binding)
+	}
+	return Done
+}
+
+func (c *Catalog) unbind(binding *Binding) Outcome {
+	if vhost := c.vhosts[binding.Vhost]; vhost != nil && vhost.Binding(binding) != nil {
+		c.removeBindings(bindingSet{binding.identity(): vhost.Binding(binding)})
+	}
+	return Done
+}
+
+func (c *Catalog) addBinding(binding *Binding) {
+	vhost, key := c.vhosts[binding.Vhost], binding.identity()
+	insert(vhost.from, key.source, binding)
+	insert(vhost.to, key.destination, binding)
+	c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[binding.Source].Type, true})
+}
+
+func (c *Catalog) removeBinding(binding *Binding) {
+	vhost, key := c.vhosts[binding.Vhost], binding.identity()
+	remove(vhost.from, key.source, binding)
+	remove(vhost.to, key.destination, binding)
+	c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[binding.Source].Type, false})
+}
+
+// removeBindings also deletes the auto-delete exchanges that lose their last binding.
+func (c *Catalog) removeBindings(set bindingSet) {
+	bindings := sorted(set)
+	for _, binding := range bindings {
+		c.removeBinding(binding)
+	}
+	for _, binding := range bindings {
+		if source := c.vhosts[binding.Vhost].exchanges[binding.Source]; source != nil && source.AutoDelete {
+			c.deleteExchange(&DeleteExchange{Vhost: source.Vhost, Name: source.Name, IfUnused: true})
+		}
+	}
+}
+
+func sorted(set bindingSet) []*Binding { return slices.SortedFunc(maps.Values(set), compareBindings) }
+
+func insert[K comparable](sets map[K]bindingSet, key K, binding *Binding) {
+	if sets[key] == nil {
+		sets[key] = bindingSet{}
+	}
+	sets[key][binding.identity()] = binding
+}
+
+func remove[K comparable](sets map[K]bindingSet, key K, binding *Binding) {
+	if delete(sets[key], binding.identity()); len(sets[key]) == 0 {
+		delete(sets, key)
+	}
+}

@@ -1,0 +1,67 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/ident"
+)
+
+func (c *Catalog) putMember(member Member) {
+	i := slices.IndexFunc(c.members, func(other *Member) bool { return other.ID == member.ID })
+	change := MemberChange{New: &member}
+	if i < 0 {
+		c.members = append(c.members, &member)
+	} else {
+		change.Old, c.members[i] = c.members[i], &member
+	}
+	c.changes.Members = append(c.changes.Members, change)
+}
+
+// join adds a member. Under a lost member's name, it replaces that one.
+func (c *Catalog) join(member Member) Outcome {
+	if known := c.Member(member.ID); known != nil {
+		if known.Health == Removed {
+			return InUse
+		}
+		return Done
+	}
+	if namesake := c.MemberNamed(member.Name); namesake != nil {
+		if namesake.Health != Lost {
+			return InUse
+		}
+		c.putMember(Member{ID: namesake.ID, Name: namesake.Name, Boot: namesake.Boot, Health: Removed})
+		delete(c.sequences, namesake.ID)
+	}
+	member.Health = Joining
+	c.putMember(member)
+	return Done
+}
+
+func (c *Catalog) register(id ident.Node, command *Register) Outcome {
+	known := c.Member(id)
+	if known == nil || known.Health == Removed || known.Boot != command.Previous || known.Token == command.Token {
+		return Outdated
+	}
+	c.lastBoot++
+	member := *known
+	member.Boot, member.Token, member.Health = c.lastBoot, command.Token, Running
+	member.Address, member.DiskFull, member.Protocol = command.Address, command.DiskFull, command.Protocol
+	c.putMember(member)
+	delete(c.sequences, id)
+	c.reviewQueues()
+	return Done
+}
+
+func (c *Catalog) judge(verdict *Verdict) Outcome {
+	known := c.Member(verdict.Node)
+	if known == nil || known.Boot != verdict.Boot || !known.Health.Alive() && (known.Health != Joining || verdict.Health != Lost) {
+		return Outdated
+	}
+	member := *known
+	member.Health, member.DiskFull = verdict.Health, verdict.DiskFull
+	if member != *known {
+		c.putMember(member)
+		c.reviewQueues()
+	}
+	return Done
+}

@@ -1,0 +1,122 @@
+package catalog
+
+import (
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/auth"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/replica"
+)
+
+// Index is the position of an entry in the Raft log.
+type Index uint64
+
+// Health is the Raft leader's verdict on a member's boot.
+type Health string
+
+const (
+	// Joining members have not registered a boot yet.
+	Joining Health = "joining"
+	Running Health = "running"
+	// Suspect members are silent. Nothing of theirs is destroyed.
+	Suspect Health = "suspect"
+	// Lost ends a boot. Only a new registration brings the member back.
+	Lost Health = "lost"
+	// Removed members were replaced. Their records stay, to name the home of their queues.
+	Removed Health = "removed"
+)
+
+// Alive reports whether the member's boot has begun and not ended.
+func (h Health) Alive() bool { return h == Running || h == Suspect }
+
+// Member is a node of the cluster.
+type Member struct {
+	ID      ident.Node `json:"id"`
+	Name    string     `json:"name"`
+	Address string     `json:"address,omitempty"`
+	Boot    ident.Boot `json:"boot,omitempty"`
+	// Token is drawn by the process that registered Boot, which knows it by that.
+	Token    uint64 `json:"token,omitempty"`
+	Health   Health `json:"health"`
+	DiskFull bool   `json:"disk_full,omitempty"`
+	// Protocol is the highest version of commands and frames that the member knows.
+	Protocol int `json:"protocol,omitempty"`
+}
+
+// User may log in.
+type User struct {
+	Name string    `json:"name"`
+	Hash auth.Hash `json:"hash"`
+}
+
+// ExchangeType is how an exchange matches its bindings.
+type ExchangeType string
+
+// The exchange types.
+const (
+	Direct  ExchangeType = "direct"
+	Fanout  ExchangeType = "fanout"
+	Topic   ExchangeType = "topic"
+	Headers ExchangeType = "headers"
+)
+
+// Exchange is an exchange's definition. The default exchange has no record.
+type Exchange struct {
+	Vhost      string       `json:"vhost"`
+	Name       string       `json:"name"`
+	Type       ExchangeType `json:"type"`
+	Durable    bool         `json:"durable,omitempty"`
+	AutoDelete bool         `json:"auto_delete,omitempty"`
+	Internal   bool         `json:"internal,omitempty"`
+	Arguments  amqp.Table   `json:"arguments,omitempty"`
+	Created    Index        `json:"created,omitempty"`
+}
+
+// Binding leads from an exchange to a queue or, if Queue is 0, to an exchange.
+type Binding struct {
+	Vhost    string      `json:"vhost"`
+	Source   string      `json:"source"`
+	Queue    ident.Queue `json:"queue,omitempty"`
+	Exchange string      `json:"exchange,omitempty"`
+	Key      string      `json:"key,omitempty"`
+	// Arguments are sorted, since they are part of the binding's identity.
+	Arguments amqp.Table `json:"arguments,omitempty"`
+	Created   Index      `json:"created,omitempty"`
+}
+
+// Connection names a client connection within the cluster.
+type Connection struct {
+	Boot   ident.Boot `json:"boot"`
+	Number uint64     `json:"number"`
+}
+
+// Definition is what a client declared of a queue.
+type Definition struct {
+	Vhost      string `json:"vhost"`
+	Name       string `json:"name"`
+	Durable    bool   `json:"durable,omitempty"`
+	AutoDelete bool   `json:"auto_delete,omitempty"`
+	// Exclusive is the connection that the queue is exclusive to, or zero.
+	Exclusive Connection `json:"exclusive,omitzero"`
+	Arguments amqp.Table `json:"arguments,omitempty"`
+}
+
+// Queue is a queue's definition and where it lives.
+type Queue struct {
+	ID ident.Queue `json:"id"`
+	Definition
+	replica.Grant
+	// Copies are the nodes assigned to store the queue, the owner among them.
+	Copies []ident.Node `json:"copies"`
+	// Version rises with every change of the record.
+	Version uint64 `json:"version"`
+	// Lineage rises with every epoch that may lack what the last one had
+	// delivered. Publishes and deliveries carry over only within a lineage.
+	Lineage uint64 `json:"lineage,omitempty"`
+	Created Index  `json:"created"`
+}
+
+// IsExclusive reports whether the queue belongs to one connection.
+func (d *Definition) IsExclusive() bool { return d.Exclusive != Connection{} }
+
+// Survives reports whether the queue outlives its nodes' processes.
+func (d *Definition) Survives() bool { return d.Durable && !d.IsExclusive() }

@@ -1,0 +1,110 @@
+package consensus
+
+import (
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/peer"
+)
+
+// Contact is what this node has seen of another.
+type Contact struct {
+	// Silence is counted in this node's own ticks, and only by a voter, so a
+	// node that was frozen accuses nobody.
+	Silence time.Duration
+	// Refused means that the node's process is gone: its port is closed, and so is its link.
+	Refused  bool
+	Linked   bool
+	DiskFull bool
+}
+
+type contact struct {
+	link             peer.Link
+	inbound, refused bool
+	diskFull         bool
+	silentTicks      int
+}
+
+func (c *Consensus) contact(node ident.Node) *contact {
+	if c.contacts[node] == nil {
+		c.contacts[node] = &contact{}
+	}
+	return c.contacts[node]
+}
+
+// Contact describes a node, which may be this one.
+func (c *Consensus) Contact(node ident.Node) Contact {
+	if node == c.options.Node {
+		return Contact{Linked: true, DiskFull: c.options.DiskFull()}
+	}
+	k := c.contact(node)
+	return Contact{Silence: time.Duration(k.silentTicks) * Tick, Refused: k.refused && !k.inbound, Linked: k.link != nil, DiskFull: k.diskFull}
+}
+
+func (c *Consensus) watch() {
+	voting := c.Role(c.options.Node) == Voter
+	for _, member := range c.catalog.Members() {
+		if k := c.contact(member.ID); voting {
+			k.silentTicks++
+		} else {
+			k.silentTicks = 0
+		}
+	}
+}
+
+// Refused takes the network's word that a node does not listen.
+func (c *Consensus) Refused(node ident.Node) {
+	if k := c.contact(node); !k.refused {
+		k.refused = true
+		c.noteLoss(node)
+	}
+}
+
+func (c *Consensus) noteLoss(node ident.Node) {
+	if !c.Contact(node).Refused {
+		return
+	}
+	c.watched.Schedule()
+	c.settle()
+	if node != c.leader {
+		return
+	}
+	_ = c.raft.ForgetLeader() // it reports no error
+	c.step.Schedule()
+	rivals := slices.DeleteFunc(slices.Clone(c.roles.GetVoters()), func(id uint64) bool { return c.Contact(ident.Node(id)).Refused })
+	if rank := slices.Index(rivals, uint64(c.options.Node)); rank >= 0 {
+		c.takeover.term, c.takeover.rounds, c.takeover.period = c.term, takeoverRounds, time.Duration(len(rivals))*takeoverSlot
+		c.takeover.timer.Reset(takeoverDelay + time.Duration(rank)*takeoverSlot)
+	}
+}
+
+// When the leader is gone for certain, the voters campaign in turn, so as not
+// to split the vote. If that fails, Raft's own time-out is still running.
+const (
+	takeoverDelay  = 2 * time.Millisecond
+	takeoverSlot   = 12 * time.Millisecond
+	takeoverRounds = 5
+)
+
+type takeover struct {
+	timer  *loop.Timer
+	term   uint64
+	rounds int
+	period time.Duration
+}
+
+func (c *Consensus) campaign() {
+	t := &c.takeover
+	if status := c.raft.BasicStatus(); status.GetTerm() != t.term || t.rounds == 0 ||
+		status.Lead != raft.None && !c.Contact(ident.Node(status.Lead)).Refused {
+		return
+	}
+	t.rounds--
+	t.timer.Reset(t.period)
+	_ = c.raft.Campaign() // it reports no error
+	c.step.Schedule()
+}

@@ -1,0 +1,168 @@
+package consensus
+
+import (
+	"fmt"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/loop"
+)
+
+// storage is the log as Raft reads it, and the writes on their way to the disk.
+type storage struct {
+	*raft.MemoryStorage
+	consensus *Consensus
+	worker    loop.Worker
+	queued    []write
+	writing   bool
+	// hardState is the latest. A change of its commit index alone is not worth a sync.
+	hardState     *pb.HardState
+	snapshotIndex uint64
+}
+
+// A write is a change, the messages that may be sent once it is synced, and
+// perhaps a snapshot that the worker has yet to encode.
+type write struct {
+	Record
+	needed    bool
+	responses []*pb.Message
+	encode    func() *pb.Snapshot
+}
+
+// Snapshot gives Raft the current state, as a new member accepts only a snapshot that lists it.
+func (s *storage) Snapshot() (*pb.Snapshot, error) {
+	c := s.consensus
+	term, err := s.Term(uint64(c.catalog.Index()))
+	if err != nil {
+		return nil, raft.ErrSnapshotTemporarilyUnavailable
+	}
+	return newSnapshot(c.catalog.Snapshot(), term, c.roles), nil
+}
+
+func (c *Consensus) load() error {
+	stored, err := c.options.Disk.Load()
+	if err != nil {
+		return err
+	}
+	c.storage = storage{MemoryStorage: raft.NewMemoryStorage(), consensus: c, worker: c.loop.NewWorker()}
+	if !raft.IsEmptySnap(stored.Snapshot) {
+		if err := c.restore(stored.Snapshot); err != nil {
+			return err
+		}
+	}
+	c.storage.hardState = &pb.HardState{
+		Term: new(stored.HardState.GetTerm()), Vote: new(stored.HardState.GetVote()),
+		Commit: new(max(stored.HardState.GetCommit(), c.storage.snapshotIndex)),
+	}
+	if last := c.storage.snapshotIndex + uint64(len(stored.Entries)); c.storage.hardState.GetCommit() > last {
+		return fmt.Errorf("the catalog's log is damaged: it ends at entry %d, and %d was committed", last, c.storage.hardState.GetCommit())
+	}
+	if err := c.storage.SetHardState(c.storage.hardState); err != nil {
+		return err
+	}
+	return c.storage.Append(stored.Entries)
+}
+
+func (c *Consensus) restore(snapshot *pb.Snapshot) error {
+	state, err := catalog.Decode[catalog.Snapshot](snapshot.GetData())
+	if err != nil {
+		return err
+	}
+	c.catalog.Restore(state)
+	c.roles, c.storage.snapshotIndex = snapshot.GetMetadata().GetConfState(), snapshot.GetMetadata().GetIndex()
+	return c.storage.ApplySnapshot(&pb.Snapshot{Metadata: snapshot.GetMetadata()})
+}
+
+// store queues what Raft wants on the disk.
+func (c *Consensus) store(message *pb.Message) {
+	s := &c.storage
+	w := write{Record: Record{Entries: message.GetEntries()}, needed: len(message.GetEntries()) > 0, responses: message.GetResponses()}
+	if !raft.IsEmptySnap(message.GetSnapshot()) {
+		w.Snapshot, w.Restart, w.needed = message.GetSnapshot(), true, true
+	}
+	if message.Term != nil {
+		w.needed = w.needed || message.GetTerm() != s.hardState.GetTerm() || message.GetVote() != s.hardState.GetVote()
+		s.hardState = &pb.HardState{Term: message.Term, Vote: message.Vote, Commit: message.Commit}
+	}
+	w.HardState = s.hardState
+	s.queued = append(s.queued, w)
+	c.write()
+}
+
+// write gives the worker all that is queued, for one sync.
+func (c *Consensus) write() {
+	s := &c.storage
+	for !s.writing && len(s.queued) > 0 && !s.queued[0].needed {
+		w := s.queued[0]
+		s.queued = s.queued[1:]
+		c.respond(w.responses)
+	}
+	if s.writing || len(s.queued) == 0 {
+		return
+	}
+	writes := s.queued
+	s.queued, s.writing = nil, true
+	var err error
+	s.worker.Submit(func() {
+		changes := make([]Record, len(writes))
+		for i, w := range writes {
+			if changes[i] = w.Record; w.encode != nil {
+				changes[i].Snapshot = w.encode()
+			}
+		}
+		err = c.options.Disk.Save(changes)
+	}, func() {
+		for i := 0; i < len(writes) && err == nil; i++ {
+			err = c.written(&writes[i])
+		}
+		if err != nil {
+			c.options.Fatal(fmt.Errorf("writing the catalog: %w", err))
+			return
+		}
+		s.writing = false
+		c.write()
+	})
+}
+
+func (c *Consensus) written(w *write) error {
+	if w.Restart {
+		if err := c.restore(w.Snapshot); err != nil {
+			return err
+		}
+		c.proposals.skipTo(c.catalog.Sequence(c.options.Node), c.catalog.Index())
+		defer c.applied()
+	}
+	if err := c.storage.Append(w.Entries); err != nil {
+		return err
+	}
+	c.respond(w.responses)
+	return nil
+}
+
+func (c *Consensus) respond(responses []*pb.Message) {
+	for _, response := range responses {
+		if response.GetTo() == uint64(c.options.Node) {
+			_ = c.raft.Step(response) // it refuses only a response from a node that has been removed
+		} else {
+			c.sendRaft(response)
+		}
+	}
+	c.step.Schedule()
+}
+
+// compact replaces the log with a snapshot now and then. Memory keeps some
+// entries more, for members that are only a little behind.
+func (c *Consensus) compact() {
+	s, index := &c.storage, uint64(c.catalog.Index())
+	term, err := s.Term(index)
+	if index < s.snapshotIndex+c.options.SnapshotEvery || err != nil {
+		return
+	}
+	state, roles := c.catalog.Snapshot(), c.roles
+	s.snapshotIndex = index
+	s.queued = append(s.queued, write{needed: true, encode: func() *pb.Snapshot { return newSnapshot(state, term, roles) }})
+	c.write()
+	_ = s.Compact(index - c.options.SnapshotEvery/4) // it refuses only what is compacted already
+}

@@ -1,0 +1,90 @@
+package consensus
+
+import (
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
+)
+
+// InTouch reports whether this node holds a lease, and so has applied every change that has been answered.
+func (c *Consensus) InTouch() bool { return c.loop.Now().Before(c.leases.expiry) }
+
+// Settled is an index that every node in touch has applied.
+func (c *Consensus) Settled() catalog.Index { return c.leases.settled }
+
+func (c *Consensus) renewLeases() {
+	if c.ticks%heartbeatTicks == 0 {
+		for _, voter := range c.roles.GetVoters() {
+			c.reportProgress(ident.Node(voter))
+		}
+		if c.Role(c.leader) != Voter {
+			c.reportProgress(c.leader)
+		}
+	}
+	if !c.Leading() {
+		return
+	}
+	if l := &c.leases; c.ticks%paceTicks == 0 {
+		l.pace, l.nextPace = l.nextPace, c.catalog.Index()
+	}
+	if !c.settle() && c.ticks%heartbeatTicks == 0 {
+		c.grantLeases()
+	}
+}
+
+// settle tells everyone if the settled index has risen, and reports whether it has.
+func (c *Consensus) settle() bool {
+	if !c.Established() {
+		return false
+	}
+	var others []ident.Node
+	for _, member := range c.catalog.Members() {
+		if member.ID != c.options.Node && member.Health.Alive() && !c.Contact(member.ID).Refused {
+			others = append(others, member.ID)
+		}
+	}
+	c.leases.renewOwn(c.loop.Now(), c.options.Node, c.roles.GetVoters())
+	if !c.leases.settle(c.loop.Now(), c.catalog.Index(), others) {
+		return false
+	}
+	c.grantLeases()
+	c.answerSettled()
+	c.watched.Schedule()
+	return true
+}
+
+func (c *Consensus) grantLeases() {
+	for _, member := range c.catalog.Members() {
+		if member.ID != c.options.Node {
+			c.sendGrant(member.ID, c.leases.grant(c.loop.Now(), member.ID, c.term))
+		}
+	}
+}
+
+func (c *Consensus) reportProgress(to ident.Node) {
+	if to != 0 && to != c.options.Node {
+		c.sendProgress(to, progress{
+			term: c.term, applied: c.catalog.Index(), stamp: c.leases.stamp(c.loop.Now()),
+			echo: c.leases.echo, diskFull: c.options.DiskFull(),
+		})
+	}
+}
+
+func (c *Consensus) receiveProgress(from ident.Node, p progress) {
+	c.contact(from).diskFull = p.diskFull
+	if c.Leading() && p.term == c.term {
+		c.leases.holder(from).progress = p
+		c.settle()
+	}
+}
+
+func (c *Consensus) receiveGrant(from ident.Node, g grant) {
+	if from != c.leader || g.term != c.term {
+		return
+	}
+	inTouch, settled := c.InTouch(), c.leases.settled
+	c.leases.accept(c.loop.Now(), g)
+	c.answerSettled()
+	if c.InTouch() != inTouch || c.leases.settled != settled {
+		c.watched.Schedule()
+	}
+}

@@ -1,0 +1,108 @@
+package peer
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/socket"
+)
+
+const (
+	keepAliveInterval = time.Second
+	// maxSilence is the number of intervals without a byte after which a link is closed.
+	maxSilence = 5
+)
+
+var errEnded = errors.New("the link has ended")
+
+// A connection is a Link over TLS. Its fields belong to the loop, but for heard.
+type connection struct {
+	mesh    *Mesh
+	conn    net.Conn
+	node    ident.Node
+	service Service
+	handler Handler
+	writer  *socket.Writer
+	timer   *loop.Timer
+
+	heard   atomic.Bool
+	sent    bool
+	silence int
+	ended   bool
+}
+
+func (m *Mesh) newConnection(conn net.Conn, node ident.Node, service Service, handler Handler) *connection {
+	c := &connection{mesh: m, conn: conn, node: node, service: service, handler: handler}
+	c.writer = socket.NewWriter(m.loop, conn, func() {})
+	c.timer = m.loop.After(keepAliveInterval, c.keepAlive)
+	return c
+}
+
+func (c *connection) Send(head, tail []byte) {
+	c.sent = true
+	c.writer.Commit(appendFrame(c.writer.Reserve(lengthSize+len(head)+len(tail)), head, tail))
+}
+
+func (c *connection) Backlog() int { return c.writer.Backlog() }
+
+func (c *connection) Close() { c.mesh.loop.Later(c.end) }
+
+// keepAlive counts silence in this node's own ticks, so a node that was frozen blames nobody.
+func (c *connection) keepAlive() {
+	if c.silence++; c.heard.Swap(false) {
+		c.silence = 0
+	}
+	if c.silence >= maxSilence {
+		c.end()
+		return
+	}
+	if !c.sent {
+		c.Send(nil, nil)
+	}
+	c.sent = false
+	c.timer.Reset(keepAliveInterval)
+}
+
+func (c *connection) end() {
+	if !c.ended {
+		c.ended = true
+		c.timer.Stop()
+		_ = c.conn.(*tls.Conn).NetConn().Close() // closing TLS itself could block
+		c.handler.Closed(c.node)
+	}
+}
+
+// read serves the connection until it ends.
+func (c *connection) read() {
+	turn := c.mesh.loop.Do
+	if c.service == Control {
+		turn = c.mesh.loop.DoUrgently
+	}
+	var data []byte
+	var failure error
+	receive := func() {
+		for size := frameSize(data); size <= len(data) && failure == nil; size = frameSize(data) {
+			if c.ended {
+				failure = errEnded
+			} else if size > lengthSize {
+				if failure = c.handler.Received(c.node, data[lengthSize:size]); failure != nil {
+					c.mesh.options.Log.Error("closing a link after a bad frame", "node_id", c.node.String(), "error", failure)
+				}
+			}
+			data = data[size:]
+		}
+	}
+	_ = socket.Read(c.conn, func(input []byte) (int, int, error) { // any error is the link's end, and a new one is dialled
+		c.heard.Store(true)
+		if data = input; frameSize(data) <= len(data) && !turn(receive) {
+			return 0, 0, errEnded
+		}
+		return len(input) - len(data), frameSize(data), failure
+	})
+	c.mesh.loop.DoUrgently(c.end)
+}

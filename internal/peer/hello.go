@@ -1,0 +1,127 @@
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/warrenmq/warren/internal/ident"
+)
+
+const (
+	// The range of protocol versions that this build speaks.
+	minVersion, maxVersion = 1, 1
+
+	dialTimeout  = 2 * time.Second
+	helloTimeout = 15 * time.Second
+	maxHelloSize = 64 << 10
+)
+
+// ErrWrongSecret means that the other end's certificate comes from another secret.
+var ErrWrongSecret = errors.New("the cluster secrets differ")
+
+// hello opens a connection. One with Join asks that question and ends.
+type hello struct {
+	MinVersion int           `json:"min_version"`
+	MaxVersion int           `json:"max_version"`
+	Cluster    ident.Cluster `json:"cluster"`
+	From       ident.Node    `json:"from"`
+	To         ident.Node    `json:"to"`
+	Address    string        `json:"address"`
+	Service    Service       `json:"service"`
+	Join       *Applicant    `json:"join,omitempty"`
+}
+
+// Applicant is a node that asks to join.
+type Applicant struct {
+	Node    ident.Node `json:"node"`
+	Name    string     `json:"name"`
+	Address string     `json:"address"`
+}
+
+// Decision is the answer to a hello.
+type Decision string
+
+const (
+	Accepted Decision = "accepted"
+	// Refused is final, and Later is not.
+	Refused Decision = "refused"
+	Later   Decision = "later"
+	// NoCluster comes from a node that is looking for a cluster itself.
+	NoCluster Decision = "no-cluster"
+	// Expelled tells a node that another has replaced it.
+	Expelled Decision = "expelled"
+)
+
+// Welcome answers a hello.
+type Welcome struct {
+	Version  int           `json:"version"`
+	Cluster  ident.Cluster `json:"cluster"`
+	Node     ident.Node    `json:"node"`
+	Decision Decision      `json:"decision"`
+	Reason   string        `json:"reason,omitempty"`
+}
+
+// Ask sends an applicant to the node at an address. Without one it only learns who is there.
+func Ask(ctx context.Context, security *tls.Config, address string, applicant *Applicant) (Welcome, error) {
+	conn, welcome, err := dial(ctx, security, address, hello{Join: applicant})
+	if err == nil {
+		_ = conn.Close()
+	}
+	return welcome, err
+}
+
+func dial(ctx context.Context, security *tls.Config, address string, greeting hello) (net.Conn, Welcome, error) {
+	var welcome Welcome
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: security}
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil, welcome, ErrWrongSecret
+	} else if err != nil {
+		return nil, welcome, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	greeting.MinVersion, greeting.MaxVersion = minVersion, maxVersion
+	if err = errors.Join(conn.SetDeadline(time.Now().Add(helloTimeout)), writeJSON(conn, &greeting)); err == nil {
+		err = errors.Join(readJSON(conn, &welcome), conn.SetDeadline(time.Time{}))
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, welcome, err
+	}
+	return conn, welcome, nil
+}
+
+func encodeJSON[T hello | Welcome](value *T) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // these types hold nothing that JSON cannot
+	}
+	return data
+}
+
+func writeJSON[T hello | Welcome](conn net.Conn, value *T) error {
+	_, err := conn.Write(appendFrame(nil, encodeJSON(value), nil))
+	return err
+}
+
+func readJSON[T hello | Welcome](conn net.Conn, value *T) error {
+	length := make([]byte, lengthSize)
+	if _, err := io.ReadFull(conn, length); err != nil {
+		return err
+	}
+	size := frameSize(length) - lengthSize
+	if size > maxHelloSize {
+		return fmt.Errorf("a greeting of %d bytes is too long", size)
+	}
+	data := make([]byte, size)
+	if _, err := io.ReadFull(conn, data); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}

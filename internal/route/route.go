@@ -1,0 +1,148 @@
+// Package route finds the queues that a message goes to. It keeps an index of
+// each exchange's bindings, which follows the catalog change by change.
+package route
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
+)
+
+// AlternateExchange is the exchange argument that names where unmatched messages go.
+const AlternateExchange = "alternate-exchange"
+
+// An index holds the bindings of one exchange.
+type index interface {
+	add(*catalog.Binding)
+	remove(*catalog.Binding)
+	// match appends the bindings that a message matches, possibly more than once.
+	match(found []*catalog.Binding, key []byte, headers amqp.Table) []*catalog.Binding
+}
+
+type name struct{ vhost, exchange string }
+
+type source struct {
+	index
+	bindings int
+}
+
+// Router is the routing view of a catalog.
+type Router struct {
+	catalog *catalog.Catalog
+	sources map[name]*source
+
+	// Scratch for Route.
+	queues  []ident.Queue
+	found   []*catalog.Binding
+	visited []*catalog.Exchange
+	keys    [][]byte
+}
+
+// New makes the Router of a catalog whose every change it will be given.
+func New(c *catalog.Catalog) *Router { return &Router{catalog: c, sources: map[name]*source{}} }
+
+// Update follows the catalog.
+func (r *Router) Update(changes []catalog.BindingChange) {
+	for _, change := range changes {
+		key := name{change.Vhost, change.Source}
+		s := r.sources[key]
+		if s == nil {
+			s = &source{index: newIndex(change.Type)}
+			r.sources[key] = s
+		}
+		if change.Added {
+			s.add(change.Binding)
+			s.bindings++
+			continue
+		}
+		s.remove(change.Binding)
+		if s.bindings--; s.bindings == 0 {
+			delete(r.sources, key)
+		}
+	}
+}
+
+func newIndex(kind catalog.ExchangeType) index {
+	switch kind {
+	case catalog.Fanout:
+		return &fanout{}
+	case catalog.Topic:
+		return &topic{}
+	case catalog.Headers:
+		return &headers{}
+	default:
+		return direct{}
+	}
+}
+
+// Route returns the queues that a message goes to, each once, in a slice that
+// the next call reuses. A nil exchange is the default one.
+func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, key []byte, headers amqp.Table) []ident.Queue {
+	r.queues, r.keys = r.queues[:0], append(r.keys[:0], key)
+	if len(headers) > 0 {
+		r.addKeys(headers)
+	}
+	r.visited = append(r.visited[:0], exchange)
+	for i := 0; i < len(r.visited); i++ {
+		if r.visited[i] == nil {
+			r.matchNames(vhost)
+		} else {
+			r.matchBindings(vhost, r.visited[i], headers)
+		}
+	}
+	if len(r.queues) > 1 {
+		slices.Sort(r.queues)
+		r.queues = slices.Compact(r.queues)
+	}
+	return r.queues
+}
+
+func (r *Router) addKeys(headers amqp.Table) {
+	for field, value := range headers.All() {
+		if string(field) != "CC" && string(field) != "BCC" {
+			continue
+		}
+		for element := range value.Elements() {
+			if element.Kind == amqp.KindString {
+				r.keys = append(r.keys, element.Data)
+			}
+		}
+	}
+}
+
+func (r *Router) matchNames(vhost *catalog.Vhost) {
+	for _, key := range r.keys {
+		if queue := vhost.Queue(string(key)); queue != nil {
+			r.queues = append(r.queues, queue.ID)
+		}
+	}
+}
+
+func (r *Router) matchBindings(vhost *catalog.Vhost, exchange *catalog.Exchange, headers amqp.Table) {
+	r.found = r.found[:0]
+	if s := r.sources[name{exchange.Vhost, exchange.Name}]; s != nil {
+		for _, key := range r.keys {
+			r.found = s.match(r.found, key, headers)
+		}
+	}
+	for _, binding := range r.found {
+		if binding.Queue != 0 {
+			r.queues = append(r.queues, binding.Queue)
+		} else {
+			r.visit(vhost, binding.Exchange)
+		}
+	}
+	if len(r.found) == 0 {
+		if alternate, ok := exchange.Arguments.Get(AlternateExchange); ok {
+			r.visit(vhost, string(alternate.Data))
+		}
+	}
+}
+
+func (r *Router) visit(vhost *catalog.Vhost, name string) {
+	if exchange := vhost.Exchange(name); (exchange != nil || name == "") && !slices.Contains(r.visited, exchange) {
+		r.visited = append(r.visited, exchange)
+	}
+}
