@@ -1,0 +1,122 @@
+package courier
+
+import (
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
+)
+
+// Answer ends a call. A Get that found a message leaves it held, to be settled on the same line.
+type Answer struct {
+	Outcome protocol.Outcome
+	// Epoch is that of the owner which answered.
+	Epoch ident.Epoch
+	// Count is the ready messages, or those that a purge removed.
+	Count, Consumers int
+
+	ID          message.ID
+	Redelivered bool
+	// Message is borrowed.
+	Message message.Message
+}
+
+// Order says whether a call waits until the publishes now on the line are
+// answered. A channel asks for that if any of them may be its own.
+type Order bool
+
+// The orders.
+const (
+	AtOnce         Order = false
+	AfterPublishes Order = true
+)
+
+type call struct {
+	request      protocol.Request
+	subscription *Subscription
+	// after is how many batches must have been answered first.
+	after    uint64
+	sent     bool
+	deadline time.Time
+	done     func(Answer)
+}
+
+// Status asks for the queue's counts.
+func (l *Line) Status(order Order, done func(Answer)) {
+	l.call(&call{request: protocol.Request{Kind: protocol.Status}, done: done}, order)
+}
+
+// Get asks for one message.
+func (l *Line) Get(order Order, done func(Answer)) {
+	l.call(&call{request: protocol.Request{Kind: protocol.Get}, done: done}, order)
+}
+
+// Purge removes the ready messages.
+func (l *Line) Purge(order Order, done func(Answer)) {
+	l.call(&call{request: protocol.Request{Kind: protocol.Purge}, done: done}, order)
+}
+
+// Delete has the owner check the conditions. If they hold, the queue is closed and will be deleted.
+func (l *Line) Delete(ifUnused, ifEmpty bool, order Order, done func(Answer)) {
+	l.call(&call{request: protocol.Request{Kind: protocol.Delete, IfUnused: ifUnused, IfEmpty: ifEmpty}, done: done}, order)
+}
+
+// Barrier calls done once the settles so far are committed, or can no longer be. That may be at once.
+func (l *Line) Barrier(done func()) {
+	if l.settled() {
+		done()
+		return
+	}
+	l.call(&call{request: protocol.Request{Kind: protocol.Barrier}, done: func(Answer) { done() }}, AtOnce)
+}
+
+func (l *Line) call(c *call, order Order) {
+	if l.ended {
+		l.courier.loop.Later(func() { c.done(Answer{Outcome: protocol.Gone}) })
+		return
+	}
+	if order == AfterPublishes {
+		c.after = l.stream.answered + uint64(len(l.stream.batches))
+	}
+	c.request.Number, c.deadline = l.courier.next(), l.courier.loop.Now().Add(l.courier.options.OwnerTimeout)
+	l.calls = append(l.calls, c)
+	l.watch()
+}
+
+func (l *Line) sendCalls(due func(*call) bool) {
+	for _, c := range l.calls {
+		if c.sent || !due(c) {
+			continue
+		}
+		if c.sent = true; c.subscription != nil {
+			c.request.Subscription = c.subscription.whole()
+		}
+		l.request(&c.request)
+	}
+}
+
+func (l *Line) answer(reply *protocol.Reply) {
+	i := slices.IndexFunc(l.calls, func(c *call) bool { return c.request.Number == reply.Number })
+	if i < 0 {
+		return
+	}
+	c := l.calls[i]
+	l.calls = slices.Delete(l.calls, i, i+1)
+	c.done(Answer{
+		Outcome: reply.Outcome, Epoch: l.record.Epoch, Count: int(reply.Count), Consumers: int(reply.Consumers),
+		ID: reply.First, Redelivered: reply.Redelivered, Message: reply.Messages,
+	})
+}
+
+// callOverdue does not count the time that a call spends behind publishes that a disk holds up.
+func (l *Line) callOverdue() bool {
+	s, now := &l.stream, l.courier.loop.Now()
+	for _, c := range l.calls {
+		if c.after > s.answered && (s.paused == protocol.DiskLow || s.paused == protocol.DiskBehind) {
+			c.deadline = now.Add(l.courier.options.OwnerTimeout)
+		}
+	}
+	return slices.ContainsFunc(l.calls, func(c *call) bool { return !now.Before(c.deadline) })
+}

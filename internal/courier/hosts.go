@@ -1,0 +1,69 @@
+package courier
+
+import (
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/peer"
+	"github.com/warrenmq/warren/internal/protocol"
+)
+
+// Hosts is the handler of the links that this node dials to reach queues.
+func (c *Courier) Hosts() peer.Handler { return hosts{c} }
+
+type hosts struct{ *Courier }
+
+func (c *Courier) host(node ident.Node) *remote {
+	r := c.hosts[node]
+	if r == nil {
+		r = &remote{}
+		r.patience = c.loop.After(c.options.OwnerTimeout, func() {
+			r.unreachable = true
+			for _, line := range c.linesTo(r) {
+				line.end(protocol.TimedOut, false)
+			}
+		})
+		c.hosts[node] = r
+	}
+	return r
+}
+
+func (c *Courier) linesTo(r *remote) []*Line {
+	return c.linesWhere(func(line *Line) bool { return line.host == r })
+}
+
+func (c hosts) Opened(node ident.Node, link peer.Link) {
+	r := c.host(node)
+	r.link, r.unreachable = link, false
+	r.patience.Stop()
+	c.greet(r)
+	for _, line := range c.linesTo(r) {
+		line.flush.Schedule()
+	}
+}
+
+func (c *Courier) greet(r *remote) {
+	if r.link != nil && c.boot != 0 {
+		c.send(r, &protocol.Request{Kind: protocol.Hello, Number: uint64(c.boot)})
+	}
+}
+
+func (c hosts) Closed(node ident.Node) {
+	r := c.host(node)
+	r.link = nil
+	r.patience.Reset(c.options.OwnerTimeout)
+	for _, line := range c.linesTo(r) {
+		line.detach()
+	}
+}
+
+func (c hosts) Received(node ident.Node, frame []byte) error {
+	reply, err := protocol.ReadReply(frame)
+	if line := c.lines[reply.Queue]; err == nil && line != nil && line.record.Owner == node {
+		return line.receive(&reply)
+	}
+	return err
+}
+
+func (c *Courier) send(r *remote, request *protocol.Request) {
+	c.head = request.AppendHead(c.head[:0])
+	r.link.Send(c.head, request.Messages)
+}

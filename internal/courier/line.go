@@ -1,0 +1,211 @@
+package courier
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+// Line is all that this node has with one queue, shared by its channels. It
+// ends when the queue is deleted, goes down or begins a new lineage. An ended
+// line ignores settles, so a stale delivery tag can never hit another message.
+type Line struct {
+	courier *Courier
+	record  *catalog.Queue
+	host    *remote
+	flush   *loop.Task
+	// token is the number of the Attach that was sent, or 0.
+	token    uint64
+	attached bool
+	ended    bool
+	busy     bool
+
+	stream        stream
+	calls         []*call
+	subscriptions map[uint64]*Subscription
+	changed       []*Subscription
+
+	// held messages were delivered here. Settling moves them on to acked or
+	// requeued, and acks then wait in settling until they are committed.
+	held, acked, requeued message.Set
+	settling              []settle
+}
+
+type settle struct {
+	number uint64
+	ids    message.Set
+}
+
+// Ack removes delivered messages from the queue.
+func (l *Line) Ack(ids message.Range) { l.settle(ids, &l.acked) }
+
+// Requeue returns delivered messages to the queue.
+func (l *Line) Requeue(ids message.Range) { l.settle(ids, &l.requeued) }
+
+func (l *Line) settle(ids message.Range, into *message.Set) {
+	for part := range l.held.Within(ids) {
+		into.Add(part)
+	}
+	l.held.Remove(ids)
+	l.watch()
+}
+
+// Ended reports whether the line is of no more use.
+func (l *Line) Ended() bool { return l.ended }
+
+// watch has the line send what it can, and checked until all is answered.
+func (l *Line) watch() {
+	l.flush.Schedule()
+	if !l.busy {
+		l.busy, l.courier.busy = true, append(l.courier.busy, l)
+		l.courier.checker.Start(CheckInterval)
+	}
+}
+
+func (l *Line) idle() bool {
+	return len(l.stream.batches)+len(l.calls) == 0 && l.settled()
+}
+
+func (l *Line) settled() bool { return len(l.settling)+l.acked.Len()+l.requeued.Len() == 0 }
+
+func (l *Line) request(request *protocol.Request) {
+	request.Queue = l.record.ID
+	l.courier.send(l.host, request)
+}
+
+func (l *Line) send() {
+	switch {
+	case l.ended || l.host.link == nil:
+	case l.attached:
+		if l.requeued.Len() > 0 {
+			// A closing channel's messages must not go to its own consumers again.
+			l.sendCalls(func(c *call) bool { return c.request.Kind == protocol.Unsubscribe })
+		}
+		l.sendSettles()
+		l.sendCredit()
+		l.sendBatches()
+		l.sendCalls(func(c *call) bool { return c.after <= l.stream.answered })
+	case l.token == 0:
+		l.attach()
+	}
+}
+
+func (l *Line) attach() {
+	l.token = l.courier.next()
+	request := protocol.Request{Kind: protocol.Attach, Number: l.token, Epoch: l.record.Epoch, IDs: l.held.Clone()}
+	request.IDs.AddAll(&l.acked)
+	l.requeued.Clear() // what is not claimed is requeued
+	for _, s := range l.sortedSubscriptions() {
+		if s.active && !s.cancelling {
+			request.Subscriptions = append(request.Subscriptions, s.whole())
+		}
+	}
+	l.request(&request)
+}
+
+// detach forgets what was sent, so that it is sent again.
+func (l *Line) detach() {
+	l.token, l.attached = 0, false
+	l.stream.rewind(0)
+	for _, call := range l.calls {
+		call.sent = false
+	}
+	for i := range l.settling {
+		l.acked.AddAll(&l.settling[i].ids)
+	}
+	l.settling = nil
+	l.flush.Schedule()
+}
+
+func (l *Line) sendSettles() {
+	if l.acked.Len()+l.requeued.Len() == 0 {
+		return
+	}
+	number := l.courier.next()
+	l.request(&protocol.Request{Kind: protocol.Settle, Number: number, IDs: l.acked, Requeued: l.requeued})
+	l.settling = append(l.settling, settle{number, l.acked})
+	l.acked = message.Set{}
+	l.requeued.Clear()
+}
+
+func (l *Line) follow(record *catalog.Queue) {
+	old := l.record
+	l.record = record
+	switch {
+	case record.Lineage != old.Lineage:
+		l.end(protocol.Gone, false)
+	case record.Epoch != old.Epoch:
+		l.host = l.courier.host(record.Owner)
+		l.detach()
+	}
+}
+
+func (l *Line) receive(reply *protocol.Reply) error {
+	if !l.attached {
+		// Anything before the answer to the last Attach belongs to an earlier attachment.
+		l.attached = reply.Kind == protocol.Attached && reply.Number == l.token
+		l.flush.Schedule()
+		return nil
+	}
+	count, whole := message.Count(reply.Messages)
+	if !whole {
+		return wire.ErrMalformed
+	}
+	ids := message.Range{First: reply.First, End: reply.First + message.ID(count)}
+	l.held.Add(ids)
+	switch reply.Kind {
+	case protocol.Stored:
+		l.stored(reply.Number)
+	case protocol.Paused:
+		l.pause(reply.Number, reply.Outcome)
+	case protocol.Resumed:
+		l.stream.paused = protocol.OK
+		l.flush.Schedule()
+	case protocol.Settled:
+		l.settling = slices.DeleteFunc(l.settling, func(s settle) bool { return s.number <= reply.Number })
+	case protocol.Answer:
+		l.answer(reply)
+	default:
+		l.notify(reply, ids)
+	}
+	return nil
+}
+
+func (l *Line) checkTime() {
+	if l.ended {
+		return
+	}
+	l.checkBatches()
+	if l.callOverdue() {
+		l.end(protocol.TimedOut, false)
+		// The owner may still hear this node. A new attachment has it let go of what the old one held.
+		if successor := l.courier.Line(l.record.ID); successor != nil {
+			successor.flush.Schedule()
+		}
+	}
+}
+
+// end answers everything. Publishes count as taken only if a user had the queue's messages discarded.
+func (l *Line) end(outcome protocol.Outcome, discarded bool) {
+	if l.ended {
+		return
+	}
+	delete(l.courier.lines, l.record.ID)
+	subscriptions, calls := l.sortedSubscriptions(), l.calls
+	*l = Line{courier: l.courier, record: l.record, flush: l.flush, ended: true, busy: l.busy, stream: l.stream}
+	for len(l.stream.batches) > 0 {
+		l.finishBatch(discarded)
+	}
+	for _, s := range subscriptions {
+		if s.active && !s.cancelling {
+			s.consumer.Cancelled()
+		}
+	}
+	for _, call := range calls {
+		call.done(Answer{Outcome: outcome})
+	}
+}

@@ -1,0 +1,182 @@
+package courier
+
+import (
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
+)
+
+const (
+	maxBatchSize = 60 << 10
+	// window is a queue's credit: the bytes that may be sent and not yet committed.
+	window     = 2 << 20
+	spareLimit = 256
+	// patience is how long a disk may be behind before publishers are told.
+	patience = time.Second
+)
+
+// Publisher learns what became of each message, once for each queue.
+type Publisher interface {
+	// Stored says that count messages, of size bytes in all, are committed. Their tags go on from first, unless that is 0.
+	Stored(first uint64, count, size int)
+	// Failed says that a queue may not have taken a message.
+	Failed(tag uint64, m message.Message)
+	// Held is repeated every CheckInterval while an owner has its messages wait, with no time-out.
+	Held(reason protocol.Outcome)
+}
+
+// A stream is the publishes to one queue that have not been answered.
+type stream struct {
+	batches []*batch
+	// The first sent batches, of inFlight bytes, are with the owner.
+	sent, inFlight int
+	// answered counts the batches that have left the stream.
+	answered uint64
+	paused   protocol.Outcome
+	pausedAt time.Time
+	restart  bool
+	lastSize int
+}
+
+type batch struct {
+	// number is given when the batch is first sent. It takes no more messages then.
+	number     uint64
+	persistent bool
+	data       []byte
+	receipts   []receipt
+	deadline   time.Time
+}
+
+// A receipt is consecutive messages of one publisher.
+type receipt struct {
+	publisher   Publisher
+	first       uint64
+	count, size int
+}
+
+// Publish copies a message to a queue's stream. Tag is the publisher's own, or
+// 0. It reports false, and tells the publisher nothing more, if the queue is down.
+func (c *Courier) Publish(id ident.Queue, m message.Message, publisher Publisher, tag uint64) bool {
+	line := c.Line(id)
+	if line == nil {
+		c.failed[id]++
+		return false
+	}
+	b := line.batchFor(m)
+	b.data = buffer.Append(b.data, m)
+	if n := len(b.receipts); n > 0 {
+		last := &b.receipts[n-1]
+		if last.publisher == publisher && (last.first == 0 && tag == 0 || last.first != 0 && last.first+uint64(last.count) == tag) {
+			last.count++
+			last.size += len(m)
+			return true
+		}
+	}
+	b.receipts = append(b.receipts, receipt{publisher, tag, 1, len(m)})
+	return true
+}
+
+func (l *Line) batchFor(m message.Message) *batch {
+	c, s := l.courier, &l.stream
+	deadline := c.loop.Now().Add(c.options.OwnerTimeout)
+	if n := len(s.batches); n > 0 {
+		if b := s.batches[n-1]; b.number == 0 && b.persistent == m.Persistent() && len(b.data)+len(m) <= maxBatchSize &&
+			deadline.Sub(b.deadline) < CheckInterval {
+			return b
+		}
+	}
+	var b *batch
+	if n := len(c.spare); n > 0 {
+		b, c.spare = c.spare[n-1], c.spare[:n-1]
+	} else {
+		b = &batch{}
+	}
+	*b = batch{persistent: m.Persistent(), data: buffer.Get(max(s.lastSize, len(m))), receipts: b.receipts, deadline: deadline}
+	s.batches = append(s.batches, b)
+	l.watch()
+	return b
+}
+
+func (l *Line) sendBatches() {
+	s := &l.stream
+	for ; s.sent < len(s.batches) && s.inFlight < window && s.paused == protocol.OK; s.sent++ {
+		b := s.batches[s.sent]
+		if b.number == 0 {
+			b.number = l.courier.next()
+		}
+		l.request(&protocol.Request{Kind: protocol.Publish, Number: b.number, Persistent: b.persistent, Restart: s.restart, Messages: b.data})
+		s.inFlight, s.restart, s.lastSize = s.inFlight+len(b.data), false, min(len(b.data), maxBatchSize)
+	}
+}
+
+// rewind has the batches from a number on sent again.
+func (s *stream) rewind(number uint64) {
+	for s.sent > 0 && s.batches[s.sent-1].number >= number {
+		s.sent--
+		s.inFlight -= len(s.batches[s.sent].data)
+	}
+	s.paused, s.restart = protocol.OK, true
+}
+
+func (l *Line) pause(number uint64, reason protocol.Outcome) {
+	l.stream.rewind(number)
+	l.stream.paused, l.stream.pausedAt = reason, l.courier.loop.Now()
+}
+
+func (l *Line) stored(number uint64) {
+	s := &l.stream
+	for len(s.batches) > 0 && s.batches[0].number != 0 && s.batches[0].number <= number {
+		l.finishBatch(true)
+	}
+	l.flush.Schedule()
+}
+
+func (l *Line) checkBatches() {
+	s, now := &l.stream, l.courier.loop.Now()
+	if s.paused == protocol.DiskLow || s.paused == protocol.DiskBehind && now.Sub(s.pausedAt) >= patience {
+		for _, b := range s.batches {
+			b.deadline = now.Add(l.courier.options.OwnerTimeout)
+			for _, r := range b.receipts {
+				r.publisher.Held(s.paused)
+			}
+		}
+	}
+	for len(s.batches) > 0 && !now.Before(s.batches[0].deadline) {
+		l.finishBatch(false)
+	}
+}
+
+// finishBatch answers the first batch.
+func (l *Line) finishBatch(stored bool) {
+	c, s := l.courier, &l.stream
+	b := s.batches[0]
+	if len(s.batches) <= spareLimit {
+		s.batches = slices.Delete(s.batches, 0, 1)
+	} else {
+		s.batches[0], s.batches = nil, s.batches[1:]
+	}
+	if s.answered++; s.sent > 0 {
+		s.sent, s.inFlight = s.sent-1, s.inFlight-len(b.data)
+	}
+	rest := b.data
+	for _, r := range b.receipts {
+		if stored {
+			r.publisher.Stored(r.first, r.count, r.size)
+			continue
+		}
+		c.failed[l.record.ID] += uint64(r.count)
+		for i := range uint64(r.count) {
+			m := message.First(rest)
+			rest = rest[len(m):]
+			r.publisher.Failed(min(r.first, 1)*(r.first+i), m)
+		}
+	}
+	buffer.Put(b.data)
+	if clear(b.receipts); len(c.spare) < spareLimit {
+		b.receipts, b.data, c.spare = b.receipts[:0], nil, append(c.spare, b)
+	}
+}

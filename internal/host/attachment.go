@@ -1,0 +1,173 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
+	"github.com/warrenmq/warren/internal/queue"
+	"github.com/warrenmq/warren/internal/replica"
+	"github.com/warrenmq/warren/internal/store"
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+// An attachment joins one session to one queue. Once detached, it keeps its
+// consumers and messages for the grace, but sends and takes nothing.
+type attachment struct {
+	session   *session
+	owner     *owner
+	attached  bool
+	paused    bool
+	consumers map[uint64]*queue.Consumer
+	// The numbers that are committed, and have yet to be told.
+	stored, settled uint64
+}
+
+func (o *owner) attach(s *session, request *protocol.Request) {
+	o.flush.Schedule()
+	if old := s.attachments[o.record.ID]; old != nil {
+		o.remove(old)
+	}
+	a := &attachment{session: s, owner: o, attached: true}
+	s.attachments[o.record.ID], o.attachments = a, append(o.attachments, a)
+	o.queue.Claim(s.node, &request.IDs)
+	a.reply(protocol.Reply{Kind: protocol.Attached, Number: request.Number})
+	for _, subscription := range request.Subscriptions {
+		if o.dying || !a.subscribe(subscription) {
+			a.reply(protocol.Reply{Kind: protocol.Cancelled, Number: subscription.ID})
+		}
+	}
+	o.deleteIfAbandoned()
+}
+
+func (a *attachment) detach() {
+	a.attached = false
+	for _, consumer := range a.consumers {
+		consumer.Count, consumer.Asks = 0, false
+	}
+}
+
+func (o *owner) remove(a *attachment) {
+	a.attached = false
+	delete(a.session.attachments, o.record.ID)
+	o.attachments = slices.DeleteFunc(o.attachments, func(other *attachment) bool { return other == a })
+	o.queue.Unsubscribe(func(consumer *queue.Consumer) bool { return consumer.Node == a.session.node })
+}
+
+// release gives up on a node: its consumers go, and its messages are requeued.
+func (o *owner) release(a *attachment) {
+	o.remove(a)
+	o.queue.Release(a.session.node)
+	o.deleteIfAbandoned()
+	o.flush.Schedule()
+}
+
+func (a *attachment) reply(reply protocol.Reply) {
+	if h := a.session.host; a.attached {
+		reply.Queue = a.owner.record.ID
+		h.head = reply.AppendHead(h.head[:0])
+		a.session.link.Send(h.head, reply.Messages)
+	}
+}
+
+func (a *attachment) handle(request *protocol.Request) error {
+	// Scheduled ahead of the journal's write, so that a delivery mark joins the same batch.
+	a.owner.flush.Schedule()
+	switch request.Kind {
+	case protocol.Publish:
+		return a.publish(request)
+	case protocol.Settle:
+		a.settle(request)
+	case protocol.Credit:
+		if consumer := a.consumers[request.Subscription.ID]; consumer != nil {
+			consumer.Count += request.Subscription.Count
+			consumer.Bytes += request.Subscription.Bytes
+			consumer.Asks = request.Subscription.Shared
+		}
+	case protocol.Recall:
+		a.owner.work() // credit that came just before gets its chance
+		if consumer := a.consumers[request.Subscription.ID]; consumer != nil {
+			a.reply(protocol.Reply{Kind: protocol.Recalled, Number: consumer.ID, Count: consumer.Count})
+			consumer.Count, consumer.Asks = 0, true
+		}
+	default:
+		a.call(request)
+	}
+	return nil
+}
+
+func (a *attachment) publish(request *protocol.Request) error {
+	o := a.owner
+	count, whole := message.Count(request.Messages)
+	if !whole {
+		return wire.ErrMalformed
+	}
+	if a.paused = a.paused && !request.Restart; a.paused {
+		return nil
+	}
+	origin := replica.Origin{Node: a.session.node, Boot: a.session.boot, Number: request.Number}
+	if !o.copy.Holds(origin) {
+		if reason := o.refusal(); reason != protocol.OK {
+			a.pause(request.Number, reason)
+			return nil
+		}
+		first := o.copy.NextID(0)
+		ids := message.Range{First: first, End: first + message.ID(count)}
+		o.append(&replica.Entry{
+			Kind: replica.Publish, Safe: o.safe(request.Persistent), Origin: origin, IDs: ids, Messages: request.Messages,
+		})
+		o.queue.Admit(ids)
+	}
+	o.await(waiter{attachment: a, kind: protocol.Stored, number: request.Number})
+	return nil
+}
+
+// refusal says why the queue takes no publishes now.
+func (o *owner) refusal() protocol.Outcome {
+	switch pressure := o.host.Store.Pressure(); {
+	case o.dying:
+		return protocol.Dying
+	case pressure == store.DiskLow:
+		return protocol.DiskLow
+	case pressure == store.Behind:
+		return protocol.DiskBehind
+	default:
+		return protocol.OK
+	}
+}
+
+func (a *attachment) pause(number uint64, reason protocol.Outcome) {
+	a.paused = true
+	a.reply(protocol.Reply{Kind: protocol.Paused, Number: number, Outcome: reason})
+	if h := a.session.host; reason == protocol.DiskLow || reason == protocol.DiskBehind {
+		h.paused = append(h.paused, a)
+	}
+}
+
+func (a *attachment) resume() {
+	if a.paused {
+		a.reply(protocol.Reply{Kind: protocol.Resumed})
+	}
+}
+
+func (a *attachment) settle(request *protocol.Request) {
+	o := a.owner
+	o.queue.Settle(a.session.node, &request.IDs, &o.removed)
+	o.queue.Requeue(a.session.node, &request.Requeued)
+	o.logRemoved()
+	o.await(waiter{attachment: a, kind: protocol.Settled, number: request.Number})
+}
+
+func (a *attachment) subscribe(s protocol.Subscription) bool {
+	consumer := &queue.Consumer{
+		Node: a.session.node, ID: s.ID, Priority: s.Priority, Exclusive: s.Exclusive, Count: s.Count, Bytes: s.Bytes, Asks: s.Shared,
+	}
+	if !a.owner.queue.Subscribe(consumer) {
+		return false
+	}
+	if a.consumers == nil {
+		a.consumers = map[uint64]*queue.Consumer{}
+	}
+	a.consumers[s.ID], a.owner.consumed = consumer, true
+	return true
+}

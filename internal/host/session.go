@@ -1,0 +1,126 @@
+package host
+
+import (
+	"time"
+
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/peer"
+	"github.com/warrenmq/warren/internal/protocol"
+)
+
+// grace is how long a node has to claim its messages and consumers again.
+const grace = 2 * time.Second
+
+// A session is what one node's courier has with this host. It outlasts a link, but not a boot.
+type session struct {
+	host        *Host
+	node        ident.Node
+	boot        ident.Boot
+	link        peer.Link
+	attachments map[ident.Queue]*attachment
+	// early requests to attach wait for this node's catalog to catch up.
+	early map[ident.Queue]*protocol.Request
+	grace *loop.Timer
+}
+
+// Couriers is the handler of the links that couriers dial.
+func (h *Host) Couriers() peer.Handler { return couriers{h} }
+
+type couriers struct{ *Host }
+
+func (h couriers) Opened(node ident.Node, link peer.Link) {
+	s := h.sessions[node]
+	if s == nil {
+		s = &session{host: h.Host, node: node, attachments: map[ident.Queue]*attachment{}, early: map[ident.Queue]*protocol.Request{}}
+		s.grace = h.loop.NewTimer(s.releaseDetached)
+		h.sessions[node] = s
+	}
+	s.link = link
+}
+
+func (h couriers) Closed(node ident.Node) {
+	s := h.sessions[node]
+	s.link = nil
+	s.detach()
+	s.grace.Reset(grace)
+}
+
+func (h couriers) Received(node ident.Node, frame []byte) error {
+	s, request := h.sessions[node], &h.request
+	if err := request.Read(frame); err != nil {
+		return err
+	}
+	switch request.Kind {
+	case protocol.Hello:
+		if boot := ident.Boot(request.Number); boot != s.boot {
+			s.end()
+			s.boot = boot
+		}
+	case protocol.Attach:
+		if a := s.attachments[request.Queue]; a != nil {
+			a.detach()
+		}
+		if delete(s.early, request.Queue); !s.attach(request) {
+			early := *request
+			s.early[request.Queue], *request = &early, protocol.Request{}
+		}
+	default:
+		if a := s.attachments[request.Queue]; a != nil && a.attached {
+			return a.handle(request)
+		}
+	}
+	return nil
+}
+
+// attach reports false if the request is from the future.
+func (s *session) attach(request *protocol.Request) bool {
+	h := s.host
+	record := h.Catalog.Queue(request.Queue)
+	switch {
+	case record == nil:
+		return h.Catalog.Issued(request.Queue)
+	case record.Epoch > request.Epoch:
+		return true
+	case record.Epoch < request.Epoch || !h.leads(record) || !h.Catalog.Lives(s.node, s.boot):
+		return false
+	}
+	if o := h.lead(record); o != nil {
+		o.attach(s, request)
+	}
+	return true
+}
+
+func (h *Host) reviewSessions() {
+	for _, node := range keys(h.sessions) {
+		s := h.sessions[node]
+		if len(s.attachments) > 0 && !h.Catalog.Lives(node, s.boot) {
+			s.end()
+		}
+		for _, id := range keys(s.early) {
+			if s.attach(s.early[id]) {
+				delete(s.early, id)
+			}
+		}
+	}
+}
+
+func (s *session) detach() {
+	clear(s.early)
+	for _, id := range keys(s.attachments) {
+		s.attachments[id].detach()
+	}
+}
+
+func (s *session) releaseDetached() {
+	for _, id := range keys(s.attachments) {
+		if a := s.attachments[id]; !a.attached {
+			a.owner.release(a)
+		}
+	}
+}
+
+func (s *session) end() {
+	s.detach()
+	s.releaseDetached()
+}
