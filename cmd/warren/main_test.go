@@ -47,6 +47,7 @@ func TestScripts(t *testing.T) {
 			"fails":      scriptFails,
 			"eventually": scriptEventually,
 			"api":        scriptAPI,
+			"declare":    scriptDeclare,
 		},
 	})
 }
@@ -75,6 +76,11 @@ func scriptEventually(script *testscript.TestScript, _ bool, args []string) {
 	}) {
 		script.Fatalf("the output never matched %q", args[0])
 	}
+}
+
+// scriptDeclare is "declare HOST:PORT QUEUE...".
+func scriptDeclare(script *testscript.TestScript, _ bool, args []string) {
+	script.Check(declareQueues(args[0], args[1:]))
 }
 
 // scriptAPI is "api DIRECTORY": $WARREN_URL then names a server that answers

@@ -32,6 +32,13 @@ type Depth struct {
 	Unacknowledged uint64 `json:"messages_unacknowledged"`
 }
 
+// Add counts more messages.
+func (d *Depth) Add(ready, unacknowledged int) {
+	d.Ready += uint64(ready)
+	d.Unacknowledged += uint64(unacknowledged)
+	d.Messages = d.Ready + d.Unacknowledged
+}
+
 // MessageStats counts messages since the nodes that answered were started.
 type MessageStats struct {
 	Publish          uint64 `json:"publish"`
@@ -43,6 +50,17 @@ type MessageStats struct {
 	// PublishFailed counts publishes that a queue they matched did not take,
 	// with or without confirms.
 	PublishFailed uint64 `json:"publish_failed"`
+}
+
+// Add counts another node's messages.
+func (s *MessageStats) Add(other MessageStats) {
+	s.Publish += other.Publish
+	s.Confirm += other.Confirm
+	s.DeliverGet += other.DeliverGet
+	s.Ack += other.Ack
+	s.ReturnUnroutable += other.ReturnUnroutable
+	s.DropUnroutable += other.DropUnroutable
+	s.PublishFailed += other.PublishFailed
 }
 
 // Listener is an open port. Protocol is "amqp", "http" or "clustering".

@@ -1,0 +1,92 @@
+package gateway
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/amqp"
+)
+
+// ending is how far a channel has got with closing.
+type ending struct {
+	// released channels carry out nothing more, and muted ones send nothing more.
+	released, muted bool
+	// farewells counts the answers that owners have yet to give.
+	farewells int
+	awaitsOk  bool
+	failed    bool
+	ended     bool
+}
+
+// fail closes the channel, or its connection, with an error.
+func (ch *channel) fail(err *amqp.Error, cause amqp.MethodID) {
+	if err.Code.ClosesConnection() {
+		ch.conn.fail(err, cause)
+		return
+	}
+	ch.sendConfirms()
+	ch.send(&amqp.ChannelClose{Code: err.Code, Text: err.ReplyText(), Cause: cause})
+	ch.failed, ch.muted = true, true
+	ch.release()
+}
+
+// handleWhileFailed drops all that the client sent before it saw channel.close.
+func (ch *channel) handleWhileFailed(id amqp.MethodID) {
+	if id == amqp.ChannelCloseID {
+		ch.conn.send(ch.number, &amqp.ChannelCloseOk{})
+	}
+	if id == amqp.ChannelCloseID || id == amqp.ChannelCloseOkID {
+		ch.conn.forget(ch)
+	}
+}
+
+// release cancels the consumers and requeues what is unacknowledged.
+func (ch *channel) release() {
+	if ch.conn.state > finishing {
+		ch.waiting = false
+		ch.dropBacklog()
+	}
+	if ch.released {
+		return
+	}
+	ch.released = true
+	ch.dropContent()
+	ch.farewells++
+	for _, c := range slices.Clone(ch.consumers) {
+		if c.active {
+			ch.farewells++
+			c.cancel(ch.farewell)
+		}
+	}
+	ch.settleAll(requeue)
+	ch.farewell()
+}
+
+// farewell counts an answer. After the last, it waits for the settles to be committed.
+func (ch *channel) farewell() {
+	if ch.farewells--; ch.farewells > 0 {
+		return
+	}
+	lines := ch.lines
+	ch.lines, ch.farewells = nil, len(lines)
+	for line := range lines {
+		line.Barrier(ch.farewell)
+	}
+	ch.resume.Schedule()
+}
+
+func (ch *channel) endIfDone() {
+	c := ch.conn
+	if !ch.released || ch.ended || ch.farewells > 0 || ch.unanswered > 0 && !c.blocked {
+		return
+	}
+	ch.sendConfirms()
+	ch.ended, ch.waiting = true, false
+	if ch.awaitsOk {
+		ch.send(&amqp.ChannelCloseOk{})
+	}
+	if !ch.failed {
+		c.forget(ch)
+	}
+	ch.resume.Schedule()
+	c.channelEnded()
+}

@@ -1,0 +1,279 @@
+package gateway
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/socket"
+)
+
+// closeTimeout is how long a client has to answer connection.close, and how
+// long the last frames of a vanished client may take to be carried out.
+const closeTimeout = 2 * time.Second
+
+type connectionState uint8
+
+const (
+	awaitingHeader connectionState = iota
+	awaitingStartOk
+	awaitingTuneOk
+	awaitingOpen
+	running
+	// finishing: the client has closed or gone, and its channels complete what it sent before.
+	finishing
+	// closing: the broker has sent connection.close. If garbled, it cannot find the answer.
+	closing
+	garbled
+	closed
+)
+
+type connection struct {
+	gateway *Gateway
+	conn    net.Conn
+	writer  *socket.Writer
+	id      catalog.Connection
+	state   connectionState
+	// deadline bounds the handshake and the close.
+	deadline *loop.Timer
+
+	user, vhost          string
+	capabilities         amqp.Table
+	frameMax, channelMax int
+
+	channels map[uint16]*channel
+	last     *channel
+	// liveChannels also counts the closed ones that are still letting go.
+	liveChannels int
+	hasExclusive bool
+	awaitsOk     bool
+
+	flow
+}
+
+func (g *Gateway) open(conn net.Conn) *connection {
+	if g.boot == 0 {
+		return nil
+	}
+	g.lastNumber++
+	c := &connection{
+		gateway: g, conn: conn, id: catalog.Connection{Boot: g.boot, Number: g.lastNumber},
+		frameMax: frameMax, channels: map[uint16]*channel{},
+	}
+	c.writer, c.wake = socket.NewWriter(g.loop, conn, c.written), make(chan struct{}, 1)
+	c.deadline = g.loop.After(g.HandshakeTimeout, c.timeOut)
+	g.connections[c] = struct{}{}
+	return c
+}
+
+// receive handles frames until they run out or a bound is reached. It returns
+// the rest, and the size of the incomplete frame there.
+func (c *connection) receive(data []byte) (rest []byte, need int) {
+	c.silence = 0
+	if c.state == awaitingHeader {
+		if len(data) < len(amqp.ProtocolHeader) {
+			return data, len(amqp.ProtocolHeader)
+		}
+		c.greet(string(data[:len(amqp.ProtocolHeader)]))
+		data = data[len(amqp.ProtocolHeader):]
+	}
+	for c.state < garbled {
+		if c.full() {
+			return data, 0
+		}
+		frame, size, err := amqp.ParseFrame(data, c.frameMax)
+		if err != nil {
+			c.fail(err, 0)
+			c.state = max(c.state, garbled)
+			break
+		}
+		if size > len(data) {
+			return data, size
+		}
+		c.handle(frame, data[:size])
+		data = data[size:]
+	}
+	return nil, 0
+}
+
+func (c *connection) handle(frame amqp.Frame, encoded []byte) {
+	if ch := c.last; ch != nil && ch.number == frame.Channel && frame.Type != amqp.FrameHeartbeat {
+		ch.receive(frame, encoded)
+		return
+	}
+	var id amqp.MethodID
+	if frame.Type == amqp.FrameMethod {
+		id = amqp.PeekMethod(frame.Payload)
+	}
+	var err *amqp.Error
+	switch ch := c.channels[frame.Channel]; {
+	case frame.Type == amqp.FrameHeartbeat, c.state == finishing:
+	case c.state == closing:
+		if id == amqp.ConnectionCloseID {
+			c.send(0, &amqp.ConnectionCloseOk{})
+		}
+		if id == amqp.ConnectionCloseID || id == amqp.ConnectionCloseOkID {
+			c.close()
+		}
+	case ch != nil:
+		c.last = ch
+		ch.receive(frame, encoded)
+	case frame.Channel == 0:
+		err = c.handleOwn(frame)
+	case c.state != running:
+		err = amqp.Errorf(amqp.ChannelError, "channel %d was used before the connection was open", frame.Channel)
+	case id == amqp.ChannelOpenID:
+		err = c.openChannel(frame.Channel)
+	case id != amqp.ChannelCloseOkID: // it may cross with our own close-ok
+		err = amqp.Errorf(amqp.ChannelError, "expected 'channel.open'")
+	}
+	if err != nil {
+		c.fail(err, id)
+	}
+}
+
+func (c *connection) handleOwn(frame amqp.Frame) *amqp.Error {
+	if frame.Type != amqp.FrameMethod {
+		return amqp.Errorf(amqp.UnexpectedFrame, "expected method frame, got non method frame instead")
+	}
+	method, err := amqp.DecodeMethod(frame.Payload)
+	if err != nil {
+		return err
+	}
+	switch _, closes := method.(*amqp.ConnectionClose); {
+	case closes:
+		c.awaitsOk = true
+		c.finish()
+		return nil
+	case c.state != running:
+		return c.shakeHands(method)
+	case method.ID() == amqp.ConnectionUpdateSecretID:
+		return amqp.Errorf(amqp.NotImplemented, "connection.update-secret: passwords do not expire")
+	default:
+		return amqp.Errorf(amqp.ChannelError, "unexpected method in connection state running")
+	}
+}
+
+func (c *connection) send(channel uint16, method amqp.Method) {
+	out := c.writer.Reserve(512)
+	before := len(out)
+	out = amqp.AppendMethod(out, channel, method)
+	c.commitReply(out, len(out)-before)
+}
+
+// fail closes the connection with an error, and logs it.
+func (c *connection) fail(err *amqp.Error, cause amqp.MethodID) {
+	if c.state < closing {
+		c.warn(err.Error())
+		c.refuse(err, cause)
+	}
+}
+
+func (c *connection) refuse(err *amqp.Error, cause amqp.MethodID) {
+	if c.state >= closing {
+		return
+	}
+	if c.state == awaitingHeader {
+		c.close()
+		return
+	}
+	c.send(0, &amqp.ConnectionClose{Code: err.Code, Text: err.ReplyText(), Cause: cause})
+	c.state = closing
+	c.deadline.Reset(closeTimeout)
+	c.abandon()
+}
+
+func (c *connection) warn(reason string) {
+	c.gateway.Log.Warn("closing a client connection", "client", c.conn.RemoteAddr().String(), "reason", reason)
+}
+
+func (c *connection) timeOut() {
+	if c.state < running {
+		c.fail(amqp.Errorf(amqp.NotAllowed, "the handshake was not completed within %v", c.gateway.HandshakeTimeout), 0)
+	} else {
+		c.close()
+	}
+}
+
+func (c *connection) sortedChannels() []*channel {
+	channels := make([]*channel, 0, len(c.channels))
+	for _, number := range slices.Sorted(maps.Keys(c.channels)) {
+		channels = append(channels, c.channels[number])
+	}
+	return channels
+}
+
+func (c *connection) disconnected() {
+	if c.state == running || c.state == finishing {
+		c.deadline.Reset(closeTimeout)
+		c.finish()
+	} else {
+		c.close()
+	}
+}
+
+// finish lets each channel complete what it was sent, and then let go of what it holds.
+func (c *connection) finish() {
+	if c.state == finishing {
+		return
+	}
+	c.state, c.last = finishing, nil
+	c.liveChannels++
+	for _, ch := range c.sortedChannels() {
+		ch.resume.Schedule()
+	}
+	c.channelEnded()
+}
+
+func (c *connection) channelEnded() {
+	if c.liveChannels--; c.liveChannels > 0 || c.state != finishing {
+		return
+	}
+	done := func() {
+		if c.awaitsOk && c.state == finishing {
+			c.send(0, &amqp.ConnectionCloseOk{})
+		}
+		c.close()
+	}
+	if raft := c.gateway.Consensus; c.hasExclusive && raft.InTouch() {
+		raft.Propose(catalog.Command{Release: &c.id}, func(outcome catalog.Outcome) {
+			if outcome == catalog.NoMajority {
+				raft.Insist(catalog.Command{Release: &c.id}, nil)
+			}
+			done()
+		})
+		c.hasExclusive = false
+	} else {
+		done()
+	}
+}
+
+// abandon lets go of everything at once.
+func (c *connection) abandon() {
+	for _, ch := range c.sortedChannels() {
+		ch.release()
+		c.forget(ch)
+	}
+	if c.hasExclusive {
+		c.hasExclusive = false
+		c.gateway.Consensus.Insist(catalog.Command{Release: &c.id}, nil)
+	}
+	c.unstall()
+}
+
+func (c *connection) close() {
+	if c.state == closed {
+		return
+	}
+	c.state = closed
+	c.abandon()
+	c.deadline.Stop()
+	c.heartbeat.Stop()
+	c.blockCheck.Stop()
+	c.writer.Close()
+	delete(c.gateway.connections, c)
+}

@@ -1,0 +1,204 @@
+package gateway
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/courier"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
+)
+
+const directReplyTo = "amq.rabbitmq.reply-to"
+
+// consuming is a channel's consumers, and what it has delivered.
+type consuming struct {
+	consumers []*consumer
+	lastTag   uint64
+	unacked   unacked
+	// lines have delivered here, so closing waits for their settles.
+	lines map[*courier.Line]struct{}
+
+	// prefetch is for consumers to come. The pool is the global prefetch, of which pooled is in use.
+	prefetch, pool, pooled int64
+	replenish              *loop.Task
+	starved                bool
+	turn                   int
+	recalledAt             time.Time
+	recallTimer            *loop.Timer
+}
+
+type consumer struct {
+	channel      *channel
+	tag          string
+	queue        ident.Queue
+	line         *courier.Line
+	subscription *courier.Subscription
+	noAck        bool
+	// active is set between the answer to the subscription and its cancel.
+	active, cancelling bool
+
+	prefetch, unacked int64
+	// owed is the bytes of credit that deliveries have used.
+	owed   int64
+	hungry bool
+}
+
+func (ch *channel) consume(m *amqp.BasicConsume) *amqp.Error {
+	if strings.HasPrefix(m.Queue, directReplyTo) {
+		return amqp.Errorf(amqp.NotImplemented, "Warren has no direct reply-to; use a server-named queue")
+	}
+	if m.ConsumerTag == "" {
+		m.ConsumerTag = generateName("amq.ctag-")
+	}
+	if ch.consumer(m.ConsumerTag) != nil {
+		return amqp.Errorf(amqp.NotAllowed, "attempt to reuse consumer tag '%s'", m.ConsumerTag)
+	}
+	return ch.withLine(m.Queue, func(record *catalog.Queue, line *courier.Line) *amqp.Error {
+		priority, err := consumerPriority(m.Arguments, ch.queueText(record.Name))
+		if err != nil {
+			return err
+		}
+		c := &consumer{channel: ch, tag: m.ConsumerTag, queue: record.ID, line: line, noAck: m.NoAck, owed: deliveryWindow}
+		if !m.NoAck {
+			c.prefetch = ch.prefetch
+		}
+		answered := ch.answered(record, func(answer courier.Answer) *amqp.Error {
+			if answer.Outcome == protocol.InUse {
+				return amqp.Errorf(amqp.AccessRefused, "%s in exclusive use", ch.queueText(record.Name))
+			}
+			return ch.reply(m.NoWait, &amqp.BasicConsumeOk{ConsumerTag: c.tag})
+		})
+		c.subscription = line.Subscribe(c, priority, m.Exclusive, ch.order(), func(answer courier.Answer) {
+			if c.active = answer.Outcome == protocol.OK; !c.active {
+				c.remove()
+			} else if ch.released {
+				c.cancel(func() {})
+			}
+			answered(answer)
+		})
+		ch.consumers = append(ch.consumers, c)
+		ch.use(line)
+		ch.grantCredit()
+		return nil
+	})
+}
+
+func (ch *channel) consumer(tag string) *consumer {
+	for _, c := range ch.consumers {
+		if c.tag == tag {
+			return c
+		}
+	}
+	return nil
+}
+
+func (ch *channel) use(line *courier.Line) {
+	if _, known := ch.lines[line]; known {
+		return
+	}
+	if ch.lines == nil {
+		ch.lines = map[*courier.Line]struct{}{}
+	}
+	if len(ch.lines)%64 == 63 {
+		for old := range ch.lines {
+			if old.Ended() {
+				delete(ch.lines, old)
+			}
+		}
+	}
+	ch.lines[line] = struct{}{}
+}
+
+func (ch *channel) cancel(m *amqp.BasicCancel) *amqp.Error {
+	answer := func(struct{}) *amqp.Error { return ch.reply(m.NoWait, &amqp.BasicCancelOk{ConsumerTag: m.ConsumerTag}) }
+	c := ch.consumer(m.ConsumerTag)
+	if c == nil {
+		return answer(struct{}{})
+	}
+	cancelled := then(ch, answer)
+	c.cancel(func() { cancelled(struct{}{}) })
+	return nil
+}
+
+// cancel calls done once the owner has answered and, if that ends an auto-delete queue, the queue is gone.
+func (c *consumer) cancel(done func()) {
+	g := c.channel.gateway
+	c.active, c.cancelling = false, true
+	c.subscription.Cancel(func(answer courier.Answer) {
+		c.remove()
+		if record := g.Catalog.Queue(c.queue); answer.Outcome == protocol.Dying && record != nil && g.Consensus.InTouch() {
+			g.Consensus.Propose(finishOff(record.ID, answer), func(catalog.Outcome) { done() })
+		} else {
+			done()
+		}
+	})
+}
+
+func (c *consumer) remove() {
+	ch := c.channel
+	ch.consumers = slices.DeleteFunc(ch.consumers, func(other *consumer) bool { return other == c })
+	ch.replenish.Schedule()
+}
+
+// Cancelled implements courier.Consumer.
+func (c *consumer) Cancelled() {
+	c.remove()
+	if ch := c.channel; ch.conn.can(cancelNotify) {
+		ch.send(&amqp.BasicCancel{ConsumerTag: c.tag, NoWait: true})
+	}
+}
+
+// Deliver implements courier.Consumer.
+func (c *consumer) Deliver(ids message.Range, redelivered bool, messages []byte) {
+	ch, conn := c.channel, c.channel.conn
+	if ch.released {
+		c.line.Requeue(ids)
+		return
+	}
+	first := ch.lastTag + 1
+	for rest := messages; len(rest) > 0; {
+		m := message.First(rest)
+		rest = rest[len(m):]
+		exchange, key, properties, body := m.Open()
+		ch.lastTag++
+		out := conn.writer.Reserve(amqp.MaxDeliverSize + amqp.ContentSize(properties, body, conn.frameMax))
+		out = amqp.AppendDeliver(out, ch.number, c.tag, ch.lastTag, redelivered, exchange, key)
+		conn.commit(amqp.AppendContent(out, ch.number, properties, body, conn.frameMax))
+	}
+	ch.delivered(delivery{tag: first, ids: ids, line: c.line, consumer: c}, c.noAck)
+	if c.owed += int64(len(messages)); c.owed >= deliveryWindow/4 {
+		ch.replenish.Schedule()
+	}
+}
+
+func (ch *channel) get(m *amqp.BasicGet) *amqp.Error {
+	return ch.withLine(m.Queue, func(record *catalog.Queue, line *courier.Line) *amqp.Error {
+		answered := ch.answered(record, func(answer courier.Answer) *amqp.Error {
+			if len(answer.Message) == 0 {
+				return ch.reply(false, &amqp.BasicGetEmpty{})
+			}
+			exchange, key, _, _ := answer.Message.Open()
+			ch.lastTag++
+			ch.sendContent(&amqp.BasicGetOk{
+				DeliveryTag: ch.lastTag, Redelivered: answer.Redelivered,
+				Exchange: string(exchange), RoutingKey: string(key), MessageCount: count(answer.Count),
+			}, answer.Message)
+			ch.use(line)
+			ch.delivered(delivery{tag: ch.lastTag, ids: message.One(answer.ID), line: line}, m.NoAck)
+			return nil
+		})
+		line.Get(ch.order(), func(answer courier.Answer) {
+			if ch.released && len(answer.Message) > 0 {
+				line.Requeue(message.One(answer.ID))
+			}
+			answered(answer)
+		})
+		return nil
+	})
+}

@@ -1,0 +1,164 @@
+package gateway
+
+import (
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/courier"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/protocol"
+)
+
+// A connection is not read while it is past one of these bounds.
+const (
+	maxUnanswered = 4 << 20
+	maxBacklogged = 1 << 20
+	maxReplies    = 4 << 20
+	// maxTracked bounds the confirms that are kept behind one that is late.
+	maxTracked = 1 << 20
+	// messageCost is what a publish counts beside its bytes.
+	messageCost = 32
+)
+
+const (
+	// blockAfter is how long the reading may stop before the client is told.
+	blockAfter = time.Second
+	// maxSilence is in half heartbeat intervals.
+	maxSilence = 5
+)
+
+// flow is a connection's back pressure, in both directions, and its heartbeats.
+type flow struct {
+	// unanswered is the bytes of publishes that the courier has, and tracked the number awaiting a confirm.
+	unanswered, tracked int
+	// backlogged is the bytes of frames that wait behind a channel's current method.
+	backlogged int
+	assembling int
+	// replies bounds from above the unwritten output that the client asked for. Deliveries have their own credit.
+	replies int
+	// starved channels wait for the output to drain before their consumers get more credit.
+	starved []*channel
+
+	wake      chan struct{}
+	stalledAt time.Time
+
+	blockCheck *loop.Timer
+	blocked    bool
+	heldUntil  time.Time
+	heldFor    protocol.Outcome
+
+	heartbeat *loop.Timer
+	silence   int
+	sent      bool
+}
+
+func (c *connection) full() bool {
+	return (c.unanswered > maxUnanswered || c.backlogged > maxBacklogged || c.replies > maxReplies || c.tracked > maxTracked) &&
+		c.state <= running
+}
+
+// stall reports whether the reader must wait for wake.
+func (c *connection) stall() bool {
+	if !c.full() {
+		return false
+	}
+	c.stalledAt = c.gateway.loop.Now()
+	c.watchBlocking()
+	return true
+}
+
+func (c *connection) unstall() {
+	if !c.stalledAt.IsZero() && !c.full() {
+		c.stalledAt = time.Time{}
+		c.wake <- struct{}{}
+	}
+}
+
+func (c *connection) commit(output []byte) {
+	c.sent = true
+	c.writer.Commit(output)
+}
+
+func (c *connection) commitReply(output []byte, size int) {
+	c.replies += size
+	c.commit(output)
+}
+
+func (c *connection) written() {
+	if c.writer.Failed() && !c.stalledAt.IsZero() {
+		c.close() // its reader cannot notice
+	}
+	c.replies = min(c.replies, c.writer.Backlog())
+	c.unstall()
+	for _, ch := range c.starved {
+		ch.starved = false
+		ch.replenish.Schedule()
+	}
+	clear(c.starved)
+	c.starved = c.starved[:0]
+}
+
+// hold notes that a queue's owner has this connection's publishes wait.
+func (c *connection) hold(reason protocol.Outcome) {
+	c.heldFor, c.heldUntil = reason, c.gateway.loop.Now().Add(2*courier.CheckInterval)
+	c.watchBlocking()
+}
+
+func (c *connection) watchBlocking() {
+	if c.blockCheck == nil {
+		c.blockCheck = c.gateway.loop.NewTimer(c.checkBlocking)
+	}
+	if c.state != closed {
+		c.blockCheck.Start(courier.CheckInterval / 2)
+	}
+}
+
+func (c *connection) checkBlocking() {
+	now, reason := c.gateway.loop.Now(), ""
+	switch held := now.Before(c.heldUntil); {
+	case held && c.heldFor == protocol.DiskLow:
+		reason = "low on disk"
+	case held:
+		reason = "a queue's disk is behind"
+	case !c.stalledAt.IsZero() && now.Sub(c.stalledAt) >= blockAfter:
+		reason = "waiting for a queue's owner"
+	}
+	if blocked := reason != ""; blocked != c.blocked {
+		c.setBlocked(blocked, reason)
+	}
+	if c.blocked || !c.stalledAt.IsZero() {
+		c.watchBlocking()
+	}
+}
+
+func (c *connection) setBlocked(blocked bool, reason string) {
+	c.blocked = blocked
+	switch {
+	case c.state != running || !c.can(blockNotify):
+	case blocked:
+		c.send(0, &amqp.ConnectionBlocked{Reason: reason})
+	default:
+		c.send(0, &amqp.ConnectionUnblocked{})
+	}
+	for _, ch := range c.sortedChannels() {
+		ch.resume.Schedule() // a close does not wait for publishes that are blocked
+	}
+}
+
+func (c *connection) startHeartbeats(interval time.Duration) {
+	c.heartbeat = c.gateway.loop.After(interval/2, func() {
+		if c.stalledAt.IsZero() {
+			c.silence++
+		}
+		if c.silence > maxSilence {
+			c.warn("missed heartbeats from client, timeout: " + interval.String())
+			c.close()
+			return
+		}
+		if !c.sent && c.writer.Backlog() == 0 {
+			c.writer.Commit(amqp.AppendHeartbeat(c.writer.Reserve(amqp.FrameOverhead)))
+		}
+		c.sent = false
+		c.heartbeat.Reset(interval / 2)
+	})
+}

@@ -1,0 +1,265 @@
+package gateway
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
+)
+
+const (
+	// MaxBodySize is the largest message body.
+	MaxBodySize = 16 << 20
+	// maxAssembling bounds the unfinished messages of one connection.
+	maxAssembling = 4 * MaxBodySize
+	maxExpiration = 315_360_000_000
+)
+
+type expectation uint8
+
+const (
+	expectMethod expectation = iota
+	expectHeader
+	expectBody
+)
+
+// publishing is a channel's message in the making, and those that await an answer.
+type publishing struct {
+	expecting expectation
+	// address is the exchange, of exchangeSize bytes, and then the routing key.
+	address      []byte
+	exchangeSize int
+	mandatory    bool
+	// content is the message so far, which lacks remaining bytes of its body.
+	content   []byte
+	remaining int
+	// routing is the headers as published, if there are any.
+	routing amqp.Table
+
+	unanswered int
+	confirms   confirms
+	confirm    *loop.Task
+}
+
+func (ch *channel) beginPublish(payload []byte) *amqp.Error {
+	var publish amqp.Publish
+	if err := publish.Parse(payload); err != nil {
+		return err
+	}
+	if publish.Immediate {
+		return amqp.Errorf(amqp.NotImplemented, "immediate=true")
+	}
+	ch.address = append(append(ch.address[:0], publish.Exchange...), publish.RoutingKey...)
+	ch.exchangeSize, ch.mandatory, ch.expecting = len(publish.Exchange), publish.Mandatory, expectHeader
+	return nil
+}
+
+func (ch *channel) receiveContent(frame amqp.Frame) *amqp.Error {
+	before := len(ch.content)
+	switch {
+	case ch.expecting == expectHeader && frame.Type == amqp.FrameHeader:
+		if err := ch.beginContent(frame.Payload); err != nil {
+			return err
+		}
+	case ch.expecting == expectHeader:
+		return amqp.Errorf(amqp.UnexpectedFrame, "expected content header for class 60, got non content header frame instead")
+	case frame.Type != amqp.FrameBody:
+		return amqp.Errorf(amqp.UnexpectedFrame, "expected content body, got non content body frame instead")
+	case len(frame.Payload) > ch.remaining:
+		return amqp.Errorf(amqp.UnexpectedFrame, "the content body is longer than its header announced")
+	default:
+		ch.content, ch.remaining = buffer.Append(ch.content, frame.Payload), ch.remaining-len(frame.Payload)
+	}
+	if ch.conn.assembling += len(ch.content) - before; ch.conn.assembling > maxAssembling {
+		return amqp.Errorf(amqp.ResourceError, "the connection's unfinished messages take more than %d bytes", maxAssembling)
+	}
+	if ch.remaining > 0 {
+		return nil
+	}
+	err := ch.publish(ch.content)
+	ch.dropContent()
+	return err
+}
+
+// dropContent keeps a small buffer for the next message.
+func (ch *channel) dropContent() {
+	ch.conn.assembling -= len(ch.content)
+	ch.content, ch.routing, ch.expecting = ch.content[:0], ch.routing[:0], expectMethod
+	if cap(ch.content) > 2048 {
+		buffer.Put(ch.content)
+		ch.content, ch.routing = nil, nil
+	}
+}
+
+func (ch *channel) beginContent(header []byte) *amqp.Error {
+	size, encoded, err := amqp.ParseHeader(header)
+	if err != nil {
+		return err
+	}
+	if size > MaxBodySize {
+		return amqp.Errorf(amqp.PreconditionFailed, "message size %d is larger than configured max size %d", size, MaxBodySize)
+	}
+	properties := &ch.gateway.properties
+	if err := properties.Parse(encoded); err != nil {
+		return err
+	}
+	envelope := message.Envelope{
+		Exchange: ch.address[:ch.exchangeSize], RoutingKey: ch.address[ch.exchangeSize:],
+		Properties: encoded, Persistent: properties.DeliveryMode == amqp.Persistent,
+	}
+	if properties.UserID != nil || properties.Expiration != nil || len(properties.Headers) > 0 {
+		if err := ch.inspect(properties, &envelope); err != nil {
+			return err
+		}
+	}
+	room := message.MaxEnvelopeSize + len(encoded) + min(int(size), frameMax)
+	ch.content = message.Begin(buffer.Grow(ch.content, room), &envelope, int(size))
+	ch.remaining, ch.expecting = int(size), expectBody
+	return nil
+}
+
+// inspect acts on the properties that mean something to the broker.
+func (ch *channel) inspect(properties *amqp.Properties, envelope *message.Envelope) *amqp.Error {
+	if properties.UserID != nil && string(properties.UserID) != ch.conn.user {
+		return amqp.Errorf(amqp.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", properties.UserID, ch.conn.user)
+	}
+	if properties.Expiration != nil {
+		milliseconds, err := strconv.ParseInt(string(properties.Expiration), 10, 64)
+		if err != nil || milliseconds < 0 || milliseconds > maxExpiration {
+			return amqp.Errorf(amqp.PreconditionFailed, "invalid expiration '%s': not a number of milliseconds from 0 to %d", properties.Expiration, maxExpiration)
+		}
+		envelope.Deadline = ch.gateway.loop.Now().Add(time.Duration(milliseconds) * time.Millisecond)
+	}
+	ch.routing = append(ch.routing, properties.Headers...)
+	for name, value := range properties.Headers.All() {
+		blind := string(name) == "BCC"
+		if (blind || string(name) == "CC") && value.Kind != amqp.KindArray {
+			return amqp.Errorf(amqp.PreconditionFailed, "invalid message: header '%s' is of type '%v', not an array", name, value.Kind)
+		}
+		if blind {
+			envelope.Properties = amqp.ReplaceHeaders(envelope.Properties, properties.Headers.Without("BCC"))
+		}
+	}
+	return nil
+}
+
+func (ch *channel) publish(m message.Message) *amqp.Error {
+	g, vhost := ch.gateway, ch.vhost()
+	name, key := ch.address[:ch.exchangeSize], ch.address[ch.exchangeSize:]
+	var exchange *catalog.Exchange
+	if len(name) > 0 {
+		exchange = vhost.Exchange(string(name))
+		switch {
+		case exchange == nil && g.Consensus.InTouch():
+			return amqp.Errorf(amqp.NotFound, "no %s", ch.exchangeText(string(name)))
+		case exchange == nil:
+			ch.unroutable(m)
+			return nil
+		case exchange.Internal:
+			return amqp.Errorf(amqp.AccessRefused, "cannot publish to internal %s", ch.exchangeText(exchange.Name))
+		}
+	}
+	queues := g.Router.Route(vhost, exchange, key, ch.routing)
+	if len(queues) == 0 {
+		ch.unroutable(m)
+		return nil
+	}
+	tag := ch.track(m, len(queues))
+	for _, queue := range queues {
+		if !g.Courier.Publish(queue, m, ch, tag) {
+			ch.Failed(tag, m)
+		}
+	}
+	return nil
+}
+
+// track counts a message as sent to some queues, and returns its tag if it needs one.
+func (ch *channel) track(m message.Message, queues int) uint64 {
+	ch.gateway.stats.Publish++
+	ch.unanswered += queues
+	ch.conn.unanswered += queues * (len(m) + messageCost)
+	if !ch.confirms.enabled && !ch.mandatory {
+		return 0
+	}
+	ch.conn.tracked++
+	return ch.confirms.track(queues, ch.mandatory)
+}
+
+// unroutable ends a message that matched no queue. Out of touch, this node may only not know of one.
+func (ch *channel) unroutable(m message.Message) {
+	tag := ch.track(m, 1)
+	switch {
+	case !ch.gateway.Consensus.InTouch():
+		ch.Failed(tag, m)
+		return
+	case ch.mandatory:
+		ch.gateway.stats.ReturnUnroutable++
+		ch.sendReturn(m)
+	default:
+		ch.gateway.stats.DropUnroutable++
+	}
+	ch.Stored(tag, 1, len(m))
+}
+
+func (ch *channel) sendReturn(m message.Message) {
+	exchange, key, _, _ := m.Open()
+	ch.sendContent(&amqp.BasicReturn{Code: amqp.NoRoute, Text: amqp.NoRoute.String(), Exchange: string(exchange), RoutingKey: string(key)}, m)
+}
+
+func (ch *channel) sendContent(method amqp.Method, m message.Message) {
+	if ch.muted {
+		return
+	}
+	ch.send(method)
+	_, _, properties, body := m.Open()
+	c := ch.conn
+	size := amqp.ContentSize(properties, body, c.frameMax)
+	c.commitReply(amqp.AppendContent(c.writer.Reserve(size), ch.number, properties, body, c.frameMax), size)
+}
+
+// Stored implements courier.Publisher.
+func (ch *channel) Stored(first uint64, count, size int) {
+	if first != 0 {
+		ch.confirms.answer(first, count)
+		ch.confirm.Schedule()
+	}
+	ch.conn.unanswered -= size + count*messageCost
+	ch.conn.unstall()
+	if ch.unanswered -= count; ch.released {
+		ch.resume.Schedule()
+	}
+}
+
+// Failed implements courier.Publisher.
+func (ch *channel) Failed(tag uint64, m message.Message) {
+	ch.gateway.stats.PublishFailed++
+	if tag != 0 && ch.confirms.fail(tag) {
+		ch.sendReturn(m)
+	}
+	ch.Stored(tag, 1, len(m))
+}
+
+// Held implements courier.Publisher.
+func (ch *channel) Held(reason protocol.Outcome) { ch.conn.hold(reason) }
+
+func (ch *channel) sendConfirms() {
+	c := ch.conn
+	c.tracked -= ch.confirms.flush(func(tag uint64, count int, acked bool) {
+		if ch.muted {
+			return
+		}
+		if !acked {
+			ch.send(&amqp.BasicNack{DeliveryTag: tag, Multiple: count > 1})
+			return
+		}
+		const ackSize = amqp.FrameOverhead + 13
+		ch.gateway.stats.Confirm += uint64(count)
+		c.commitReply(amqp.AppendAck(c.writer.Reserve(ackSize), ch.number, tag, count > 1), ackSize)
+	})
+	c.unstall()
+}

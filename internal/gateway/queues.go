@@ -1,0 +1,149 @@
+package gateway
+
+import (
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/courier"
+	"github.com/warrenmq/warren/internal/protocol"
+)
+
+// countTimeout is how long a delete waits for the number of messages. It must work without the owner.
+const countTimeout = 2 * time.Second
+
+func (ch *channel) declareQueue(m *amqp.QueueDeclare) *amqp.Error {
+	if m.Passive {
+		return ch.inspectQueue(m)
+	}
+	if m.Queue = lineBreaks.Replace(m.Queue); m.Queue == "" {
+		m.Queue, ch.named = generateName("amq.gen-"), true
+	}
+	command := &catalog.DeclareQueue{Definition: catalog.Definition{
+		Vhost: ch.conn.vhost, Name: m.Queue, Durable: m.Durable, AutoDelete: m.AutoDelete, Arguments: m.Arguments,
+	}}
+	if m.Exclusive {
+		command.Exclusive = ch.conn.id
+	}
+	if err := readQueueArguments(command, ch.queueText(m.Queue)); err != nil {
+		return err
+	}
+	if record := ch.vhost().Queue(m.Queue); record != nil {
+		return ch.redeclareQueue(m, &command.Definition, record)
+	}
+	if strings.HasPrefix(m.Queue, reservedPrefix) && !ch.named {
+		return amqp.Errorf(amqp.AccessRefused, "queue name '%s' contains reserved prefix 'amq.*'", m.Queue)
+	}
+	command.Seed = rand.Uint64()
+	for _, member := range ch.gateway.Catalog.Members() {
+		if member.Health.Alive() && ch.gateway.Consensus.Contact(member.ID).Refused {
+			command.Avoid = append(command.Avoid, member.ID)
+		}
+	}
+	ch.conn.hasExclusive = ch.conn.hasExclusive || m.Exclusive
+	return ch.propose(catalog.Command{DeclareQueue: command}, func(outcome catalog.Outcome) *amqp.Error {
+		if outcome == catalog.NoRoom {
+			return amqp.Errorf(amqp.ResourceError, "no running node can hold %s", ch.queueText(m.Queue))
+		}
+		ch.lastQueue = m.Queue
+		return ch.reply(m.NoWait, &amqp.QueueDeclareOk{Queue: m.Queue})
+	})
+}
+
+// redeclareQueue asks the owner before it refuses: the queue may be about to go with its node or its last consumer.
+func (ch *channel) redeclareQueue(m *amqp.QueueDeclare, wanted *catalog.Definition, record *catalog.Queue) *amqp.Error {
+	clash := compareQueues(wanted, &record.Definition, ch.queueText(m.Queue))
+	if record.Exclusive != wanted.Exclusive {
+		clash = ch.locked(record)
+	}
+	if clash == nil {
+		return ch.inspectQueue(m)
+	}
+	line := ch.gateway.Courier.Line(record.ID)
+	if line == nil {
+		return ch.down(record)
+	}
+	line.Status(courier.AtOnce, ch.answered(record, func(courier.Answer) *amqp.Error { return clash }))
+	return nil
+}
+
+func (ch *channel) inspectQueue(m *amqp.QueueDeclare) *amqp.Error {
+	return ch.withLine(m.Queue, func(record *catalog.Queue, line *courier.Line) *amqp.Error {
+		if ch.unsettled(record.Created) {
+			return ch.catchUp()
+		}
+		line.Status(ch.order(), ch.answered(record, func(answer courier.Answer) *amqp.Error {
+			ch.lastQueue = record.Name
+			return ch.reply(m.NoWait, &amqp.QueueDeclareOk{Queue: record.Name, MessageCount: count(answer.Count), ConsumerCount: count(answer.Consumers)})
+		}))
+		return nil
+	})
+}
+
+func (ch *channel) purge(m *amqp.QueuePurge) *amqp.Error {
+	return ch.withLine(m.Queue, func(record *catalog.Queue, line *courier.Line) *amqp.Error {
+		line.Purge(ch.order(), ch.answered(record, func(answer courier.Answer) *amqp.Error {
+			return ch.reply(m.NoWait, &amqp.QueuePurgeOk{MessageCount: count(answer.Count)})
+		}))
+		return nil
+	})
+}
+
+func (ch *channel) deleteQueue(m *amqp.QueueDelete) *amqp.Error {
+	name, err := ch.queueName(m.Queue)
+	if err != nil {
+		return err
+	}
+	remove := func(command catalog.Command, messages int) *amqp.Error {
+		return ch.propose(command, func(catalog.Outcome) *amqp.Error {
+			return ch.reply(m.NoWait, &amqp.QueueDeleteOk{MessageCount: count(messages)})
+		})
+	}
+	if ch.vhost().Queue(name) == nil {
+		if !ch.caughtUp {
+			return ch.catchUp() // another client's delete may not have reached every node
+		}
+		return ch.reply(m.NoWait, &amqp.QueueDeleteOk{})
+	}
+	if m.IfEmpty || m.IfUnused {
+		return ch.deleteQueueIf(m, remove)
+	}
+	return ch.withQueue(name, func(record *catalog.Queue) *amqp.Error {
+		command := catalog.Command{DeleteQueue: &catalog.DeleteQueue{Queue: record.ID}}
+		line := ch.gateway.Courier.Line(record.ID)
+		if line == nil {
+			return remove(command, 0)
+		}
+		counted := then(ch, func(messages int) *amqp.Error { return remove(command, messages) })
+		once := func(messages int) {
+			if done := counted; done != nil {
+				counted = nil
+				done(messages)
+			}
+		}
+		timer := ch.gateway.loop.After(countTimeout, func() { once(0) })
+		line.Status(ch.order(), func(answer courier.Answer) {
+			timer.Stop()
+			once(answer.Count)
+		})
+		return nil
+	})
+}
+
+func (ch *channel) deleteQueueIf(m *amqp.QueueDelete, remove func(catalog.Command, int) *amqp.Error) *amqp.Error {
+	return ch.withLine(m.Queue, func(record *catalog.Queue, line *courier.Line) *amqp.Error {
+		line.Delete(m.IfUnused, m.IfEmpty, ch.order(), ch.answered(record, func(answer courier.Answer) *amqp.Error {
+			switch answer.Outcome {
+			case protocol.InUse:
+				return amqp.Errorf(amqp.PreconditionFailed, "%s in use", ch.queueText(record.Name))
+			case protocol.NotEmpty:
+				return amqp.Errorf(amqp.PreconditionFailed, "%s not empty", ch.queueText(record.Name))
+			default:
+				return remove(finishOff(record.ID, answer), answer.Count)
+			}
+		}))
+		return nil
+	})
+}

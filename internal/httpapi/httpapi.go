@@ -1,0 +1,131 @@
+// Package httpapi serves the management API, with RabbitMQ's routes and documents.
+package httpapi
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/warrenmq/warren/internal/auth"
+	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/report"
+)
+
+// Server answers 503 until it is connected to its node.
+type Server struct {
+	http     http.Server
+	served   chan struct{}
+	reporter atomic.Pointer[report.Reporter]
+}
+
+// Serve starts a server on a listener, which it owns.
+func Serve(listener net.Listener, log *slog.Logger) *Server {
+	s := &Server{served: make(chan struct{})}
+	s.http = http.Server{
+		Handler: http.HandlerFunc(s.handle), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
+		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+	}
+	go func() {
+		defer close(s.served)
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the HTTP API has stopped", "error", err)
+		}
+	}()
+	return s
+}
+
+// Connect gives the server its node.
+func (s *Server) Connect(reporter *report.Reporter) { s.reporter.Store(reporter) }
+
+// Close drops the connections.
+func (s *Server) Close() {
+	_ = s.http.Close() // nobody is left to tell
+	<-s.served
+}
+
+func (s *Server) handle(w http.ResponseWriter, request *http.Request) {
+	reporter := s.reporter.Load()
+	if reporter == nil {
+		refuse(w, report.ErrUnavailable)
+		return
+	}
+	if !authenticate(w, request, reporter) {
+		return
+	}
+	if request.Method != http.MethodGet && request.Method != http.MethodHead {
+		w.Header().Set("Allow", "GET, HEAD")
+		write(w, http.StatusMethodNotAllowed, management.Error{Error: "method_not_allowed", Reason: "This route takes only GET"})
+		return
+	}
+	document, err := find(request, reporter)
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	write(w, http.StatusOK, document)
+}
+
+func authenticate(w http.ResponseWriter, request *http.Request, reporter *report.Reporter) bool {
+	user, password, given := request.BasicAuth()
+	if !given {
+		w.Header().Set("WWW-Authenticate", `Basic realm="Warren"`)
+		w.WriteHeader(http.StatusUnauthorized)
+		return false
+	}
+	hash, err := reporter.Hash(user)
+	if err != nil {
+		refuse(w, err)
+		return false
+	}
+	from, _ := netip.ParseAddrPort(request.RemoteAddr) // the zero address is no loopback
+	if err := auth.Check(user, password, hash, from.Addr()); err != nil {
+		write(w, http.StatusUnauthorized, management.Error{Error: "not_authorized", Reason: err.Error()})
+		return false
+	}
+	return true
+}
+
+// find routes by hand: http.ServeMux reads a segment that is only %2F, the default vhost, as a trailing slash.
+func find(request *http.Request, reporter *report.Reporter) (any, error) {
+	path, inAPI := strings.CutPrefix(request.URL.EscapedPath(), "/api/")
+	segments := strings.Split(strings.TrimSuffix(path, "/"), "/")
+	for i := range segments {
+		segments[i], _ = url.PathUnescape(segments[i]) // an escaped path is valid
+	}
+	switch ctx, route, names := request.Context(), segments[0], segments[1:]; {
+	case !inAPI:
+	case route == "overview" && len(names) == 0:
+		return reporter.Overview(ctx)
+	case route == "nodes" && len(names) == 0:
+		return reporter.Nodes(ctx)
+	case route == "queues" && len(names) == 0:
+		return reporter.Queues(ctx, "")
+	case route == "queues" && len(names) == 1:
+		return reporter.Queues(ctx, names[0])
+	case route == "queues" && len(names) == 2:
+		return reporter.Queue(ctx, names[0], names[1])
+	}
+	return nil, report.ErrNotFound
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	if errors.Is(err, report.ErrNotFound) {
+		write(w, http.StatusNotFound, management.Error{Error: "Object Not Found", Reason: "Not Found"})
+	} else {
+		write(w, http.StatusServiceUnavailable, management.Error{Error: "unavailable", Reason: err.Error()})
+	}
+}
+
+func write(w http.ResponseWriter, status int, document any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(document) // the client has gone
+}

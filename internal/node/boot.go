@@ -1,0 +1,92 @@
+package node
+
+import (
+	"time"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/consensus"
+	"github.com/warrenmq/warren/internal/controller"
+	"github.com/warrenmq/warren/internal/ident"
+)
+
+const (
+	registerAgainAfter = 250 * time.Millisecond
+	// votePatience bounds how long a new node waits for its vote before it serves.
+	votePatience = 3 * time.Second
+)
+
+// registration is a node's way from its start, or from being declared lost, to serving.
+type registration struct {
+	token    uint64
+	tried    catalog.Register
+	triedAt  time.Time
+	boot     ident.Boot
+	begunAt  time.Time
+	awaited  catalog.Index
+	ready    bool
+	stopping bool
+}
+
+func (c *Core) register() {
+	self := c.Catalog.Member(c.options.Node)
+	if c.boot != 0 || c.stopping || self == nil || c.Consensus.Leader() == 0 {
+		return
+	}
+	command := catalog.Register{
+		Previous: self.Boot, Token: c.token, Address: c.options.Address,
+		DiskFull: c.Consensus.Contact(self.ID).DiskFull, Protocol: catalog.Protocol,
+	}
+	if command != c.tried || c.loop.Now().Sub(c.triedAt) >= registerAgainAfter {
+		c.tried, c.triedAt = command, c.loop.Now()
+		c.Consensus.Try(catalog.Command{Register: &command})
+	}
+}
+
+// followOwnBoot begins a boot when the catalog shows this process's token, and ends it on the verdict.
+func (c *Core) followOwnBoot() {
+	self := c.Catalog.Member(c.options.Node)
+	if self == nil || self.Token != c.token {
+		return
+	}
+	switch {
+	case self.Health.Alive() && c.boot == 0:
+		c.boot, c.begunAt = self.Boot, c.loop.Now()
+		c.Consensus.SetBoot(c.boot)
+		c.Host.Begin(c.boot)
+		c.Courier.Begin(c.boot)
+	case !self.Health.Alive():
+		if c.boot != 0 {
+			c.options.Log.Warn("the cluster has declared this node lost; it closes its clients and registers again")
+			c.options.Lost()
+		}
+		c.registration = registration{token: c.options.Random.Uint64(), stopping: c.stopping}
+		c.Host.End()
+		c.Courier.End()
+		c.Consensus.SetBoot(0)
+	}
+}
+
+// checkReady waits until every node in touch knows of this boot. It also waits
+// for the node's vote, so that a cluster whose ports are open survives the loss of one.
+func (c *Core) checkReady() {
+	if c.boot == 0 || c.ready || c.stopping {
+		return
+	}
+	if c.awaited == 0 && (!c.owedVote() || c.loop.Now().Sub(c.begunAt) > votePatience) {
+		c.awaited = c.Catalog.Index()
+	}
+	if c.awaited != 0 && c.Consensus.Settled() >= c.awaited && c.Consensus.InTouch() {
+		c.ready = true
+		c.options.Ready(c.boot)
+	}
+}
+
+func (c *Core) owedVote() bool {
+	voters := 0
+	for _, member := range c.Catalog.Members() {
+		if member.Health.Alive() && c.Consensus.Role(member.ID) == consensus.Voter {
+			voters++
+		}
+	}
+	return voters < controller.MaxVoters && c.Consensus.Role(c.options.Node) != consensus.Voter
+}

@@ -1,0 +1,170 @@
+package node
+
+import (
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/config"
+	"github.com/warrenmq/warren/internal/consensus"
+	"github.com/warrenmq/warren/internal/controller"
+	"github.com/warrenmq/warren/internal/courier"
+	"github.com/warrenmq/warren/internal/host"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/peer"
+	"github.com/warrenmq/warren/internal/route"
+	"github.com/warrenmq/warren/internal/store"
+)
+
+// CoreOptions are all that a Core knows of the world.
+type CoreOptions struct {
+	Node          ident.Node
+	Address       string
+	Timing        config.Timing
+	SnapshotEvery uint64
+	Disk          consensus.Disk
+	Store         *store.Store
+	Random        *rand.Rand
+	Log           *slog.Logger
+	// Ready says that a boot can serve clients, and Lost that the cluster has ended it.
+	Ready func(ident.Boot)
+	Lost  func()
+	Fatal func(error)
+}
+
+// Core is a node below its gateway. It has no clock, socket or file of its
+// own, so the same code runs in a process and in a simulation.
+type Core struct {
+	Catalog   *catalog.Catalog
+	Router    *route.Router
+	Consensus *consensus.Consensus
+	Host      *host.Host
+	Courier   *courier.Courier
+
+	options    CoreOptions
+	loop       *loop.Loop
+	network    peer.Network
+	controller *controller.Controller
+	registration
+}
+
+// NewCore loads the catalog and wires the parts. It blocks on the disk.
+func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
+	c := &Core{options: options, loop: l, Catalog: catalog.New()}
+	var err error
+	c.Consensus, err = consensus.Open(l, consensus.Options{
+		Node: options.Node, Disk: options.Disk, Catalog: c.Catalog, Random: options.Random, Log: options.Log,
+		ProposalTimeout: options.Timing.ProposalTimeout, SnapshotEvery: options.SnapshotEvery,
+		Applied: c.applied, Watched: c.watched, Fatal: options.Fatal,
+		DiskFull: func() bool { return options.Store.Pressure() == store.DiskLow },
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.Router = route.New(c.Catalog)
+	c.Host = host.New(l, host.Options{Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log})
+	c.Courier = courier.New(l, courier.Options{Catalog: c.Catalog, OwnerTimeout: options.Timing.OwnerTimeout})
+	c.controller = controller.New(l, c.Catalog, c.Consensus, controller.Options{SuspectAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter})
+	c.token = options.Random.Uint64()
+	return c, nil
+}
+
+// Handlers are the core's ends of the links.
+func (c *Core) Handlers() peer.Handlers {
+	handlers := peer.Handlers{Refused: c.Consensus.Refused}
+	handlers.Outbound[peer.Control], handlers.Inbound[peer.Control] = c.Consensus.Outbound(), c.Consensus.Inbound()
+	handlers.Outbound[peer.Courier], handlers.Inbound[peer.Courier] = c.Courier.Hosts(), c.Host.Couriers()
+	return handlers
+}
+
+// Start sets the node going.
+func (c *Core) Start(network peer.Network) {
+	c.network = network
+	peer.Loopback(c.loop, c.options.Node, c.Courier.Hosts(), c.Host.Couriers())
+	c.Consensus.Start()
+}
+
+// applied hands the catalog's changes to each part that follows it.
+func (c *Core) applied() {
+	changes := c.Catalog.TakeChanges()
+	c.Router.Update(changes.Bindings)
+	for _, change := range changes.Members {
+		c.followMember(change)
+	}
+	c.followOwnBoot()
+	c.Host.Update(&changes)
+	c.Courier.Update(&changes)
+}
+
+func (c *Core) followMember(change catalog.MemberChange) {
+	member := change.New
+	switch {
+	case member.ID == c.options.Node:
+		return
+	case member.Health == catalog.Removed:
+		c.network.Expel(member.ID)
+	default:
+		c.network.SetAddress(member.ID, member.Address)
+	}
+	// Before its own boot, a node is only replaying the past.
+	if old := change.Old; c.boot != 0 && old != nil && (old.Health != member.Health || old.Boot != member.Boot) {
+		log := c.options.Log.Warn
+		if member.Health == catalog.Running {
+			log = c.options.Log.Info
+		}
+		log("a node's state has changed", "node", member.Name, "state", string(member.Health))
+	}
+}
+
+func (c *Core) watched() {
+	c.controller.Review()
+	c.register()
+	c.checkReady()
+}
+
+// Admit decides on a node that asks to join.
+func (c *Core) Admit(applicant peer.Applicant, answer func(peer.Decision, string)) {
+	known, namesake := c.Catalog.Member(applicant.Node), c.Catalog.MemberNamed(applicant.Name)
+	switch {
+	case known != nil && known.Health == catalog.Removed:
+		answer(peer.Refused, "another node has replaced this one; start it on an empty --data-dir")
+	case c.boot == 0:
+		answer(peer.Later, "that node is starting")
+	case known == nil && namesake != nil && c.Consensus.Contact(namesake.ID).Linked:
+		answer(peer.Refused, "a running node is named '"+applicant.Name+"'; choose another --name")
+	case known == nil && namesake != nil && namesake.Health != catalog.Lost:
+		answer(peer.Later, "the member named '"+applicant.Name+"' has not been declared lost")
+	default:
+		member := &catalog.Member{ID: applicant.Node, Name: applicant.Name, Address: applicant.Address}
+		c.Consensus.Propose(catalog.Command{Join: member}, func(outcome catalog.Outcome) {
+			if outcome == catalog.Done {
+				answer(peer.Accepted, "")
+			} else {
+				answer(peer.Later, "the cluster has no majority, or is busy with that name")
+			}
+		})
+	}
+}
+
+// until calls done once a condition holds, or the time is up.
+func (c *Core) until(limit time.Duration, condition func() bool, done func()) {
+	const interval = 5 * time.Millisecond
+	if limit <= 0 || condition() {
+		done()
+		return
+	}
+	c.loop.After(interval, func() { c.until(limit-interval, condition, done) })
+}
+
+// Stop leaves in good order, as far as the other nodes let it, and calls done once all is on disk.
+func (c *Core) Stop(done func()) {
+	c.stopping = true
+	c.until(time.Second, func() bool { return c.Courier.Idle() && (c.Consensus.Idle() || !c.Consensus.InTouch()) }, func() {
+		resigning := c.Consensus.Leading() && c.Consensus.Resign()
+		c.until(time.Second, func() bool { return !resigning || !c.Consensus.Leading() && c.Consensus.Leader() != 0 }, func() {
+			c.Host.Close(done)
+		})
+	})
+}

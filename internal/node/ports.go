@@ -1,0 +1,100 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"syscall"
+
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/peer"
+)
+
+func listen(flag, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, fmt.Errorf("%s is already in use; stop the program that listens there, or choose another %s", address, flag)
+	case err != nil:
+		return nil, fmt.Errorf("%w; choose another %s", err, flag)
+	}
+	return listener, nil
+}
+
+func probe(flag, address string) error {
+	if address == "" {
+		return nil
+	}
+	listener, err := listen(flag, address)
+	if err != nil {
+		return err
+	}
+	return listener.Close()
+}
+
+func (p *process) openClusterPort(ctx context.Context) (err error) {
+	if p.settings.Cluster == "" {
+		return nil
+	}
+	if p.security, err = peer.Security(p.settings.Secret); err != nil {
+		return err
+	}
+	if p.directory.Cluster != 0 {
+		if err := p.checkCluster(ctx); err != nil {
+			return err
+		}
+	}
+	if p.clusterListener, err = listen("--cluster", p.settings.Cluster); err != nil {
+		return err
+	}
+	p.cleanups = append(p.cleanups, func() {
+		if _ = p.clusterListener.Close(); p.mesh != nil { // the mesh closes it too
+			p.mesh.Close()
+		}
+	})
+	if p.advertised = p.settings.Advertise; p.advertised != "" {
+		return nil
+	}
+	bound := p.clusterListener.Addr().(*net.TCPAddr)
+	host, _, _ := net.SplitHostPort(p.settings.Cluster) // it has been checked
+	if bound.IP.IsUnspecified() {
+		if host, err = os.Hostname(); err != nil {
+			return fmt.Errorf("cannot tell other nodes where to find this one: %w; add --advertise", err)
+		}
+	}
+	p.advertised = net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	return nil
+}
+
+// startMesh answers on the cluster port. A member enters its cluster in the
+// same turn, so that it never tells anyone that it is in none.
+func (p *process) startMesh() {
+	if p.mesh == nil && p.clusterListener != nil {
+		p.mesh = peer.NewMesh(p.loop, p.clusterListener, peer.Options{Node: p.directory.Node, Address: p.advertised, Security: p.security, Log: p.log})
+	}
+}
+
+func (p *process) enterMesh() peer.Network {
+	if p.startMesh(); p.mesh == nil {
+		return noNetwork{p}
+	}
+	handlers := p.core.Handlers()
+	handlers.Outbound[peer.Report], handlers.Inbound[peer.Report] = p.reporter.Outbound(), p.reporter.Inbound()
+	p.mesh.Enter(peer.Membership{Cluster: p.directory.Cluster, Handlers: handlers, Admit: p.core.Admit, Expelled: func() {
+		p.fail(fmt.Errorf("another node has joined the cluster as '%s' and replaced this one; start it on an empty --data-dir, under another --name", p.directory.Name))
+	}})
+	p.reporter.AddListener("clustering", p.clusterListener.Addr())
+	return p.mesh
+}
+
+// noNetwork is the network of a node without a cluster port, which must have no one to talk to.
+type noNetwork struct{ *process }
+
+func (n noNetwork) SetAddress(ident.Node, string) {
+	n.fail(fmt.Errorf("the data directory %s belongs to a cluster of several nodes; start it with --cluster", n.settings.DataDirectory))
+}
+
+func (n noNetwork) Expel(ident.Node) {}

@@ -1,0 +1,236 @@
+// Package node wires the parts of a node together, starts them and stops them.
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/internal/config"
+	"github.com/warrenmq/warren/internal/consensus"
+	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/gateway"
+	"github.com/warrenmq/warren/internal/httpapi"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/peer"
+	"github.com/warrenmq/warren/internal/report"
+	"github.com/warrenmq/warren/internal/socket"
+	"github.com/warrenmq/warren/internal/store"
+)
+
+const (
+	snapshotEvery = 4096
+	// clientPatience is how long clients get to answer connection.close at shutdown.
+	clientPatience  = 500 * time.Millisecond
+	shutdownTimeout = 30 * time.Second
+)
+
+// A process is a node with real sockets, files and time.
+type process struct {
+	settings config.Node
+	log      *slog.Logger
+	loop     *loop.Real
+	cleanups []func()
+	ready    chan struct{}
+	fatal    chan error
+
+	directory   *dataDirectory
+	catalogDisk *consensus.Bolt
+	store       *store.Store
+
+	security        *tls.Config
+	advertised      string
+	clusterListener net.Listener
+	mesh            *peer.Mesh
+	core            *Core
+	gateway         *gateway.Gateway
+	reporter        *report.Reporter
+}
+
+// Run runs a node until the context ends, or something fails that it cannot work without.
+func Run(ctx context.Context, settings config.Node, log *slog.Logger) error {
+	p := &process{settings: settings, log: log, loop: loop.NewReal(), ready: make(chan struct{}, 1), fatal: make(chan error, 1)}
+	defer func() {
+		p.loop.Stop()
+		for _, cleanup := range slices.Backward(p.cleanups) {
+			cleanup()
+		}
+	}()
+	if err := p.run(ctx); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+func (p *process) run(ctx context.Context) error {
+	// The AMQP and cluster ports open later, since an open port is a promise. A used one should still fail first.
+	if err := cmp.Or(probe("--amqp", p.settings.AMQP), probe("--cluster", p.settings.Cluster)); err != nil {
+		return err
+	}
+	httpListener, err := listen("--http", p.settings.HTTP)
+	if err != nil {
+		return err
+	}
+	api := httpapi.Serve(httpListener, p.log)
+	p.cleanups = append(p.cleanups, api.Close)
+	if err := p.openData(); err != nil {
+		return err
+	}
+	if err := p.start(ctx); err != nil {
+		return err
+	}
+	p.loop.Do(func() { p.reporter.AddListener("http", httpListener.Addr()) })
+	api.Connect(p.reporter)
+
+	var amqpListener net.Listener
+	for {
+		select {
+		case <-p.ready:
+			if amqpListener == nil {
+				if amqpListener, err = p.openAMQP(); err != nil {
+					return err
+				}
+			}
+			p.log.Info("ready", "amqp", amqpListener.Addr().String(), "http", httpListener.Addr().String(), "node", p.directory.Name)
+		case err := <-p.fatal:
+			return err
+		case <-ctx.Done():
+			if amqpListener != nil {
+				_ = amqpListener.Close() // the clean-up would close it again
+			}
+			return p.stop()
+		}
+	}
+}
+
+func (p *process) fail(err error) {
+	select {
+	case p.fatal <- err:
+	default:
+	}
+}
+
+func (p *process) openData() (err error) {
+	if p.directory, err = openDataDirectory(p.settings.DataDirectory, p.settings.Name); err != nil {
+		return err
+	}
+	p.cleanups = append(p.cleanups, func() { _ = p.directory.Close() }) // nothing is unsynced that matters
+	if err := p.directory.checkCatalog(); err != nil {
+		return unusable(err)
+	}
+	messages, err := disk.OpenSystem(p.directory.Path(messagesDirectory))
+	if err != nil {
+		return err
+	}
+	p.cleanups = append(p.cleanups, func() { _ = messages.Close() })
+	p.loop.Do(func() {
+		p.store, err = store.Recover(p.loop.Loop, store.Options{
+			Sizes: store.DefaultSizes, Directory: messages, Fresh: p.directory.Cluster == 0, Salt: p.directory.Salt,
+			FreeLimit: int64(p.settings.DiskFreeLimit), Log: p.log, Fatal: p.fail,
+		})
+	})
+	if errors.Is(err, store.ErrDamaged) {
+		return unusable(err)
+	} else if err != nil {
+		return err
+	}
+	p.cleanups = append(p.cleanups, func() { _ = p.store.Close() })
+	if p.catalogDisk, err = consensus.OpenBolt(p.directory.Path(catalogFile)); err != nil {
+		return unusable(err)
+	}
+	p.cleanups = append(p.cleanups, func() { _ = p.catalogDisk.Close() })
+	return nil
+}
+
+func unusable(err error) error {
+	return fmt.Errorf("%w; restore the data directory, or start on an empty --data-dir and give up this node's messages", err)
+}
+
+func (p *process) start(ctx context.Context) error {
+	if err := p.openClusterPort(ctx); err != nil {
+		return err
+	}
+	if p.directory.Cluster == 0 {
+		p.loop.Do(p.startMesh)
+		if err := p.enterCluster(ctx); err != nil {
+			return err
+		}
+	}
+	var err error
+	p.loop.Do(func() { err = p.startCore() })
+	return err
+}
+
+func (p *process) startCore() (err error) {
+	d := p.directory
+	p.core, err = NewCore(p.loop.Loop, CoreOptions{
+		Node: d.Node, Address: p.advertised, Timing: p.settings.Timing, SnapshotEvery: snapshotEvery,
+		Disk: p.catalogDisk, Store: p.store, Random: rand.New(rand.NewPCG(randomID(), randomID())), Log: p.log, Fatal: p.fail,
+		Lost: func() { p.gateway.End("the cluster has declared this node lost; connect again") },
+		Ready: func(boot ident.Boot) {
+			p.gateway.Begin(boot)
+			select {
+			case p.ready <- struct{}{}:
+			default:
+			}
+		},
+	})
+	if err != nil {
+		return unusable(err)
+	}
+	clusterName := "warren-" + d.Cluster.String()
+	p.gateway = gateway.New(p.loop, gateway.Options{
+		ClusterName: clusterName, Catalog: p.core.Catalog, Consensus: p.core.Consensus, Router: p.core.Router, Courier: p.core.Courier,
+		Log: p.log, HandshakeTimeout: p.settings.HandshakeTimeout,
+	})
+	p.reporter = report.New(p.loop, report.Options{
+		Node: d.Node, ClusterName: clusterName, DiskFreeLimit: int64(p.settings.DiskFreeLimit),
+		Catalog: p.core.Catalog, Consensus: p.core.Consensus, Host: p.core.Host, Courier: p.core.Courier, Gateway: p.gateway,
+	})
+	p.core.Start(p.enterMesh())
+	return nil
+}
+
+func (p *process) openAMQP() (net.Listener, error) {
+	listener, err := listen("--amqp", p.settings.AMQP)
+	if err != nil {
+		return nil, err
+	}
+	p.loop.Do(func() { p.reporter.AddListener("amqp", listener.Addr()) })
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		socket.Accept(listener, p.log, func(conn net.Conn) { serving.Go(func() { p.gateway.Serve(conn) }) })
+	})
+	p.cleanups = append(p.cleanups, func() {
+		_ = listener.Close() // it may be closed already
+		p.gateway.Close()    // the loop has stopped, so this needs no turn
+		serving.Wait()
+	})
+	return listener, nil
+}
+
+func (p *process) stop() error {
+	stopped := make(chan struct{})
+	p.loop.Do(func() {
+		p.gateway.End("the broker is shutting down")
+		p.core.until(clientPatience, p.gateway.Idle, func() { p.core.Stop(func() { close(stopped) }) })
+	})
+	select {
+	case <-stopped:
+		p.log.Info("stopped")
+		return nil
+	case err := <-p.fatal:
+		return err
+	case <-time.After(shutdownTimeout):
+		return fmt.Errorf("the disk did not finish within %v; nothing confirmed is lost", shutdownTimeout)
+	}
+}
