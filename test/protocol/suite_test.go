@@ -1,0 +1,128 @@
+// Package protocol_test checks the AMQP behaviour that Warren shares with
+// RabbitMQ, down to codes and texts.
+//
+// Each test runs on a lone node, and again through a node that owns none of its
+// queues. With WARREN_TEST_AMQP_URL set it runs against that broker instead,
+// which is how the tests themselves are checked against RabbitMQ:
+//
+//	WARREN_TEST_AMQP_URL=amqp://guest:guest@127.0.0.1:5672/ go test ./test/protocol
+//
+// What Warren does differently on purpose is in departures_test.go, and is
+// asked only of a broker that names itself Warren.
+package protocol_test
+
+import (
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/warrenmq/warren/test/client"
+	"github.com/warrenmq/warren/test/harness"
+	"github.com/warrenmq/warren/test/wire"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func TestProtocol(t *testing.T) {
+	if url := os.Getenv("WARREN_TEST_AMQP_URL"); url != "" {
+		t.Run("external", func(t *testing.T) {
+			runMethods(t, suite{url})
+			if strings.Contains(serverProperty(t, url, "information"), "Warren") {
+				runMethods(t, departures{suite{url}})
+			}
+		})
+		return
+	}
+	t.Run("local", func(t *testing.T) {
+		t.Parallel()
+		broker := suite{harness.StartNode(t).URL()}
+		runMethods(t, broker)
+		runMethods(t, departures{broker})
+	})
+	t.Run("remote", func(t *testing.T) {
+		t.Parallel()
+		broker := suite{startCrowdedNode(t).URL()}
+		runMethods(t, broker)
+		runMethods(t, departures{broker})
+	})
+}
+
+// startCrowdedNode returns a cluster's node that has so many queues that all
+// new ones are placed on the other two. The tests need not know of it.
+func startCrowdedNode(t *testing.T) *harness.Node {
+	const crowd = 100
+	node := harness.StartCluster(t, 3).Follower()
+	channel := client.Open(t, node.URL())
+	for range crowd {
+		channel.Declare(client.Queue{Name: client.Name("crowd"), Arguments: client.Locator("client-local")})
+	}
+	if probe := channel.Declare(client.Queue{}); node.Queue(probe).Node == node.Name {
+		t.Fatal("a new queue was placed on the crowded node")
+	}
+	return node
+}
+
+// suite is a broker under test. Each of its exported methods is a test.
+type suite struct{ url string }
+
+func runMethods(t *testing.T, tests any) {
+	for method, test := range reflect.ValueOf(tests).Methods() {
+		t.Run(method.Name, func(t *testing.T) {
+			t.Parallel()
+			test.Interface().(func(*testing.T))(t)
+		})
+	}
+}
+
+func serverProperty(t *testing.T, url, name string) string {
+	t.Helper()
+	text, _ := client.Dial(t, url).Properties[name].(string)
+	return text
+}
+
+func (s suite) open(t *testing.T) *client.Channel {
+	t.Helper()
+	return client.Open(t, s.url)
+}
+
+func (s suite) wire(t *testing.T) *wire.Connection {
+	t.Helper()
+	return wire.Open(t, s.url)
+}
+
+// queueName returns a fresh name whose queue is deleted when the test ends.
+func (s suite) queueName(t *testing.T) string {
+	name := client.Name("queue")
+	t.Cleanup(func() { harness.Check(t, client.Failure(s.open(t).QueueDelete(name, false, false, false))) })
+	return name
+}
+
+// exchangeName returns a fresh name whose exchange is deleted when the test ends.
+func (s suite) exchangeName(t *testing.T) string {
+	name := client.Name("exchange")
+	t.Cleanup(func() { harness.Check(t, s.open(t).ExchangeDelete(name, false, false)) })
+	return name
+}
+
+// queue declares a durable queue that holds the given messages.
+func (s suite) queue(t *testing.T, bodies ...string) string {
+	t.Helper()
+	channel := s.open(t)
+	name := channel.Declare(client.Queue{Name: s.queueName(t), Durable: true})
+	channel.Send("", name, bodies...)
+	return name
+}
+
+func (s suite) exchange(t *testing.T, kind string) string {
+	t.Helper()
+	return s.open(t).DeclareExchange(client.Exchange{Name: s.exchangeName(t), Type: kind})
+}
+
+// boundQueue declares a durable queue with one binding.
+func (s suite) boundQueue(t *testing.T, exchange, key string) string {
+	t.Helper()
+	queue := s.queue(t)
+	s.open(t).Bind(queue, exchange, key)
+	return queue
+}
