@@ -1,0 +1,145 @@
+package queue
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
+)
+
+// A plainMessage is ready unless it is gone or has a holder.
+type plainMessage struct {
+	id       message.ID
+	encoded  message.Message
+	deadline time.Time
+	holder   ident.Node
+	gone     bool
+	// delivered is true if it may have been, and waited if it once found no consumer.
+	delivered, waited bool
+	// unread messages are only on disk, and unmarked ones lie beyond the delivery mark.
+	unread, unmarked bool
+}
+
+func (m *plainMessage) ready() bool { return !m.gone && m.holder == 0 }
+
+// plainQueue is what a Queue must behave like. It keeps a record for each message.
+type plainQueue struct {
+	messages  []*plainMessage // by id
+	consumers []*Consumer     // in order of subscribing
+	turns     map[int64]uint64
+	events    []string
+}
+
+func deliveredEvent(consumer uint64, d Delivery) string {
+	return fmt.Sprintf("message %d of %d bytes to consumer %d, redelivered %v", d.ID, len(d.Message), consumer, d.Redelivered)
+}
+
+func (p *plainQueue) note(event ...any) { p.events = append(p.events, fmt.Sprint(event...)) }
+
+func (p *plainQueue) ids(matches func(*plainMessage) bool) (set message.Set) {
+	for _, m := range p.messages {
+		if matches(m) {
+			set.Add(message.One(m.id))
+		}
+	}
+	return set
+}
+
+// head expires messages up to the first that is alive, and no further.
+func (p *plainQueue) head(now time.Time) *plainMessage {
+	for _, m := range p.messages {
+		switch {
+		case !m.ready():
+		case m.unread:
+			return nil
+		case !m.deadline.IsZero() && !now.Before(m.deadline) && (m.waited || m.delivered):
+			m.gone = true
+			p.note("expired ", m.id)
+		default:
+			return m
+		}
+	}
+	return nil
+}
+
+func (p *plainQueue) take(node ident.Node, now time.Time) (Delivery, bool) {
+	m := p.head(now)
+	if m == nil || m.unmarked {
+		return Delivery{}, false
+	}
+	delivery := Delivery{ID: m.id, Redelivered: m.delivered, Message: m.encoded}
+	m.holder, m.delivered = node, true
+	return delivery, true
+}
+
+// circle lists the consumers of a priority, from the one whose turn it is.
+func (p *plainQueue) circle(priority int64) []*Consumer {
+	level := slices.DeleteFunc(slices.Clone(p.consumers), func(c *Consumer) bool { return c.Priority != priority })
+	turn := max(0, slices.IndexFunc(level, func(c *Consumer) bool { return c.ID == p.turns[priority] }))
+	return slices.Concat(level[turn:], level[:turn])
+}
+
+const lowestPriority, highestPriority int64 = -1, 1
+
+func (p *plainQueue) nextConsumer() *Consumer {
+	for priority := highestPriority; priority >= lowestPriority; priority-- {
+		for _, c := range p.circle(priority) {
+			if c.Count > 0 && c.Bytes > 0 {
+				p.turns[priority] = c.ID
+				return c
+			}
+			if c.Asks && c.Count <= 0 {
+				c.Asks = false
+				p.note("wanted by ", c.ID)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *plainQueue) dispatch(now time.Time) {
+	for slices.ContainsFunc(p.messages, (*plainMessage).ready) {
+		c := p.nextConsumer()
+		if c == nil {
+			for _, m := range p.messages {
+				m.waited = true
+			}
+			if m := p.head(now); m != nil && !m.deadline.IsZero() {
+				p.note("expires at ", m.deadline.UnixMilli())
+			}
+			return
+		}
+		delivery, ok := p.take(c.Node, now)
+		if !ok {
+			return
+		}
+		c.Count--
+		c.Bytes -= int64(len(delivery.Message))
+		circle := p.circle(c.Priority)
+		p.turns[c.Priority] = circle[1%len(circle)].ID
+		p.note(deliveredEvent(c.ID, delivery))
+	}
+}
+
+// recorder is the Output of the real queue. It reads the model's messages, and writes events as the model does.
+type recorder struct {
+	plain  *plainQueue
+	events []string
+}
+
+func (r *recorder) note(event ...any) { r.events = append(r.events, fmt.Sprint(event...)) }
+
+func (r *recorder) Read(id message.ID) (message.Message, bool) {
+	return r.plain.messages[id].encoded, !r.plain.messages[id].unread
+}
+
+func (r *recorder) Deliverable(id message.ID, _ message.Message) bool {
+	return !r.plain.messages[id].unmarked
+}
+
+func (r *recorder) Deliver(c *Consumer, d Delivery) { r.note(deliveredEvent(c.ID, d)) }
+func (r *recorder) Wanted(c *Consumer)              { r.note("wanted by ", c.ID) }
+func (r *recorder) Expired(id message.ID)           { r.note("expired ", id) }
+func (r *recorder) ExpiresAt(at time.Time)          { r.note("expires at ", at.UnixMilli()) }
