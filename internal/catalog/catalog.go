@@ -32,12 +32,17 @@ type Catalog struct {
 	queues    map[ident.Queue]*Queue
 
 	// The rest is derived.
-	loads     map[ident.Node]*load
-	exclusive map[Connection][]ident.Queue
-	changes   Changes
+	loads      map[ident.Node]*load
+	replicated map[ident.Queue]*Queue
+	exclusive  map[Connection][]ident.Queue
+	changes    Changes
 }
 
-type load struct{ owned, copies int }
+type load struct {
+	owned, copies int
+	// shared counts the copies that each node has of this one's queues.
+	shared map[ident.Node]int
+}
 
 // Vhost is a namespace of exchanges and queues.
 type Vhost struct {
@@ -77,6 +82,7 @@ func New() *Catalog {
 	return &Catalog{
 		sequences: map[ident.Node]uint64{}, users: map[string]*User{}, vhosts: map[string]*Vhost{},
 		queues: map[ident.Queue]*Queue{}, loads: map[ident.Node]*load{}, exclusive: map[Connection][]ident.Queue{},
+		replicated: map[ident.Queue]*Queue{},
 	}
 }
 
@@ -159,8 +165,10 @@ func (c *Catalog) Issued(id ident.Queue) bool { return id <= c.lastQueue }
 
 // Queues lists the queues by id.
 func (c *Catalog) Queues() []*Queue {
-	return slices.SortedFunc(maps.Values(c.queues), func(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.SortedFunc(maps.Values(c.queues), compareQueues)
 }
+
+func compareQueues(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) }
 
 // Down reports whether a queue's epoch belongs to a boot that has ended.
 func (c *Catalog) Down(queue *Queue) bool { return !c.Lives(queue.Owner, queue.Boot) }
@@ -182,7 +190,7 @@ func (v *Vhost) Queue(name string) *Queue { return v.queues[name] }
 
 func (c *Catalog) load(id ident.Node) *load {
 	if c.loads[id] == nil {
-		c.loads[id] = &load{}
+		c.loads[id] = &load{shared: map[ident.Node]int{}}
 	}
 	return c.loads[id]
 }

@@ -31,6 +31,17 @@ type Command struct {
 	DeleteQueue     *DeleteQueue    `json:"delete_queue,omitempty"`
 	// Release deletes a connection's exclusive queues.
 	Release *Connection `json:"release,omitempty"`
+	// Leave says that the proposing node is shutting down.
+	Leave bool `json:"leave,omitempty"`
+
+	// SetInSync comes from a queue's owner, Assign and Appoint from the controller, and Promote from a user.
+	SetInSync *Change `json:"set_in_sync,omitempty"`
+	Assign    *Change `json:"assign,omitempty"`
+	Appoint   *Change `json:"appoint,omitempty"`
+	Promote   *Change `json:"promote,omitempty"`
+	HandOver  *Claim  `json:"hand_over,omitempty"`
+	Disown    *Claim  `json:"disown,omitempty"`
+	Consumed  *Claim  `json:"consumed,omitempty"`
 }
 
 // Register begins a new boot of the proposing node, if Previous is still its current one.
@@ -40,6 +51,10 @@ type Register struct {
 	Address  string     `json:"address,omitempty"`
 	DiskFull bool       `json:"disk_full,omitempty"`
 	Protocol int        `json:"protocol"`
+	Witness  bool       `json:"witness,omitempty"`
+	// Doubtful lists, in order, the queues whose copies on the node may lack committed entries.
+	Doubtful    []ident.Queue `json:"doubtful,omitempty"`
+	AllDoubtful bool          `json:"all_doubtful,omitempty"`
 }
 
 // Verdict sets the health of a boot that has not ended.
@@ -130,6 +145,22 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 		return c.deleteQueue(command.DeleteQueue)
 	case command.Release != nil:
 		c.release(*command.Release)
+	case command.Leave:
+		c.leave(proposer)
+	case command.SetInSync != nil:
+		return c.onVersion(command.SetInSync, c.setInSync)
+	case command.Assign != nil:
+		return c.onVersion(command.Assign, c.assign)
+	case command.Appoint != nil:
+		return c.onVersion(command.Appoint, c.appoint)
+	case command.Promote != nil:
+		return c.onVersion(command.Promote, c.promote)
+	case command.HandOver != nil:
+		return c.inEpoch(command.HandOver, c.handOver)
+	case command.Disown != nil:
+		return c.inEpoch(command.Disown, c.disown)
+	case command.Consumed != nil:
+		return c.inEpoch(command.Consumed, c.noteConsumer)
 	}
 	return Done
 }

@@ -46,10 +46,19 @@ func (c *Catalog) register(id ident.Node, command *Register) Outcome {
 	member := *known
 	member.Boot, member.Token, member.Health = c.lastBoot, command.Token, Running
 	member.Address, member.DiskFull, member.Protocol = command.Address, command.DiskFull, command.Protocol
+	member.Witness, member.Leaving = command.Witness, false
 	c.putMember(member)
 	delete(c.sequences, id)
+	c.distrust(id, command)
 	c.reviewQueues()
 	return Done
+}
+
+func (c *Catalog) leave(id ident.Node) {
+	member := *c.Member(id)
+	member.Leaving = true
+	c.putMember(member)
+	c.reviewQueues()
 }
 
 func (c *Catalog) judge(verdict *Verdict) Outcome {

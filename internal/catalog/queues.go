@@ -16,7 +16,9 @@ func (c *Catalog) putQueue(queue *Queue) {
 	} else if queue.IsExclusive() {
 		c.exclusive[queue.Exclusive] = append(c.exclusive[queue.Exclusive], queue.ID)
 	}
-	c.count(queue, 1)
+	if c.count(queue, 1); queue.Replicated() {
+		c.replicated[queue.ID] = queue
+	}
 	c.queues[queue.ID], c.vhosts[queue.Vhost].queues[queue.Name] = queue, queue
 	c.changes.Queues = append(c.changes.Queues, QueueChange{Old: old, New: queue})
 }
@@ -25,7 +27,9 @@ func (c *Catalog) putQueue(queue *Queue) {
 func (c *Catalog) changeQueue(old *Queue, change func(*Queue)) {
 	queue := *old
 	queue.Version++
-	change(&queue)
+	if change(&queue); !c.canSucceed(&queue, queue.Successor) {
+		queue.Successor = 0
+	}
 	c.putQueue(&queue)
 }
 
@@ -33,6 +37,7 @@ func (c *Catalog) removeQueue(queue *Queue, discarded bool) {
 	vhost := c.vhosts[queue.Vhost]
 	c.count(queue, -1)
 	delete(c.queues, queue.ID)
+	delete(c.replicated, queue.ID)
 	delete(vhost.queues, queue.Name)
 	if others := slices.DeleteFunc(c.exclusive[queue.Exclusive], func(id ident.Queue) bool { return id == queue.ID }); len(others) > 0 {
 		c.exclusive[queue.Exclusive] = others
@@ -47,16 +52,18 @@ func (c *Catalog) count(queue *Queue, step int) {
 	c.load(queue.Owner).owned += step
 	for _, node := range queue.Copies {
 		c.load(node).copies += step
+		c.load(queue.Owner).shared[node] += step
 	}
 }
 
-func (c *Catalog) candidates(avoid []ident.Node) []placement.Candidate {
+// Candidates lists the live members that hold queues. Those to avoid are shunned.
+func (c *Catalog) Candidates(avoid ...ident.Node) []placement.Candidate {
 	var candidates []placement.Candidate
 	for _, member := range c.members {
-		if load := c.load(member.ID); member.Health.Alive() {
+		if load := c.load(member.ID); member.Health.Alive() && !member.Witness {
 			candidates = append(candidates, placement.Candidate{
 				Node: member.ID, Owned: load.owned, Copies: load.copies,
-				Shunned: member.Health != Running || member.DiskFull || slices.Contains(avoid, member.ID),
+				Shunned: member.Health != Running || member.DiskFull || member.Leaving || slices.Contains(avoid, member.ID),
 			})
 		}
 	}
@@ -68,19 +75,20 @@ func (c *Catalog) declareQueue(proposer ident.Node, command *DeclareQueue) Outco
 	if vhost == nil || vhost.queues[command.Name] != nil {
 		return Outdated
 	}
-	owner := proposer
-	if !command.IsExclusive() {
-		candidates := c.candidates(command.Avoid)
-		if len(candidates) == 0 {
-			return NoRoom
-		}
-		owner = placement.Owner(candidates, command.Locator, proposer, command.Seed)
+	candidates, locator := c.Candidates(command.Avoid...), command.Locator
+	if len(candidates) == 0 {
+		return NoRoom
 	}
+	if command.IsExclusive() {
+		locator = placement.ClientLocal
+	}
+	owner := placement.Owner(candidates, locator, proposer, command.Seed)
+	copies := append([]ident.Node{owner}, placement.Backups(candidates, owner, max(command.Factor-1, 0), c.load(owner).shared)...)
 	c.lastQueue++
-	copies := []ident.Node{owner}
 	c.putQueue(&Queue{
 		ID: c.lastQueue, Definition: command.Definition, Copies: copies, Version: 1, Created: c.index,
-		Grant: replica.Grant{Owner: owner, Boot: c.Member(owner).Boot, Epoch: 1, InSync: copies},
+		Pinned: command.Replicated() && locator == placement.ClientLocal,
+		Grant:  replica.Grant{Owner: owner, Boot: c.Member(owner).Boot, Epoch: 1, InSync: copies},
 	})
 	return Done
 }
@@ -100,23 +108,5 @@ func (c *Catalog) deleteQueue(command *DeleteQueue) Outcome {
 func (c *Catalog) release(connection Connection) {
 	for _, id := range slices.Backward(slices.Clone(c.exclusive[connection])) {
 		c.removeQueue(c.queues[id], true)
-	}
-}
-
-// reviewQueues draws the consequences of a change in the members' boots or health.
-func (c *Catalog) reviewQueues() {
-	for _, queue := range c.Queues() {
-		if !c.Down(queue) {
-			continue
-		}
-		if owner := c.Member(queue.Owner); !queue.Survives() {
-			c.removeQueue(queue, false)
-		} else if owner.Health.Alive() {
-			c.changeQueue(queue, func(q *Queue) {
-				q.Boot = owner.Boot
-				q.Epoch++
-				q.Lineage++
-			})
-		}
 	}
 }

@@ -38,6 +38,10 @@ type Member struct {
 	Token    uint64 `json:"token,omitempty"`
 	Health   Health `json:"health"`
 	DiskFull bool   `json:"disk_full,omitempty"`
+	// A Witness votes and holds no queues.
+	Witness bool `json:"witness,omitempty"`
+	// Leaving members are shutting down, and hand their queues over.
+	Leaving bool `json:"leaving,omitempty"`
 	// Protocol is the highest version of commands and frames that the member knows.
 	Protocol int `json:"protocol,omitempty"`
 }
@@ -98,6 +102,10 @@ type Definition struct {
 	// Exclusive is the connection that the queue is exclusive to, or zero.
 	Exclusive Connection `json:"exclusive,omitzero"`
 	Arguments amqp.Table `json:"arguments,omitempty"`
+	// Factor is the number of copies asked for, where that is above 1.
+	Factor int `json:"factor,omitempty"`
+	// MinCopies is 0 for the default.
+	MinCopies int `json:"min_copies,omitempty"`
 }
 
 // Queue is a queue's definition and where it lives.
@@ -109,10 +117,37 @@ type Queue struct {
 	Copies []ident.Node `json:"copies"`
 	// Version rises with every change of the record.
 	Version uint64 `json:"version"`
-	// Lineage rises with every epoch that may lack what the last one had
-	// delivered. Publishes and deliveries carry over only within a lineage.
-	Lineage uint64 `json:"lineage,omitempty"`
-	Created Index  `json:"created"`
+	// Lineage is the last epoch that may have lacked what the one before had
+	// delivered. Publishes, deliveries and copies carry over only within a lineage.
+	Lineage ident.Epoch `json:"lineage,omitempty"`
+	Created Index       `json:"created"`
+	// Granted is where a replicated queue last got a new epoch.
+	Granted Index `json:"granted,omitempty"`
+	// Successor is the in-sync copy that the owner is to hand over to, or 0.
+	Successor ident.Node `json:"successor,omitempty"`
+	// Pinned queues are where their clients asked, and do not move for the sake of balance.
+	Pinned bool `json:"pinned,omitempty"`
+	// Consumed says that a replicated auto-delete queue has had a consumer.
+	Consumed bool `json:"consumed,omitempty"`
+}
+
+// QueueType is what a queue was declared as. One engine serves both.
+type QueueType string
+
+// The values of ArgumentType.
+const (
+	ArgumentType = "x-queue-type"
+
+	Classic QueueType = "classic"
+	Quorum  QueueType = "quorum"
+)
+
+// Type is what the queue was declared as.
+func (d *Definition) Type() QueueType {
+	if value, set := d.Arguments.Get(ArgumentType); set {
+		return QueueType(value.Data)
+	}
+	return Classic
 }
 
 // IsExclusive reports whether the queue belongs to one connection.

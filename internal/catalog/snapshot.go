@@ -46,7 +46,7 @@ func (c *Catalog) Snapshot() *Snapshot {
 func (s *Snapshot) Encode() []byte {
 	slices.SortFunc(s.Users, func(a, b *User) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(s.Exchanges, func(a, b *Exchange) int { return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name)) })
-	slices.SortFunc(s.Queues, func(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(s.Queues, compareQueues)
 	slices.SortFunc(s.Bindings, compareBindings)
 	return encode(s)
 }

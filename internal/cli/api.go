@@ -58,6 +58,18 @@ func nodeURL(cmd *cobra.Command) (*url.URL, error) {
 
 // getJSON decodes the answer to GET path, whose segments are already escaped.
 func getJSON(cmd *cobra.Command, path string, into any) error {
+	return callAPI(cmd, http.MethodGet, path, nil, into)
+}
+
+func postJSON(cmd *cobra.Command, path string, body, into any) error {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return callAPI(cmd, http.MethodPost, path, bytes.NewReader(encoded), into)
+}
+
+func callAPI(cmd *cobra.Command, method, path string, content io.Reader, into any) error {
 	node, err := nodeURL(cmd)
 	if err != nil {
 		return err
@@ -70,9 +82,12 @@ func getJSON(cmd *cobra.Command, path string, into any) error {
 
 	// A path in the URL is the prefix of a reverse proxy.
 	prefix := strings.TrimSuffix(node.EscapedPath(), "/")
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, node.Scheme+"://"+node.Host+prefix+path, nil)
+	request, err := http.NewRequestWithContext(ctx, method, node.Scheme+"://"+node.Host+prefix+path, content)
 	if err != nil {
 		return fmt.Errorf("cannot ask %s for %s; %s", node.Host, path, urlRemedy)
+	}
+	if content != nil {
+		request.Header.Set("Content-Type", "application/json")
 	}
 	password, _ := node.User.Password()
 	request.SetBasicAuth(node.User.Username(), password)
@@ -127,6 +142,8 @@ func apiRefusal(node *url.URL, response *http.Response) error {
 		return fmt.Errorf("%s refused user %q: wrong user or password, or guest from another machine; %s", node.Host, node.User.Username(), urlRemedy)
 	case !fromAPI:
 		return fmt.Errorf("%s does not answer like a node's HTTP API (%s); %s", node.Host, response.Status, urlRemedy)
+	case response.StatusCode == http.StatusBadRequest:
+		return errors.New(refusal.Reason)
 	case response.StatusCode == http.StatusNotFound:
 		return fmt.Errorf("%s answered: %w", node.Host, errNotFound)
 	default:

@@ -16,7 +16,7 @@ import (
 )
 
 func newQueueCommand() *cobra.Command {
-	return newGroup("queue", "Look at queues", newQueueListCommand(), newQueueShowCommand())
+	return newGroup("queue", "Look at queues, and rescue one that is down", newQueueListCommand(), newQueueShowCommand(), newQueuePromoteCommand())
 }
 
 func newQueueListCommand() *cobra.Command {
@@ -33,11 +33,11 @@ func newQueueListCommand() *cobra.Command {
 		}
 		documents := make([]queueDocument, 0, len(queues))
 		var table textTable
-		table.add("VHOST", "NAME", "NODE", "STATE", "READY", "UNACKED", "CONSUMERS", "FEATURES")
+		table.add("VHOST", "NAME", "NODE", "STATE", "COPIES", "READY", "UNACKED", "CONSUMERS", "FEATURES")
 		for _, queue := range queues {
 			document := newQueueDocument(queue)
 			documents = append(documents, document)
-			table.add(queue.Vhost, queue.Name, queue.Node, queue.State, formatKnown(document.Ready),
+			table.add(queue.Vhost, queue.Name, queue.Node, queue.State, summarizeCopies(queue), formatKnown(document.Ready),
 				formatKnown(document.Unacknowledged), formatKnown(document.Consumers), queueFeatures(queue))
 		}
 		return report{documents, table.String()}, nil
@@ -48,30 +48,37 @@ func newQueueShowCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show NAME",
 		Short: "Show one queue",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 || args[0] == "" {
-				return usageError(cmd, errors.New("give the name of one queue"))
-			}
-			return nil
-		},
+		Args:  oneQueue,
 	}
 	vhost := cmd.Flags().String("vhost", "/", "the queue's virtual host")
 	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
-		if *vhost == "" {
-			return report{}, errors.New("--vhost is empty; name a virtual host, such as /")
-		}
 		var queue management.Queue
-		err := getJSON(cmd, "/api/queues/"+pathSegment(*vhost)+"/"+pathSegment(args[0]), &queue)
-		if errors.Is(err, errNotFound) {
-			return report{}, fmt.Errorf("no queue %q in vhost %q; 'warren queue list' shows those that exist", args[0], *vhost)
-		}
-		if err != nil {
+		if err := onQueue(*vhost, args[0], func(path string) error { return getJSON(cmd, "/api"+path, &queue) }); err != nil {
 			return report{}, err
 		}
 		document := newQueueDocument(queue)
 		text, err := describeQueue(document)
 		return report{document, text}, err
 	})
+}
+
+func oneQueue(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 || args[0] == "" {
+		return usageError(cmd, errors.New("give the name of one queue"))
+	}
+	return nil
+}
+
+// onQueue makes a call with a queue's path, and explains a miss.
+func onQueue(vhost, name string, call func(path string) error) error {
+	if vhost == "" {
+		return errors.New("--vhost is empty; name a virtual host, such as /")
+	}
+	err := call("/queues/" + pathSegment(vhost) + "/" + pathSegment(name))
+	if errors.Is(err, errNotFound) {
+		return fmt.Errorf("no queue %q in vhost %q; 'warren queue list' shows those that exist", name, vhost)
+	}
+	return err
 }
 
 // fetchQueues returns the queues of vhost, or of all if it is empty, in order.
@@ -152,6 +159,12 @@ func describeQueue(document queueDocument) (string, error) {
 	table.add("Node", queue.Node)
 	table.add("Members", listOrNone(queue.Members))
 	table.add("Online", listOrNone(queue.Online))
+	if queue.ReplicationFactor > 0 {
+		table.add("Factor", fmt.Sprintf("%d; a confirm needs %d in sync", queue.ReplicationFactor, queue.MinCopies))
+	}
+	for _, held := range queue.Copies {
+		table.add("Copy", held.Node+": "+describeCopy(held))
+	}
 	table.add("Type", queue.Type)
 	table.add("Features", queueFeatures(queue))
 	table.add("Messages", formatKnown(document.Messages))

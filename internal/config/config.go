@@ -30,21 +30,25 @@ type Node struct {
 	Join                           []string
 	Secret                         string
 	DiskFreeLimit                  Size
+	Witness                        bool
+	// DefaultFactor is for the queues that are declared through this node and name none.
+	DefaultFactor int
 	Timing
 }
 
 // Timing is how long things may take.
 type Timing struct {
 	SuspectAfter, LostAfter                         time.Duration
+	RepairAfter, UrgentRepairAfter                  time.Duration
 	OwnerTimeout, ProposalTimeout, HandshakeTimeout time.Duration
 }
 
 // Default returns the settings of a node that is given none.
 func Default() Node {
 	return Node{
-		DataDirectory: "warren-data", AMQP: "127.0.0.1:5672", HTTP: "127.0.0.1:15672", DiskFreeLimit: 256 << 20,
+		DataDirectory: "warren-data", AMQP: "127.0.0.1:5672", HTTP: "127.0.0.1:15672", DiskFreeLimit: 256 << 20, DefaultFactor: 1,
 		Timing: Timing{
-			SuspectAfter: time.Second, LostAfter: 15 * time.Second,
+			SuspectAfter: time.Second, LostAfter: 15 * time.Second, RepairAfter: time.Minute, UrgentRepairAfter: 5 * time.Second,
 			OwnerTimeout: 25 * time.Second, ProposalTimeout: 10 * time.Second, HandshakeTimeout: 10 * time.Second,
 		},
 	}
@@ -61,6 +65,12 @@ func (n *Node) Check() error {
 		return errors.New("--join and --advertise need a cluster port; add --cluster HOST:PORT")
 	case min(n.SuspectAfter, n.OwnerTimeout, n.ProposalTimeout, n.HandshakeTimeout) < minTime:
 		return fmt.Errorf("--suspect-after and each time-out must be %v or more", minTime)
+	case n.Witness && n.Cluster == "":
+		return errors.New("a --witness holds no queues, so it needs other nodes; add --cluster HOST:PORT")
+	case n.DefaultFactor < 1:
+		return fmt.Errorf("--default-replication-factor %d is below 1; raise it", n.DefaultFactor)
+	case min(n.RepairAfter, n.UrgentRepairAfter) < 0:
+		return errors.New("--repair-after and --urgent-repair-after cannot be negative")
 	case n.LostAfter < n.SuspectAfter:
 		return fmt.Errorf("--lost-after %v is below --suspect-after %v; raise it", n.LostAfter, n.SuspectAfter)
 	}

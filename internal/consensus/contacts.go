@@ -25,8 +25,10 @@ type Contact struct {
 type contact struct {
 	link             peer.Link
 	inbound, refused bool
-	diskFull         bool
-	silentTicks      int
+	// refusedBoot is the boot that the refusal was about. The node may have started again out of this one's reach.
+	refusedBoot ident.Boot
+	diskFull    bool
+	silentTicks int
 }
 
 func (c *Consensus) contact(node ident.Node) *contact {
@@ -42,7 +44,17 @@ func (c *Consensus) Contact(node ident.Node) Contact {
 		return Contact{Linked: true, DiskFull: c.options.DiskFull()}
 	}
 	k := c.contact(node)
-	return Contact{Silence: time.Duration(k.silentTicks) * Tick, Refused: k.refused && !k.inbound, Linked: k.link != nil, DiskFull: k.diskFull}
+	return Contact{
+		Silence: time.Duration(k.silentTicks) * Tick, Refused: k.refused && k.refusedBoot == c.bootOf(node) && !k.inbound,
+		Linked: k.link != nil, DiskFull: k.diskFull,
+	}
+}
+
+func (c *Consensus) bootOf(node ident.Node) ident.Boot {
+	if member := c.catalog.Member(node); member != nil {
+		return member.Boot
+	}
+	return 0
 }
 
 func (c *Consensus) watch() {
@@ -58,8 +70,8 @@ func (c *Consensus) watch() {
 
 // Refused takes the network's word that a node does not listen.
 func (c *Consensus) Refused(node ident.Node) {
-	if k := c.contact(node); !k.refused {
-		k.refused = true
+	if k := c.contact(node); !k.refused || k.refusedBoot != c.bootOf(node) {
+		k.refused, k.refusedBoot = true, c.bootOf(node)
 		c.noteLoss(node)
 	}
 }

@@ -38,7 +38,8 @@ func (c *Consensus) settle() bool {
 	}
 	var others []ident.Node
 	for _, member := range c.catalog.Members() {
-		if member.ID != c.options.Node && member.Health.Alive() && !c.Contact(member.ID).Refused {
+		// A node that is lost to this leader may still hold a lease from the last.
+		if member.ID != c.options.Node && member.Boot != 0 && member.Health != catalog.Removed && !c.Contact(member.ID).Refused {
 			others = append(others, member.ID)
 		}
 	}

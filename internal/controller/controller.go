@@ -1,5 +1,6 @@
 // Package controller acts while this node is the Raft leader: it gives the
-// verdicts on members, and keeps the Raft group in step with them.
+// verdicts on members, keeps the Raft group in step with them, and has queues
+// repaired and their owners balanced.
 //
 // It works from the current state alone, so a new leader takes up where the
 // last one stopped, and a lost proposal is simply made again.
@@ -17,22 +18,31 @@ import (
 // MaxVoters is how many members get a vote.
 const MaxVoters = 5
 
-// repeatAfter is how long a proposal gets to apply before it is made again.
-const repeatAfter = 250 * time.Millisecond
+const (
+	// repeatAfter is how long a proposal gets to apply before it is made again.
+	repeatAfter = 250 * time.Millisecond
+	// idleReplan is how often the queues are looked over while the catalog does not change.
+	idleReplan = 500 * time.Millisecond
+)
 
 // Options configure a Controller.
 type Options struct {
 	SuspectAfter, LostAfter time.Duration
+	// A lost copy is replaced after RepairAfter, or after UrgentRepairAfter if too few are left.
+	RepairAfter, UrgentRepairAfter time.Duration
 }
 
 // Controller belongs to a loop.
 type Controller struct {
-	options   Options
-	loop      *loop.Loop
-	catalog   *catalog.Catalog
-	consensus *consensus.Consensus
-	verdicts  map[ident.Node]attempt[catalog.Verdict]
-	role      attempt[roleChange]
+	options    Options
+	loop       *loop.Loop
+	catalog    *catalog.Catalog
+	consensus  *consensus.Consensus
+	verdicts   map[ident.Node]attempt[catalog.Verdict]
+	role       attempt[roleChange]
+	spells     map[ident.Node]spell
+	plannedAt  time.Time
+	plannedFor catalog.Index
 }
 
 type roleChange struct {
@@ -52,16 +62,20 @@ func (a attempt[T]) covers(what T, now time.Time) bool {
 
 // New makes a Controller.
 func New(l *loop.Loop, c *catalog.Catalog, raft *consensus.Consensus, options Options) *Controller {
-	return &Controller{options: options, loop: l, catalog: c, consensus: raft, verdicts: map[ident.Node]attempt[catalog.Verdict]{}}
+	return &Controller{options: options, loop: l, catalog: c, consensus: raft, verdicts: map[ident.Node]attempt[catalog.Verdict]{}, spells: map[ident.Node]spell{}}
 }
 
 // Review proposes what is due.
 func (c *Controller) Review() {
-	if !c.consensus.Leading() {
+	if c.watchMembers(); !c.consensus.Leading() {
 		return
 	}
 	c.judge()
-	if change, due := c.nextRoleChange(); due && c.consensus.Established() && !c.role.covers(change, c.loop.Now()) {
+	if !c.consensus.Established() {
+		return
+	}
+	c.planCopies()
+	if change, due := c.nextRoleChange(); due && !c.role.covers(change, c.loop.Now()) {
 		c.role = attempt[roleChange]{change, c.loop.Now()}
 		c.consensus.ProposeRole(change.node, change.role)
 	}

@@ -40,6 +40,8 @@ type Courier struct {
 	number uint64
 	failed map[ident.Queue]uint64
 
+	announce *loop.Task
+
 	spare []*batch
 	head  []byte
 }
@@ -58,7 +60,7 @@ func New(l *loop.Loop, options Options) *Courier {
 		options: options, loop: l, catalog: options.Catalog,
 		lines: map[ident.Queue]*Line{}, hosts: map[ident.Node]*remote{}, failed: map[ident.Queue]uint64{},
 	}
-	c.checker = l.NewTimer(c.check)
+	c.checker, c.announce = l.NewTimer(c.check), l.NewTask(c.sendSeen)
 	return c
 }
 
@@ -68,6 +70,7 @@ func (c *Courier) Begin(boot ident.Boot) {
 	for _, node := range slices.Sorted(maps.Keys(c.hosts)) {
 		c.greet(c.hosts[node])
 	}
+	c.announce.Schedule()
 }
 
 // End ends the boot, and with it all that was under way.
@@ -108,7 +111,9 @@ func (c *Courier) Line(id ident.Queue) *Line {
 
 // Update follows the catalog.
 func (c *Courier) Update(changes *catalog.Changes) {
+	regranted := false
 	for _, change := range changes.Queues {
+		regranted = regranted || change.New != nil && change.New.Granted != 0 && (change.Old == nil || change.Old.Granted != change.New.Granted)
 		id := cmp.Or(change.Old, change.New).ID
 		if change.New == nil {
 			if line := c.lines[id]; line != nil {
@@ -123,6 +128,9 @@ func (c *Courier) Update(changes *catalog.Changes) {
 		for _, line := range c.linesWhere(func(line *Line) bool { return c.Down(line.record) }) {
 			line.end(protocol.Gone, false)
 		}
+	}
+	if regranted {
+		c.announce.Schedule()
 	}
 }
 

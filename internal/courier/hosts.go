@@ -1,6 +1,9 @@
 package courier
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/peer"
 	"github.com/warrenmq/warren/internal/protocol"
@@ -37,6 +40,22 @@ func (c hosts) Opened(node ident.Node, link peer.Link) {
 	c.greet(r)
 	for _, line := range c.linesTo(r) {
 		line.flush.Schedule()
+	}
+	c.announce.Schedule()
+}
+
+// sendSeen lets new owners stop waiting for this node's claims.
+func (c *Courier) sendSeen() {
+	if c.boot == 0 {
+		return
+	}
+	for _, line := range c.linesWhere(func(line *Line) bool { return line.token == 0 }) {
+		line.send()
+	}
+	for _, node := range slices.Sorted(maps.Keys(c.hosts)) {
+		if r := c.hosts[node]; r.link != nil {
+			c.send(r, &protocol.Request{Kind: protocol.Seen, Number: uint64(c.catalog.Index())})
+		}
 	}
 }
 

@@ -23,6 +23,8 @@ type Line struct {
 	attached bool
 	ended    bool
 	busy     bool
+	// A dormant line has nothing to tell a new owner, and does not make it open its epoch.
+	dormant bool
 
 	stream        stream
 	calls         []*call
@@ -60,7 +62,7 @@ func (l *Line) Ended() bool { return l.ended }
 // watch has the line send what it can, and checked until all is answered.
 func (l *Line) watch() {
 	l.flush.Schedule()
-	if !l.busy {
+	if l.dormant = false; !l.busy {
 		l.busy, l.courier.busy = true, append(l.courier.busy, l)
 		l.courier.checker.Start(CheckInterval)
 	}
@@ -79,7 +81,7 @@ func (l *Line) request(request *protocol.Request) {
 
 func (l *Line) send() {
 	switch {
-	case l.ended || l.host.link == nil:
+	case l.ended || l.dormant || l.host.link == nil:
 	case l.attached:
 		if l.requeued.Len() > 0 {
 			// A closing channel's messages must not go to its own consumers again.
@@ -136,11 +138,12 @@ func (l *Line) follow(record *catalog.Queue) {
 	old := l.record
 	l.record = record
 	switch {
-	case record.Lineage != old.Lineage:
+	case record.Lineage != old.Lineage || l.courier.Down(record):
 		l.end(protocol.Gone, false)
 	case record.Epoch != old.Epoch:
 		l.host = l.courier.host(record.Owner)
 		l.detach()
+		l.dormant = l.idle() && len(l.subscriptions)+l.held.Len() == 0
 	}
 }
 
@@ -167,6 +170,8 @@ func (l *Line) receive(reply *protocol.Reply) error {
 		l.flush.Schedule()
 	case protocol.Settled:
 		l.settling = slices.DeleteFunc(l.settling, func(s settle) bool { return s.number <= reply.Number })
+	case protocol.Probe:
+		l.request(&protocol.Request{Kind: protocol.Echo})
 	case protocol.Answer:
 		l.answer(reply)
 	default:

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"bytes"
 	"io"
 	"io/fs"
 	"maps"
@@ -135,6 +136,18 @@ func (m *Memory) List() ([]string, error) {
 	m.lock.Lock()
 	defer m.lock.Unlock()
 	return slices.Sorted(maps.Keys(m.files)), nil
+}
+
+// Keeps reports whether some bytes are sure to survive a power cut.
+func (m *Memory) Keeps(data []byte) bool {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	for _, file := range m.synced {
+		if bytes.Contains(file.synced, data) {
+			return true
+		}
+	}
+	return false
 }
 
 // Used is the total size of the files.

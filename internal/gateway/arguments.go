@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/warrenmq/warren/internal/amqp"
@@ -12,9 +13,13 @@ import (
 )
 
 const (
-	argumentType     = "x-queue-type"
-	argumentLocator  = "x-queue-leader-locator"
-	argumentPriority = "x-priority"
+	argumentFactor    = "x-replication-factor"
+	argumentMinCopies = "x-min-copies"
+	argumentGroupSize = "x-quorum-initial-group-size"
+	argumentLocator   = "x-queue-leader-locator"
+	argumentPriority  = "x-priority"
+
+	quorumFactor = 3
 )
 
 // missingArguments ask for what Warren does not do. To ignore one would keep or lose messages against its user's wish.
@@ -23,7 +28,6 @@ var missingArguments = []string{
 	"x-dead-letter-exchange", "x-dead-letter-routing-key", "x-dead-letter-strategy", "x-delivery-limit",
 	"x-single-active-consumer", "x-consumer-timeout", "x-message-deduplication", "x-queue-master-locator",
 	"x-max-age", "x-stream-offset",
-	"x-replication-factor", "x-min-copies", "x-quorum-initial-group-size",
 }
 
 func invalidArgument(name, subject, format string, values ...any) *amqp.Error {
@@ -51,16 +55,48 @@ func choice[T ~string](arguments amqp.Table, name, subject string, choices ...T)
 	return T(value.Data), nil
 }
 
+// copyCount reads an argument that is a number of copies. It is 0 if absent.
+func copyCount(arguments amqp.Table, name, subject string) (int, *amqp.Error) {
+	value, set := arguments.Get(name)
+	count, whole := value.Int()
+	if set && (!whole || count < 1) {
+		return 0, invalidArgument(name, subject, "'%v' of type '%v' is not an integer of 1 or more", value.Native(), value.Kind)
+	}
+	return int(min(count, math.MaxInt32)), nil
+}
+
 // readQueueArguments checks a declare's arguments, and fills in what they mean.
-func readQueueArguments(command *catalog.DeclareQueue, subject string) (err *amqp.Error) {
-	if err := refuseMissing(command.Arguments, subject); err != nil {
+func readQueueArguments(command *catalog.DeclareQueue, defaultFactor int, subject string) *amqp.Error {
+	arguments := command.Arguments
+	kind, kindErr := choice(arguments, catalog.ArgumentType, subject, catalog.Classic, catalog.Quorum)
+	locator, locatorErr := choice(arguments, argumentLocator, subject, placement.Balanced, placement.ClientLocal, placement.Random)
+	factor, factorErr := copyCount(arguments, argumentFactor, subject)
+	groupSize, groupErr := copyCount(arguments, argumentGroupSize, subject)
+	minCopies, minErr := copyCount(arguments, argumentMinCopies, subject)
+	if err := cmp.Or(refuseMissing(arguments, subject), kindErr, locatorErr, factorErr, groupErr, minErr); err != nil {
 		return err
 	}
-	if _, err := choice(command.Arguments, argumentType, subject, "classic"); err != nil {
-		return err
+	switch {
+	case kind == catalog.Quorum && command.IsExclusive():
+		return amqp.Errorf(amqp.PreconditionFailed, "invalid property 'exclusive-owner' for %s", subject)
+	case kind == catalog.Quorum && !command.Durable:
+		return amqp.Errorf(amqp.PreconditionFailed, "invalid property 'non-durable' for %s", subject)
+	case kind == catalog.Quorum:
+		defaultFactor = cmp.Or(groupSize, quorumFactor)
+	case groupSize != 0:
+		return invalidArgument(argumentGroupSize, subject, "it is for quorum queues; use %s", argumentFactor)
+	case command.IsExclusive() && factor > 1:
+		return invalidArgument(argumentFactor, subject, "an exclusive queue has one copy")
+	case command.IsExclusive():
+		defaultFactor = 1
 	}
-	command.Locator, err = choice(command.Arguments, argumentLocator, subject, placement.Balanced, placement.ClientLocal, placement.Random)
-	return err
+	if factor = cmp.Or(factor, defaultFactor); minCopies > factor {
+		return invalidArgument(argumentMinCopies, subject, "%d is above the replication factor of %d", minCopies, factor)
+	}
+	if command.Locator = locator; factor > 1 {
+		command.Factor, command.MinCopies = factor, minCopies
+	}
+	return nil
 }
 
 func consumerPriority(arguments amqp.Table, subject string) (int64, *amqp.Error) {
@@ -76,7 +112,11 @@ func compareQueues(wanted, current *catalog.Definition, subject string) *amqp.Er
 	return cmp.Or(
 		compare("durable", wanted.Durable, current.Durable, subject),
 		compare("auto_delete", wanted.AutoDelete, current.AutoDelete, subject),
+		compare(catalog.ArgumentType, wanted.Type(), current.Type(), subject),
 		compareArgument(argumentLocator, wanted.Arguments, current.Arguments, subject),
+		compareArgument(argumentFactor, wanted.Arguments, current.Arguments, subject),
+		compareArgument(argumentMinCopies, wanted.Arguments, current.Arguments, subject),
+		compareArgument(argumentGroupSize, wanted.Arguments, current.Arguments, subject),
 	)
 }
 

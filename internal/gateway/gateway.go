@@ -27,6 +27,8 @@ type Options struct {
 	Courier          *courier.Courier
 	Log              *slog.Logger
 	HandshakeTimeout time.Duration
+	// DefaultFactor is for queues that name none.
+	DefaultFactor int
 }
 
 // Gateway is all of a node's AMQP connections. Apart from Serve, its methods belong in a turn.

@@ -27,7 +27,7 @@ func (ch *channel) declareQueue(m *amqp.QueueDeclare) *amqp.Error {
 	if m.Exclusive {
 		command.Exclusive = ch.conn.id
 	}
-	if err := readQueueArguments(command, ch.queueText(m.Queue)); err != nil {
+	if err := readQueueArguments(command, ch.gateway.DefaultFactor, ch.queueText(m.Queue)); err != nil {
 		return err
 	}
 	if record := ch.vhost().Queue(m.Queue); record != nil {

@@ -3,6 +3,7 @@ package host
 import (
 	"slices"
 
+	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/queue"
@@ -14,10 +15,13 @@ import (
 // An attachment joins one session to one queue. Once detached, it keeps its
 // consumers and messages for the grace, but sends and takes nothing.
 type attachment struct {
-	session   *session
-	owner     *owner
-	attached  bool
-	paused    bool
+	session  *session
+	owner    *owner
+	attached bool
+	// Batches are dropped while dropping is set. PausedFor is the reason, until the courier is told to resume.
+	dropping  bool
+	pausedFor protocol.Outcome
+	probed    bool
 	consumers map[uint64]*queue.Consumer
 	// The numbers that are committed, and have yet to be told.
 	stored, settled uint64
@@ -41,7 +45,7 @@ func (o *owner) attach(s *session, request *protocol.Request) {
 }
 
 func (a *attachment) detach() {
-	a.attached = false
+	a.attached, a.probed = false, false
 	for _, consumer := range a.consumers {
 		consumer.Count, consumer.Asks = 0, false
 	}
@@ -84,6 +88,8 @@ func (a *attachment) handle(request *protocol.Request) error {
 			consumer.Bytes += request.Subscription.Bytes
 			consumer.Asks = request.Subscription.Shared
 		}
+	case protocol.Echo:
+		a.probed = false
 	case protocol.Recall:
 		a.owner.work() // credit that came just before gets its chance
 		if consumer := a.consumers[request.Subscription.ID]; consumer != nil {
@@ -102,7 +108,7 @@ func (a *attachment) publish(request *protocol.Request) error {
 	if !whole {
 		return wire.ErrMalformed
 	}
-	if a.paused = a.paused && !request.Restart; a.paused {
+	if a.dropping = a.dropping && !request.Restart; a.dropping {
 		return nil
 	}
 	origin := replica.Origin{Node: a.session.node, Boot: a.session.boot, Number: request.Number}
@@ -116,7 +122,6 @@ func (a *attachment) publish(request *protocol.Request) error {
 		o.append(&replica.Entry{
 			Kind: replica.Publish, Safe: o.safe(request.Persistent), Origin: origin, IDs: ids, Messages: request.Messages,
 		})
-		o.queue.Admit(ids)
 	}
 	o.await(waiter{attachment: a, kind: protocol.Stored, number: request.Number})
 	return nil
@@ -124,29 +129,43 @@ func (a *attachment) publish(request *protocol.Request) error {
 
 // refusal says why the queue takes no publishes now.
 func (o *owner) refusal() protocol.Outcome {
-	switch pressure := o.host.Store.Pressure(); {
+	pressure, outrun := o.host.Store.Pressure(), false
+	for _, b := range o.backups {
+		switch {
+		case b.inSync && b.member().DiskFull:
+			pressure = store.DiskLow
+		case b.phase == streaming && b.behind:
+			pressure = max(pressure, store.Behind)
+		}
+		outrun = outrun || b.chasing && b.allowance < 0
+	}
+	switch {
 	case o.dying:
 		return protocol.Dying
 	case pressure == store.DiskLow:
 		return protocol.DiskLow
 	case pressure == store.Behind:
 		return protocol.DiskBehind
+	case outrun || o.handover.begun() || !o.enoughCopies():
+		return protocol.Busy
 	default:
 		return protocol.OK
 	}
 }
 
 func (a *attachment) pause(number uint64, reason protocol.Outcome) {
-	a.paused = true
+	a.dropping, a.pausedFor = true, reason
 	a.reply(protocol.Reply{Kind: protocol.Paused, Number: number, Outcome: reason})
-	if h := a.session.host; reason == protocol.DiskLow || reason == protocol.DiskBehind {
-		h.paused = append(h.paused, a)
-	}
 }
 
+// resume asks for the dropped batches once the reason to drop them has changed.
 func (a *attachment) resume() {
-	if a.paused {
+	o := a.owner
+	if a.pausedFor != o.refusal() {
+		a.pausedFor = protocol.OK
 		a.reply(protocol.Reply{Kind: protocol.Resumed})
+	} else if o.host.Store.Pressure() != store.Relaxed {
+		o.host.pressed[o.record.ID] = struct{}{}
 	}
 }
 
@@ -168,6 +187,10 @@ func (a *attachment) subscribe(s protocol.Subscription) bool {
 	if a.consumers == nil {
 		a.consumers = map[uint64]*queue.Consumer{}
 	}
-	a.consumers[s.ID], a.owner.consumed = consumer, true
+	a.consumers[s.ID] = consumer
+	if o := a.owner; !o.consumed && o.record.AutoDelete && o.record.Replicated() {
+		o.host.Consensus.Insist(catalog.Command{Consumed: o.claim()}, nil) // its consumers may go down with this node
+	}
+	a.owner.consumed = true
 	return true
 }

@@ -6,38 +6,71 @@ import (
 	"github.com/warrenmq/warren/internal/queue"
 )
 
+// A pendingCall waits for the queue to deliver, and a Get also for its message.
+type pendingCall struct {
+	attachment        *attachment
+	kind              protocol.RequestKind
+	number            uint64
+	subscription      protocol.Subscription
+	ifUnused, ifEmpty bool
+}
+
 func (a *attachment) call(request *protocol.Request) {
 	o := a.owner
 	o.work() // so that the call sees the effects of all that came before it
-	outcome := protocol.OK
-	switch {
-	case request.Kind == protocol.Barrier:
+	switch request.Kind {
+	case protocol.Barrier:
 		o.await(waiter{attachment: a, kind: protocol.Answer, number: request.Number})
-		return
-	case request.Kind == protocol.Unsubscribe:
+	case protocol.Unsubscribe:
 		a.unsubscribe(request.Subscription.ID)
+		if o.dying {
+			a.answer(request.Number, protocol.Dying)
+		} else {
+			a.answer(request.Number, protocol.OK)
+		}
+	default:
+		o.calls = append(o.calls, pendingCall{a, request.Kind, request.Number, request.Subscription, request.IfUnused, request.IfEmpty})
+		o.work()
+	}
+}
+
+// carryOut reports whether the call is done with.
+func (o *owner) carryOut(call pendingCall) bool {
+	a, outcome := call.attachment, protocol.OK
+	switch {
+	case !a.attached:
 	case o.dying:
-	case request.Kind == protocol.Get:
-		o.gets = append(o.gets, pendingGet{a, request.Number})
-		return
-	case request.Kind == protocol.Purge:
-		o.removed = o.queue.Purge()
-		count := o.removed.Len()
+		outcome = protocol.Dying
+	case call.kind == protocol.Get:
+		return o.get(call)
+	case call.kind == protocol.Purge:
+		purged := o.queue.Purge()
+		o.removed.AddAll(&purged)
 		o.logRemoved()
-		o.await(waiter{attachment: a, kind: protocol.Answer, number: request.Number, count: count})
-		return
-	case request.Kind == protocol.Subscribe:
-		if !a.subscribe(request.Subscription) {
+		o.await(waiter{attachment: a, kind: protocol.Answer, number: call.number, count: purged.Len()})
+		return true
+	case call.kind == protocol.Subscribe:
+		if o.flush.Schedule(); !a.subscribe(call.subscription) {
 			outcome = protocol.InUse
 		}
-	case request.Kind == protocol.Delete:
-		a.answer(request.Number, o.delete(request.IfUnused, request.IfEmpty))
-		return
+	case call.kind == protocol.Delete:
+		outcome = o.delete(call.ifUnused, call.ifEmpty)
 	}
-	if o.dying {
-		outcome = protocol.Dying
+	a.answer(call.number, outcome)
+	return true
+}
+
+func (o *owner) get(call pendingCall) bool {
+	delivery, ok := o.queue.Get(call.attachment.session.node, o.host.loop.Now(), o)
+	if !ok && o.queue.Ready() > 0 {
+		return false
 	}
-	a.answer(request.Number, outcome)
+	call.attachment.reply(protocol.Reply{
+		Kind: protocol.Answer, Number: call.number, Count: int64(o.queue.Ready()),
+		First: delivery.ID, Redelivered: delivery.Redelivered, Messages: delivery.Message,
+	})
+	o.flush.Schedule() // the next message may need its expiry watched
+	return true
 }
 
 func (a *attachment) answer(number uint64, outcome protocol.Outcome) {
@@ -54,7 +87,7 @@ func (a *attachment) unsubscribe(id uint64) {
 
 func (o *owner) delete(ifUnused, ifEmpty bool) protocol.Outcome {
 	switch {
-	case ifEmpty && o.queue.Ready() > 0:
+	case ifEmpty && (o.queue.Ready() > 0 || o.copy.NextID(0) != o.admitted):
 		return protocol.NotEmpty
 	case ifUnused && len(o.queue.Consumers()) > 0:
 		return protocol.InUse
@@ -66,7 +99,7 @@ func (o *owner) delete(ifUnused, ifEmpty bool) protocol.Outcome {
 }
 
 func (o *owner) deleteIfAbandoned() {
-	if o.record.AutoDelete && o.consumed && !o.dying && len(o.queue.Consumers()) == 0 {
+	if o.record.AutoDelete && o.consumed && !o.dying && o.gatherUntil.IsZero() && len(o.queue.Consumers()) == 0 {
 		o.die(false)
 	}
 }

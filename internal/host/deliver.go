@@ -1,6 +1,7 @@
 package host
 
 import (
+	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/internal/buffer"
@@ -29,11 +30,6 @@ type mark struct {
 
 func newMark(at message.ID) mark { return mark{committed: at, logged: at, lead: minMarkLead} }
 
-type pendingGet struct {
-	attachment *attachment
-	number     uint64
-}
-
 // A run is consecutive messages for one consumer, which share a frame.
 type run struct {
 	consumer    *queue.Consumer
@@ -43,23 +39,9 @@ type run struct {
 }
 
 func (o *owner) deliver() {
-	now := o.host.loop.Now()
-	o.queue.Dispatch(now, o)
+	o.queue.Dispatch(o.host.loop.Now(), o)
 	o.sendRun()
-	for len(o.gets) > 0 {
-		if get := o.gets[0]; get.attachment.attached {
-			delivery, ok := o.queue.Get(get.attachment.session.node, now, o)
-			if !ok && o.queue.Ready() > 0 {
-				break
-			}
-			get.attachment.reply(protocol.Reply{
-				Kind: protocol.Answer, Number: get.number, Count: int64(o.queue.Ready()),
-				First: delivery.ID, Redelivered: delivery.Redelivered, Messages: delivery.Message,
-			})
-			o.flush.Schedule() // the next message may need its expiry watched
-		}
-		o.gets = o.gets[1:]
-	}
+	o.calls = slices.DeleteFunc(o.calls, o.carryOut)
 	o.logRemoved()
 	if m := &o.mark; m.wanted > m.logged {
 		m.logged, m.overtaken = m.wanted, false
@@ -68,11 +50,15 @@ func (o *owner) deliver() {
 	}
 }
 
-// markExactly lowers the mark to what was delivered. Nothing may be delivered afterwards.
+// markExactly lowers the mark to what was delivered.
 func (o *owner) markExactly() {
-	if cursor := o.queue.Cursor(); cursor < o.mark.logged {
-		o.append(&replica.Entry{Kind: replica.Mark, Safe: true, Mark: cursor})
+	if o.queue == nil || o.queue.Cursor() >= o.mark.logged {
+		return
 	}
+	cursor := o.queue.Cursor()
+	o.waiters = slices.DeleteFunc(o.waiters, func(w waiter) bool { return w.attachment == nil })
+	o.mark = mark{committed: min(o.mark.committed, cursor), logged: cursor, lead: o.mark.lead}
+	o.append(&replica.Entry{Kind: replica.Mark, Safe: true, Mark: cursor})
 }
 
 // Read implements queue.Output.

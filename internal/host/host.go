@@ -1,17 +1,21 @@
-// Package host runs this node's queue copies. For each queue in use it drives
-// a queue.Queue, a replica.Owner and a store.Copy, on behalf of the couriers of
-// all nodes. A queue that nobody has used is only a record in the catalog.
+// Package host runs this node's queue copies. For each queue that it owns it
+// drives a queue.Queue, a replica.Owner and a store.Copy, on behalf of the
+// couriers of all nodes. For the others it follows their owners. A queue that
+// nobody has used is only a record in the catalog.
 package host
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/consensus"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/peer"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/store"
 )
@@ -23,6 +27,8 @@ type Options struct {
 	Consensus *consensus.Consensus
 	Store     *store.Store
 	Log       *slog.Logger
+	// DropAfter is how long a copy may make no progress and stay in sync.
+	DropAfter time.Duration
 }
 
 // Host belongs to a loop.
@@ -30,10 +36,21 @@ type Host struct {
 	Options
 	loop *loop.Loop
 	// boot is 0 while the node has none, and then nothing is led or deleted.
-	boot     ident.Boot
-	owners   map[ident.Queue]*owner
-	sessions map[ident.Node]*session
-	paused   []*attachment
+	boot                    ident.Boot
+	owners                  map[ident.Queue]*owner
+	sessions                map[ident.Node]*session
+	followers               map[ident.Queue]*follower
+	ownerLinks, backupLinks map[ident.Node]peer.Link
+	attempts                uint64
+	// catchUps counts the copies being filled, and queued ones wait for their turn.
+	catchUps int
+	queued   []*backup
+
+	// pressed queues wait for the store's pressure to change.
+	pressed map[ident.Queue]struct{}
+	watched []*owner
+	ticker  *loop.Timer
+	wake    *loop.Task
 
 	// Scratch, so that the hot path does not allocate.
 	request protocol.Request
@@ -43,7 +60,12 @@ type Host struct {
 
 // New makes a Host, which serves nothing until Begin.
 func New(l *loop.Loop, options Options) *Host {
-	h := &Host{Options: options, loop: l, owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{}}
+	h := &Host{
+		Options: options, loop: l, owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{},
+		followers: map[ident.Queue]*follower{}, ownerLinks: map[ident.Node]peer.Link{}, backupLinks: map[ident.Node]peer.Link{},
+		pressed: map[ident.Queue]struct{}{},
+	}
+	h.ticker, h.wake = l.NewTimer(h.tick), l.NewTask(h.wakeOwners)
 	h.Store.Start(h)
 	return h
 }
@@ -52,6 +74,7 @@ func New(l *loop.Loop, options Options) *Host {
 // that it does not assign here can go.
 func (h *Host) Begin(boot ident.Boot) {
 	h.boot = boot
+	h.Store.Reported()
 	for _, id := range h.Store.Queues() {
 		switch {
 		case id >= store.FirstSetAside:
@@ -63,6 +86,10 @@ func (h *Host) Begin(boot ident.Boot) {
 				"queue_id", uint64(id), "messages", messages, "new_id", uint64(h.Store.SetAside(id)))
 		}
 	}
+	for _, id := range keys(h.followers) {
+		h.followers[id].review()
+	}
+	h.reviewReplicated()
 	h.reviewSessions()
 }
 
@@ -71,6 +98,9 @@ func (h *Host) End() {
 	h.boot = 0
 	for _, id := range keys(h.owners) {
 		h.owners[id].stepDown()
+	}
+	for _, f := range h.followers {
+		f.version = max(f.version, 1) // the next boot asks for it again
 	}
 }
 
@@ -89,24 +119,62 @@ func (h *Host) Update(changes *catalog.Changes) {
 		return
 	}
 	for _, change := range changes.Queues {
-		if change.Old != nil {
-			h.review(change.Old.ID)
+		if old, record := change.Old, change.New; old != nil && record != nil && record.Owner == h.Node && old.Owner != h.Node {
+			h.logSuccession(old, record)
 		}
+		h.review(cmp.Or(change.Old, change.New).ID)
+	}
+	if len(changes.Members) > 0 {
+		h.reviewReplicated()
 	}
 	if len(changes.Queues) > 0 || len(changes.Members) > 0 {
 		h.reviewSessions()
 	}
 }
 
+func (h *Host) logSuccession(old, record *catalog.Queue) {
+	log, text := h.Log.Warn, "a queue has failed over"
+	if record.Lineage == record.Epoch {
+		text = "a queue has been promoted, and may have lost messages"
+	} else if old.Successor == h.Node {
+		log, text = h.Log.Info, "a queue has been handed over"
+	}
+	log(text, "queue", record.Name, "from", h.Catalog.Name(old.Owner), "to", h.Catalog.Name(h.Node), "epoch", uint64(record.Epoch))
+}
+
+func (h *Host) reviewReplicated() {
+	for _, record := range h.Catalog.ReplicatedQueues() {
+		h.review(record.ID)
+	}
+	h.Wake()
+}
+
 // review brings one queue in line with its current record.
 func (h *Host) review(id ident.Queue) {
 	record := h.Catalog.Queue(id)
-	if o := h.owners[id]; o != nil && (record == nil || record.Epoch != o.record.Epoch) {
+	switch o := h.owners[id]; {
+	case o == nil:
+	case record == nil || record.Epoch != o.record.Epoch || !h.leads(record):
 		o.stepDown()
+	case record.Version != o.record.Version:
+		o.follow(record)
+	}
+	if f := h.followers[id]; f != nil {
+		f.review()
 	}
 	if record == nil || !slices.Contains(record.Copies, h.Node) {
 		h.Store.Drop(id)
+	} else if h.leads(record) && h.needsCare(record) {
+		h.lead(record)
 	}
+}
+
+// needsCare reports whether a queue has work for its owner though nobody uses it.
+func (h *Host) needsCare(record *catalog.Queue) bool {
+	return record.Replicated() && (record.Successor != 0 || record.Consumed || record.Lineage == record.Epoch ||
+		slices.ContainsFunc(record.Copies, func(node ident.Node) bool {
+			return slices.Contains(record.InSync, node) != (h.Catalog.Member(node).Health == catalog.Running)
+		}))
 }
 
 func (h *Host) leads(record *catalog.Queue) bool {
@@ -114,7 +182,12 @@ func (h *Host) leads(record *catalog.Queue) bool {
 }
 
 // Synced implements store.Observer.
-func (h *Host) Synced(id ident.Queue) { h.Readable(id) }
+func (h *Host) Synced(id ident.Queue) {
+	if f := h.followers[id]; f != nil {
+		f.acknowledge()
+	}
+	h.Readable(id)
+}
 
 // Readable implements store.Observer.
 func (h *Host) Readable(id ident.Queue) {
@@ -128,29 +201,13 @@ func (h *Host) PressureChanged(pressure store.Pressure) {
 	if pressure == store.DiskLow {
 		h.Log.Warn("free disk space is below the limit; publishes to this node's queues wait", "free_bytes", h.Store.DiskFree())
 	}
-	for _, a := range h.paused {
-		a.resume()
+	for _, id := range keys(h.pressed) {
+		h.Readable(id)
+		if f := h.followers[id]; f != nil && f.toldBehind {
+			f.sendAck()
+		}
 	}
-	h.paused = nil
-}
-
-// Depth is a queue's counts at its owner.
-type Depth struct {
-	Queue          ident.Queue `json:"queue"`
-	Ready          int         `json:"ready,omitempty"`
-	Unacknowledged int         `json:"unacknowledged,omitempty"`
-	Consumers      int         `json:"consumers,omitempty"`
-}
-
-// Depth returns a queue's counts, if this node leads it.
-func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
-	depth := Depth{Queue: record.ID}
-	if o := h.owners[record.ID]; o != nil {
-		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), len(o.queue.Consumers())
-	} else if h.Store.Has(record.ID) {
-		depth.Ready = h.Store.Copy(record.ID).Live().Len()
-	}
-	return depth, h.leads(record)
+	maps.DeleteFunc(h.pressed, func(id ident.Queue, _ struct{}) bool { return h.followers[id] == nil || !h.followers[id].toldBehind })
 }
 
 // keys gives maps an order, so that a simulation repeats.

@@ -2,6 +2,7 @@ package host
 
 import (
 	"slices"
+	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/loop"
@@ -18,20 +19,31 @@ type owner struct {
 	record  *catalog.Queue
 	copy    *store.Copy
 	replica *replica.Owner
-	queue   *queue.Queue
-	flush   *loop.Task
-	expiry  *loop.Timer
+	backups []*backup
+	// queue is nil until the epoch's marker is final, and with it all that earlier epochs left.
+	queue  *queue.Queue
+	flush  *loop.Task
+	expiry *loop.Timer
 
 	attachments []*attachment
 	waiters     []waiter
-	gets        []pendingGet
+	calls       []pendingCall
 	// removed has left the queue, and has yet to be logged.
-	removed message.Set
-	mark    mark
+	removed  message.Set
+	admitted message.ID
+	mark     mark
 
-	consumed bool // it has had a consumer
-	dying    bool
-	deposed  bool
+	// gatherUntil is set while other nodes may still claim what the last owner gave them.
+	gatherUntil time.Time
+	handover    handover
+
+	quorum    bool // its messages are all persistent, even with one copy
+	consumed  bool // it has had a consumer
+	proposing bool // an in-sync set
+	disowning bool
+	dying     bool
+	deposed   bool
+	watched   bool
 }
 
 // A waiter is something to do once an index is committed: a reply, or else moving the mark.
@@ -49,22 +61,36 @@ func (h *Host) lead(record *catalog.Queue) *owner {
 		return o
 	}
 	stored := h.Store.Copy(record.ID)
+	if record.Replicated() && record.Lineage == record.Epoch {
+		stored.Distrust() // nothing says how far the lost copies had delivered
+	}
 	last := stored.Last()
-	rules, ok := replica.Lead(record.Grant, h.Node, h.boot, last)
+	rules, ok := replica.Lead(record.Grant, h.Node, h.boot, last, record.Replicated())
 	if !ok {
 		h.Log.Error("a queue's files are newer than the catalog, so it is not served; restore both from the same backup",
 			"queue", record.Name, "catalog_epoch", uint64(record.Epoch), "stored_epoch", uint64(last.Epoch))
 		return nil
 	}
-	o := &owner{host: h, record: record, copy: stored, replica: rules}
-	o.flush = h.loop.NewTask(o.work)
-	h.owners[record.ID] = o
-	position, _ := rules.Open()
+	o := &owner{host: h, copy: stored, replica: rules, consumed: record.Consumed, quorum: record.Type() == catalog.Quorum}
+	o.flush, h.owners[record.ID] = h.loop.NewTask(o.work), o
+	if record.Granted != 0 {
+		o.gatherUntil = h.loop.Now().Add(grace)
+	}
+	o.follow(record)
 	// With no history there is no mark for the marker to lower, and nothing to sync.
-	stored.Append(&replica.Entry{Position: position, Kind: replica.Marker, Safe: last.Index > 0}, rules.Final())
-	o.queue = queue.New(stored.Live(), stored.Mark(0), stored.NextID(0))
-	o.mark = newMark(stored.Mark(0))
+	o.append(&replica.Entry{Kind: replica.Marker, Safe: last.Index > 0 || stored.Log().Partial})
+	o.open()
 	return o
+}
+
+// open begins to serve, once the marker is final.
+func (o *owner) open() bool {
+	if o.queue != nil || o.replica.Final() == 0 {
+		return false
+	}
+	o.admitted, o.mark = o.copy.End(0), newMark(o.copy.Mark(0))
+	o.queue = queue.New(o.copy.Live(), o.copy.Mark(0), o.admitted)
+	return true
 }
 
 func (o *owner) stepDown() {
@@ -73,14 +99,28 @@ func (o *owner) stepDown() {
 	for len(o.attachments) > 0 {
 		o.remove(o.attachments[0])
 	}
+	for _, b := range o.backups {
+		b.rest(0)
+	}
 	delete(o.host.owners, o.record.ID)
 }
 
 // safe reports whether messages of a kind must survive a crash.
-func (o *owner) safe(persistent bool) bool { return persistent && o.record.Survives() }
+func (o *owner) safe(persistent bool) bool {
+	return o.record.Replicated() || (persistent || o.quorum) && o.record.Survives()
+}
 
+// append sends an entry to the other copies while this one syncs it.
 func (o *owner) append(entry *replica.Entry) {
-	entry.Position = o.replica.Next()
+	previous := o.copy.Last()
+	entry.Position, entry.Safe = o.replica.Next(), entry.Safe || o.record.Replicated()
+	for _, b := range o.backups {
+		if b.phase == streaming {
+			b.sendAppend(previous, entry)
+		} else if b.chasing {
+			b.allowance -= len(entry.Messages)
+		}
+	}
 	o.copy.Append(entry, o.replica.Final())
 }
 
@@ -100,14 +140,45 @@ func (o *owner) await(w waiter) {
 
 // work does all that has become possible.
 func (o *owner) work() {
-	if !o.deposed {
-		o.commit()
+	if o.deposed {
+		return
+	}
+	o.replica.Acknowledge(o.host.Node, replica.Position{Epoch: o.record.Epoch, Index: o.copy.Synced()})
+	o.copy.Finalize(o.replica.Final())
+	if o.open() {
+		o.host.attachEarly(o.record.ID)
+	}
+	if o.queue != nil {
+		o.serve()
+	}
+	if len(o.backups) > 0 {
+		for _, b := range o.backups {
+			b.work()
+		}
+		o.proposeInSync()
+	}
+	for _, a := range o.attachments {
+		if a.pausedFor != protocol.OK {
+			a.resume()
+		}
+	}
+	o.watch()
+}
+
+func (o *owner) serve() {
+	if end := o.copy.End(0); end != o.admitted {
+		o.queue.Admit(message.Range{First: o.admitted, End: end})
+		o.admitted = end
+	}
+	o.answerCommitted()
+	o.gather()
+	o.handOver()
+	if o.gatherUntil.IsZero() && !o.handover.begun() && !o.disowning {
 		o.deliver()
 	}
 }
 
-func (o *owner) commit() {
-	o.replica.Acknowledge(o.host.Node, replica.Position{Epoch: o.record.Epoch, Index: o.copy.Synced()})
+func (o *owner) answerCommitted() {
 	done := 0
 	for ; done < len(o.waiters) && o.waiters[done].index <= o.replica.Committed(); done++ {
 		switch w := &o.waiters[done]; w.kind {
@@ -121,17 +192,20 @@ func (o *owner) commit() {
 			o.mark.committed = message.ID(w.number)
 		}
 	}
-	if done == 0 {
-		return
-	}
 	o.waiters = slices.Delete(o.waiters, 0, done)
 	for _, a := range o.attachments {
-		if a.stored != 0 {
+		// What was committed on too few copies is confirmed once another has caught up.
+		if a.stored != 0 && o.enoughCopies() {
 			a.reply(protocol.Reply{Kind: protocol.Stored, Number: a.stored})
+			a.stored = 0
 		}
 		if a.settled != 0 {
 			a.reply(protocol.Reply{Kind: protocol.Settled, Number: a.settled})
+			a.settled = 0
 		}
-		a.stored, a.settled = 0, 0
 	}
+}
+
+func (o *owner) enoughCopies() bool {
+	return !o.record.Replicated() || len(o.record.InSync) >= o.host.Catalog.MinCopies(o.record)
 }

@@ -3,6 +3,7 @@ package host
 import (
 	"time"
 
+	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/peer"
@@ -19,9 +20,11 @@ type session struct {
 	boot        ident.Boot
 	link        peer.Link
 	attachments map[ident.Queue]*attachment
-	// early requests to attach wait for this node's catalog to catch up.
+	// early requests to attach wait for this node's catalog to catch up, or for the epoch to open.
 	early map[ident.Queue]*protocol.Request
 	grace *loop.Timer
+	// seen is the catalog index as of which the courier has made its claims on this link.
+	seen catalog.Index
 }
 
 // Couriers is the handler of the links that couriers dial.
@@ -57,6 +60,11 @@ func (h couriers) Received(node ident.Node, frame []byte) error {
 			s.end()
 			s.boot = boot
 		}
+	case protocol.Seen:
+		s.seen = catalog.Index(request.Number)
+		for _, o := range h.watched {
+			o.flush.Schedule()
+		}
 	case protocol.Attach:
 		if a := s.attachments[request.Queue]; a != nil {
 			a.detach()
@@ -85,10 +93,19 @@ func (s *session) attach(request *protocol.Request) bool {
 	case record.Epoch < request.Epoch || !h.leads(record) || !h.Catalog.Lives(s.node, s.boot):
 		return false
 	}
-	if o := h.lead(record); o != nil {
+	o := h.lead(record)
+	if o != nil && o.queue != nil {
 		o.attach(s, request)
 	}
-	return true
+	return o == nil || o.queue != nil
+}
+
+func (h *Host) attachEarly(id ident.Queue) {
+	for _, node := range keys(h.sessions) {
+		if s := h.sessions[node]; s.early[id] != nil && s.attach(s.early[id]) {
+			delete(s.early, id)
+		}
+	}
 }
 
 func (h *Host) reviewSessions() {
@@ -107,6 +124,7 @@ func (h *Host) reviewSessions() {
 
 func (s *session) detach() {
 	clear(s.early)
+	s.seen = 0
 	for _, id := range keys(s.attachments) {
 		s.attachments[id].detach()
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"mime"
 	"net"
 	"net/http"
 	"net/netip"
@@ -17,6 +18,8 @@ import (
 	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/report"
 )
+
+const maxBodySize = 64 << 10
 
 // Server answers 503 until it is connected to its node.
 type Server struct {
@@ -59,12 +62,17 @@ func (s *Server) handle(w http.ResponseWriter, request *http.Request) {
 	if !authenticate(w, request, reporter) {
 		return
 	}
-	if request.Method != http.MethodGet && request.Method != http.MethodHead {
-		w.Header().Set("Allow", "GET, HEAD")
-		write(w, http.StatusMethodNotAllowed, management.Error{Error: "method_not_allowed", Reason: "This route takes only GET"})
+	method, answer := find(w, request, reporter)
+	if answer == nil {
+		refuse(w, report.ErrNotFound)
 		return
 	}
-	document, err := find(request, reporter)
+	if request.Method != method && (request.Method != http.MethodHead || method != http.MethodGet) {
+		w.Header().Set("Allow", method)
+		write(w, http.StatusMethodNotAllowed, management.Error{Error: "method_not_allowed", Reason: "This route takes only " + method})
+		return
+	}
+	document, err := answer()
 	if err != nil {
 		refuse(w, err)
 		return
@@ -93,7 +101,7 @@ func authenticate(w http.ResponseWriter, request *http.Request, reporter *report
 }
 
 // find routes by hand: http.ServeMux reads a segment that is only %2F, the default vhost, as a trailing slash.
-func find(request *http.Request, reporter *report.Reporter) (any, error) {
+func find(w http.ResponseWriter, request *http.Request, reporter *report.Reporter) (method string, answer func() (any, error)) {
 	path, inAPI := strings.CutPrefix(request.URL.EscapedPath(), "/api/")
 	segments := strings.Split(strings.TrimSuffix(path, "/"), "/")
 	for i := range segments {
@@ -102,23 +110,47 @@ func find(request *http.Request, reporter *report.Reporter) (any, error) {
 	switch ctx, route, names := request.Context(), segments[0], segments[1:]; {
 	case !inAPI:
 	case route == "overview" && len(names) == 0:
-		return reporter.Overview(ctx)
+		return http.MethodGet, func() (any, error) { return reporter.Overview(ctx) }
 	case route == "nodes" && len(names) == 0:
-		return reporter.Nodes(ctx)
+		return http.MethodGet, func() (any, error) { return reporter.Nodes(ctx) }
 	case route == "queues" && len(names) == 0:
-		return reporter.Queues(ctx, "")
+		return http.MethodGet, func() (any, error) { return reporter.Queues(ctx, "") }
 	case route == "queues" && len(names) == 1:
-		return reporter.Queues(ctx, names[0])
+		return http.MethodGet, func() (any, error) { return reporter.Queues(ctx, names[0]) }
 	case route == "queues" && len(names) == 2:
-		return reporter.Queue(ctx, names[0], names[1])
+		return http.MethodGet, func() (any, error) { return reporter.Queue(ctx, names[0], names[1]) }
+	case route == "warren" && len(names) == 4 && names[0] == "queues" && names[3] == "promote":
+		return http.MethodPost, func() (any, error) {
+			var body management.Promote
+			if err := read(w, request, &body); err != nil {
+				return nil, err
+			}
+			return reporter.Promote(ctx, names[1], names[2], body.AcceptLoss)
+		}
 	}
-	return nil, report.ErrNotFound
+	return "", nil
+}
+
+// read insists on JSON's content type, which no other site's page can send with a browser's stored login.
+func read(w http.ResponseWriter, request *http.Request, body any) error {
+	if kind, _, _ := mime.ParseMediaType(request.Header.Get("Content-Type")); kind != "application/json" {
+		return report.Refusal("the body must be of type application/json")
+	}
+	decoder := json.NewDecoder(http.MaxBytesReader(w, request.Body, maxBodySize))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(body); err != nil {
+		return report.Refusal("cannot read the body: " + err.Error())
+	}
+	return nil
 }
 
 func refuse(w http.ResponseWriter, err error) {
-	if errors.Is(err, report.ErrNotFound) {
+	switch _, refused := errors.AsType[report.Refusal](err); {
+	case refused:
+		write(w, http.StatusBadRequest, management.Error{Error: "bad_request", Reason: err.Error()})
+	case errors.Is(err, report.ErrNotFound):
 		write(w, http.StatusNotFound, management.Error{Error: "Object Not Found", Reason: "Not Found"})
-	} else {
+	default:
 		write(w, http.StatusServiceUnavailable, management.Error{Error: "unavailable", Reason: err.Error()})
 	}
 }

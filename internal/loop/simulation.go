@@ -55,11 +55,15 @@ type Simulated struct {
 	simulation *Simulation
 	alarm      *Timer
 	stopped    bool
+	paused     bool
+	missed     []func()
+	// WorkTime bounds how long each half of a worker's job takes.
+	WorkTime time.Duration
 }
 
 // NewLoop adds a loop.
 func (s *Simulation) NewLoop() *Simulated {
-	l := &Simulated{simulation: s}
+	l := &Simulated{simulation: s, WorkTime: time.Millisecond}
 	l.Loop = &Loop{now: s.Now(), newWorker: func() Worker { return &simulatedWorker{loop: l} }}
 	l.alarm = s.events.NewTimer(func() { l.Do(l.fireTimers) })
 	return l
@@ -69,6 +73,10 @@ func (s *Simulation) NewLoop() *Simulated {
 func (l *Simulated) Do(run func()) bool {
 	if l.stopped {
 		return false
+	}
+	if l.paused {
+		l.missed = append(l.missed, run)
+		return true
 	}
 	l.now = l.simulation.Now()
 	run()
@@ -82,6 +90,19 @@ func (l *Simulated) Do(run func()) bool {
 // Stop ends the loop as a crash would: no turn or job runs afterwards.
 func (l *Simulated) Stop() { l.stopped = true }
 
+// Pause holds all turns back, as SIGSTOP would.
+func (l *Simulated) Pause() { l.paused = true }
+
+// Resume runs first, and then the turns that were held back.
+func (l *Simulated) Resume(first func()) {
+	missed := l.missed
+	l.paused, l.missed = false, nil
+	l.Do(first)
+	for _, run := range missed {
+		l.Do(run)
+	}
+}
+
 type simulatedWorker struct {
 	loop *Simulated
 	free time.Time
@@ -89,7 +110,7 @@ type simulatedWorker struct {
 
 func (w *simulatedWorker) Submit(work, done func()) {
 	s := w.loop.simulation
-	delay := func() time.Duration { return 1 + time.Duration(s.Random.Int64N(int64(time.Millisecond))) }
+	delay := func() time.Duration { return 1 + time.Duration(s.Random.Int64N(int64(w.loop.WorkTime))) }
 	start := max(w.free.Sub(s.Now()), 0) + delay()
 	end := start + delay()
 	w.free = s.Now().Add(end)

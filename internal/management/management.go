@@ -83,6 +83,7 @@ type Node struct {
 	Role           string `json:"role"`
 	ClusterAddress string `json:"cluster_address"`
 	Queues         int    `json:"queues"`
+	Witness        bool   `json:"witness"`
 
 	// The rest comes from the node itself and is zero if it did not answer.
 
@@ -110,10 +111,43 @@ type Queue struct {
 	Node    string   `json:"node"`
 	Members []string `json:"members"`
 	Online  []string `json:"online"`
+	// ReplicationFactor, MinCopies and Copies are left out for a queue with one copy.
+	ReplicationFactor int    `json:"replication_factor,omitempty"`
+	MinCopies         int    `json:"min_copies,omitempty"`
+	Copies            []Copy `json:"copies,omitempty"`
 	Depth
 	Consumers int `json:"consumers"`
 	// PublishFailed counts the publishes that this queue did not take.
 	PublishFailed uint64 `json:"publish_failed"`
+}
+
+// Copy is one of a replicated queue's members.
+type Copy struct {
+	Node string `json:"node"`
+	// State is "owner", "in-sync", "repairing", "waiting" (for its repair, or
+	// for an owner) or "unreachable".
+	State  string `json:"state"`
+	InSync bool   `json:"in_sync"`
+	// Lag is the number of messages that it lacks, where that is known.
+	Lag *int `json:"lag,omitempty"`
+	// RepairPercent is set while it is repairing.
+	RepairPercent *int `json:"repair_percent,omitempty"`
+}
+
+// Promote is the body of POST /api/warren/queues/VHOST/NAME/promote.
+type Promote struct {
+	AcceptLoss bool `json:"accept_loss"`
+}
+
+// Promotion answers Promote. Without AcceptLoss it says what would happen.
+type Promotion struct {
+	Promoted bool   `json:"promoted"`
+	Node     string `json:"node"`
+	Messages int    `json:"messages"`
+	// Abandoned are the nodes that hold every confirmed message, and cannot be reached.
+	Abandoned []string `json:"abandoned"`
+	// Loss says in words what may be lost.
+	Loss string `json:"loss"`
 }
 
 // Error is the body of a refusal.

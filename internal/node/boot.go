@@ -17,14 +17,15 @@ const (
 
 // registration is a node's way from its start, or from being declared lost, to serving.
 type registration struct {
-	token    uint64
-	tried    catalog.Register
-	triedAt  time.Time
-	boot     ident.Boot
-	begunAt  time.Time
-	awaited  catalog.Index
-	ready    bool
-	stopping bool
+	token uint64
+	// The last attempt named triedBoot as the previous one.
+	triedBoot ident.Boot
+	triedAt   time.Time
+	boot      ident.Boot
+	begunAt   time.Time
+	awaited   catalog.Index
+	ready     bool
+	stopping  bool
 }
 
 func (c *Core) register() {
@@ -32,14 +33,16 @@ func (c *Core) register() {
 	if c.boot != 0 || c.stopping || self == nil || c.Consensus.Leader() == 0 {
 		return
 	}
-	command := catalog.Register{
-		Previous: self.Boot, Token: c.token, Address: c.options.Address,
+	if self.Boot == c.triedBoot && c.loop.Now().Sub(c.triedAt) < registerAgainAfter {
+		return
+	}
+	c.triedBoot, c.triedAt = self.Boot, c.loop.Now()
+	command := &catalog.Register{
+		Previous: self.Boot, Token: c.token, Address: c.options.Address, Witness: c.options.Witness,
 		DiskFull: c.Consensus.Contact(self.ID).DiskFull, Protocol: catalog.Protocol,
 	}
-	if command != c.tried || c.loop.Now().Sub(c.triedAt) >= registerAgainAfter {
-		c.tried, c.triedAt = command, c.loop.Now()
-		c.Consensus.Try(catalog.Command{Register: &command})
-	}
+	command.Doubtful, command.AllDoubtful = c.options.Store.Doubtful()
+	c.Consensus.Try(catalog.Command{Register: command})
 }
 
 // followOwnBoot begins a boot when the catalog shows this process's token, and ends it on the verdict.

@@ -22,6 +22,7 @@ import (
 type CoreOptions struct {
 	Node          ident.Node
 	Address       string
+	Witness       bool
 	Timing        config.Timing
 	SnapshotEvery uint64
 	Disk          consensus.Disk
@@ -64,9 +65,14 @@ func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
 		return nil, err
 	}
 	c.Router = route.New(c.Catalog)
-	c.Host = host.New(l, host.Options{Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log})
+	c.Host = host.New(l, host.Options{
+		Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log, DropAfter: options.Timing.SuspectAfter,
+	})
 	c.Courier = courier.New(l, courier.Options{Catalog: c.Catalog, OwnerTimeout: options.Timing.OwnerTimeout})
-	c.controller = controller.New(l, c.Catalog, c.Consensus, controller.Options{SuspectAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter})
+	c.controller = controller.New(l, c.Catalog, c.Consensus, controller.Options{
+		SuspectAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter,
+		RepairAfter: options.Timing.RepairAfter, UrgentRepairAfter: options.Timing.UrgentRepairAfter,
+	})
 	c.token = options.Random.Uint64()
 	return c, nil
 }
@@ -76,6 +82,7 @@ func (c *Core) Handlers() peer.Handlers {
 	handlers := peer.Handlers{Refused: c.Consensus.Refused}
 	handlers.Outbound[peer.Control], handlers.Inbound[peer.Control] = c.Consensus.Outbound(), c.Consensus.Inbound()
 	handlers.Outbound[peer.Courier], handlers.Inbound[peer.Courier] = c.Courier.Hosts(), c.Host.Couriers()
+	handlers.Outbound[peer.Replica], handlers.Inbound[peer.Replica] = c.Host.Backups(), c.Host.Owners()
 	return handlers
 }
 
@@ -158,13 +165,19 @@ func (c *Core) until(limit time.Duration, condition func() bool, done func()) {
 	c.loop.After(interval, func() { c.until(limit-interval, condition, done) })
 }
 
-// Stop leaves in good order, as far as the other nodes let it, and calls done once all is on disk.
+// handoverPatience bounds how long a node that stops waits for its queues to move.
+const handoverPatience = 10 * time.Second
+
+// Stop hands over this node's replicated queues and its lead, as far as the
+// other nodes let it, and calls done once all is on disk.
 func (c *Core) Stop(done func()) {
 	c.stopping = true
-	c.until(time.Second, func() bool { return c.Courier.Idle() && (c.Consensus.Idle() || !c.Consensus.InTouch()) }, func() {
-		resigning := c.Consensus.Leading() && c.Consensus.Resign()
-		c.until(time.Second, func() bool { return !resigning || !c.Consensus.Leading() && c.Consensus.Leader() != 0 }, func() {
-			c.Host.Close(done)
+	raft := c.Consensus
+	c.until(time.Second, c.Courier.Idle, func() {
+		raft.Insist(catalog.Command{Leave: true}, nil)
+		c.until(handoverPatience, func() bool { return c.boot == 0 || !raft.InTouch() || raft.Idle() && !c.Host.HandingOver() }, func() {
+			resigning := raft.Leading() && raft.Resign()
+			c.until(time.Second, func() bool { return !resigning || !raft.Leading() && raft.Leader() != 0 }, func() { c.Host.Close(done) })
 		})
 	})
 }

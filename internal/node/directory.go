@@ -32,6 +32,7 @@ type identity struct {
 	Node    ident.Node    `json:"node,string"`
 	Cluster ident.Cluster `json:"cluster,string"`
 	Salt    uint64        `json:"salt,string"`
+	Witness bool          `json:"witness,omitempty"`
 }
 
 // dataDirectory is a locked data directory.
@@ -110,6 +111,19 @@ func (d *dataDirectory) save() error {
 		return err
 	}
 	return errors.Join(d.Rename(newIdentityFile, identityFile), d.Sync())
+}
+
+// checkWitness keeps a member to the part that it joined in.
+func (d *dataDirectory) checkWitness(witness bool) error {
+	switch {
+	case d.Cluster == 0 || d.Witness == witness:
+		d.Witness = witness
+		return nil
+	case witness:
+		return fmt.Errorf("node '%s' holds queues, and cannot become a witness; leave out --witness, or choose an empty --data-dir", d.Name)
+	default:
+		return fmt.Errorf("node '%s' is a witness; add --witness, or choose an empty --data-dir", d.Name)
+	}
 }
 
 // checkCatalog refuses a member whose Raft state is gone, since it might vote

@@ -124,6 +124,9 @@ func (p *process) openData() (err error) {
 		return err
 	}
 	p.cleanups = append(p.cleanups, func() { _ = p.directory.Close() }) // nothing is unsynced that matters
+	if err := p.directory.checkWitness(p.settings.Witness); err != nil {
+		return err
+	}
 	if err := p.directory.checkCatalog(); err != nil {
 		return unusable(err)
 	}
@@ -173,7 +176,7 @@ func (p *process) start(ctx context.Context) error {
 func (p *process) startCore() (err error) {
 	d := p.directory
 	p.core, err = NewCore(p.loop.Loop, CoreOptions{
-		Node: d.Node, Address: p.advertised, Timing: p.settings.Timing, SnapshotEvery: snapshotEvery,
+		Node: d.Node, Address: p.advertised, Witness: d.Witness, Timing: p.settings.Timing, SnapshotEvery: snapshotEvery,
 		Disk: p.catalogDisk, Store: p.store, Random: rand.New(rand.NewPCG(randomID(), randomID())), Log: p.log, Fatal: p.fail,
 		Lost: func() { p.gateway.End("the cluster has declared this node lost; connect again") },
 		Ready: func(boot ident.Boot) {
@@ -190,7 +193,7 @@ func (p *process) startCore() (err error) {
 	clusterName := "warren-" + d.Cluster.String()
 	p.gateway = gateway.New(p.loop, gateway.Options{
 		ClusterName: clusterName, Catalog: p.core.Catalog, Consensus: p.core.Consensus, Router: p.core.Router, Courier: p.core.Courier,
-		Log: p.log, HandshakeTimeout: p.settings.HandshakeTimeout,
+		Log: p.log, HandshakeTimeout: p.settings.HandshakeTimeout, DefaultFactor: p.settings.DefaultFactor,
 	})
 	p.reporter = report.New(p.loop, report.Options{
 		Node: d.Node, ClusterName: clusterName, DiskFreeLimit: int64(p.settings.DiskFreeLimit),

@@ -24,6 +24,8 @@ const (
 	Courier
 	// Report carries questions about a node's counts, and its answers.
 	Report
+	// Replica carries a queue's log from its owner to another copy, and the acknowledgements.
+	Replica
 	// ServiceCount is the number of services.
 	ServiceCount
 )

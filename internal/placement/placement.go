@@ -43,3 +43,58 @@ func Owner(candidates []Candidate, locator Locator, client ident.Node, seed uint
 		return cmp.Or(cmp.Compare(a.Owned, b.Owned), cmp.Compare(a.Copies, b.Copies))
 	}).Node
 }
+
+// Backups chooses up to count further nodes for a new queue. It prefers those
+// that back up the fewest of the owner's queues, so that the owner's loss spreads over all.
+func Backups(candidates []Candidate, owner ident.Node, count int, shared map[ident.Node]int) []ident.Node {
+	others := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.Node == owner })
+	slices.SortStableFunc(others, func(a, b Candidate) int {
+		return cmp.Or(shunnedLast(a, b), cmp.Compare(shared[a.Node], shared[b.Node]), cmp.Compare(a.Copies, b.Copies))
+	})
+	var chosen []ident.Node
+	for _, candidate := range others[:min(count, len(others))] {
+		chosen = append(chosen, candidate.Node)
+	}
+	return chosen
+}
+
+func shunnedLast(a, b Candidate) int {
+	switch {
+	case a.Shunned == b.Shunned:
+		return 0
+	case a.Shunned:
+		return 1
+	default:
+		return -1
+	}
+}
+
+// Replacement chooses the node with the fewest copies that has none of a queue, or nil.
+func Replacement(candidates []Candidate, copies []ident.Node) *Candidate {
+	var best *Candidate
+	for i := range candidates {
+		if c := &candidates[i]; !c.Shunned && !slices.Contains(copies, c.Node) && (best == nil || c.Copies < best.Copies) {
+			best = c
+		}
+	}
+	return best
+}
+
+// Successor chooses the node among some that owns the fewest queues, or nil. A shunned one comes last.
+func Successor(candidates []Candidate, among func(ident.Node) bool) *Candidate {
+	var best *Candidate
+	for i := range candidates {
+		if c := &candidates[i]; among(c.Node) && (best == nil || cmp.Or(shunnedLast(*c, *best), cmp.Compare(c.Owned, best.Owned)) < 0) {
+			best = c
+		}
+	}
+	return best
+}
+
+// Find returns a node's candidate, or nil.
+func Find(candidates []Candidate, node ident.Node) *Candidate {
+	if i := slices.IndexFunc(candidates, func(c Candidate) bool { return c.Node == node }); i >= 0 {
+		return &candidates[i]
+	}
+	return nil
+}

@@ -32,6 +32,8 @@ const (
 	Cancelled ReplyKind = 9
 	// Answer ends call Number.
 	Answer ReplyKind = 10
+	// Probe asks for an Echo, which shows that all before it has arrived.
+	Probe ReplyKind = 11
 )
 
 // Outcome is how a call ended, or why publishes are paused. The values are sent.
@@ -53,6 +55,8 @@ const (
 	Gone Outcome = 7
 	// TimedOut is given by the courier when the owner did not answer.
 	TimedOut Outcome = 8
+	// Busy pauses publishes for a handover or for copies to catch up. They time out meanwhile.
+	Busy Outcome = 9
 )
 
 // Reply is a frame from a host. Each kind uses some of the fields.

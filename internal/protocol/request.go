@@ -1,4 +1,5 @@
-// Package protocol is the frames between a courier and the host of a queue's owner.
+// Package protocol is the frames between a courier and the host of a queue's
+// owner, and between that host and those of the queue's other copies.
 //
 // A courier attaches to a queue before it sends anything else for it. A new
 // link or a new epoch ends the attachment, and the courier then attaches again
@@ -39,6 +40,11 @@ const (
 	Delete RequestKind = 12
 	// Barrier is answered once all earlier settles are committed.
 	Barrier RequestKind = 13
+
+	// Seen says that the courier has attached to all that it needs as of catalog index Number.
+	Seen RequestKind = 14
+	// Echo answers Probe.
+	Echo RequestKind = 15
 )
 
 // Subscription is a consumer, and the credit that it has or is given.
@@ -87,7 +93,7 @@ func (r *Request) AppendHead(out []byte) []byte {
 		out = r.Subscription.append(out)
 	case Delete:
 		out = wire.AppendBool(wire.AppendBool(out, r.IfUnused), r.IfEmpty)
-	case Hello, Status, Get, Purge, Barrier:
+	case Hello, Status, Get, Purge, Barrier, Seen, Echo:
 	}
 	return out
 }
@@ -112,7 +118,7 @@ func (r *Request) Read(frame []byte) error {
 		r.Subscription = readSubscription(&in)
 	case Delete:
 		r.IfUnused, r.IfEmpty = in.Bool(), in.Bool()
-	case Hello, Status, Get, Purge, Barrier:
+	case Hello, Status, Get, Purge, Barrier, Seen, Echo:
 	default:
 		in.Fail()
 	}

@@ -65,6 +65,16 @@ func (q *Queue) Purge() message.Set {
 	return purged
 }
 
+// Discard moves the messages of a range into removed, whether ready or held.
+func (q *Queue) Discard(ids message.Range, removed *message.Set) {
+	var set message.Set
+	set.Add(ids)
+	move(&q.ready, removed, &set)
+	for i := range q.held {
+		move(&q.held[i].ids, removed, &set)
+	}
+}
+
 func (q *Queue) heldBy(node ident.Node) *message.Set {
 	for i := range q.held {
 		if q.held[i].node == node {

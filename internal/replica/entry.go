@@ -4,8 +4,7 @@
 package replica
 
 import (
-	"slices"
-
+	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/wire"
@@ -57,16 +56,16 @@ type Entry struct {
 	Mark    message.ID
 }
 
-// Clone returns an entry that shares no memory with e.
+// Clone returns an entry that shares no memory with e. Its Messages are from the pool.
 func (e *Entry) Clone() Entry {
 	clone := *e
-	clone.Messages, clone.Settled = slices.Clone(e.Messages), e.Settled.Clone()
+	clone.Messages, clone.Settled = buffer.Append(nil, e.Messages), e.Settled.Clone()
 	return clone
 }
 
 // AppendHead appends the entry's encoding, which e.Messages must follow to the end.
 func (e *Entry) AppendHead(out []byte) []byte {
-	out = wire.AppendUint(out, uint64(e.Epoch), uint64(e.Index), uint64(e.Kind))
+	out = wire.AppendUint(e.Position.Append(out), e.Kind)
 	out = wire.AppendBool(out, e.Safe)
 	switch e.Kind {
 	case Publish:
@@ -82,7 +81,7 @@ func (e *Entry) AppendHead(out []byte) []byte {
 
 // ReadEntry decodes an entry that takes the rest of the input, and aliases it.
 func ReadEntry(in *wire.Reader) Entry {
-	e := Entry{Position: Position{ident.Epoch(in.Uint()), Index(in.Uint())}, Kind: Kind(in.Uint()), Safe: in.Bool()}
+	e := Entry{Position: ReadPosition(in), Kind: Kind(in.Uint()), Safe: in.Bool()}
 	switch e.Kind {
 	case Publish:
 		e.Origin, e.IDs.First, e.Messages = ReadOrigin(in), message.ID(in.Uint()), in.Rest()

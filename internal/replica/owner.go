@@ -1,82 +1,127 @@
 package replica
 
-import "github.com/warrenmq/warren/internal/ident"
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/ident"
+)
 
 // Grant is the catalog's word on who leads a queue.
 type Grant struct {
 	Owner ident.Node  `json:"owner"`
 	Boot  ident.Boot  `json:"boot"`
 	Epoch ident.Epoch `json:"epoch"`
-	// InSync lists the copies, the owner's among them, that hold every committed entry.
+	// InSync lists the copies that hold every committed entry.
 	InSync []ident.Node `json:"in_sync"`
 }
 
 // Owner numbers the entries of one epoch and decides when they are committed.
 // It starts out knowing nothing of what copies acknowledged in earlier epochs.
+//
+// It waits for every copy that the catalog has in sync or may yet put there,
+// and for those that are joining.
 type Owner struct {
-	epoch   ident.Epoch
-	last    Index
-	marker  Index
-	commit  Index
-	awaited []progress
+	epoch      ident.Epoch
+	replicated bool
+	last       Index
+	marker     Index
+	commit     Index
+	inSync     []ident.Node
+	proposed   []ident.Node
+	awaited    []progress
 }
 
 type progress struct {
-	node   ident.Node
-	synced Index
+	node    ident.Node
+	synced  Index
+	joining bool
 }
 
 // Lead returns the Owner for a log that ends at last. It refuses an epoch that
 // was granted to another boot, which may have written entries that this one
 // has lost, and an epoch that the log has already seen.
-func Lead(grant Grant, node ident.Node, boot ident.Boot, last Position) (*Owner, bool) {
+func Lead(grant Grant, node ident.Node, boot ident.Boot, last Position, replicated bool) (*Owner, bool) {
 	if grant.Owner != node || grant.Boot != boot || grant.Epoch <= last.Epoch {
 		return nil, false
 	}
-	owner := &Owner{epoch: grant.Epoch, last: last.Index}
-	for _, member := range grant.InSync {
-		owner.awaited = append(owner.awaited, progress{node: member})
-	}
+	owner := &Owner{epoch: grant.Epoch, replicated: replicated, last: last.Index, marker: last.Index + 1}
+	owner.Follow(grant.InSync)
 	return owner, true
 }
 
-// Epoch is the epoch being led.
-func (o *Owner) Epoch() ident.Epoch { return o.epoch }
-
-// Open returns the epoch's marker, the first time it is called. The marker
-// must be appended before any other entry, so an unused queue writes nothing.
-func (o *Owner) Open() (Position, bool) {
-	if o.marker != 0 {
-		return Position{}, false
-	}
-	o.marker = o.last + 1
-	return o.Next(), true
-}
-
-// Next returns the position of a new entry.
+// Next returns the position of a new entry. The first must be the epoch's marker.
 func (o *Owner) Next() Position {
-	if o.marker == 0 {
-		panic("replica: entry before the epoch's marker")
-	}
 	o.last++
 	return Position{o.epoch, o.last}
 }
 
+// Follow takes the in-sync set of a new version of the queue's record. A
+// proposal names the version that it saw, so none made before can apply now.
+func (o *Owner) Follow(inSync []ident.Node) {
+	o.inSync, o.proposed = inSync, nil
+	for _, node := range inSync {
+		o.progress(node).joining = false
+	}
+	o.advance()
+}
+
+// Join begins to wait for a copy that has just been sent all that is committed.
+func (o *Owner) Join(node ident.Node) {
+	*o.progress(node) = progress{node: node, joining: true}
+}
+
+// Abandon gives up on a copy that was joining. It is still awaited if the catalog may have it in sync.
+func (o *Owner) Abandon(node ident.Node) {
+	o.progress(node).joining = false
+	o.advance()
+}
+
+// Propose returns the in-sync set to ask the catalog for, if that differs from
+// the current one: without the failed copies, and with those that have joined.
+// Dropped copies are awaited until Follow. There is one proposal for each version.
+func (o *Owner) Propose(failed func(ident.Node) bool) ([]ident.Node, bool) {
+	joined := func(p progress) bool { return p.joining && p.synced >= max(o.commit, o.marker) && !failed(p.node) }
+	if o.proposed != nil || !slices.ContainsFunc(o.inSync, failed) && !slices.ContainsFunc(o.awaited, joined) {
+		return nil, false
+	}
+	o.proposed = slices.DeleteFunc(slices.Clone(o.inSync), failed)
+	for _, p := range o.awaited {
+		if joined(p) {
+			o.proposed = append(o.proposed, p.node)
+		}
+	}
+	return o.proposed, true
+}
+
 // Acknowledge records that a copy has matched and synced the log up to a position.
 func (o *Owner) Acknowledge(node ident.Node, synced Position) {
-	if synced.Epoch != o.epoch || o.marker == 0 {
-		return
+	if synced.Epoch == o.epoch {
+		p := o.progress(node)
+		p.synced = max(p.synced, synced.Index)
+		o.advance()
 	}
-	everywhere := o.last
+}
+
+func (o *Owner) progress(node ident.Node) *progress {
 	for i := range o.awaited {
-		member := &o.awaited[i]
-		if member.node == node {
-			member.synced = max(member.synced, synced.Index)
+		if o.awaited[i].node == node {
+			return &o.awaited[i]
 		}
-		everywhere = min(everywhere, member.synced)
+	}
+	o.awaited = append(o.awaited, progress{node: node})
+	return &o.awaited[len(o.awaited)-1]
+}
+
+func (o *Owner) advance() {
+	o.awaited = slices.DeleteFunc(o.awaited, func(p progress) bool {
+		return !p.joining && !slices.Contains(o.inSync, p.node) && !slices.Contains(o.proposed, p.node)
+	})
+	everywhere := o.last
+	for _, p := range o.awaited {
+		everywhere = min(everywhere, p.synced)
 	}
 	if everywhere >= o.marker {
-		o.commit = everywhere
+		o.commit = max(o.commit, everywhere)
 	}
 }
 
@@ -84,11 +129,11 @@ func (o *Owner) Acknowledge(node ident.Node, synced Position) {
 // with this epoch's marker. Only such entries may be confirmed.
 func (o *Owner) Committed() Index { return o.commit }
 
-// Final is the highest entry that no later owner can replace with another, so
-// that it may take effect. An only copy has no rival, and need not wait for its disk.
+// Final is the highest entry that may take effect. A queue that has only ever
+// one copy need not wait for its disk: what a crash takes, no other copy has seen.
 func (o *Owner) Final() Index {
-	if len(o.awaited) == 1 {
-		return o.last
+	if o.replicated {
+		return o.commit
 	}
-	return o.commit
+	return o.last
 }

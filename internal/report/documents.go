@@ -10,7 +10,6 @@ import (
 	"github.com/warrenmq/warren/internal/auth"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/consensus"
-	"github.com/warrenmq/warren/internal/host"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/version"
@@ -30,6 +29,9 @@ type view struct {
 	nodes     []management.Node
 	queues    []*catalog.Queue
 	exchanges int
+	// minCopies and down are for the replicated queues.
+	minCopies map[ident.Queue]int
+	down      map[ident.Queue]bool
 }
 
 // look surveys the cluster with the question that choose returns in a turn.
@@ -41,6 +43,12 @@ func (r *Reporter) look(ctx context.Context, choose func() (question, error)) (*
 			return
 		}
 		v := &view{queues: r.queues(q), names: map[ident.Node]string{}, exchanges: r.options.Catalog.ExchangeCount()}
+		v.minCopies, v.down = map[ident.Queue]int{}, map[ident.Queue]bool{}
+		for _, record := range v.queues {
+			if record.Replicated() {
+				v.minCopies[record.ID], v.down[record.ID] = r.options.Catalog.MinCopies(record), r.options.Catalog.Down(record)
+			}
+		}
 		r.ask(q, func(reports map[ident.Node]*report) {
 			v.reports = reports
 			for _, member := range r.options.Catalog.Members() {
@@ -76,7 +84,7 @@ func (r *Reporter) Hash(user string) (hash auth.Hash, err error) {
 func (r *Reporter) describe(member *catalog.Member, answer *report) management.Node {
 	node := management.Node{
 		Name: member.Name, Type: "disc", State: string(member.Health), Role: "learner",
-		ClusterAddress: member.Address, Queues: r.options.Catalog.Owned(member.ID),
+		ClusterAddress: member.Address, Queues: r.options.Catalog.Owned(member.ID), Witness: member.Witness,
 	}
 	if raft := r.options.Consensus; raft.Leader() == member.ID {
 		node.Role = "leader"
@@ -157,46 +165,18 @@ func (r *Reporter) Queues(ctx context.Context, vhost string) ([]management.Queue
 
 // Queue describes one queue.
 func (r *Reporter) Queue(ctx context.Context, vhost, name string) (management.Queue, error) {
-	v, err := r.look(ctx, func() (question, error) {
-		if found := r.options.Catalog.Vhost(vhost); found != nil && found.Queue(name) != nil {
-			return question{Queue: found.Queue(name).ID}, nil
-		}
-		return question{}, ErrNotFound
-	})
+	v, err := r.lookAtQueue(ctx, vhost, name)
 	if err != nil {
 		return management.Queue{}, err
 	}
 	return v.describeQueues()[0], nil
 }
 
-func (v *view) describeQueues() []management.Queue {
-	depths, failures := map[ident.Queue]host.Depth{}, map[ident.Queue]uint64{}
-	for _, answer := range v.reports {
-		for _, depth := range answer.Depths {
-			depths[depth.Queue] = depth
+func (r *Reporter) lookAtQueue(ctx context.Context, vhost, name string) (*view, error) {
+	return r.look(ctx, func() (question, error) {
+		if found := r.options.Catalog.Vhost(vhost); found != nil && found.Queue(name) != nil {
+			return question{Queue: found.Queue(name).ID}, nil
 		}
-		for id, count := range answer.Failures {
-			failures[id] += count
-		}
-	}
-	queues := make([]management.Queue, len(v.queues))
-	for i, record := range v.queues {
-		queue := management.Queue{
-			Name: record.Name, Vhost: record.Vhost, Type: "classic", Durable: record.Durable, AutoDelete: record.AutoDelete,
-			Exclusive: record.IsExclusive(), Arguments: record.Arguments.Map(), State: "down", Node: v.names[record.Owner],
-			Online: []string{}, PublishFailed: failures[record.ID],
-		}
-		depth, led := depths[record.ID]
-		if led {
-			queue.State, queue.Consumers = "running", depth.Consumers
-			queue.Add(depth.Ready, depth.Unacknowledged)
-		}
-		for _, node := range record.Copies {
-			if queue.Members = append(queue.Members, v.names[node]); led && v.reports[node] != nil && slices.Contains(record.InSync, node) {
-				queue.Online = append(queue.Online, v.names[node])
-			}
-		}
-		queues[i] = queue
-	}
-	return queues
+		return question{}, ErrNotFound
+	})
 }

@@ -68,6 +68,8 @@ type report struct {
 	DiskAlarm     bool                   `json:"disk_alarm"`
 	Depths        []host.Depth           `json:"depths"`
 	Failures      map[ident.Queue]uint64 `json:"failures"`
+	// Stored is the node's copy of the one queue that was asked about.
+	Stored *host.Stored `json:"stored,omitempty"`
 }
 
 // A survey is one question to all nodes.
@@ -103,6 +105,9 @@ func (r *Reporter) own(q question) *report {
 		if depth, led := o.Host.Depth(record); led {
 			own.Depths = append(own.Depths, depth)
 		}
+	}
+	if stored, found := o.Host.Stored(q.Queue); found {
+		own.Stored = &stored
 	}
 	return own
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"container/list"
+	"errors"
 	"slices"
 
 	"github.com/warrenmq/warren/internal/buffer"
@@ -63,33 +64,47 @@ func (c *Copy) load(l *lane, id message.ID) {
 	}
 	w := &window{lane: l}
 	var end int64
+	var intact blockPlace
 	var err error
 	finish := func() {
 		if l.loading = false; !c.dropped {
 			s.observer.Readable(c.queue)
 		}
 	}
-	s.cache.reader.Submit(func() { w.blocks, w.data, end, err = read.run(s.options.Directory) }, func() {
-		if err == nil && (len(w.blocks) == 0 || w.blocks[0].ids.First > id) {
-			err = damage(s.options.Directory.Path(fileName(segmentPrefix, g.number)), "no intact block holds message %d", id)
+	ids := g.ids
+	s.cache.reader.Submit(func() {
+		directory := s.options.Directory
+		if w.blocks, w.data, end, err = read.run(directory); err == nil && (len(w.blocks) == 0 || w.blocks[0].ids.First > id) {
+			err = damage(directory.Path(fileName(segmentPrefix, read.number)), "no intact block holds message %d", id)
+		}
+		if errors.Is(err, ErrDamaged) {
+			var failure error
+			if intact, failure = read.skipDamage(directory, ids); failure != nil {
+				err = failure
+			}
+		}
+	}, func() {
+		if g.gone || err != nil {
+			buffer.Put(w.data)
 		}
 		switch {
 		case g.gone:
-			buffer.Put(w.data)
-			finish()
+		case errors.Is(err, ErrDamaged):
+			if g.resume, g.sealed = intact, true; intact.id > id {
+				s.observer.Damaged(c.queue, message.Range{First: id, End: intact.id}, err)
+			}
 		case err != nil:
-			buffer.Put(w.data)
 			if err.Error() != s.cache.failure {
 				s.cache.failure = err.Error()
-				s.options.Log.Error("cannot read a queue's next message; it delivers nothing until the file can be read, or it is purged",
-					"queue_id", uint64(c.queue), "error", err)
+				s.options.Log.Error("cannot read a queue's next message; trying again", "queue_id", uint64(c.queue), "error", err)
 			}
 			s.loop.After(retryDelay, finish)
+			return
 		default:
 			w.ids = message.Range{First: w.blocks[0].ids.First, End: w.blocks[len(w.blocks)-1].ids.End}
 			g.resume = blockPlace{w.ids.End, end}
 			s.cache.add(w, s.options.Cache)
-			finish()
 		}
+		finish()
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/warrenmq/warren/internal/disk"
-	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/replica"
 	"github.com/warrenmq/warren/internal/wire"
@@ -97,12 +96,7 @@ func (c *Copy) carry(b *block) {
 // appendState encodes a checkpoint. The entries that are not final are part of
 // it, so that a crash cannot keep the one without the other.
 func (c *Copy) appendState(out []byte) []byte {
-	out = wire.AppendUint(out, uint64(c.last.Epoch), uint64(c.last.Index), uint64(c.applied))
-	out = wire.AppendUint(c.journaled.Append(out), len(c.streams))
-	for _, stream := range c.streams {
-		out = stream.Append(out)
-	}
-	out = wire.AppendUint(out, len(c.lanes))
+	out = wire.AppendUint(c.appendStreams(c.journaled.Append(c.log.Append(out))), len(c.lanes))
 	for _, l := range c.lanes {
 		out = wire.AppendUint(out, l.next, l.mark)
 		for _, g := range l.segments {
@@ -120,18 +114,28 @@ func (c *Copy) appendState(out []byte) []byte {
 	return out
 }
 
+func (c *Copy) appendStreams(out []byte) []byte {
+	out = wire.AppendUint(out, len(c.streams))
+	for _, stream := range c.streams {
+		out = stream.Append(out)
+	}
+	return out
+}
+
+func readStreams(in *wire.Reader) (streams []replica.Origin) {
+	for range in.Count() {
+		streams = append(streams, replica.ReadOrigin(in))
+	}
+	return streams
+}
+
 // readState replaces the copy's state with a checkpoint. It keeps the messages
 // replayed so far, which the checkpoint may refer to.
 func (c *Copy) readState(in *wire.Reader, file uint64) {
-	c.last = replica.Position{Epoch: ident.Epoch(in.Uint()), Index: replica.Index(in.Uint())}
-	applied := replica.Index(in.Uint())
-	c.Finalize(applied) // for the messages of entries that became final without a record of it
-	c.applied = applied
+	log := replica.ReadLog(in)
+	c.Finalize(log.Applied) // for the messages of entries that became final without a record of it
 	c.journaled.Read(in)
-	c.live, c.streams, c.pending = c.journaled.Clone(), nil, nil
-	for range in.Count() {
-		c.streams = append(c.streams, replica.ReadOrigin(in))
-	}
+	c.log, c.live, c.streams, c.pending = log, c.journaled.Clone(), readStreams(in), nil
 	for range in.Count() {
 		next := message.ID(in.Uint())
 		l := c.lane(next.Lane())

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"iter"
 	"slices"
 
+	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/replica"
@@ -16,8 +18,7 @@ type Copy struct {
 	queue   ident.Queue
 	dropped bool
 
-	last     replica.Position
-	applied  replica.Index
+	log      replica.Log
 	pending  []pendingEntry
 	unsynced []unsyncedEntries
 
@@ -46,15 +47,26 @@ type unsyncedEntries struct {
 	first  replica.Index
 }
 
+// Log is the shape of the copy's log. It is read-only.
+func (c *Copy) Log() *replica.Log { return &c.log }
+
 // Last is the position of the last entry.
-func (c *Copy) Last() replica.Position { return c.last }
+func (c *Copy) Last() replica.Position { return c.log.Last }
+
+// Pending yields the entries that are not final. They are read-only.
+func (c *Copy) Pending() iter.Seq[*replica.Entry] {
+	return func(yield func(*replica.Entry) bool) {
+		for i := 0; i < len(c.pending) && yield(&c.pending[i].Entry); i++ {
+		}
+	}
+}
 
 // Synced is the highest index up to which every journaled entry is on disk.
 func (c *Copy) Synced() replica.Index {
 	if len(c.unsynced) > 0 {
 		return c.unsynced[0].first - 1
 	}
-	return c.last.Index
+	return c.log.Last.Index
 }
 
 // Live is the set of messages that final entries have added and not removed. It is read-only.
@@ -62,6 +74,9 @@ func (c *Copy) Live() *message.Set { return &c.live }
 
 // Mark is a lane's delivery mark according to the final entries.
 func (c *Copy) Mark(id message.Lane) message.ID { return c.lane(id).mark }
+
+// End is the id behind a lane's last message according to the final entries.
+func (c *Copy) End(id message.Lane) message.ID { return c.lane(id).next }
 
 // NextID is the id for the next message appended to a lane.
 func (c *Copy) NextID(id message.Lane) message.ID {
@@ -83,8 +98,8 @@ func (c *Copy) Holds(batch replica.Origin) bool {
 }
 
 // Append adds an entry, whose memory it does not keep, and applies the entries
-// up to final. An entry that is final at once has no other copy to match, and
-// is journaled only if something safe depends on it.
+// up to final. It replaces any that are not final from its index on. An entry
+// that is final at once is journaled only if something safe depends on it.
 func (c *Copy) Append(entry *replica.Entry, final replica.Index) {
 	s := c.store
 	var file uint64
@@ -92,13 +107,28 @@ func (c *Copy) Append(entry *replica.Entry, final replica.Index) {
 		slices.ContainsFunc(entry.Settled.Ranges(), c.journaled.Overlaps) {
 		s.head = entry.AppendHead(wire.AppendUint(s.begin(c.queue), final))
 		file = c.record(recordEntry, s.head, entry.Messages)
-		if ticket := s.journal.ticket; len(c.unsynced) == 0 || c.unsynced[len(c.unsynced)-1].ticket != ticket {
-			c.unsynced = append(c.unsynced, unsyncedEntries{ticket, entry.Index})
-			s.journal.notify(c)
-		}
+		c.unsyncedFrom(entry.Index)
 	}
 	c.accept(entry, final, file)
 	s.noteActivity()
+}
+
+// unsyncedFrom notes that the last record changes the log from an index on.
+func (c *Copy) unsyncedFrom(first replica.Index) {
+	for i := range c.unsynced {
+		c.unsynced[i].first = min(c.unsynced[i].first, first)
+	}
+	if j := c.store.journal; len(c.unsynced) == 0 || c.unsynced[len(c.unsynced)-1].ticket != j.ticket {
+		c.unsynced = append(c.unsynced, unsyncedEntries{j.ticket, first})
+		j.notify(c)
+	}
+}
+
+// cut forgets the entries that are not final from an index on.
+func (c *Copy) cut(from replica.Index) {
+	for n := len(c.pending); n > 0 && c.pending[n-1].Index >= from; n-- {
+		c.pending = slices.Delete(c.pending, n-1, n)
+	}
 }
 
 // Finalize applies the entries up to an index that has become final.
@@ -107,6 +137,7 @@ func (c *Copy) Finalize(final replica.Index) {
 		entry := c.pending[0]
 		c.pending[0], c.pending = pendingEntry{}, c.pending[1:]
 		c.apply(&entry.Entry, entry.file)
+		buffer.Put(entry.Messages)
 		c.store.noteActivity()
 	}
 }
@@ -119,8 +150,13 @@ func (c *Copy) record(kind recordKind, head, payload []byte) (file uint64) {
 	return file
 }
 
+func (c *Copy) recordApplied() {
+	c.record(recordFinal, wire.AppendUint(c.store.begin(c.queue), c.log.Applied), nil)
+}
+
 func (c *Copy) accept(entry *replica.Entry, final replica.Index, file uint64) {
-	c.last = entry.Position
+	c.cut(entry.Index)
+	c.log.Extend(entry.Position)
 	c.Finalize(final)
 	if entry.Index <= final {
 		c.apply(entry, file)
@@ -131,7 +167,7 @@ func (c *Copy) accept(entry *replica.Entry, final replica.Index, file uint64) {
 
 // apply makes an entry take effect. File is where it was journaled, or 0.
 func (c *Copy) apply(entry *replica.Entry, file uint64) {
-	c.applied = entry.Index
+	c.log.Applied = entry.Index
 	switch entry.Kind {
 	case replica.Marker:
 		// The last owner may have marked past the log's end, but delivered nothing there that is still held.
@@ -141,13 +177,7 @@ func (c *Copy) apply(entry *replica.Entry, file uint64) {
 	case replica.Mark:
 		c.lane(entry.Mark.Lane()).mark = entry.Mark
 	case replica.Publish:
-		l := c.lane(entry.IDs.First.Lane())
-		l.next = entry.IDs.End
-		c.live.Add(entry.IDs)
-		if file != 0 {
-			c.journaled.Add(entry.IDs)
-		}
-		c.hold(l, entry.IDs, entry.Messages, file)
+		c.add(entry.IDs, entry.Messages, file)
 		c.advanceStream(entry.Origin)
 	case replica.Settle:
 		c.live.RemoveAll(&entry.Settled)
@@ -158,6 +188,16 @@ func (c *Copy) apply(entry *replica.Entry, file uint64) {
 			}
 		}
 	}
+}
+
+func (c *Copy) add(ids message.Range, messages []byte, file uint64) {
+	l := c.lane(ids.First.Lane())
+	l.next = ids.End
+	c.live.Add(ids)
+	if file != 0 {
+		c.journaled.Add(ids)
+	}
+	c.hold(l, ids, messages, file)
 }
 
 func (c *Copy) advanceStream(batch replica.Origin) {

@@ -2,8 +2,10 @@ package store
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"strconv"
 	"strings"
 )
@@ -44,6 +46,13 @@ func checksum(data []byte, place ...uint64) uint32 {
 
 func damage(path, format string, values ...any) error {
 	return fmt.Errorf("%w: %s: %s", ErrDamaged, path, fmt.Sprintf(format, values...))
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // checkFormat checks the magic and version that start every file.

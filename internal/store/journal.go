@@ -21,7 +21,10 @@ const (
 	recordMove       recordKind = 6 // the copy's new id
 	recordRetire     recordKind = 7 // the oldest file still needed
 	recordFlushed    recordKind = 8
-	recordSealed     recordKind = 9 // the next file exists
+	recordSealed     recordKind = 9  // the next file exists
+	recordFill       recordKind = 10 // the owner's base, the first id, then messages from the owner
+	recordInstall    recordKind = 11 // the owner's image
+	recordDistrust   recordKind = 12
 )
 
 // maxBatchSize splits a long wait for the disk into writes whose buffers are pooled.

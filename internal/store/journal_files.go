@@ -117,10 +117,11 @@ func (f *journalFiles) install(file disk.File, header fileHeader) error {
 func (f *journalFiles) recycle(number uint64) error {
 	name := fileName(journalPrefix, number)
 	if f.hasSpare {
-		return f.directory.Remove(name)
+		return ignoreMissing(f.directory.Remove(name))
 	}
-	f.hasSpare = true
-	return f.directory.Rename(name, spareName)
+	err := f.directory.Rename(name, spareName)
+	f.hasSpare = err == nil
+	return ignoreMissing(err) // recovery has reported a missing file
 }
 
 func (f *journalFiles) removeSpare() error {

@@ -21,6 +21,7 @@ type record struct {
 	body []byte
 }
 
+// readJournalFile may return what is left of a file together with an error.
 func readJournalFile(directory disk.Directory, number uint64) (*journalImage, error) {
 	name := fileName(journalPrefix, number)
 	image := &journalImage{path: directory.Path(name)}
@@ -48,7 +49,7 @@ func readJournalFile(directory disk.Directory, number uint64) (*journalImage, er
 	case image.Number != number:
 		return nil, damage(image.path, "it holds file %d", image.Number)
 	case size < image.Size:
-		return nil, damage(image.path, "it has %d of its %d bytes", size, image.Size)
+		return image, damage(image.path, "it has %d of its %d bytes", size, image.Size)
 	}
 	return image, nil
 }
@@ -78,27 +79,22 @@ func (m *journalImage) batchAt(offset int64) ([]byte, bool) {
 // unknownEnd stands for the end of the newest file, which no other file records.
 const unknownEnd = -1
 
-// records returns the records before an offset, and where their batches end.
-func (m *journalImage) records(end int64) ([]record, int64, error) {
-	var records []record
-	offset := m.Alignment
-	for end == unknownEnd || offset < end {
+// records returns the intact records before an offset, where their batches end, and the first damage.
+func (m *journalImage) records(end int64) (records []record, offset int64, err error) {
+	for offset = m.Alignment; end == unknownEnd || offset < end; {
 		data, ok := m.batchAt(offset)
-		if !ok {
-			if end == unknownEnd && m.isTail(offset) {
-				break
-			}
-			return nil, 0, damage(m.path, "the batch at offset %d was synced and fails its checksum", offset)
+		if !ok && end == unknownEnd && m.isTail(offset) {
+			break
+		}
+		if !ok && err == nil {
+			err = damage(m.path, "the batch at offset %d was synced and fails its checksum", offset)
 		}
 		for in := wire.NewReader(data); in.More(); {
 			records = append(records, record{recordKind(in.Uint()), in.Bytes()})
-			if in.Err() != nil {
-				return nil, 0, damage(m.path, "the batch at offset %d is malformed", offset)
-			}
 		}
 		offset = alignUp(offset+batchHeaderSize+int64(len(data)), m.Alignment)
 	}
-	return records, offset, nil
+	return records, offset, err
 }
 
 // isTail tells a torn write from damage. A batch is written only when all

@@ -7,7 +7,6 @@ import (
 
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/message"
-	"github.com/warrenmq/warren/internal/wire"
 )
 
 // A lane says where its messages' bytes are: the older in segments, the newer in memory.
@@ -181,7 +180,7 @@ func (c *Copy) discard(g *segment) {
 		return
 	}
 	if !c.dropped {
-		c.record(recordFinal, wire.AppendUint(s.begin(c.queue), c.applied), nil)
+		c.recordApplied()
 	}
 	s.removeAfterSync(g.number)
 }

@@ -51,7 +51,7 @@ func (s *Store) surplusFiles() int {
 // maintain starts the most pressing job, unless one is running.
 func (s *Store) maintain() {
 	s.updatePressure()
-	if s.busy {
+	if s.busy || s.journalDamaged {
 		return
 	}
 	switch surplus := s.surplusFiles(); {

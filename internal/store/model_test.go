@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,6 +28,8 @@ type rig struct {
 	store      *Store
 	onSynced   func(ident.Queue)
 	fatal      error
+	damaged    message.Set
+	log        strings.Builder
 }
 
 func recoverRig(t *testing.T, seed uint64, directory *disk.Memory, fresh bool) (*rig, error) {
@@ -37,7 +40,7 @@ func recoverRig(t *testing.T, seed uint64, directory *disk.Memory, fresh bool) (
 	r.loop.Do(func() {
 		r.store, err = Recover(r.loop.Loop, Options{
 			Sizes: tinySizes, Directory: directory, Fresh: fresh, Salt: 7, FreeLimit: 1000,
-			Log: slog.New(slog.DiscardHandler), Fatal: func(err error) { r.fatal = err },
+			Log: slog.New(slog.NewTextHandler(&r.log, nil)), Fatal: func(err error) { r.fatal = err },
 		})
 		if err == nil {
 			r.store.Start(r)
@@ -59,6 +62,8 @@ func (r *rig) Synced(queue ident.Queue) { r.onSynced(queue) }
 func (r *rig) Readable(ident.Queue)     {}
 func (r *rig) PressureChanged(Pressure) {}
 
+func (r *rig) Damaged(_ ident.Queue, ids message.Range, _ error) { r.damaged.Add(ids) }
+
 // content is a message that only this queue, id and epoch have.
 func content(queue ident.Queue, id message.ID, epoch ident.Epoch, padding int) message.Message {
 	body := fmt.Appendf(nil, "%d/%d/%d/%s", queue, id, epoch, bytes.Repeat([]byte{'x'}, padding))
@@ -71,7 +76,7 @@ func (r *rig) read(queue ident.Queue, id message.ID) (found message.Message, ok 
 			found, ok = r.store.Copy(queue).Read(id)
 			found = slices.Clone(found)
 		})
-		return ok
+		return ok || r.damaged.Overlaps(message.One(id))
 	})
 	return found, ok
 }
@@ -120,6 +125,9 @@ type model map[ident.Queue]*modelQueue
 // verify checks a recovered store against the model.
 func (m model) verify(r *rig, when string) {
 	r.t.Helper()
+	if doubtful, all := r.store.Doubtful(); all || len(doubtful) > 0 {
+		r.t.Fatalf("%s: a crash passes for damage: %s", when, r.log.String())
+	}
 	for _, queue := range r.store.Queues() {
 		if m[queue] == nil {
 			r.t.Fatalf("%s: queue %d was never made", when, queue)

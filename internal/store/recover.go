@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/disk"
@@ -16,8 +17,8 @@ import (
 )
 
 // Recover reads the directory and returns its Store. It blocks on the disk, so
-// it belongs before the loop has other work. It changes no file unless all that
-// it needs is intact.
+// it belongs before the loop has other work. It keeps what is intact of
+// damaged files, and distrusts the copies that may have lost something.
 func Recover(l *loop.Loop, options Options) (*Store, error) {
 	s := &Store{
 		options: options, loop: l, copies: map[ident.Queue]*Copy{}, head: make([]byte, 0, 256),
@@ -32,8 +33,11 @@ func Recover(l *loop.Loop, options Options) (*Store, error) {
 	j.flush = l.NewTask(j.write)
 	for _, name := range names {
 		if number, ok := fileNumber(journalPrefix, name); ok {
-			j.newest = max(j.newest, number)
-		} else if number, ok := fileNumber(segmentPrefix, name); ok {
+			if j.newest == 0 {
+				j.oldest = number
+			}
+			j.newest = number
+		} else if number, ok := fileNumber(segmentPrefix, strings.TrimPrefix(name, orphanPrefix)); ok {
 			s.nextSegment = max(s.nextSegment, number)
 		}
 	}
@@ -46,15 +50,21 @@ func Recover(l *loop.Loop, options Options) (*Store, error) {
 		return nil, err
 	}
 	needed := map[uint64]bool{}
+	var tainted []*Copy
 	for _, c := range s.copiesWhere(func(*Copy) bool { return true }) {
-		if err := c.assemble(needed); err != nil {
+		if whole, err := c.assemble(needed); err != nil {
 			return nil, err
+		} else if !whole || s.journalDamaged {
+			tainted = append(tainted, c)
 		}
 	}
 	if err := j.resume(); err != nil {
 		return nil, err
 	}
 	s.journal = j
+	for _, c := range tainted {
+		c.Distrust()
+	}
 	if s.diskFree, err = options.Directory.Free(); err != nil {
 		return nil, err
 	}
@@ -63,47 +73,70 @@ func Recover(l *loop.Loop, options Options) (*Store, error) {
 
 func (s *Store) recovering() bool { return s.journal == nil }
 
-// replay applies the needed journal files in order. The newest says which those are.
+// tolerate notes damage in the journal, and returns any other error.
+func (s *Store) tolerate(err error) error {
+	if errors.Is(err, ErrDamaged) {
+		s.noteJournalDamage(err)
+		return nil
+	}
+	return err
+}
+
+// replay applies what is intact of the needed journal files, in order.
 func (s *Store) replay(j *journal) error {
-	newest, err := readJournalFile(s.options.Directory, j.newest)
-	if err != nil {
+	if err := s.findNeededFiles(j); err != nil {
 		return err
-	}
-	tail, end, err := newest.records(unknownEnd)
-	if err != nil {
-		return err
-	}
-	j.oldest, j.end, j.files.header = newest.Oldest, end, newest.fileHeader
-	for _, r := range tail {
-		in := wire.NewReader(r.body)
-		switch in.Uint(); r.kind {
-		case recordRetire:
-			j.oldest = in.Uint()
-		case recordSealed:
-			return damage(s.options.Directory.Path(fileName(journalPrefix, j.newest+1)), "the file is missing")
-		default:
-		}
 	}
 	var previous *journalImage
-	for number := j.oldest; number <= j.newest; number++ {
-		image := newest
-		if number < j.newest {
-			if image, err = readJournalFile(s.options.Directory, number); err != nil {
+	for number := j.oldest; number <= j.newest+1; number++ {
+		var image *journalImage
+		end := int64(unknownEnd)
+		if number <= j.newest {
+			var err error
+			if image, err = readJournalFile(s.options.Directory, number); s.tolerate(err) != nil {
 				return err
+			} else if image != nil {
+				end = image.PreviousEnd
 			}
 		}
 		if previous != nil {
-			records, _, err := previous.records(image.PreviousEnd)
-			if err != nil {
-				return err
-			}
-			if err := s.replayRecords(previous, records); err != nil {
+			records, _, err := previous.records(end)
+			if err := cmp.Or(s.tolerate(err), s.replayRecords(previous, records)); err != nil {
 				return err
 			}
 		}
 		previous = image
 	}
-	return s.replayRecords(newest, tail)
+	return nil
+}
+
+// findNeededFiles asks the newest file that can be read. Replay reports the damage that this passes over.
+func (s *Store) findNeededFiles(j *journal) error {
+	for number := j.newest; number >= j.oldest; number-- {
+		image, err := readJournalFile(s.options.Directory, number)
+		if image == nil && errors.Is(err, ErrDamaged) {
+			continue
+		} else if image == nil {
+			return err
+		}
+		tail, end, _ := image.records(unknownEnd)
+		if j.oldest = image.Oldest; number == j.newest {
+			j.end = end
+		}
+		if number == j.newest && err == nil {
+			j.files.header = image.fileHeader // to be sealed
+		}
+		for _, r := range tail {
+			in := wire.NewReader(r.body)
+			if in.Uint(); r.kind == recordRetire {
+				j.oldest = in.Uint()
+			} else if r.kind == recordSealed && number == j.newest {
+				j.newest, j.files.header = number+1, fileHeader{}
+			}
+		}
+		break
+	}
+	return nil
 }
 
 // replayRecords applies a file's records. Before a copy's first checkpoint it
@@ -120,7 +153,7 @@ func (s *Store) replayRecords(image *journalImage, records []record) error {
 			c.since = cmp.Or(c.since, file)
 		}
 		switch {
-		case r.kind == recordRetire || r.kind == recordFlushed:
+		case r.kind == recordRetire || r.kind == recordFlushed || r.kind == recordSealed:
 		case c == nil:
 			in.Fail()
 		case r.kind == recordEntry:
@@ -138,6 +171,14 @@ func (s *Store) replayRecords(image *journalImage, records []record) error {
 			if c.hold(c.lane(first.Lane()), message.Range{First: first, End: first + message.ID(count)}, messages, file); !whole {
 				in.Fail()
 			}
+		case r.kind == recordFill:
+			base, first, messages := replica.ReadPosition(&in), message.ID(in.Uint()), in.Rest()
+			count, _ := message.Count(messages)
+			c.fill(base, message.Range{First: first, End: first + message.ID(count)}, messages, file)
+		case r.kind == recordInstall:
+			c.install(readImage(&in))
+		case r.kind == recordDistrust:
+			c.distrust()
 		case r.kind == recordDrop:
 			s.memory -= c.memory
 			delete(s.copies, queue)
@@ -155,15 +196,18 @@ func (s *Store) replayRecords(image *journalImage, records []record) error {
 
 // assemble finds each live message in a segment or among the blocks that
 // replay left, which are out of order and may repeat one another.
-func (c *Copy) assemble(needed map[uint64]bool) error {
-	s := c.store
+func (c *Copy) assemble(needed map[uint64]bool) (whole bool, err error) {
+	s, whole := c.store, true
 	s.checkpointBytes += c.checkpointBytes
 	missing := c.live.Clone()
 	for _, l := range c.lanes {
 		l.segments = slices.DeleteFunc(l.segments, func(g *segment) bool { return !c.live.Overlaps(g.ids) })
 		for _, g := range l.segments {
-			if err := s.checkSegment(g); err != nil {
-				return err
+			if err := s.checkSegment(g); errors.Is(err, ErrDamaged) {
+				whole = false // reading it finds what is left
+				s.options.Log.Error("a segment is damaged; its queue is rebuilt from another copy, or else loses messages", "queue_id", uint64(c.queue), "error", err)
+			} else if err != nil {
+				return false, err
 			}
 			needed[g.number], c.unswept = true, true
 			missing.Remove(g.ids)
@@ -182,9 +226,9 @@ func (c *Copy) assemble(needed map[uint64]bool) error {
 		}
 	}
 	if missing.Len() > 0 {
-		return damage(s.options.Directory.Path(""), "no file holds %d messages of queue %d", missing.Len(), c.queue)
+		c.lose(&missing, damage(s.options.Directory.Path(""), "no file holds them"))
 	}
-	return nil
+	return whole && missing.Len() == 0, nil
 }
 
 func (s *Store) checkSegment(g *segment) error {
@@ -207,7 +251,7 @@ func (s *Store) checkSegment(g *segment) error {
 // write. It first syncs what was replayed: after kill -9 that may have been
 // only in the page cache.
 func (j *journal) resume() (err error) {
-	if j.newest > 0 {
+	if j.files.header.Number != 0 {
 		if j.files.current, err = j.files.directory.Open(fileName(journalPrefix, j.newest)); err != nil {
 			return err
 		}
@@ -225,10 +269,15 @@ func (s *Store) removeLeftovers(names []string, needed map[uint64]bool) error {
 	for _, name := range names {
 		journalNumber, isJournal := fileNumber(journalPrefix, name)
 		segmentNumber, isSegment := fileNumber(segmentPrefix, name)
-		if isJournal && journalNumber < s.journal.oldest || isSegment && !needed[segmentNumber] {
-			if err := s.options.Directory.Remove(name); err != nil {
-				return err
-			}
+		var err error
+		switch unneeded := isSegment && !needed[segmentNumber]; {
+		case unneeded && s.journalDamaged:
+			err = s.options.Directory.Rename(name, orphanPrefix+name)
+		case unneeded, isJournal && journalNumber < s.journal.oldest:
+			err = s.options.Directory.Remove(name)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"io"
+	"io/fs"
 
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/disk"
@@ -80,7 +81,8 @@ func (r segmentRead) run(directory disk.Directory) (blocks []block, data []byte,
 		}
 		size := int(min(max(r.size, first), r.length-start))
 		data = buffer.Get(size)[:size]
-		if _, err := file.ReadAt(data, start); err != nil {
+		n, err := file.ReadAt(data, start)
+		if data = data[:n]; int64(n) < first {
 			return err
 		}
 		end = start
@@ -102,6 +104,8 @@ func (r segmentRead) run(directory disk.Directory) (blocks []block, data []byte,
 	})
 	if errors.Is(err, io.EOF) {
 		err = damage(directory.Path(name), "it is shorter than its %d bytes", r.length)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = damage(directory.Path(name), "the file is missing")
 	}
 	return blocks, data, end, err
 }
@@ -156,7 +160,7 @@ func writeSegment(directory disk.Directory, number uint64, offset int64, data []
 func (s *Store) remove(number uint64) {
 	var err error
 	s.writer.Submit(func() { err = s.options.Directory.Remove(fileName(segmentPrefix, number)) }, func() {
-		if err != nil {
+		if ignoreMissing(err) != nil {
 			s.options.Log.Warn("cannot delete a segment", "error", err)
 		}
 	})

@@ -20,6 +20,7 @@ import (
 	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/wire"
 )
 
@@ -79,6 +80,8 @@ type Observer interface {
 	Synced(ident.Queue)
 	// Readable says that a Read which failed is worth repeating.
 	Readable(ident.Queue)
+	// Damaged says that live messages cannot be read, and never will be.
+	Damaged(ident.Queue, message.Range, error)
 	PressureChanged(Pressure)
 }
 
@@ -107,6 +110,7 @@ type Store struct {
 	memory          int
 	checkpointBytes int
 	pressure        Pressure
+	journalDamaged  bool
 
 	prober   loop.Worker
 	probing  bool
@@ -154,6 +158,7 @@ func (s *Store) Drop(queue ident.Queue) {
 		s.journal.append(recordDrop, s.begin(queue), nil)
 	}
 	c.live.Clear()
+	c.cut(0)
 	for _, l := range c.lanes {
 		c.reap(l, l.all())
 	}

@@ -1,0 +1,191 @@
+package catalog
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/placement"
+)
+
+// Change is a command about one queue's copies. It applies only to the version that it names.
+type Change struct {
+	Queue   ident.Queue `json:"queue"`
+	Version uint64      `json:"version"`
+	// Nodes is the new set, or the one node that the command is about.
+	Nodes []ident.Node `json:"nodes,omitempty"`
+}
+
+// Claim is a command from a queue's owner. It applies only in the epoch that it names.
+type Claim struct {
+	Queue ident.Queue `json:"queue"`
+	Epoch ident.Epoch `json:"epoch"`
+}
+
+// Replicated reports whether the queue asks for more than one copy.
+func (d *Definition) Replicated() bool { return d.Factor > 1 }
+
+// ReplicatedQueues lists the queues that ask for more than one copy, by id.
+func (c *Catalog) ReplicatedQueues() []*Queue {
+	return slices.SortedFunc(maps.Values(c.replicated), compareQueues)
+}
+
+// WantedCopies is a queue's factor, capped at the members that hold queues, lost or not.
+func (c *Catalog) WantedCopies(queue *Queue) int {
+	holders := 0
+	for _, member := range c.members {
+		if member.Boot != 0 && member.Health != Removed && !member.Witness {
+			holders++
+		}
+	}
+	return min(max(queue.Factor, 1), holders)
+}
+
+// MinCopies is how many in-sync copies a confirm needs.
+func (c *Catalog) MinCopies(queue *Queue) int {
+	if queue.MinCopies > 0 {
+		return queue.MinCopies
+	}
+	return (c.WantedCopies(queue) + 1) / 2
+}
+
+func without(nodes []ident.Node, node ident.Node) []ident.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(other ident.Node) bool { return other == node })
+}
+
+func (c *Catalog) onVersion(change *Change, apply func(*Queue, []ident.Node) Outcome) Outcome {
+	if queue := c.queues[change.Queue]; queue != nil && queue.Version == change.Version && len(change.Nodes) > 0 {
+		return apply(queue, change.Nodes)
+	}
+	return Outdated
+}
+
+func (c *Catalog) inEpoch(claim *Claim, apply func(*Queue) Outcome) Outcome {
+	if queue := c.queues[claim.Queue]; queue != nil && queue.Epoch == claim.Epoch && !c.Down(queue) {
+		return apply(queue)
+	}
+	return Outdated
+}
+
+func (c *Catalog) setInSync(queue *Queue, nodes []ident.Node) Outcome {
+	c.changeQueue(queue, func(q *Queue) { q.InSync = nodes })
+	return Done
+}
+
+func (c *Catalog) assign(queue *Queue, nodes []ident.Node) Outcome {
+	if c.Down(queue) || !slices.Contains(nodes, queue.Owner) {
+		return Outdated
+	}
+	c.changeQueue(queue, func(q *Queue) {
+		q.Copies = nodes
+		q.InSync = slices.DeleteFunc(slices.Clone(q.InSync), func(node ident.Node) bool { return !slices.Contains(nodes, node) })
+	})
+	return Done
+}
+
+func (c *Catalog) appoint(queue *Queue, nodes []ident.Node) Outcome {
+	c.changeQueue(queue, func(q *Queue) { q.Successor = nodes[0] })
+	return Done
+}
+
+// promote gives a queue that is down to a copy that is not in sync.
+func (c *Catalog) promote(queue *Queue, nodes []ident.Node) Outcome {
+	if !c.Down(queue) || !slices.Contains(queue.Copies, nodes[0]) || !c.Member(nodes[0]).Health.Alive() {
+		return Outdated
+	}
+	c.changeQueue(queue, func(q *Queue) {
+		c.grant(q, nodes[0])
+		q.InSync, q.Lineage = nodes[:1], q.Epoch
+	})
+	return Done
+}
+
+func (c *Catalog) handOver(queue *Queue) Outcome {
+	if queue.Successor == 0 {
+		return Outdated
+	}
+	c.changeQueue(queue, func(q *Queue) { c.grant(q, q.Successor) })
+	return Done
+}
+
+// disown takes a damaged owner out of the in-sync set, unless it is the last.
+func (c *Catalog) disown(queue *Queue) Outcome {
+	if len(queue.InSync) == 1 {
+		return InUse
+	}
+	c.changeQueue(queue, func(q *Queue) { q.InSync, q.Boot = without(q.InSync, q.Owner), 0 })
+	c.review(c.queues[queue.ID], c.Candidates())
+	return Done
+}
+
+func (c *Catalog) noteConsumer(queue *Queue) Outcome {
+	c.changeQueue(queue, func(q *Queue) { q.Consumed = true })
+	return Done
+}
+
+// grant begins a new epoch. The last owner stays in sync until the new one
+// drops it: should the new one be dead too, the old may yet come back.
+func (c *Catalog) grant(q *Queue, node ident.Node) {
+	q.Owner, q.Boot, q.Epoch = node, c.Member(node).Boot, q.Epoch+1
+	q.Successor, q.Pinned = 0, false
+	if q.Replicated() {
+		q.Granted = c.index
+	} else {
+		q.Lineage = q.Epoch
+	}
+}
+
+// canSucceed reports whether a node could take a queue from its owner.
+func (c *Catalog) canSucceed(queue *Queue, node ident.Node) bool {
+	return node != queue.Owner && slices.Contains(queue.InSync, node) && c.Member(node).Health == Running && !c.Member(node).Leaving
+}
+
+// reviewQueues draws the consequences of a change in the members' boots or health.
+func (c *Catalog) reviewQueues() {
+	candidates := c.Candidates()
+	for _, queue := range c.Queues() {
+		c.review(queue, candidates)
+	}
+}
+
+func (c *Catalog) review(queue *Queue, candidates []placement.Candidate) {
+	owner, down := c.Member(queue.Owner), c.Down(queue)
+	successor := placement.Successor(candidates, func(node ident.Node) bool { return c.canSucceed(queue, node) })
+	switch {
+	case queue.IsExclusive() && !slices.ContainsFunc(c.members, func(m *Member) bool { return c.Lives(m.ID, queue.Exclusive.Boot) }):
+		c.removeQueue(queue, false)
+	case successor != nil && (down || owner.Health == Suspect):
+		successor.Owned++
+		c.changeQueue(queue, func(q *Queue) { c.grant(q, successor.Node) })
+	case down && !queue.Survives():
+		c.removeQueue(queue, false)
+	case down && owner.Health.Alive() && slices.Contains(queue.InSync, owner.ID):
+		c.changeQueue(queue, func(q *Queue) { c.grant(q, owner.ID) })
+	case queue.Successor != 0 && c.canSucceed(queue, queue.Successor):
+	case successor != nil && owner.Leaving:
+		successor.Owned++
+		c.changeQueue(queue, func(q *Queue) { q.Successor = successor.Node })
+	case queue.Successor != 0:
+		c.changeQueue(queue, func(*Queue) {})
+	}
+}
+
+// distrust acts on a restarted node's copies that may lack committed entries,
+// and on those of queues that do not outlive a process. Such a copy leaves the
+// in-sync set, or begins a new lineage if it is the last. The new version also
+// stops any proposal that was on its way to add the copy.
+func (c *Catalog) distrust(node ident.Node, command *Register) {
+	for _, queue := range c.Queues() {
+		_, doubtful := slices.BinarySearch(command.Doubtful, queue.ID)
+		if !queue.Replicated() || !slices.Contains(queue.Copies, node) || !doubtful && !command.AllDoubtful && queue.Survives() {
+			continue
+		}
+		c.changeQueue(queue, func(q *Queue) {
+			if others := without(q.InSync, node); len(others) > 0 {
+				q.InSync = others
+			} else {
+				q.Lineage = q.Epoch + 1
+			}
+		})
+	}
+}

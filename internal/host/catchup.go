@@ -1,0 +1,152 @@
+package host
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
+)
+
+const (
+	// maxCatchUps is how many copies a node fills at one time.
+	maxCatchUps = 4
+	// fillWindow is the bytes that may be on their way to one copy's disk.
+	fillWindow = 2 << 20
+)
+
+// catchUp is the progress of a copy that is not in sync.
+//
+// The owner sends the live messages that the copy lacks, oldest first, while
+// the queue serves. When none is left it sends its image, and waits for the
+// copy from then on. If publishers outrun that, they get half of its speed.
+type catchUp struct {
+	began time.Time
+	// have is the ids that need no sending, and goal the queue's end when the attempt began.
+	have               message.Set
+	goal               message.ID
+	copied             int
+	filled, fillSynced uint64
+	// While chasing messages newer than goal, allowance is the bytes that may be published.
+	chasing   bool
+	allowance int
+	// hasSlot and queued are its place among the node's catch-ups.
+	hasSlot, queued bool
+}
+
+func (b *backup) ask() {
+	h := b.owner.host
+	if !b.hasSlot && h.catchUps == maxCatchUps {
+		if !b.queued {
+			b.queued, h.queued = true, append(h.queued, b)
+		}
+		return
+	}
+	if !b.hasSlot {
+		b.hasSlot = true
+		h.catchUps++
+	}
+	if b.began.IsZero() {
+		b.began = h.loop.Now()
+	}
+	b.begin(asking)
+	b.send(protocol.Transfer{Kind: protocol.Ask}, nil)
+}
+
+// leaveSlot passes the copy's slot to the next in line.
+func (b *backup) leaveSlot() {
+	h := b.owner.host
+	if b.queued {
+		b.queued, h.queued = false, slices.DeleteFunc(h.queued, func(other *backup) bool { return other == b })
+	}
+	if !b.hasSlot {
+		return
+	}
+	if b.hasSlot = false; len(h.queued) == 0 {
+		h.catchUps--
+		return
+	}
+	next := h.queued[0]
+	next.hasSlot, next.queued, h.queued = true, false, h.queued[1:]
+	h.loop.Later(func() {
+		if next.owner.work(); next.phase == resting {
+			next.leaveSlot() // it has no use for it after all
+		}
+	})
+}
+
+// holding keeps what the copy has only if its state is a part of this log's past.
+func (b *backup) holding(t *protocol.Transfer) {
+	o := b.owner
+	b.phase, b.have, b.goal = filling, t.Extent, o.copy.End(0)
+	b.filled, b.fillSynced, b.allowance = 0, 0, fillWindow
+	if base := t.Position; base.Index == 0 || base.Epoch < o.record.Lineage || !o.copy.Log().Holds(base) {
+		b.have = message.Set{}
+		b.send(protocol.Transfer{Kind: protocol.Reset}, nil)
+	}
+}
+
+// missing yields the live ids that the copy lacks.
+func (b *backup) missing(yield func(message.Range) bool) {
+	var from message.ID
+	for _, have := range append(slices.Clip(b.have.Ranges()), message.Range{First: math.MaxUint64}) {
+		for ids := range b.owner.copy.Live().Within(message.Range{First: from, End: have.First}) {
+			if !yield(ids) {
+				return
+			}
+		}
+		from = have.End
+	}
+}
+
+func (b *backup) fill() {
+	o := b.owner
+	for b.filled-b.fillSynced < fillWindow && !b.behind && !o.disowning {
+		var ids message.Range
+		for ids = range b.missing {
+			break
+		}
+		if ids.Len() == 0 {
+			b.install()
+			return
+		}
+		if !b.sendFill(ids) {
+			return
+		}
+	}
+}
+
+// sendFill sends the start of a range, and reports false if that must be read from disk first.
+func (b *backup) sendFill(ids message.Range) bool {
+	o := b.owner
+	data, end := buffer.Get(maxRunSize), ids.First
+	defer func() { buffer.Put(data) }()
+	for ; end < ids.End; end++ {
+		m, ok := o.copy.Read(end)
+		if !ok || len(data) > 0 && len(data)+len(m) > maxRunSize {
+			break
+		}
+		data = buffer.Append(data, m)
+	}
+	if end == ids.First {
+		return false
+	}
+	b.send(protocol.Transfer{Kind: protocol.Fill, Position: o.copy.Log().Base(), First: ids.First, Payload: data}, nil)
+	b.have.Add(message.Range{First: ids.First.Lane().Start(), End: end})
+	b.filled, b.copied = b.filled+uint64(len(data)), b.copied+int(end-ids.First)
+	if b.chasing = end > b.goal; b.chasing {
+		b.allowance += len(data) / 2
+	}
+	return true
+}
+
+func (b *backup) install() {
+	o := b.owner
+	b.send(protocol.Transfer{Kind: protocol.Install, Payload: o.copy.AppendImage(nil)}, nil)
+	o.replica.Join(b.node)
+	b.phase, b.chasing, b.have = streaming, false, message.Set{}
+	b.sendPending()
+	b.leaveSlot()
+}

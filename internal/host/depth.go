@@ -1,0 +1,86 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/replica"
+)
+
+// Depth is a queue's counts at its owner.
+type Depth struct {
+	Queue          ident.Queue `json:"queue"`
+	Ready          int         `json:"ready,omitempty"`
+	Unacknowledged int         `json:"unacknowledged,omitempty"`
+	Consumers      int         `json:"consumers,omitempty"`
+	// Lags has the other copies that the owner is sending to.
+	Lags []Lag `json:"lags,omitempty"`
+}
+
+// Lag is how many messages a copy lacks, and how many its repair has copied so far.
+type Lag struct {
+	Node     ident.Node `json:"node"`
+	Messages int        `json:"messages,omitempty"`
+	Copied   int        `json:"copied,omitempty"`
+}
+
+// Depth returns a queue's counts, if this node leads it.
+func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
+	depth := Depth{Queue: record.ID}
+	o := h.owners[record.ID]
+	if o != nil && o.queue != nil {
+		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), len(o.queue.Consumers())
+	} else if stored, found := h.Stored(record.ID); found {
+		depth.Ready = stored.Messages
+	}
+	if o != nil {
+		for _, b := range o.backups {
+			if b.phase == filling || b.phase == streaming {
+				depth.Lags = append(depth.Lags, b.lag())
+			}
+		}
+	}
+	return depth, h.leads(record)
+}
+
+func (b *backup) lag() Lag {
+	lag := Lag{Node: b.node, Copied: b.copied}
+	if b.phase == filling {
+		for ids := range b.missing {
+			lag.Messages += ids.Len()
+		}
+	}
+	for entry := range b.owner.copy.Pending() {
+		if entry.Index > b.acked {
+			lag.Messages += entry.IDs.Len()
+		}
+	}
+	return lag
+}
+
+// Stored is what a node has of a queue, whether it leads it or not.
+type Stored struct {
+	Last     replica.Position `json:"last"`
+	Partial  bool             `json:"partial,omitempty"`
+	Messages int              `json:"messages"`
+}
+
+// Stored describes this node's copy of a queue, as if all its entries were committed.
+func (h *Host) Stored(id ident.Queue) (Stored, bool) {
+	if !h.Store.Has(id) {
+		return Stored{}, false
+	}
+	stored := h.Store.Copy(id)
+	live := stored.Live().Clone()
+	for entry := range stored.Pending() {
+		live.Add(entry.IDs)
+		live.RemoveAll(&entry.Settled)
+	}
+	return Stored{Last: stored.Last(), Partial: stored.Log().Partial, Messages: live.Len()}, true
+}
+
+// HandingOver reports whether a queue that this node leads has been asked to move.
+func (h *Host) HandingOver() bool {
+	return slices.ContainsFunc(h.Catalog.ReplicatedQueues(), func(record *catalog.Queue) bool { return h.leads(record) && record.Successor != 0 })
+}

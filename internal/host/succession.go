@@ -1,0 +1,93 @@
+package host
+
+import (
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
+	"github.com/warrenmq/warren/internal/replica"
+)
+
+const (
+	// echoTimeout is how long a handover waits for a node to have its last deliveries.
+	echoTimeout = 500 * time.Millisecond
+	// handoverTimeout is how long a queue pauses for a handover that does not come about.
+	handoverTimeout = 3 * time.Second
+)
+
+// gather ends a new epoch's wait, once every running node has had its say or the grace is over.
+func (o *owner) gather() {
+	h := o.host
+	if o.gatherUntil.IsZero() || h.loop.Now().Before(o.gatherUntil) && slices.ContainsFunc(h.Catalog.Members(), func(member *catalog.Member) bool {
+		s := h.sessions[member.ID]
+		return member.Health == catalog.Running && (s == nil || s.seen < o.record.Granted)
+	}) {
+		return
+	}
+	o.gatherUntil = time.Time{}
+	o.deleteIfAbandoned()
+}
+
+// A handover passes a queue on with nothing flagged needlessly. To the
+// catalog it is a failover like any other, so it may be given up at any point.
+type handover struct {
+	began    time.Time
+	tail     replica.Index
+	proposed bool
+}
+
+func (h *handover) begun() bool { return !h.began.IsZero() }
+
+func (o *owner) handOver() {
+	h, state := o.host, &o.handover
+	switch waited := h.loop.Now().Sub(state.began); {
+	case o.record.Successor == 0 || !h.Consensus.InTouch() || o.dying || state.begun() && waited > handoverTimeout:
+		if state.begun() {
+			*state = handover{}
+			o.flush.Schedule()
+		}
+	case !state.begun():
+		o.markExactly()
+		*state = handover{began: h.loop.Now(), tail: o.copy.Last().Index}
+		for _, a := range o.attachments {
+			a.probed = a.attached
+			a.reply(protocol.Reply{Kind: protocol.Probe})
+		}
+		o.flush.Schedule()
+	case !state.proposed && o.replica.Committed() >= state.tail &&
+		(waited > echoTimeout || !slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.probed })):
+		state.proposed = true
+		h.Consensus.Insist(catalog.Command{HandOver: o.claim()}, nil)
+	}
+}
+
+func (o *owner) claim() *catalog.Claim {
+	return &catalog.Claim{Queue: o.record.ID, Epoch: o.record.Epoch}
+}
+
+// Damaged implements store.Observer. The owner makes way for a healthy copy. If it is the last, it gives the messages up.
+func (h *Host) Damaged(id ident.Queue, ids message.Range, err error) {
+	o := h.owners[id]
+	switch {
+	case o == nil || o.queue == nil || o.disowning:
+	case len(o.record.InSync) == 1:
+		o.queue.Discard(ids, &o.removed)
+		if o.removed.Len() > 0 {
+			h.Log.Error("messages are damaged, and lost, since the queue has no other copy in sync", "queue", o.record.Name, "messages", o.removed.Len(), "error", err)
+		}
+		o.logRemoved()
+	default:
+		h.Log.Error("a queue's copy is damaged; it makes way for another, and is rebuilt", "queue", o.record.Name, "error", err)
+		o.disowning = true
+		h.Consensus.Insist(catalog.Command{Disown: o.claim()}, func(catalog.Outcome) {
+			o.disowning = false
+			o.flush.Schedule()
+			if record := h.Catalog.Queue(id); record != nil && !slices.Contains(record.InSync, h.Node) && h.followers[id] == nil && h.Store.Has(id) {
+				h.Store.Copy(id).Distrust()
+			}
+		})
+	}
+}

@@ -1,0 +1,47 @@
+package host
+
+import (
+	"slices"
+	"time"
+)
+
+// watchInterval is the tick in which owners count how long they have waited.
+const watchInterval = 50 * time.Millisecond
+
+// watch keeps an owner on the tick for as long as time matters to it.
+func (o *owner) watch() {
+	if h := o.host; !o.watched && (!o.gatherUntil.IsZero() || o.record.Successor != 0 || slices.ContainsFunc(o.backups, (*backup).awaitsTime)) {
+		o.watched, h.watched = true, append(h.watched, o)
+		h.ticker.Start(watchInterval)
+	}
+}
+
+func (b *backup) awaitsTime() bool {
+	return b.owes() || b.phase == resting && !b.queued && b.reachable()
+}
+
+// tick counts in its own steps, so an owner that was frozen drops nobody for it.
+func (h *Host) tick() {
+	watched := h.watched
+	h.watched = nil
+	for _, o := range watched {
+		o.watched = false
+		for _, b := range o.backups {
+			if b.owes() {
+				b.stalled += watchInterval
+			}
+		}
+		o.flush.Schedule()
+	}
+}
+
+// Wake has the owners of replicated queues look at their copies again.
+func (h *Host) Wake() { h.wake.Schedule() }
+
+func (h *Host) wakeOwners() {
+	for _, id := range keys(h.owners) {
+		if o := h.owners[id]; o.record.Replicated() {
+			o.flush.Schedule()
+		}
+	}
+}

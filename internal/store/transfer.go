@@ -1,0 +1,122 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/replica"
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+// A copy that is out of sync catches up by state. It is filled with the live
+// messages that it lacks, in order, and then installs the rest of the owner's
+// state in one record. Until then it is partial, and a crash keeps its progress.
+
+// Extent is the set of all the ids that the copy's lanes have passed, dead or alive.
+func (c *Copy) Extent() message.Set {
+	var extent message.Set
+	for _, l := range c.lanes {
+		extent.Add(l.all())
+	}
+	return extent
+}
+
+// Fill adds messages that were live at the owner's base. It refuses any that do not lie beyond the extent.
+func (c *Copy) Fill(base replica.Position, first message.ID, messages []byte) bool {
+	count, whole := message.Count(messages)
+	if !whole || first < c.lane(first.Lane()).next {
+		return false
+	}
+	s := c.store
+	c.recordBeforeCut()
+	s.head = wire.AppendUint(base.Append(s.begin(c.queue)), first)
+	c.fill(base, message.Range{First: first, End: first + message.ID(count)}, messages, c.record(recordFill, s.head, messages))
+	s.noteActivity()
+	return true
+}
+
+// recordBeforeCut keeps recovery from cutting entries that became final with no record of it.
+func (c *Copy) recordBeforeCut() {
+	if !c.log.Partial {
+		c.recordApplied()
+	}
+}
+
+func (c *Copy) fill(base replica.Position, ids message.Range, messages []byte, file uint64) {
+	c.cut(0)
+	c.log = replica.PartialLog(base)
+	c.add(ids, messages, file)
+}
+
+// AppendImage appends the state that the applied entries have built, without the messages.
+func (c *Copy) AppendImage(out []byte) []byte {
+	log := c.log.Settled()
+	out = wire.AppendUint(c.appendStreams(c.live.Append(log.Append(out))), len(c.lanes))
+	for _, l := range c.lanes {
+		out = wire.AppendUint(out, l.next, l.mark)
+	}
+	return out
+}
+
+type image struct {
+	log     replica.Log
+	live    message.Set
+	streams []replica.Origin
+	lanes   []lane
+}
+
+func readImage(in *wire.Reader) *image {
+	m := &image{log: replica.ReadLog(in)}
+	m.live.Read(in)
+	m.streams = readStreams(in)
+	for range in.Count() {
+		m.lanes = append(m.lanes, lane{next: message.ID(in.Uint()), mark: message.ID(in.Uint())})
+	}
+	return m
+}
+
+// Install takes on another copy's image. It refuses if one of that copy's live messages is not here.
+func (c *Copy) Install(encoded []byte) bool {
+	in := wire.NewReader(encoded)
+	m := readImage(&in)
+	if in.Err() != nil || slices.ContainsFunc(m.live.Ranges(), func(r message.Range) bool { return c.journaled.CountWithin(r) != r.Len() }) {
+		return false
+	}
+	c.recordBeforeCut()
+	c.record(recordInstall, c.store.begin(c.queue), encoded)
+	c.install(m)
+	c.unsyncedFrom(1)
+	c.store.noteActivity()
+	return true
+}
+
+func (c *Copy) install(m *image) {
+	c.cut(0)
+	c.log, c.live, c.journaled, c.streams = m.log, m.live, m.live.Clone(), m.streams
+	for i := range m.lanes {
+		l := c.lane(m.lanes[i].next.Lane())
+		l.next, l.mark = m.lanes[i].next, m.lanes[i].mark
+	}
+	for _, l := range c.lanes {
+		c.reap(l, l.all())
+	}
+}
+
+// Distrust makes a copy forget its place in the log and keep its messages, as
+// all having been delivered. It can then only be replaced, or begin a new lineage.
+func (c *Copy) Distrust() {
+	c.record(recordDistrust, c.store.begin(c.queue), nil)
+	c.distrust()
+	c.unsyncedFrom(1)
+}
+
+func (c *Copy) distrust() {
+	c.Finalize(c.log.Last.Index)
+	c.log, c.streams = replica.PartialLog(replica.Position{}), nil
+	for _, l := range c.lanes {
+		l.mark = l.next
+	}
+}
+
+// AfterSync calls done once all that has been journaled is on disk. That may be at once.
+func (s *Store) AfterSync(done func()) { s.journal.afterSync(done) }

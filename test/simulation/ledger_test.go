@@ -1,0 +1,126 @@
+package simulation_test
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
+)
+
+type audience uint8
+
+const (
+	everyNode audience = iota
+	firstNode
+	// A queue with nobody builds a backlog until the end.
+	nobody
+)
+
+// A ledger is all that clients have seen of one queue.
+type ledger struct {
+	world             *world
+	id                ident.Queue
+	name              string
+	factor, minCopies int
+	audience          audience
+	holdTime          time.Duration
+
+	entries    []*entry
+	byBody     map[string]*entry
+	byID       map[message.ID]*entry
+	deliveries int
+}
+
+type entry struct {
+	body       string
+	publisher  *publisher
+	persistent bool
+	sentAt     time.Time
+	pausedFor  time.Duration
+
+	confirmed, delivered, unflagged, acked bool
+	id                                     message.ID
+}
+
+func (l *ledger) wantsConsumerOn(m *machine) bool {
+	return l.audience == everyNode || m.id == 1 && (l.audience == firstNode || l.world.draining)
+}
+
+func (l *ledger) add(p *publisher) *entry {
+	e := &entry{body: fmt.Sprintf("<%s-%d>", l.name, len(l.entries)), publisher: p}
+	l.entries, l.byBody[e.body] = append(l.entries, e), e
+	return e
+}
+
+// confirmed checks promise 1 on the disks themselves.
+func (l *ledger) confirmed(e *entry) {
+	w := l.world
+	if e.confirmed = true; e.acked || !w.chance(1, 2) {
+		return
+	}
+	inSync, keepers := w.newest().Queue(l.id).InSync, 0
+	for _, m := range w.machines {
+		switch synced := slices.Contains(inSync, m.id); {
+		case !synced && l.minCopies <= len(inSync):
+		case m.messages.Keeps([]byte(e.body)):
+			keepers++
+		case synced:
+			w.fail("promise 1: %s is confirmed, and not synced on %s, which is in sync", e.body, m.name)
+		}
+	}
+	if keepers < l.minCopies {
+		w.fail("promise 1: %s is confirmed on %d disks, below the minimum of %d", e.body, keepers, l.minCopies)
+	}
+}
+
+func (l *ledger) delivered(body string, id message.ID, redelivered bool) *entry {
+	w, e := l.world, l.byBody[body]
+	l.deliveries++
+	_, _ = fmt.Fprint(w.trace, body, id, redelivered)
+	switch {
+	case e == nil:
+		w.fail("%s delivered %q, which nobody published", l.name, body)
+		return nil
+	case e.delivered && e.id != id:
+		w.fail("%s is stored twice, as %d and %d", body, e.id, id)
+	case l.factor > 1 && l.byID[id] != nil && l.byID[id] != e:
+		w.fail("%s and %s are both message %d", l.byID[id].body, body, id)
+	case e.unflagged && !redelivered:
+		w.fail("promise 2: %s was delivered twice without the flag", body)
+	case !e.delivered && l.audience != everyNode:
+		l.checkFirstDelivery(e)
+	}
+	e.delivered, e.unflagged, e.id, l.byID[id] = true, e.unflagged || !redelivered, id, e
+	return e
+}
+
+// checkFirstDelivery is promise 3 where one node consumes, so that arrivals have one order.
+func (l *ledger) checkFirstDelivery(e *entry) {
+	sent := e.publisher.sent
+	for _, later := range sent[slices.Index(sent, e)+1:] {
+		if later.delivered {
+			l.world.fail("promise 3: %s was first delivered after %s", e.body, later.body)
+			return
+		}
+	}
+}
+
+// audit checks a drained queue.
+func (l *ledger) audit() {
+	last := map[*publisher]*entry{}
+	for _, e := range l.entries {
+		if e.confirmed && !e.acked {
+			l.world.fail("promise 2: %s was confirmed, and is lost", e.body)
+		}
+		// A queue with one copy may give an id again that a crash has freed, but not a confirmed message's.
+		if !e.delivered || !e.confirmed && l.factor == 1 {
+			continue
+		}
+		if before := last[e.publisher]; before != nil && before.id >= e.id {
+			l.world.fail("promise 3: %s is stored behind %s", before.body, e.body)
+		}
+		last[e.publisher] = e
+	}
+}

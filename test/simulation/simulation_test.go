@@ -1,0 +1,174 @@
+// Package simulation_test runs everything below the gateway on a fake clock,
+// network and disk, and checks the promises through crashes and partitions.
+//
+//	go test ./test/simulation -run Replay -seed 17 -v    one seed, with its story
+//	go test ./test/simulation -run Soak -soak 30m -timeout 0    fresh seeds
+package simulation_test
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"runtime/debug"
+	"slices"
+	"testing"
+	"testing/cryptotest"
+	"time"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
+)
+
+var (
+	seeds      = flag.Uint64("seeds", defaultSeeds, "how many seeds TestSeeds runs")
+	replaySeed = flag.Uint64("seed", 1, "the seed that TestReplay runs")
+	soak       = flag.Duration("soak", 0, "how long TestSoak goes on after its first seed")
+)
+
+const healTime = time.Minute
+
+func TestSeeds(t *testing.T) {
+	deliveries := 0
+	for seed := uint64(1); seed <= *seeds; seed++ {
+		for _, queue := range simulate(t, seed, io.Discard).queues {
+			deliveries += queue.deliveries
+		}
+	}
+	if deliveries < 500*int(*seeds) {
+		t.Errorf("%d seeds made only %d deliveries, which proves little", *seeds, deliveries)
+	}
+}
+
+func TestReplay(t *testing.T) {
+	output := io.Discard
+	if testing.Verbose() {
+		output = os.Stdout
+	}
+	if first, second := simulate(t, *replaySeed, output), simulate(t, *replaySeed, io.Discard); first.trace.Sum64() != second.trace.Sum64() {
+		t.Errorf("seed %d ran differently the second time", *replaySeed)
+	}
+}
+
+func TestSoak(t *testing.T) {
+	first := *seeds + 1
+	if *soak > 0 {
+		first = rand.Uint64() >> 16
+	}
+	count := uint64(0)
+	for start := time.Now(); count == 0 || time.Since(start) < *soak; count++ {
+		simulate(t, first+count, io.Discard)
+	}
+	t.Logf("%d seeds from %d on passed", count, first)
+}
+
+func simulate(t *testing.T, seed uint64, output io.Writer) *world {
+	t.Helper()
+	w := newWorld(seed, output)
+	t.Run("", func(t *testing.T) {
+		cryptotest.SetGlobalRandom(t, seed) // Raft draws its election time-outs from crypto/rand
+		defer func() {
+			if cause := recover(); cause != nil {
+				w.fail("panic: %v\n%s", cause, debug.Stack())
+			}
+		}()
+		w.play()
+	})
+	if w.failure != nil {
+		t.Fatalf("seed %d: %v", seed, w.failure)
+	}
+	return w
+}
+
+func (w *world) play() {
+	w.gentle = w.chance(1, 4)
+	size := pick(w, 3, 3, 4, 5)
+	for i := range size {
+		w.grow(i == 2 && w.chance(1, 5))
+	}
+	w.declare(2, 0)
+	w.declare(pick(w, 2, 3), pick(w, 0, 0, 2))
+	w.declare(pick(w, 1, 1, 2, 9), 0)
+	if w.publishing = true; w.gentle {
+		w.runGently(3)
+	} else {
+		w.runWild(10 * time.Second)
+	}
+	w.mend()
+
+	w.publishing, w.draining = false, true
+	w.await("the queues draining", 2*healTime, w.drained)
+	for _, queue := range w.queues {
+		queue.audit()
+	}
+	w.checkEmptyAfterFailover()
+}
+
+func (w *world) declare(factor, minCopies int) {
+	queue := &ledger{
+		world: w, name: fmt.Sprint("q", len(w.queues)+1), factor: factor, byBody: map[string]*entry{}, byID: map[message.ID]*entry{},
+		audience: pick(w, everyNode, everyNode, firstNode, firstNode, nobody), holdTime: pick(w, 5*time.Millisecond, 500*time.Millisecond),
+	}
+	definition := catalog.Definition{Vhost: catalog.DefaultVhost, Name: queue.name, Durable: true}
+	if factor > 1 {
+		definition.Factor, definition.MinCopies = factor, minCopies
+	}
+	m := pick(w, w.machines...)
+	m.loop.Do(func() {
+		command := &catalog.DeclareQueue{Definition: definition, Locator: "random", Seed: w.Random.Uint64()}
+		m.core.Consensus.Propose(catalog.Command{DeclareQueue: command}, func(catalog.Outcome) {
+			record := m.core.Catalog.Vhost(definition.Vhost).Queue(queue.name)
+			queue.id, queue.minCopies = record.ID, m.core.Catalog.MinCopies(record)
+			w.note("%s has factor %d and minimum %d, on %d", queue.name, factor, queue.minCopies, record.Copies)
+		})
+	})
+	w.await("a declare", 10*time.Second, func() bool { return queue.id != 0 })
+	w.queues = append(w.queues, queue)
+}
+
+// awaitHealth revives every machine, and waits until each queue has its copies, all in sync, and no others.
+func (w *world) awaitHealth() {
+	w.await("healing", healTime, func() bool {
+		for _, m := range w.machines {
+			m.revive()
+		}
+		newest := w.newest()
+		return !slices.ContainsFunc(w.machines, func(m *machine) bool {
+			return m.client == nil || m.core.Catalog.Index() < w.answered || newest.Member(m.id).Health != catalog.Running ||
+				slices.ContainsFunc(m.store.Queues(), func(id ident.Queue) bool { return !slices.Contains(newest.Queue(id).Copies, m.id) })
+		}) && !slices.ContainsFunc(newest.Queues(), func(record *catalog.Queue) bool {
+			return newest.Down(record) || len(record.InSync) != newest.WantedCopies(record) || len(record.Copies) != len(record.InSync)
+		})
+	})
+}
+
+// drained reports whether every publish is answered, and every copy is empty.
+func (w *world) drained() bool {
+	for _, m := range w.machines {
+		if m.revive(); m.client == nil || !m.core.Courier.Idle() {
+			return false
+		}
+		for _, queue := range w.queues {
+			if stored, _ := m.core.Host.Stored(queue.id); stored.Messages > 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (w *world) checkEmptyAfterFailover() {
+	w.gentle = false
+	queue := pick(w, w.queues...)
+	w.run(50 * time.Millisecond) // for the last settles to reach the disks
+	before := queue.deliveries
+	w.machine(w.newest().Queue(queue.id).Owner).crash(killed)
+	w.run(w.anyScale(time.Second))
+	w.awaitHealth()
+	w.await("the queues draining again", healTime, w.drained)
+	if queue.deliveries != before {
+		w.fail("%s was drained and acked, and delivered %d more after a failover", queue.name, queue.deliveries-before)
+	}
+}
