@@ -46,7 +46,7 @@ func (c *Catalog) register(id ident.Node, command *Register) Outcome {
 	member := *known
 	member.Boot, member.Token, member.Health = c.lastBoot, command.Token, Running
 	member.Address, member.DiskFull, member.Protocol = command.Address, command.DiskFull, command.Protocol
-	member.Witness, member.Leaving = command.Witness, false
+	member.Witness, member.Leaving, member.Registered = command.Witness, false, c.index
 	c.putMember(member)
 	delete(c.sequences, id)
 	c.distrust(id, command)

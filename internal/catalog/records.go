@@ -34,6 +34,8 @@ type Member struct {
 	Name    string     `json:"name"`
 	Address string     `json:"address,omitempty"`
 	Boot    ident.Boot `json:"boot,omitempty"`
+	// Registered is where Boot began.
+	Registered Index `json:"registered,omitempty"`
 	// Token is drawn by the process that registered Boot, which knows it by that.
 	Token    uint64 `json:"token,omitempty"`
 	Health   Health `json:"health"`

@@ -34,6 +34,8 @@ type clusterStatus struct {
 	NodesNotRunning []absentNode `json:"nodes_not_running"`
 	DiskAlarms      []string     `json:"disk_alarms"`
 	QueuesDown      []downQueue  `json:"queues_down"`
+	// QueuesShort counts the running queues that have fewer copies online than their factor and the nodes allow.
+	QueuesShort int `json:"queues_short_of_copies"`
 }
 
 type absentNode struct {
@@ -77,7 +79,11 @@ func newClusterStatus(overview management.Overview, nodes []management.Node, que
 		DiskAlarms:      []string{},
 		QueuesDown:      []downQueue{},
 	}
+	holders := 0
 	for _, node := range nodes {
+		if !node.Witness {
+			holders++
+		}
 		if node.Role == "leader" {
 			status.Leader = &node.Name
 		}
@@ -91,6 +97,8 @@ func newClusterStatus(overview management.Overview, nodes []management.Node, que
 	for _, queue := range queues {
 		if queueIsDown(queue) {
 			status.QueuesDown = append(status.QueuesDown, downQueue{queue.Vhost, queue.Name, queue.Node})
+		} else if len(queue.Online) < min(queue.ReplicationFactor, holders) {
+			status.QueuesShort++
 		}
 	}
 	problems := status.problems()
@@ -123,6 +131,7 @@ func (s clusterStatus) problems() []string {
 	count(len(s.NodesNotRunning), s.Nodes, "node", "not running")
 	count(len(s.DiskAlarms), s.Nodes, "node", "low on disk space")
 	count(len(s.QueuesDown), s.Queues, "queue", "down")
+	count(s.QueuesShort, s.Queues, "queue", "short of copies")
 	return problems
 }
 

@@ -39,8 +39,11 @@ func listNodes(cmd *cobra.Command, _ []string) (report, error) {
 			uptime = formatUptime(time.Duration(node.UptimeMillis) * time.Millisecond)
 			version = node.Version
 		}
-		table.add(node.Name, node.State, node.Role, cmp.Or(node.ClusterAddress, "-"), strconv.Itoa(node.Queues),
-			connections, disk, uptime, version)
+		queues := strconv.Itoa(node.Queues)
+		if node.Witness {
+			queues = "witness"
+		}
+		table.add(node.Name, node.State, node.Role, cmp.Or(node.ClusterAddress, "-"), queues, connections, disk, uptime, version)
 	}
 	return report{nodes, table.String()}, nil
 }

@@ -33,12 +33,12 @@ func newQueueListCommand() *cobra.Command {
 		}
 		documents := make([]queueDocument, 0, len(queues))
 		var table textTable
-		table.add("VHOST", "NAME", "NODE", "STATE", "COPIES", "READY", "UNACKED", "CONSUMERS", "FEATURES")
+		table.add("VHOST", "NAME", "NODE", "STATE", "READY", "UNACKED", "CONSUMERS", "FEATURES", "COPIES")
 		for _, queue := range queues {
 			document := newQueueDocument(queue)
 			documents = append(documents, document)
-			table.add(queue.Vhost, queue.Name, queue.Node, queue.State, summarizeCopies(queue), formatKnown(document.Ready),
-				formatKnown(document.Unacknowledged), formatKnown(document.Consumers), queueFeatures(queue))
+			table.add(queue.Vhost, queue.Name, queue.Node, queue.State, formatKnown(document.Ready),
+				formatKnown(document.Unacknowledged), formatKnown(document.Consumers), queueFeatures(queue), summarizeCopies(queue))
 		}
 		return report{documents, table.String()}, nil
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -119,18 +120,28 @@ func ReadSecret(value string) (string, error) {
 			return "", fmt.Errorf("the file in %s is not UTF-8 text; save it as that", SecretVariable)
 		}
 	case looksLikePath(value):
-		return "", fmt.Errorf("%s looks like a path, and no file can be read there; correct the path, or use a secret that does not start with '/' or './'", SecretVariable)
+		return "", fmt.Errorf("%s looks like a path, and no file can be read there; correct the path, or use a secret of letters and digits", SecretVariable)
 	}
-	if value = strings.TrimSpace(value); utf8.RuneCountInString(value) < minSecretLength {
+	if value = strings.Join(strings.Fields(value), " "); utf8.RuneCountInString(value) < minSecretLength {
 		return "", fmt.Errorf("the secret in %s is too short; give it %d or more characters", SecretVariable, minSecretLength)
 	}
 	return value, nil
 }
 
-// looksLikePath lets base64 pass, which may start with a slash, by its padding or its plus signs.
+// looksLikePath lets base64 pass, slashes and all, unless it starts in a directory that exists.
 func looksLikePath(value string) bool {
-	return (strings.HasPrefix(value, "/") && strings.Count(value, "/") > 1 || strings.HasPrefix(value, "./")) && !strings.ContainsAny(value, "=+")
+	if strings.Contains(value, "/") && !base64Text.MatchString(value) || fileExtension.MatchString(value) {
+		return true
+	}
+	first, _, nested := strings.Cut(value[1:], "/")
+	info, err := os.Stat(value[:1] + first)
+	return nested && len(first) > 1 && err == nil && info.IsDir()
 }
+
+var (
+	base64Text    = regexp.MustCompile(`^[A-Za-z0-9+/=\s]*$`)
+	fileExtension = regexp.MustCompile(`\.(txt|key|secret|pem)$`)
+)
 
 // Size is a number of bytes, as a flag.
 type Size int64
@@ -138,7 +149,7 @@ type Size int64
 // Set reads a size such as 512MB or 2GiB.
 func (s *Size) Set(text string) error {
 	bytes, err := humanize.ParseBytes(text)
-	if err != nil || int64(bytes) < 0 {
+	if err != nil || int64(bytes) < 0 || strings.Contains(text, ",") {
 		return errors.New("write a size such as 512MB or 2GiB")
 	}
 	*s = Size(bytes)

@@ -139,3 +139,26 @@ func TestSizes(t *testing.T) {
 		}
 	}
 }
+
+func TestAWrappedSecretIsTheSameWithWindowsLineEnds(t *testing.T) {
+	want, _ := ReadSecret(secretFile(t, secret+"\n"+secret+"\n"))
+	if got, err := ReadSecret(secretFile(t, secret+"\r\n"+secret+"\r\n")); err == nil && got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestNoMistypedPathBecomesTheSecret(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, path := range []string{"../secrets/production/warren-cluster-secret", "~/.config/warren/cluster-secret.txt", "secrets/production/warren-cluster.secret",
+		"/warren-cluster-secret-production-a", "/etc/warren/clustersecretofproduction", "warren-cluster-secret-production.txt"} {
+		if got, err := ReadSecret(path); err == nil {
+			t.Errorf("the secret is %q", got)
+		}
+	}
+}
+
+func TestADecimalCommaDoesNotMultiplyASize(t *testing.T) {
+	if size := Size(0); size.Set("1,5GB") == nil && size != 1.5e9 {
+		t.Errorf("1,5GB is %d bytes", size)
+	}
+}

@@ -87,6 +87,9 @@ func (b *Bolt) Load() (stored Record, err error) {
 			if err := errors.Join(get(state.Get(hardStateKey), stored.HardState), get(state.Get(snapshotKey), stored.Snapshot)); err != nil {
 				return err
 			}
+			if state.Stats().KeyN != 1+min(len(state.Get(hardStateKey)), 1)+min(len(state.Get(snapshotKey)), 1) {
+				return errors.New("the file is damaged: it has a key that is not Warren's")
+			}
 			next := stored.Snapshot.GetMetadata().GetIndex() + 1
 			return tx.Bucket(logBucket).ForEach(func(_, value []byte) error {
 				entry := &pb.Entry{}

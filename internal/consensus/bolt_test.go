@@ -185,3 +185,10 @@ func TestBoltRefusesANewerFormatAndLeavesItAlone(t *testing.T) {
 		t.Errorf("the file has changed (%v)", err)
 	}
 }
+
+func TestBoltFindsAFlippedBitInAKey(t *testing.T) {
+	path, contents := sampleFile(t, nil)
+	contents[bytes.Index(contents, hardStateKey)] ^= 1
+	check(t, os.WriteFile(path, contents, 0o600))
+	expectRefusal(t, path, "damaged")
+}

@@ -65,6 +65,9 @@ func (i inbound) Received(from ident.Node, frame []byte) error {
 		if err := proto.Unmarshal(in.Rest(), message); err != nil {
 			return err
 		}
+		if i.forgotten(message) {
+			return nil
+		}
 		_ = i.raft.Step(message) // it refuses what is stale, or has no leader to go to
 		i.step.Schedule()
 	case frameProgress:
@@ -81,6 +84,18 @@ func (i inbound) Received(from ident.Node, frame []byte) error {
 		in.Fail()
 	}
 	return in.Err()
+}
+
+// forgotten deals with a leader that counts on entries which this node once
+// had, before its files were put back from a backup. Raft would panic. An answer
+// from a later term has the leader step down, and the next one asks afresh.
+func (c *Consensus) forgotten(message *pb.Message) bool {
+	last, _ := c.storage.LastIndex() // it reports no error
+	if message.GetType() != pb.MsgHeartbeat || message.GetCommit() <= last || message.GetTerm() < c.term {
+		return false
+	}
+	c.sendRaft(&pb.Message{Type: pb.MsgHeartbeatResp.Enum(), From: message.To, To: message.From, Term: new(message.GetTerm() + 1)})
+	return true
 }
 
 func (c *Consensus) send(to ident.Node, head, tail []byte) bool {

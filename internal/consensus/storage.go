@@ -20,6 +20,7 @@ type storage struct {
 	// hardState is the latest. A change of its commit index alone is not worth a sync.
 	hardState     *pb.HardState
 	snapshotIndex uint64
+	loaded        catalog.Index
 }
 
 // A write is a change, the messages that may be sent once it is synced, and
@@ -62,8 +63,12 @@ func (c *Consensus) load() error {
 	if err := c.storage.SetHardState(c.storage.hardState); err != nil {
 		return err
 	}
+	c.storage.loaded = catalog.Index(c.storage.snapshotIndex) + catalog.Index(len(stored.Entries))
 	return c.storage.Append(stored.Entries)
 }
+
+// Loaded is the last entry that the disk had when the node started.
+func (c *Consensus) Loaded() catalog.Index { return c.storage.loaded }
 
 func (c *Consensus) restore(snapshot *pb.Snapshot) error {
 	state, err := catalog.Decode[catalog.Snapshot](snapshot.GetData())

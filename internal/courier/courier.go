@@ -11,7 +11,6 @@ import (
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
-	"github.com/warrenmq/warren/internal/peer"
 	"github.com/warrenmq/warren/internal/protocol"
 )
 
@@ -44,14 +43,6 @@ type Courier struct {
 
 	spare []*batch
 	head  []byte
-}
-
-// remote is the way to one node's host.
-type remote struct {
-	link peer.Link
-	// unreachable is set once the link has been down for the owner time-out.
-	unreachable bool
-	patience    *loop.Timer
 }
 
 // New makes a Courier, which sends nothing until Begin.

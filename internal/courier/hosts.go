@@ -3,11 +3,69 @@ package courier
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/peer"
 	"github.com/warrenmq/warren/internal/protocol"
 )
+
+const (
+	// maxBacklog bounds what all queues together have waiting on one link.
+	maxBacklog = 4 << 20
+	// paceInterval is how soon lines that found the link full try again.
+	paceInterval = 500 * time.Microsecond
+	// holdTime is how long they wait, at most, for a host whose disk is behind.
+	holdTime = 100 * time.Millisecond
+)
+
+// remote is the way to one node's host.
+type remote struct {
+	link peer.Link
+	// unreachable is set once the link has been down for the owner time-out.
+	unreachable bool
+	patience    *loop.Timer
+	// waiting lines have batches and credit, and found the link full.
+	waiting []*Line
+	pace    *loop.Timer
+}
+
+// admits reports whether a line may send a batch now. If not, it gets its turn later.
+func (r *remote) admits(line *Line) bool {
+	if r.link.Backlog() <= maxBacklog {
+		return true
+	}
+	if line.waitsFor != r {
+		line.waitsFor, r.waiting = r, append(r.waiting, line)
+		r.pace.Start(paceInterval)
+	}
+	return false
+}
+
+func (r *remote) sendWaiting() {
+	for len(r.waiting) > 0 && (r.link == nil || r.link.Backlog() <= maxBacklog) {
+		line := r.waiting[0]
+		r.waiting[0], r.waiting, line.waitsFor = nil, r.waiting[1:], nil
+		line.send()
+	}
+	if len(r.waiting) > 0 {
+		r.pace.Start(paceInterval)
+	}
+}
+
+// holdBack spares the waiting lines from sending what the host would drop.
+func (r *remote) holdBack() {
+	if len(r.waiting) > 0 {
+		r.pace.Reset(holdTime)
+	}
+}
+
+func (r *remote) release() {
+	if len(r.waiting) > 0 {
+		r.pace.Reset(paceInterval)
+	}
+}
 
 // Hosts is the handler of the links that this node dials to reach queues.
 func (c *Courier) Hosts() peer.Handler { return hosts{c} }
@@ -18,6 +76,7 @@ func (c *Courier) host(node ident.Node) *remote {
 	r := c.hosts[node]
 	if r == nil {
 		r = &remote{}
+		r.pace = c.loop.NewTimer(r.sendWaiting)
 		r.patience = c.loop.After(c.options.OwnerTimeout, func() {
 			r.unreachable = true
 			for _, line := range c.linesTo(r) {

@@ -23,6 +23,7 @@ type Line struct {
 	attached bool
 	ended    bool
 	busy     bool
+	waitsFor *remote
 	// A dormant line has nothing to tell a new owner, and does not make it open its epoch.
 	dormant bool
 
@@ -167,6 +168,7 @@ func (l *Line) receive(reply *protocol.Reply) error {
 		l.pause(reply.Number, reply.Outcome)
 	case protocol.Resumed:
 		l.stream.paused = protocol.OK
+		l.host.release()
 		l.flush.Schedule()
 	case protocol.Settled:
 		l.settling = slices.DeleteFunc(l.settling, func(s settle) bool { return s.number <= reply.Number })

@@ -15,6 +15,8 @@ const (
 	// window is a queue's credit: the bytes that may be sent and not yet committed.
 	window     = 2 << 20
 	spareLimit = 256
+	// shareFrom is the size from which a message for several queues is held once.
+	shareFrom = 2 << 10
 	// patience is how long a disk may be behind before publishers are told.
 	patience = time.Second
 )
@@ -25,7 +27,7 @@ type Publisher interface {
 	Stored(first uint64, count, size int)
 	// Failed says that a queue may not have taken a message.
 	Failed(tag uint64, m message.Message)
-	// Held is repeated every CheckInterval while an owner has its messages wait, with no time-out.
+	// Held is repeated every CheckInterval, and with each publish, while an owner has its messages wait, with no time-out.
 	Held(reason protocol.Outcome)
 }
 
@@ -46,9 +48,11 @@ type batch struct {
 	// number is given when the batch is first sent. It takes no more messages then.
 	number     uint64
 	persistent bool
-	data       []byte
-	receipts   []receipt
-	deadline   time.Time
+	// data is from the pool, unless it is one message that is shared with other batches.
+	data     []byte
+	shared   bool
+	receipts []receipt
+	deadline time.Time
 }
 
 // A receipt is consecutive messages of one publisher.
@@ -58,34 +62,59 @@ type receipt struct {
 	count, size int
 }
 
-// Publish copies a message to a queue's stream. Tag is the publisher's own, or
-// 0. It reports false, and tells the publisher nothing more, if the queue is down.
-func (c *Courier) Publish(id ident.Queue, m message.Message, publisher Publisher, tag uint64) bool {
-	line := c.Line(id)
-	if line == nil {
-		c.failed[id]++
-		return false
+// Publish copies a message to the streams of some queues. Tag is the publisher's
+// own, or 0. For a queue that is down, the publisher is told before Publish returns.
+func (c *Courier) Publish(queues []ident.Queue, m message.Message, publisher Publisher, tag uint64) {
+	share := len(queues) > 1 && len(m) >= shareFrom
+	if share {
+		m = slices.Clone(m)
 	}
-	b := line.batchFor(m)
-	b.data = buffer.Append(b.data, m)
+	for _, id := range queues {
+		line := c.Line(id)
+		if line == nil {
+			c.failed[id]++
+			publisher.Failed(tag, m)
+			continue
+		}
+		line.add(m, share).note(m, publisher, tag)
+		if line.stream.paused == protocol.DiskLow {
+			publisher.Held(protocol.DiskLow)
+		}
+	}
+}
+
+// Unanswered counts the messages that no owner has committed yet, once for each queue.
+func (c *Courier) Unanswered() (count int) {
+	for _, line := range c.busy {
+		for _, b := range line.stream.batches {
+			for _, r := range b.receipts {
+				count += r.count
+			}
+		}
+	}
+	return count
+}
+
+func (b *batch) note(m message.Message, publisher Publisher, tag uint64) {
 	if n := len(b.receipts); n > 0 {
 		last := &b.receipts[n-1]
 		if last.publisher == publisher && (last.first == 0 && tag == 0 || last.first != 0 && last.first+uint64(last.count) == tag) {
 			last.count++
 			last.size += len(m)
-			return true
+			return
 		}
 	}
 	b.receipts = append(b.receipts, receipt{publisher, tag, 1, len(m)})
-	return true
 }
 
-func (l *Line) batchFor(m message.Message) *batch {
+// add returns the batch that it put the message in.
+func (l *Line) add(m message.Message, share bool) *batch {
 	c, s := l.courier, &l.stream
 	deadline := c.loop.Now().Add(c.options.OwnerTimeout)
-	if n := len(s.batches); n > 0 {
-		if b := s.batches[n-1]; b.number == 0 && b.persistent == m.Persistent() && len(b.data)+len(m) <= maxBatchSize &&
+	if n := len(s.batches); n > 0 && !share {
+		if b := s.batches[n-1]; b.number == 0 && !b.shared && b.persistent == m.Persistent() && len(b.data)+len(m) <= maxBatchSize &&
 			deadline.Sub(b.deadline) < CheckInterval {
+			b.data = buffer.Append(b.data, m)
 			return b
 		}
 	}
@@ -95,7 +124,10 @@ func (l *Line) batchFor(m message.Message) *batch {
 	} else {
 		b = &batch{}
 	}
-	*b = batch{persistent: m.Persistent(), data: buffer.Get(max(s.lastSize, len(m))), receipts: b.receipts, deadline: deadline}
+	*b = batch{persistent: m.Persistent(), data: m, shared: share, receipts: b.receipts, deadline: deadline}
+	if !share {
+		b.data = append(buffer.Get(max(s.lastSize, len(m))), m...)
+	}
 	s.batches = append(s.batches, b)
 	l.watch()
 	return b
@@ -103,7 +135,7 @@ func (l *Line) batchFor(m message.Message) *batch {
 
 func (l *Line) sendBatches() {
 	s := &l.stream
-	for ; s.sent < len(s.batches) && s.inFlight < window && s.paused == protocol.OK; s.sent++ {
+	for ; s.sent < len(s.batches) && s.inFlight < window && s.paused == protocol.OK && l.host.admits(l); s.sent++ {
 		b := s.batches[s.sent]
 		if b.number == 0 {
 			b.number = l.courier.next()
@@ -124,6 +156,9 @@ func (s *stream) rewind(number uint64) {
 
 func (l *Line) pause(number uint64, reason protocol.Outcome) {
 	l.stream.rewind(number)
+	if reason == protocol.DiskBehind {
+		l.host.holdBack()
+	}
 	l.stream.paused, l.stream.pausedAt = reason, l.courier.loop.Now()
 }
 
@@ -175,7 +210,9 @@ func (l *Line) finishBatch(stored bool) {
 			r.publisher.Failed(min(r.first, 1)*(r.first+i), m)
 		}
 	}
-	buffer.Put(b.data)
+	if !b.shared {
+		buffer.Put(b.data)
+	}
 	if clear(b.receipts); len(c.spare) < spareLimit {
 		b.receipts, b.data, c.spare = b.receipts[:0], nil, append(c.spare, b)
 	}

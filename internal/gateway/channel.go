@@ -65,7 +65,7 @@ func (ch *channel) reply(noWait bool, method amqp.Method) *amqp.Error {
 }
 
 func (ch *channel) receive(frame amqp.Frame, encoded []byte) {
-	if ch.waiting || ch.backlog != nil {
+	if ch.waiting || ch.backlog != nil || ch.conn.unread() {
 		ch.backlog = buffer.Append(ch.backlog, encoded)
 		ch.conn.backlogged += len(encoded)
 		return
@@ -76,7 +76,7 @@ func (ch *channel) receive(frame amqp.Frame, encoded []byte) {
 // proceed goes on once a wait is over.
 func (ch *channel) proceed() {
 	c := ch.conn
-	for !ch.waiting && ch.backlog != nil {
+	for !ch.waiting && ch.backlog != nil && !c.unread() {
 		rest := ch.backlog[ch.backlogAt:]
 		frame, size, _ := amqp.ParseFrame(rest, math.MaxInt32) // it has been parsed before
 		ch.backlogAt += size
@@ -94,7 +94,7 @@ func (ch *channel) proceed() {
 		ch.backlog, ch.backlogAt = ch.backlog[:copy(ch.backlog, ch.backlog[ch.backlogAt:])], 0
 	}
 	c.unstall()
-	if c.state == finishing && !ch.waiting {
+	if c.state == finishing && !ch.waiting && ch.backlog == nil {
 		ch.release()
 	}
 	ch.endIfDone()

@@ -13,7 +13,11 @@ import (
 const (
 	maxUnanswered = 4 << 20
 	maxBacklogged = 1 << 20
-	maxReplies    = 4 << 20
+	// maxHeld is for the whole node. Past it, a connection stops at its first publish that a disk holds up.
+	maxHeld = 64 << 20
+	// Past maxReplies a connection's channels wait, and past maxUnread so does the reading.
+	maxReplies = 4 << 20
+	maxUnread  = 64 << 20
 	// maxTracked bounds the confirms that are kept behind one that is late.
 	maxTracked = 1 << 20
 	// messageCost is what a publish counts beside its bytes.
@@ -53,8 +57,20 @@ type flow struct {
 }
 
 func (c *connection) full() bool {
-	return (c.unanswered > maxUnanswered || c.backlogged > maxBacklogged || c.replies > maxReplies || c.tracked > maxTracked) &&
-		c.state <= running
+	return (c.outOfCredit() || c.backlogged > maxBacklogged || c.replies > maxUnread) && c.state <= running
+}
+
+func (c *connection) outOfCredit() bool {
+	return c.unanswered > maxUnanswered || c.tracked > maxTracked ||
+		c.gateway.unanswered > maxHeld && c.unanswered > 0 && c.gateway.loop.Now().Before(c.heldUntil)
+}
+
+// unread reports whether the client has yet to take too much of what it asked for.
+func (c *connection) unread() bool { return c.replies > maxReplies }
+
+func (c *connection) countUnanswered(bytes int) {
+	c.unanswered += bytes
+	c.gateway.unanswered += bytes
 }
 
 // stall reports whether the reader must wait for wake.
@@ -88,7 +104,12 @@ func (c *connection) written() {
 	if c.writer.Failed() && !c.stalledAt.IsZero() {
 		c.close() // its reader cannot notice
 	}
-	c.replies = min(c.replies, c.writer.Backlog())
+	unread := c.unread()
+	if c.replies = min(c.replies, c.writer.Backlog()); unread && !c.unread() {
+		for _, ch := range c.sortedChannels() {
+			ch.resume.Schedule()
+		}
+	}
 	c.unstall()
 	for _, ch := range c.starved {
 		ch.starved = false
@@ -114,13 +135,14 @@ func (c *connection) watchBlocking() {
 }
 
 func (c *connection) checkBlocking() {
+	c.unstall()
 	now, reason := c.gateway.loop.Now(), ""
 	switch held := now.Before(c.heldUntil); {
 	case held && c.heldFor == protocol.DiskLow:
 		reason = "low on disk"
 	case held:
 		reason = "a queue's disk is behind"
-	case !c.stalledAt.IsZero() && now.Sub(c.stalledAt) >= blockAfter:
+	case !c.stalledAt.IsZero() && now.Sub(c.stalledAt) >= blockAfter && !c.unread():
 		reason = "waiting for a queue's owner"
 	}
 	if blocked := reason != ""; blocked != c.blocked {
@@ -147,7 +169,7 @@ func (c *connection) setBlocked(blocked bool, reason string) {
 
 func (c *connection) startHeartbeats(interval time.Duration) {
 	c.heartbeat = c.gateway.loop.After(interval/2, func() {
-		if c.stalledAt.IsZero() {
+		if c.stalledAt.IsZero() || c.unread() {
 			c.silence++
 		}
 		if c.silence > maxSilence {

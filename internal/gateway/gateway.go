@@ -39,8 +39,10 @@ type Gateway struct {
 	boot        ident.Boot
 	connections map[*connection]struct{}
 	lastNumber  uint64
-	stats       management.MessageStats
-	properties  amqp.Properties // scratch
+	// unanswered is the bytes of all publishes that the courier has, those of closed connections too.
+	unanswered int
+	stats      management.MessageStats
+	properties amqp.Properties // scratch
 }
 
 // New makes a Gateway, which turns connections away until Begin.

@@ -15,8 +15,8 @@ import (
 const (
 	// MaxBodySize is the largest message body.
 	MaxBodySize = 16 << 20
-	// maxAssembling bounds the unfinished messages of one connection.
-	maxAssembling = 4 * MaxBodySize
+	// maxAssembling bounds the unfinished messages of one connection. Some clients interleave those of all their channels.
+	maxAssembling = 32 * MaxBodySize
 	maxExpiration = 315_360_000_000
 )
 
@@ -169,12 +169,7 @@ func (ch *channel) publish(m message.Message) *amqp.Error {
 		ch.unroutable(m)
 		return nil
 	}
-	tag := ch.track(m, len(queues))
-	for _, queue := range queues {
-		if !g.Courier.Publish(queue, m, ch, tag) {
-			ch.Failed(tag, m)
-		}
-	}
+	g.Courier.Publish(queues, m, ch, ch.track(m, len(queues)))
 	return nil
 }
 
@@ -182,7 +177,7 @@ func (ch *channel) publish(m message.Message) *amqp.Error {
 func (ch *channel) track(m message.Message, queues int) uint64 {
 	ch.gateway.stats.Publish++
 	ch.unanswered += queues
-	ch.conn.unanswered += queues * (len(m) + messageCost)
+	ch.conn.countUnanswered(queues * (len(m) + messageCost))
 	if !ch.confirms.enabled && !ch.mandatory {
 		return 0
 	}
@@ -228,7 +223,7 @@ func (ch *channel) Stored(first uint64, count, size int) {
 		ch.confirms.answer(first, count)
 		ch.confirm.Schedule()
 	}
-	ch.conn.unanswered -= size + count*messageCost
+	ch.conn.countUnanswered(-size - count*messageCost)
 	ch.conn.unstall()
 	if ch.unanswered -= count; ch.released {
 		ch.resume.Schedule()

@@ -2,6 +2,7 @@ package host
 
 import (
 	"slices"
+	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/message"
@@ -62,6 +63,7 @@ func (o *owner) remove(a *attachment) {
 func (o *owner) release(a *attachment) {
 	o.remove(a)
 	o.queue.Release(a.session.node)
+	o.lapsed = o.lapsed || len(a.consumers) > 0
 	o.deleteIfAbandoned()
 	o.flush.Schedule()
 }
@@ -134,7 +136,7 @@ func (o *owner) refusal() protocol.Outcome {
 		switch {
 		case b.inSync && b.member().DiskFull:
 			pressure = store.DiskLow
-		case b.phase == streaming && b.behind:
+		case b.phase == streaming && (b.behind || o.host.backupLinks[b.node].Backlog() > maxBackupBacklog):
 			pressure = max(pressure, store.Behind)
 		}
 		outrun = outrun || b.chasing && b.allowance < 0
@@ -191,6 +193,6 @@ func (a *attachment) subscribe(s protocol.Subscription) bool {
 	if o := a.owner; !o.consumed && o.record.AutoDelete && o.record.Replicated() {
 		o.host.Consensus.Insist(catalog.Command{Consumed: o.claim()}, nil) // its consumers may go down with this node
 	}
-	a.owner.consumed = true
+	a.owner.consumed, a.owner.sparedUntil = true, time.Time{}
 	return true
 }

@@ -11,8 +11,12 @@ import (
 	"github.com/warrenmq/warren/internal/replica"
 )
 
-// restTime is how long a copy that has failed waits for its next attempt.
-const restTime = 500 * time.Millisecond
+const (
+	// restTime is how long a copy that has failed waits for its next attempt.
+	restTime = 500 * time.Millisecond
+	// maxBackupBacklog bounds what all queues together have waiting on the link to one node.
+	maxBackupBacklog = 32 << 20
+)
 
 type phase uint8
 

@@ -1,6 +1,8 @@
 package host
 
 import (
+	"slices"
+
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/queue"
@@ -99,9 +101,22 @@ func (o *owner) delete(ifUnused, ifEmpty bool) protocol.Outcome {
 }
 
 func (o *owner) deleteIfAbandoned() {
-	if o.record.AutoDelete && o.consumed && !o.dying && o.gatherUntil.IsZero() && len(o.queue.Consumers()) == 0 {
-		o.die(false)
+	if !o.record.AutoDelete || !o.consumed || o.dying || !o.gatherUntil.IsZero() || len(o.queue.Consumers()) > 0 {
+		return
 	}
+	// Nothing is destroyed for a node that is only suspect. If it comes back, it has the grace to bring its consumers.
+	h := o.host
+	if o.lapsed && slices.ContainsFunc(h.Catalog.Members(), func(member *catalog.Member) bool { return member.Health == catalog.Suspect }) {
+		o.sparedUntil = h.loop.Now().Add(grace)
+	}
+	if !h.loop.Now().Before(o.sparedUntil) {
+		o.die(false)
+		return
+	}
+	if o.reprieve == nil {
+		o.reprieve = h.loop.NewTimer(o.deleteIfAbandoned)
+	}
+	o.reprieve.Start(grace / 4)
 }
 
 // die closes the queue for the rest of the epoch, so that what was checked stays true until the catalog deletes it.

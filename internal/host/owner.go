@@ -37,6 +37,11 @@ type owner struct {
 	gatherUntil time.Time
 	handover    handover
 
+	// lapsed is set if consumers may have gone without saying so. Auto-delete then waits until sparedUntil.
+	lapsed      bool
+	sparedUntil time.Time
+	reprieve    *loop.Timer
+
 	quorum    bool // its messages are all persistent, even with one copy
 	consumed  bool // it has had a consumer
 	proposing bool // an in-sync set
@@ -96,6 +101,7 @@ func (o *owner) open() bool {
 func (o *owner) stepDown() {
 	o.deposed = true
 	o.expiry.Stop()
+	o.reprieve.Stop()
 	for len(o.attachments) > 0 {
 		o.remove(o.attachments[0])
 	}

@@ -27,7 +27,7 @@ func (o *owner) gather() {
 	}) {
 		return
 	}
-	o.gatherUntil = time.Time{}
+	o.gatherUntil, o.lapsed = time.Time{}, true
 	o.deleteIfAbandoned()
 }
 

@@ -25,7 +25,6 @@ type registration struct {
 	begunAt   time.Time
 	awaited   catalog.Index
 	ready     bool
-	stopping  bool
 }
 
 func (c *Core) register() {
@@ -42,6 +41,11 @@ func (c *Core) register() {
 		DiskFull: c.Consensus.Contact(self.ID).DiskFull, Protocol: catalog.Protocol,
 	}
 	command.Doubtful, command.AllDoubtful = c.options.Store.Doubtful()
+	// A boot that has proposed anything had its registration on this disk, unless the disk has been put back since.
+	if !c.hasBooted && self.Registered > c.Consensus.Loaded() && c.Catalog.Sequence(self.ID) > 0 {
+		c.options.Log.Warn("the data directory is older than this node's last run; its copies of replicated queues will catch up from the others")
+		command.AllDoubtful = true
+	}
 	c.Consensus.Try(catalog.Command{Register: command})
 }
 
@@ -53,8 +57,9 @@ func (c *Core) followOwnBoot() {
 	}
 	switch {
 	case self.Health.Alive() && c.boot == 0:
-		c.boot, c.begunAt = self.Boot, c.loop.Now()
+		c.boot, c.begunAt, c.hasBooted = self.Boot, c.loop.Now(), true
 		c.Consensus.SetBoot(c.boot)
+		c.Consensus.Insist(catalog.Command{}, nil) // see register
 		c.Host.Begin(c.boot)
 		c.Courier.Begin(c.boot)
 	case !self.Health.Alive():
@@ -62,7 +67,7 @@ func (c *Core) followOwnBoot() {
 			c.options.Log.Warn("the cluster has declared this node lost; it closes its clients and registers again")
 			c.options.Lost()
 		}
-		c.registration = registration{token: c.options.Random.Uint64(), stopping: c.stopping}
+		c.registration = registration{token: c.options.Random.Uint64()}
 		c.Host.End()
 		c.Courier.End()
 		c.Consensus.SetBoot(0)

@@ -44,10 +44,11 @@ type Core struct {
 	Host      *host.Host
 	Courier   *courier.Courier
 
-	options    CoreOptions
-	loop       *loop.Loop
-	network    peer.Network
-	controller *controller.Controller
+	options             CoreOptions
+	loop                *loop.Loop
+	network             peer.Network
+	controller          *controller.Controller
+	hasBooted, stopping bool
 	registration
 }
 
@@ -174,6 +175,9 @@ func (c *Core) Stop(done func()) {
 	c.stopping = true
 	raft := c.Consensus
 	c.until(time.Second, c.Courier.Idle, func() {
+		if count := c.Courier.Unanswered(); count > 0 {
+			c.options.Log.Warn("stopping with publishes that no queue has confirmed; they may be lost", "messages", count)
+		}
 		raft.Insist(catalog.Command{Leave: true}, nil)
 		c.until(handoverPatience, func() bool { return c.boot == 0 || !raft.InTouch() || raft.Idle() && !c.Host.HandingOver() }, func() {
 			resigning := raft.Leading() && raft.Resign()

@@ -51,7 +51,7 @@ func (p *process) join(ctx context.Context) (ident.Cluster, error) {
 			welcome, err := peer.Ask(ctx, p.security, address, applicant)
 			switch {
 			case errors.Is(err, peer.ErrWrongSecret):
-				return 0, fmt.Errorf("the node at %s has another cluster secret; give every node the same %s", address, config.SecretVariable)
+				return 0, wrongSecret(address)
 			case welcome.Decision == peer.Accepted:
 				return welcome.Cluster, nil
 			case welcome.Decision == peer.Refused:
@@ -76,15 +76,20 @@ func (p *process) join(ctx context.Context) (ident.Cluster, error) {
 	}
 }
 
-// checkCluster refuses a member's directory if --join leads only to other clusters.
+func wrongSecret(address string) error {
+	return fmt.Errorf("the node at %s has another cluster secret; give every node the same %s", address, config.SecretVariable)
+}
+
+// checkCluster refuses a member's directory if --join leads only to other clusters, or to other secrets.
 func (p *process) checkCluster(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	welcomes := make([]peer.Welcome, len(p.settings.Join))
+	failures := make([]error, len(p.settings.Join))
 	var asking sync.WaitGroup
 	for i, address := range p.settings.Join {
 		asking.Go(func() {
-			if welcomes[i], _ = peer.Ask(ctx, p.security, address, nil); welcomes[i].Cluster == p.directory.Cluster { // silence proves nothing
+			if welcomes[i], failures[i] = peer.Ask(ctx, p.security, address, nil); welcomes[i].Cluster == p.directory.Cluster {
 				cancel()
 			}
 		})
@@ -95,7 +100,9 @@ func (p *process) checkCluster(ctx context.Context) error {
 		if welcome.Cluster == p.directory.Cluster {
 			return nil
 		}
-		if welcome.Cluster != 0 {
+		if errors.Is(failures[i], peer.ErrWrongSecret) {
+			err = wrongSecret(p.settings.Join[i])
+		} else if welcome.Cluster != 0 {
 			err = fmt.Errorf("the data directory %s belongs to another cluster than the node at %s; correct --join, or choose an empty --data-dir",
 				p.settings.DataDirectory, p.settings.Join[i])
 		}

@@ -209,11 +209,12 @@ func (m *Mesh) accept(conn *tls.Conn) {
 	if conn.SetDeadline(time.Now().Add(helloTimeout)) != nil || readJSON(conn, &greeting) != nil {
 		return // the dialer reports it, and a stranger is not worth a log line
 	}
+	unreachable := m.callBack(greeting.Join)
 	answers := make(chan Welcome, 1)
 	var c *connection
 	m.loop.DoUrgently(func() {
 		welcome := Welcome{Version: min(greeting.MaxVersion, maxVersion), Cluster: m.membership.Cluster, Node: m.options.Node}
-		m.decide(&greeting, func(decision Decision, reason string) {
+		m.decide(&greeting, unreachable, func(decision Decision, reason string) {
 			if welcome.Decision, welcome.Reason = decision, reason; decision == Accepted && greeting.Join == nil {
 				c = m.openInbound(conn, &greeting, &welcome)
 			} else {
@@ -232,13 +233,27 @@ func (m *Mesh) accept(conn *tls.Conn) {
 	}
 }
 
-func (m *Mesh) decide(greeting *hello, answer func(Decision, string)) {
+// callBack checks an applicant's address. A member that nobody can reach would only be lost.
+func (m *Mesh) callBack(applicant *Applicant) error {
+	if applicant == nil {
+		return nil
+	}
+	welcome, err := Ask(m.ctx, m.options.Security, applicant.Address, nil)
+	if err == nil && welcome.Node != applicant.Node {
+		return errors.New("another node answers there")
+	}
+	return err
+}
+
+func (m *Mesh) decide(greeting *hello, unreachable error, answer func(Decision, string)) {
 	switch known := m.peers[greeting.From]; {
 	case greeting.MinVersion > maxVersion || greeting.MaxVersion < minVersion || greeting.Service >= ServiceCount:
 		answer(Refused, fmt.Sprintf("the nodes speak protocol versions %d to %d and %d to %d; upgrade the older one",
 			minVersion, maxVersion, greeting.MinVersion, greeting.MaxVersion))
 	case m.membership.Cluster == 0:
 		answer(NoCluster, "")
+	case unreachable != nil:
+		answer(Later, fmt.Sprintf("the cluster cannot reach this node at %s (%v); check --advertise and the firewall", greeting.Join.Address, unreachable))
 	case greeting.Join != nil:
 		m.membership.Admit(*greeting.Join, answer)
 	case greeting.Cluster != m.membership.Cluster || greeting.To != m.options.Node:

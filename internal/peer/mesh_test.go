@@ -160,15 +160,19 @@ func TestAskNeedsTheSecret(t *testing.T) {
 
 func TestAnApplicantGetsTheClustersAnswer(t *testing.T) {
 	n := startNode(t, 1, newPort(t), testSecret)
+	applicant := &Applicant{Node: 2, Name: "n2", Address: startNode(t, 2, newPort(t), testSecret).port.address()}
 	expect := func(want Welcome) {
 		t.Helper()
-		if got, err := Ask(t.Context(), security(t, testSecret), n.port.address(), &Applicant{Node: 2, Name: "n2"}); got != want || err != nil {
+		if got, err := Ask(t.Context(), security(t, testSecret), n.port.address(), applicant); got != want || err != nil {
 			t.Errorf("got %+v (%v), want %+v", got, err, want)
 		}
 	}
 	expect(Welcome{Version: maxVersion, Node: 1, Decision: NoCluster})
 	n.enter(testCluster)
 	expect(Welcome{Version: maxVersion, Cluster: testCluster, Node: 1, Decision: Later, Reason: "n2 must wait"})
+	applicant.Address = n.port.address()
+	expect(Welcome{Version: maxVersion, Cluster: testCluster, Node: 1, Decision: Later, Reason: "the cluster cannot reach this node at " +
+		applicant.Address + " (another node answers there); check --advertise and the firewall"})
 	n.expectNoLinkEver()
 }
 

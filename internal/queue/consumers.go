@@ -48,7 +48,9 @@ func (q *Queue) Unsubscribe(matches func(*Consumer) bool) {
 func (q *Queue) regroup(consumers []*Consumer) {
 	var next []*Consumer
 	for _, l := range q.levels {
-		next = append(next, q.consumers[l.turn])
+		if i := slices.IndexFunc(q.consumers[l.turn:l.end], func(c *Consumer) bool { return slices.Contains(consumers, c) }); i >= 0 {
+			next = append(next, q.consumers[l.turn+i])
+		}
 	}
 	q.consumers, q.levels = consumers, q.levels[:0]
 	for i, consumer := range consumers {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/courier"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
 )
@@ -104,9 +105,7 @@ func (p *publisher) act() {
 		p.sent, p.waiting = append(p.sent, e), append(p.waiting, e)
 		body := e.body + strings.Repeat(" ", w.Random.IntN(100))
 		m := append(message.Begin(nil, &message.Envelope{Persistent: e.persistent}, len(body)), body...)
-		if tag := uint64(len(p.sent)); !c.machine.core.Courier.Publish(p.queue.id, m, p, tag) {
-			p.Failed(tag, m)
-		}
+		c.machine.core.Courier.Publish([]ident.Queue{p.queue.id}, m, p, uint64(len(p.sent)))
 	}
 }
 
