@@ -65,7 +65,7 @@ func (e *Entry) Clone() Entry {
 
 // AppendHead appends the entry's encoding, which e.Messages must follow to the end.
 func (e *Entry) AppendHead(out []byte) []byte {
-	out = wire.AppendUint(e.Position.Append(out), e.Kind)
+	out = wire.AppendUint(out, uint64(e.Epoch), uint64(e.Index), uint64(e.Kind))
 	out = wire.AppendBool(out, e.Safe)
 	switch e.Kind {
 	case Publish:

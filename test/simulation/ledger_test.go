@@ -7,6 +7,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/replica"
 )
 
 type audience uint8
@@ -31,6 +32,7 @@ type ledger struct {
 	byBody     map[string]*entry
 	byID       map[message.ID]*entry
 	deliveries int
+	committed  replica.Position
 }
 
 type entry struct {
@@ -72,6 +74,28 @@ func (l *ledger) confirmed(e *entry) {
 	}
 	if keepers < l.minCopies {
 		w.fail("promise 1: %s is confirmed on %d disks, below the minimum of %d", e.body, keepers, l.minCopies)
+	}
+}
+
+// checkLogs is what all the rules are for: every in-sync copy holds every committed entry.
+func (l *ledger) checkLogs() {
+	w := l.world
+	if l.factor == 1 {
+		return
+	}
+	logs := map[ident.Node]*replica.Log{}
+	for _, m := range w.machines {
+		if logs[m.id] = (&replica.Log{}); m.store != nil && m.store.Has(l.id) {
+			logs[m.id] = m.store.Copy(l.id).Log()
+		}
+		if base := logs[m.id].Base(); base.Index > l.committed.Index {
+			l.committed = base
+		}
+	}
+	for _, node := range w.newest().Queue(l.id).InSync {
+		if log := logs[node]; log.Partial || !log.Holds(l.committed) {
+			w.fail("%s is in sync for %s with a log that ends at %v, and lacks the committed entry %v", w.machine(node).name, l.name, log.Last, l.committed)
+		}
 	}
 }
 

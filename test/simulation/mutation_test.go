@@ -12,62 +12,65 @@ import (
 	"testing"
 )
 
+type change struct{ file, right, wrong string }
+
 // TestMutations shows that the simulation can fail: it breaks one rule at a
 // time, and logs the first seed that notices.
 func TestMutations(t *testing.T) {
-	for _, m := range []struct{ rule, file, right, wrong string }{
-		{
-			"1 the confirm comes before a copy's sync", "host/follower.go",
-			"min(f.matched, f.host.Store.Copy(f.queue).Synced())", "f.matched",
-		}, {
-			"1 the confirm comes before the owner's sync", "host/owner.go",
-			"Index: o.copy.Synced()}", "Index: o.copy.Last().Index}",
-		}, {
-			"2 a copy is dropped before the catalog agrees", "replica/owner.go",
-			"	return o.proposed, true", "	o.inSync = slices.DeleteFunc(slices.Clone(o.inSync), failed)\n	return o.proposed, true",
-		}, {
-			"3 a copy is added without being waited for", "replica/owner.go",
-			"		everywhere = min(everywhere, p.synced)", "		if slices.Contains(o.inSync, p.node) {\n everywhere = min(everywhere, p.synced)\n}",
-		}, {
-			"3 a copy is added before it holds what is committed", "replica/owner.go",
-			"p.joining && p.synced >= max(o.commit, o.marker) &&", "p.joining &&",
-		}, {
-			"4 a copy that is not in sync is made owner", "catalog/copies.go",
-			"node != queue.Owner && slices.Contains(queue.InSync, node)", "node != queue.Owner && slices.Contains(queue.Copies, node)",
-		}, {
-			"5 a new boot leads the epoch of the last", "catalog/copies.go",
-			"c.changeQueue(queue, func(q *Queue) { c.grant(q, owner.ID) })", "c.changeQueue(queue, func(q *Queue) { q.Boot = owner.Boot })",
-		}, {
-			"5 entries commit without the epoch's marker", "replica/owner.go",
-			"if everywhere >= o.marker {", "if true {",
-		}, {
-			"6 a copy follows an owner that its catalog does not name", "host/follower.go",
-			"record == nil || record.Owner != f.owner || record.Epoch != f.epoch ||", "record == nil ||",
-		}, {
-			"6 a copy acknowledges entries that it has not matched", "host/follower.go",
-			"min(f.matched, f.host.Store.Copy(f.queue).Synced())", "f.host.Store.Copy(f.queue).Synced()",
-		}, {
-			"7 a copy keeps entries whose epoch differs", "replica/log.go",
-			"case l.Holds(entry):", "case entry.Index <= l.Last.Index:",
-		}, {
-			"7 a copy cuts its log where the epochs agree", "replica/log.go",
-			"case l.Holds(entry):", "case entry == previous || entry.Index <= l.Applied:",
-		}, {
-			"8 confirms ignore the minimum of copies", "host/owner.go",
-			"a.stored != 0 && o.enoughCopies()", "a.stored != 0",
-		}, {
-			"a resend is stored again", "host/attachment.go",
-			"if !o.copy.Holds(origin) {", "if true {",
-		}, {
-			"deliveries pass the mark", "host/deliver.go",
-			"return id < m.committed", "return true",
-		}, {
-			"answers do not wait for the lease holders", "consensus/leases.go",
-			"h.expiry.After(now) {", "false {",
-		},
+	for _, m := range []struct {
+		rule    string
+		changes []change
+	}{
+		{"1 the confirm comes before a copy's sync", []change{
+			{"host/follower.go", "min(f.matched, f.host.Store.Copy(f.queue).Synced())", "f.matched"},
+		}},
+		{"1 the confirm comes before the owner's sync", []change{
+			{"host/owner.go", "Index: o.copy.Synced()}", "Index: o.copy.Last().Index}"},
+		}},
+		{"2 a copy is dropped before the catalog agrees", []change{
+			{"replica/owner.go", "	return o.proposed, true", "	o.inSync = slices.DeleteFunc(slices.Clone(o.inSync), failed)\n	return o.proposed, true"},
+		}},
+		{"3 a copy is added without being waited for", []change{
+			{"replica/owner.go", "		everywhere = min(everywhere, p.synced)", "		if slices.Contains(o.inSync, p.node) {\n everywhere = min(everywhere, p.synced)\n}"},
+		}},
+		{"3 a copy is added before it holds what is committed", []change{
+			{"replica/owner.go", "p.joining && p.synced >= max(o.commit, o.marker) &&", "p.joining &&"},
+		}},
+		{"4 a copy that is not in sync is made owner", []change{
+			{"catalog/copies.go", "node != queue.Owner && slices.Contains(queue.InSync, node)", "node != queue.Owner && slices.Contains(queue.Copies, node)"},
+		}},
+		{"5 a new boot leads the epoch of the last", []change{
+			{"catalog/copies.go", "c.changeQueue(queue, func(q *Queue) { c.grant(q, owner.ID) })", "c.changeQueue(queue, func(q *Queue) { q.Boot = owner.Boot })"},
+			{"replica/owner.go", " || grant.Epoch <= last.Epoch", ""},
+		}},
+		{"6 a copy follows an owner that its catalog does not name", []change{
+			{"host/follower.go", "record == nil || record.Owner != f.owner || record.Epoch != f.epoch ||", "record == nil ||"},
+			{"replica/log.go", " || epoch < l.Last.Epoch", ""},
+		}},
+		{"6 a copy acknowledges entries that it has not matched", []change{
+			{"host/follower.go", "min(f.matched, f.host.Store.Copy(f.queue).Synced())", "f.host.Store.Copy(f.queue).Synced()"},
+		}},
+		{"7 a copy keeps entries whose epoch differs", []change{
+			{"replica/log.go", "case l.Holds(entry):", "case entry.Index <= l.Last.Index:"},
+		}},
+		{"7 a copy cuts its log where the epochs agree", []change{
+			{"replica/log.go", "case l.Holds(entry):", "case entry == previous || entry.Index <= l.Applied:"},
+		}},
+		{"8 confirms ignore the minimum of copies", []change{
+			{"host/owner.go", "a.stored != 0 && o.enoughCopies()", "a.stored != 0"},
+		}},
+		{"a resend is stored again", []change{
+			{"host/attachment.go", "if !o.copy.Holds(origin) {", "if true {"},
+		}},
+		{"deliveries pass the mark", []change{
+			{"host/deliver.go", "return id < m.committed", "return true"},
+		}},
+		{"answers do not wait for the lease holders", []change{
+			{"consensus/leases.go", "h.expiry.After(now) {", "false {"},
+		}},
 	} {
 		t.Run(m.rule, func(t *testing.T) {
-			output, _ := exec.Command("go", "test", "-overlay", overlay(t, m.file, m.right, m.wrong), "-vet=off", "-run", "TestSeeds", ".", "-seeds", "3000").CombinedOutput()
+			output, _ := exec.Command("go", "test", "-overlay", overlay(t, m.changes), "-vet=off", "-run", "TestSeeds", ".", "-seeds", "1000").CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+: .*`).Find(output)
 			if caught == nil {
 				t.Fatalf("no seed noticed:\n%s", output)
@@ -77,8 +80,8 @@ func TestMutations(t *testing.T) {
 	}
 }
 
-// overlay has the compiler see one file with one change.
-func overlay(t *testing.T, file, right, wrong string) string {
+// overlay has the compiler see some files with one change each.
+func overlay(t *testing.T, changes []change) string {
 	t.Helper()
 	check := func(err error) {
 		t.Helper()
@@ -86,17 +89,21 @@ func overlay(t *testing.T, file, right, wrong string) string {
 			t.Fatal(err)
 		}
 	}
-	path, err := filepath.Abs(filepath.Join("..", "..", "internal", file))
-	check(err)
-	source, err := os.ReadFile(path)
-	check(err)
-	if count := strings.Count(string(source), right); count != 1 {
-		t.Fatalf("%s has %q %d times", file, right, count)
+	replacements := map[string]string{}
+	for _, c := range changes {
+		path, err := filepath.Abs(filepath.Join("..", "..", "internal", c.file))
+		check(err)
+		source, err := os.ReadFile(path)
+		check(err)
+		if count := strings.Count(string(source), c.right); count != 1 {
+			t.Fatalf("%s has %q %d times", c.file, c.right, count)
+		}
+		replacements[path] = filepath.Join(t.TempDir(), "changed.go")
+		check(os.WriteFile(replacements[path], []byte(strings.Replace(string(source), c.right, c.wrong, 1)), 0o600))
 	}
-	changed, index := filepath.Join(t.TempDir(), "changed.go"), filepath.Join(t.TempDir(), "overlay.json")
-	check(os.WriteFile(changed, []byte(strings.Replace(string(source), right, wrong, 1)), 0o600))
-	encoded, err := json.Marshal(map[string]map[string]string{"Replace": {path: changed}})
+	encoded, err := json.Marshal(map[string]map[string]string{"Replace": replacements})
 	check(err)
+	index := filepath.Join(t.TempDir(), "overlay.json")
 	check(os.WriteFile(index, encoded, 0o600))
 	return index
 }

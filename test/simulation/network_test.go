@@ -202,6 +202,11 @@ func (e *end) receive() {
 			}
 		})
 	}
+	if due > 0 && e.route.service == peer.Replica {
+		for _, queue := range w.queues {
+			queue.checkLogs()
+		}
+	}
 	if len(e.arriving) > 0 && e.arriving[0].data == nil && !e.arriving[0].due.After(w.Now()) {
 		e.close()
 	}
