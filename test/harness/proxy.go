@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Proxy forwards TCP connections and can cut them.
@@ -20,7 +21,7 @@ type Proxy struct {
 	listener net.Listener
 	workers  sync.WaitGroup
 
-	deaf, mute atomic.Bool
+	deaf, mute, slow atomic.Bool
 
 	mutex   sync.Mutex
 	changed *sync.Cond
@@ -59,12 +60,16 @@ func (p *Proxy) Deafen() { p.deaf.Store(true) }
 // Mute loses all that the node sends. Only Cut and Restore mend that.
 func (p *Proxy) Mute() { p.mute.Store(true) }
 
+// Slow limits what each connection sends to the node to slowRate, until Restore.
+func (p *Proxy) Slow() { p.slow.Store(true) }
+
 // Restore forwards again, beginning with the connections that have waited.
 func (p *Proxy) Restore() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.deaf.Store(false)
 	p.mute.Store(false)
+	p.slow.Store(false)
 	p.cut = false
 	p.changed.Broadcast()
 }
@@ -93,7 +98,7 @@ func (p *Proxy) forward(front net.Conn) {
 		return
 	}
 	p.workers.Go(func() {
-		_, _ = io.Copy(lossyWriter{back, &p.deaf}, front)
+		_, _ = io.Copy(slowWriter{lossyWriter{back, &p.deaf}, &p.slow}, front)
 		_ = back.Close()
 	})
 	_, _ = io.Copy(lossyWriter{front, &p.mute}, back)
@@ -109,6 +114,21 @@ func (w lossyWriter) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	return w.socket.Write(data)
+}
+
+// slowRate is in bytes a second. It is enough for a repair to count as making progress.
+const slowRate = 1 << 20
+
+type slowWriter struct {
+	io.Writer
+	slow *atomic.Bool
+}
+
+func (w slowWriter) Write(data []byte) (int, error) {
+	if w.slow.Load() {
+		time.Sleep(time.Duration(len(data)) * time.Second / slowRate)
+	}
+	return w.Writer.Write(data)
 }
 
 // admit waits out a cut, and then puts the socket within reach of the next.
