@@ -17,7 +17,7 @@ const (
 	// Joining members have not registered a boot yet.
 	Joining Health = "joining"
 	Running Health = "running"
-	// Suspect members are silent. Nothing of theirs is destroyed.
+	// Suspect members are silent, or their disks have stalled. Nothing of theirs is destroyed.
 	Suspect Health = "suspect"
 	// Lost ends a boot. Only a new registration brings the member back.
 	Lost Health = "lost"

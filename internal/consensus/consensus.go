@@ -42,9 +42,12 @@ type Options struct {
 	Applied func()
 	// Watched is called every tick, and when the leader, the lease or a member's contact changes.
 	Watched func()
-	// DiskFull is this node's state, which it tells the voters.
-	DiskFull func() bool
-	Fatal    func(error)
+	// DiskFull and DiskStall are the state of this node's store, which it tells the voters.
+	DiskFull  func() bool
+	DiskStall func() time.Duration
+	// UnfitAfter is how long one write may take.
+	UnfitAfter time.Duration
+	Fatal      func(error)
 }
 
 // Consensus is this node's part in the Raft group. It belongs to a loop.
@@ -58,6 +61,7 @@ type Consensus struct {
 	watched *loop.Task
 	ticker  *loop.Timer
 	ticks   uint64
+	unfit   bool
 
 	roles  *pb.ConfState
 	leader ident.Node
@@ -103,6 +107,7 @@ func (c *Consensus) tick() {
 	c.raft.Tick()
 	c.step.Schedule()
 	c.watch()
+	c.watchDisk()
 	c.renewLeases()
 	c.retryProposals()
 	c.watched.Schedule()

@@ -20,15 +20,17 @@ type Contact struct {
 	Refused  bool
 	Linked   bool
 	DiskFull bool
+	// Unfit means that the node says its disk has stalled.
+	Unfit bool
 }
 
 type contact struct {
 	link             peer.Link
 	inbound, refused bool
 	// refusedBoot is the boot that the refusal was about. The node may have started again out of this one's reach.
-	refusedBoot ident.Boot
-	diskFull    bool
-	silentTicks int
+	refusedBoot     ident.Boot
+	diskFull, unfit bool
+	silentTicks     int
 }
 
 func (c *Consensus) contact(node ident.Node) *contact {
@@ -41,12 +43,12 @@ func (c *Consensus) contact(node ident.Node) *contact {
 // Contact describes a node, which may be this one.
 func (c *Consensus) Contact(node ident.Node) Contact {
 	if node == c.options.Node {
-		return Contact{Linked: true, DiskFull: c.options.DiskFull()}
+		return Contact{Linked: true, DiskFull: c.options.DiskFull(), Unfit: c.unfit}
 	}
 	k := c.contact(node)
 	return Contact{
 		Silence: time.Duration(k.silentTicks) * Tick, Refused: k.refused && k.refusedBoot == c.bootOf(node) && !k.inbound,
-		Linked: k.link != nil, DiskFull: k.diskFull,
+		Linked: k.link != nil, DiskFull: k.diskFull, Unfit: k.unfit,
 	}
 }
 
@@ -65,6 +67,20 @@ func (c *Consensus) watch() {
 		} else {
 			k.silentTicks = 0
 		}
+	}
+}
+
+// watchDisk has a node whose disk stalls say so. It gives up the lead, as it can apply nothing.
+func (c *Consensus) watchDisk() {
+	stall := c.options.DiskStall()
+	if c.storage.writing {
+		stall = max(stall, c.loop.Now().Sub(c.storage.writingSince))
+	}
+	if stall >= c.options.UnfitAfter && !c.unfit {
+		c.options.Log.Warn("a write to the disk has not finished; this node's replicated queues move to other copies", "waited", stall.Round(Tick))
+	}
+	if c.unfit = stall >= c.options.UnfitAfter; c.unfit && c.Leading() {
+		c.Resign()
 	}
 }
 

@@ -71,7 +71,7 @@ func (i inbound) Received(from ident.Node, frame []byte) error {
 		_ = i.raft.Step(message) // it refuses what is stale, or has no leader to go to
 		i.step.Schedule()
 	case frameProgress:
-		p := progress{in.Uint(), catalog.Index(in.Uint()), stamp(in.Uint()), stamp(in.Uint()), in.Bool()}
+		p := progress{in.Uint(), catalog.Index(in.Uint()), stamp(in.Uint()), stamp(in.Uint()), in.Bool(), in.Bool()}
 		if in.Err() == nil {
 			i.receiveProgress(from, p)
 		}
@@ -125,7 +125,7 @@ func (c *Consensus) sendRaft(message *pb.Message) {
 
 func (c *Consensus) sendProgress(to ident.Node, p progress) {
 	head := wire.AppendUint(c.scratch, frameProgress, p.term, uint64(p.applied), uint64(p.stamp), uint64(p.echo))
-	c.send(to, wire.AppendBool(head, p.diskFull), nil)
+	c.send(to, wire.AppendBool(wire.AppendBool(head, p.diskFull), p.unfit), nil)
 }
 
 func (c *Consensus) sendGrant(to ident.Node, g grant) {

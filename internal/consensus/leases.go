@@ -26,8 +26,8 @@ type progress struct {
 	applied catalog.Index
 	stamp   stamp
 	// echo is the leader's latest stamp.
-	echo     stamp
-	diskFull bool
+	echo            stamp
+	diskFull, unfit bool
 }
 
 // grant goes from the leader to every node.

@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"fmt"
+	"time"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -13,10 +14,11 @@ import (
 // storage is the log as Raft reads it, and the writes on their way to the disk.
 type storage struct {
 	*raft.MemoryStorage
-	consensus *Consensus
-	worker    loop.Worker
-	queued    []write
-	writing   bool
+	consensus    *Consensus
+	worker       loop.Worker
+	queued       []write
+	writing      bool
+	writingSince time.Time
 	// hardState is the latest. A change of its commit index alone is not worth a sync.
 	hardState     *pb.HardState
 	snapshotIndex uint64
@@ -108,7 +110,7 @@ func (c *Consensus) write() {
 		return
 	}
 	writes := s.queued
-	s.queued, s.writing = nil, true
+	s.queued, s.writing, s.writingSince = nil, true, c.loop.Now()
 	var err error
 	s.worker.Submit(func() {
 		changes := make([]Record, len(writes))

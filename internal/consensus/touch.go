@@ -65,13 +65,13 @@ func (c *Consensus) reportProgress(to ident.Node) {
 	if to != 0 && to != c.options.Node {
 		c.sendProgress(to, progress{
 			term: c.term, applied: c.catalog.Index(), stamp: c.leases.stamp(c.loop.Now()),
-			echo: c.leases.echo, diskFull: c.options.DiskFull(),
+			echo: c.leases.echo, diskFull: c.options.DiskFull(), unfit: c.unfit,
 		})
 	}
 }
 
 func (c *Consensus) receiveProgress(from ident.Node, p progress) {
-	c.contact(from).diskFull = p.diskFull
+	c.contact(from).diskFull, c.contact(from).unfit = p.diskFull, p.unfit
 	if c.Leading() && p.term == c.term {
 		c.leases.holder(from).progress = p
 		c.settle()

@@ -102,7 +102,7 @@ func (c *Controller) verdict(member *catalog.Member) (verdict catalog.Verdict, d
 	switch {
 	case contact.Refused || contact.Silence >= c.options.LostAfter:
 		verdict.Health = catalog.Lost
-	case contact.Silence >= c.options.SuspectAfter:
+	case contact.Silence >= c.options.SuspectAfter || contact.Unfit:
 		verdict.Health = catalog.Suspect
 	}
 	if member.Health == catalog.Joining {

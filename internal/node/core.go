@@ -60,7 +60,8 @@ func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
 		Node: options.Node, Disk: options.Disk, Catalog: c.Catalog, Random: options.Random, Log: options.Log,
 		ProposalTimeout: options.Timing.ProposalTimeout, SnapshotEvery: options.SnapshotEvery,
 		Applied: c.applied, Watched: c.watched, Fatal: options.Fatal,
-		DiskFull: func() bool { return options.Store.Pressure() == store.DiskLow },
+		DiskFull:  func() bool { return options.Store.Pressure() == store.DiskLow },
+		DiskStall: options.Store.Stall, UnfitAfter: 3 * options.Timing.SuspectAfter,
 	})
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/loop"
@@ -56,6 +57,7 @@ type journal struct {
 	ticket         uint64 // of the last batch
 	batches        []*batch
 	writing        bool // batches[0] is with the worker
+	writingSince   time.Time
 	unsynced       int
 	lastSize       int
 	unused         *batch
@@ -132,7 +134,7 @@ func (j *journal) write() {
 	if j.writing || len(j.batches) == 0 {
 		return
 	}
-	j.writing = true
+	j.writing, j.writingSince = true, j.store.loop.Now()
 	b := j.batches[0]
 	size := len(b.data)
 	j.run(func() error { return j.files.write(b) }, func() {

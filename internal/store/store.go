@@ -201,6 +201,14 @@ func (s *Store) Close() error { return s.journal.files.current.Close() }
 // Pressure is the current reason to pause publishes.
 func (s *Store) Pressure() Pressure { return s.pressure }
 
+// Stall is how long the journal's current write has taken, or 0.
+func (s *Store) Stall() time.Duration {
+	if !s.journal.writing {
+		return 0
+	}
+	return s.loop.Now().Sub(s.journal.writingSince)
+}
+
 // DiskFree is the free space when it was last checked.
 func (s *Store) DiskFree() int64 { return s.diskFree }
 

@@ -61,6 +61,9 @@ func (c *client) act() {
 	} else if current := c.consumers[queue]; current != nil && current.active && !w.draining && w.chance(1, 100) {
 		current.leave()
 	}
+	if queue.audience == everyNode && w.publishing && w.chance(1, 10) {
+		c.get(queue)
+	}
 	if !c.proposing && w.publishing && w.chance(1, 20) {
 		c.declare()
 	}
@@ -171,6 +174,21 @@ func (c *client) subscribe(queue *ledger) {
 	k.subscription.Grant(prefetch, 1<<40, false)
 }
 
+func (c *client) get(queue *ledger) {
+	line := c.machine.core.Courier.Line(queue.id)
+	if line == nil {
+		return
+	}
+	line.Get(courier.AtOnce, func(answer courier.Answer) {
+		if answer.Outcome != protocol.OK && c.spared(queue) {
+			c.world.fail("promise 6: a get from %s failed", queue.name)
+		}
+		if ids := message.One(answer.ID); len(answer.Message) > 0 {
+			(&consumer{client: c, queue: queue, line: line}).Deliver(ids, answer.Redelivered, answer.Message)
+		}
+	})
+}
+
 func (k *consumer) leave() {
 	k.active = false
 	k.subscription.Cancel(func(courier.Answer) { delete(k.client.consumers, k.queue) })
@@ -204,7 +222,9 @@ func (k *consumer) settle(id message.ID, e *entry) {
 		k.line.Ack(message.One(id))
 		e.acked = true
 	}
-	k.subscription.Grant(1, 0, false)
+	if k.subscription != nil {
+		k.subscription.Grant(1, 0, false)
+	}
 }
 
 func (k *consumer) Cancelled() {

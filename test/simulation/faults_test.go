@@ -37,7 +37,7 @@ func (w *world) harm(m *machine) (undo func()) {
 	default:
 		w.note("%s has a slow disk", m.name)
 		slowed, usual := m.loop, m.loop.WorkTime
-		slowed.WorkTime = pick(w, 50*time.Millisecond, 300*time.Millisecond)
+		slowed.WorkTime = pick(w, 50*time.Millisecond, 300*time.Millisecond, 6*time.Second)
 		return func() { slowed.WorkTime = min(usual, slowed.WorkTime) }
 	}
 	return m.revive
@@ -96,6 +96,13 @@ func (w *world) wreak() (undo func()) {
 func (w *world) runWild(stretch time.Duration) {
 	for end := w.Now().Add(stretch); w.Now().Before(end) && w.failure == nil; w.run(pick(w, w.upTo(1500*time.Millisecond), w.anyScale(time.Second))) {
 		w.After(pick(w, w.upTo(6*time.Second), w.anyScale(3*time.Second), w.anyScale(35*time.Second)), w.wreak())
+	}
+	// Now and then, faults last until the clients' time-outs are over.
+	if w.chance(1, 8) {
+		undo, undoOther := w.wreak(), w.wreak()
+		w.run(answerTime + 3*time.Second)
+		undo()
+		undoOther()
 	}
 }
 

@@ -3,6 +3,7 @@
 package simulation_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -38,6 +39,7 @@ func TestMutations(t *testing.T) {
 		}},
 		{"4 a copy that is not in sync is made owner", []change{
 			{"catalog/copies.go", "node != queue.Owner && slices.Contains(queue.InSync, node)", "node != queue.Owner && slices.Contains(queue.Copies, node)"},
+			{"catalog/copies.go", "	q.Successor, q.Pinned = 0, false", "	q.Successor, q.InSync = 0, append(without(q.InSync, node), node)"},
 		}},
 		{"5 a new boot leads the epoch of the last", []change{
 			{"catalog/copies.go", "c.changeQueue(queue, func(q *Queue) { c.grant(q, owner.ID) })", "c.changeQueue(queue, func(q *Queue) { q.Boot = owner.Boot })"},
@@ -80,7 +82,7 @@ func TestMutations(t *testing.T) {
 	}
 }
 
-// overlay has the compiler see some files with one change each.
+// overlay has the compiler see some files changed.
 func overlay(t *testing.T, changes []change) string {
 	t.Helper()
 	check := func(err error) {
@@ -93,7 +95,7 @@ func overlay(t *testing.T, changes []change) string {
 	for _, c := range changes {
 		path, err := filepath.Abs(filepath.Join("..", "..", "internal", c.file))
 		check(err)
-		source, err := os.ReadFile(path)
+		source, err := os.ReadFile(cmp.Or(replacements[path], path))
 		check(err)
 		if count := strings.Count(string(source), c.right); count != 1 {
 			t.Fatalf("%s has %q %d times", c.file, c.right, count)

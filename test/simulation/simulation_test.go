@@ -91,6 +91,10 @@ func (w *world) play() {
 	w.declare(2, 0)
 	w.declare(pick(w, 2, 3), pick(w, 0, 0, 2))
 	w.declare(pick(w, 1, 1, 2, 9), 0)
+	// More queues than a node repairs at one time.
+	for range pick(w, 0, 0, 0, 0, 0, 0, 0, 10) {
+		w.declare(pick(w, 2, 3), 0)
+	}
 	if w.publishing = true; w.gentle {
 		w.runGently(3)
 	} else {
