@@ -42,6 +42,7 @@ type Command struct {
 	HandOver  *Claim  `json:"hand_over,omitempty"`
 	Disown    *Claim  `json:"disown,omitempty"`
 	Consumed  *Claim  `json:"consumed,omitempty"`
+	Offer     *Offer  `json:"offer,omitempty"`
 }
 
 // Register begins a new boot of the proposing node, if Previous is still its current one.
@@ -52,6 +53,8 @@ type Register struct {
 	DiskFull bool       `json:"disk_full,omitempty"`
 	Protocol int        `json:"protocol"`
 	Witness  bool       `json:"witness,omitempty"`
+	// Loaded is the last Raft entry that the node's disk had at its start, or 0 if the process has had a boot.
+	Loaded Index `json:"loaded,omitempty"`
 	// Doubtful lists, in order, the queues whose copies on the node may lack committed entries.
 	Doubtful    []ident.Queue `json:"doubtful,omitempty"`
 	AllDoubtful bool          `json:"all_doubtful,omitempty"`
@@ -159,6 +162,8 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 		return c.inEpoch(command.HandOver, c.handOver)
 	case command.Disown != nil:
 		return c.inEpoch(command.Disown, c.disown)
+	case command.Offer != nil:
+		return c.offer(*command.Offer)
 	case command.Consumed != nil:
 		return c.inEpoch(command.Consumed, c.noteConsumer)
 	}

@@ -69,6 +69,9 @@ func (c *Catalog) inEpoch(claim *Claim, apply func(*Queue) Outcome) Outcome {
 
 func (c *Catalog) setInSync(queue *Queue, nodes []ident.Node) Outcome {
 	c.changeQueue(queue, func(q *Queue) { q.InSync = nodes })
+	if c.Member(queue.Owner).Leaving {
+		c.review(c.queues[queue.ID], c.Candidates())
+	}
 	return Done
 }
 
@@ -127,7 +130,7 @@ func (c *Catalog) noteConsumer(queue *Queue) Outcome {
 // drops it: should the new one be dead too, the old may yet come back.
 func (c *Catalog) grant(q *Queue, node ident.Node) {
 	q.Owner, q.Boot, q.Epoch = node, c.Member(node).Boot, q.Epoch+1
-	q.Successor, q.Pinned = 0, false
+	q.Successor, q.Pinned, q.Offers = 0, false, nil
 	if q.Replicated() {
 		q.Granted = c.index
 	} else {
@@ -167,25 +170,5 @@ func (c *Catalog) review(queue *Queue, candidates []placement.Candidate) {
 		c.changeQueue(queue, func(q *Queue) { q.Successor = successor.Node })
 	case queue.Successor != 0:
 		c.changeQueue(queue, func(*Queue) {})
-	}
-}
-
-// distrust acts on a restarted node's copies that may lack committed entries,
-// and on those of queues that do not outlive a process. Such a copy leaves the
-// in-sync set, or begins a new lineage if it is the last. The new version also
-// stops any proposal that was on its way to add the copy.
-func (c *Catalog) distrust(node ident.Node, command *Register) {
-	for _, queue := range c.Queues() {
-		_, doubtful := slices.BinarySearch(command.Doubtful, queue.ID)
-		if !queue.Replicated() || !slices.Contains(queue.Copies, node) || !doubtful && !command.AllDoubtful && queue.Survives() {
-			continue
-		}
-		c.changeQueue(queue, func(q *Queue) {
-			if others := without(q.InSync, node); len(others) > 0 {
-				q.InSync = others
-			} else {
-				q.Lineage = q.Epoch + 1
-			}
-		})
 	}
 }

@@ -217,7 +217,7 @@ func TestDamagedOwnerMakesWayUnlessItIsTheLast(t *testing.T) {
 	r.expectRecord("owner 2, epoch 2, in sync [2] of [1 2]")
 }
 
-func TestDoubtfulCopyLeavesTheSetOrBeginsALineage(t *testing.T) {
+func TestDoubtfulCopyLeavesTheSet(t *testing.T) {
 	r := newReplicaSet(t, durable(3))
 	r.restartInDoubt(3, false, 7)
 	r.expectRecord("owner 1, epoch 1, in sync [1 2 3] of [1 2 3]")
@@ -231,7 +231,31 @@ func TestDoubtfulCopyLeavesTheSetOrBeginsALineage(t *testing.T) {
 	r.restartInDoubt(1, true)
 	r.expectRecord("owner 2, epoch 2, in sync [2] of [1 2 3]")
 	r.restartInDoubt(2, true)
-	r.expectRecord("owner 2, epoch 3, in sync [2] of [1 2 3], lineage 3")
+	r.expectRecord("owner 2, epoch 2, in sync [] of [1 2 3], down")
+}
+
+func TestBestCopyIsSalvagedUnlessAWholeOneMayHaveMore(t *testing.T) {
+	const down = "owner 1, epoch 1, in sync [] of [1 2], down"
+	for name, test := range map[string]struct {
+		damaged, other catalog.Offer
+		want           string
+	}{
+		"the other has it all":    {catalog.Offer{Reach: 30, Messages: 24}, catalog.Offer{Reach: 30, Messages: 30, Whole: true}, "owner 2, epoch 2, in sync [2] of [1 2], lineage 2"},
+		"the other is far behind": {catalog.Offer{Reach: 30, Messages: 24}, catalog.Offer{Reach: 5, Messages: 5, Whole: true}, "owner 1, epoch 2, in sync [1] of [1 2], lineage 2"},
+		"each has its own":        {catalog.Offer{Reach: 31, Messages: 25}, catalog.Offer{Reach: 30, Messages: 30, Whole: true}, down},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newReplicaSet(t, durable(2))
+			r.done(catalog.Command{SetInSync: r.change(1)})
+			r.restartInDoubt(1, true)
+			for i, offer := range []catalog.Offer{test.damaged, test.other} {
+				r.expectRecord(down)
+				offer.Queue, offer.Epoch, offer.Node = 1, 1, ident.Node(i+1)
+				r.done(catalog.Command{Offer: &offer})
+			}
+			r.expectRecord(test.want)
+		})
+	}
 }
 
 func TestTransientQueueLivesOnlyInProcessesThatHaveNotRestarted(t *testing.T) {

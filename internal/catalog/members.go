@@ -44,14 +44,24 @@ func (c *Catalog) register(id ident.Node, command *Register) Outcome {
 	}
 	c.lastBoot++
 	member := *known
+	member.Restored = command.Loaded != 0 && command.Loaded < c.LastRun(id)
 	member.Boot, member.Token, member.Health = c.lastBoot, command.Token, Running
 	member.Address, member.DiskFull, member.Protocol = command.Address, command.DiskFull, command.Protocol
 	member.Witness, member.Leaving, member.Registered = command.Witness, false, c.index
 	c.putMember(member)
 	delete(c.sequences, id)
-	c.distrust(id, command)
+	c.distrust(id, command.Doubtful, command.AllDoubtful || member.Restored)
 	c.reviewQueues()
 	return Done
+}
+
+// LastRun is an entry that a member's disk has held, or 0. A boot that has
+// proposed anything had its own registration there.
+func (c *Catalog) LastRun(id ident.Node) Index {
+	if c.sequences[id] == 0 {
+		return 0
+	}
+	return c.Member(id).Registered
 }
 
 func (c *Catalog) leave(id ident.Node) {

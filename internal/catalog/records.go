@@ -36,6 +36,8 @@ type Member struct {
 	Boot    ident.Boot `json:"boot,omitempty"`
 	// Registered is where Boot began.
 	Registered Index `json:"registered,omitempty"`
+	// Restored says that Boot began on files older than the boot before.
+	Restored bool `json:"restored,omitempty"`
 	// Token is drawn by the process that registered Boot, which knows it by that.
 	Token    uint64 `json:"token,omitempty"`
 	Health   Health `json:"health"`
@@ -129,6 +131,8 @@ type Queue struct {
 	Successor ident.Node `json:"successor,omitempty"`
 	// Pinned queues are where their clients asked, and do not move for the sake of balance.
 	Pinned bool `json:"pinned,omitempty"`
+	// Offers gather while no copy is in sync.
+	Offers []Offer `json:"offers,omitempty"`
 	// Consumed says that a replicated auto-delete queue has had a consumer.
 	Consumed bool `json:"consumed,omitempty"`
 }

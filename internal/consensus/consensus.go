@@ -61,7 +61,10 @@ type Consensus struct {
 	watched *loop.Task
 	ticker  *loop.Timer
 	ticks   uint64
-	unfit   bool
+	// An amnesic node may have forgotten votes and entries, until it has a boot.
+	amnesic, hasBooted bool
+	deadlocked         int
+	unfit              bool
 
 	roles  *pb.ConfState
 	leader ident.Node
@@ -108,6 +111,7 @@ func (c *Consensus) tick() {
 	c.step.Schedule()
 	c.watch()
 	c.watchDisk()
+	c.watchAmnesia()
 	c.renewLeases()
 	c.retryProposals()
 	c.watched.Schedule()

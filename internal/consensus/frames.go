@@ -65,13 +65,13 @@ func (i inbound) Received(from ident.Node, frame []byte) error {
 		if err := proto.Unmarshal(in.Rest(), message); err != nil {
 			return err
 		}
-		if i.forgotten(message) {
+		if i.forgotten(message) || i.abstains(message) {
 			return nil
 		}
 		_ = i.raft.Step(message) // it refuses what is stale, or has no leader to go to
 		i.step.Schedule()
 	case frameProgress:
-		p := progress{in.Uint(), catalog.Index(in.Uint()), stamp(in.Uint()), stamp(in.Uint()), in.Bool(), in.Bool()}
+		p := progress{in.Uint(), catalog.Index(in.Uint()), stamp(in.Uint()), stamp(in.Uint()), in.Bool(), in.Bool(), catalog.Index(in.Uint())}
 		if in.Err() == nil {
 			i.receiveProgress(from, p)
 		}
@@ -84,18 +84,6 @@ func (i inbound) Received(from ident.Node, frame []byte) error {
 		in.Fail()
 	}
 	return in.Err()
-}
-
-// forgotten deals with a leader that counts on entries which this node once
-// had, before its files were put back from a backup. Raft would panic. An answer
-// from a later term has the leader step down, and the next one asks afresh.
-func (c *Consensus) forgotten(message *pb.Message) bool {
-	last, _ := c.storage.LastIndex() // it reports no error
-	if message.GetType() != pb.MsgHeartbeat || message.GetCommit() <= last || message.GetTerm() < c.term {
-		return false
-	}
-	c.sendRaft(&pb.Message{Type: pb.MsgHeartbeatResp.Enum(), From: message.To, To: message.From, Term: new(message.GetTerm() + 1)})
-	return true
 }
 
 func (c *Consensus) send(to ident.Node, head, tail []byte) bool {
@@ -125,7 +113,7 @@ func (c *Consensus) sendRaft(message *pb.Message) {
 
 func (c *Consensus) sendProgress(to ident.Node, p progress) {
 	head := wire.AppendUint(c.scratch, frameProgress, p.term, uint64(p.applied), uint64(p.stamp), uint64(p.echo))
-	c.send(to, wire.AppendBool(wire.AppendBool(head, p.diskFull), p.unfit), nil)
+	c.send(to, wire.AppendUint(wire.AppendBool(wire.AppendBool(head, p.diskFull), p.unfit), p.lastRun), nil)
 }
 
 func (c *Consensus) sendGrant(to ident.Node, g grant) {

@@ -28,6 +28,8 @@ type progress struct {
 	// echo is the leader's latest stamp.
 	echo            stamp
 	diskFull, unfit bool
+	// lastRun is an entry that the receiver's disk has held.
+	lastRun catalog.Index
 }
 
 // grant goes from the leader to every node.

@@ -56,6 +56,9 @@ func (c *Consensus) SetBoot(boot ident.Boot) {
 	p := &c.proposals
 	ended := slices.Concat(p.settling, p.applied, p.numbered, p.unsent)
 	*p = proposals{boot: boot, flush: p.flush}
+	if boot != 0 {
+		c.amnesic, c.hasBooted = false, true
+	}
 	for _, each := range ended {
 		if !each.deadline.IsZero() {
 			each.answer(catalog.NoMajority)

@@ -65,13 +65,17 @@ func (c *Consensus) reportProgress(to ident.Node) {
 	if to != 0 && to != c.options.Node {
 		c.sendProgress(to, progress{
 			term: c.term, applied: c.catalog.Index(), stamp: c.leases.stamp(c.loop.Now()),
-			echo: c.leases.echo, diskFull: c.options.DiskFull(), unfit: c.unfit,
+			echo: c.leases.echo, diskFull: c.options.DiskFull(), unfit: c.unfit, lastRun: c.catalog.LastRun(to),
 		})
 	}
 }
 
 func (c *Consensus) receiveProgress(from ident.Node, p progress) {
 	c.contact(from).diskFull, c.contact(from).unfit = p.diskFull, p.unfit
+	if p.lastRun > c.storage.loaded && !c.amnesic && !c.hasBooted {
+		c.amnesic = true
+		c.options.Log.Warn("the data directory is older than this node's last run; it has no vote until it has caught up with a majority of the others")
+	}
 	if c.Leading() && p.term == c.term {
 		c.leases.holder(from).progress = p
 		c.settle()

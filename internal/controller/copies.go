@@ -88,7 +88,8 @@ func (p *plan) copies(queue *catalog.Queue) []ident.Node {
 		return p.catalog.Member(node).Health == catalog.Removed && !slices.Contains(queue.InSync, node)
 	})
 	for _, node := range copies {
-		if !p.lasted(node, catalog.Lost, patience) && p.catalog.Member(node).Health != catalog.Removed {
+		member := p.catalog.Member(node)
+		if stuck := member.DiskFull && !slices.Contains(queue.InSync, node); !stuck && !p.lasted(node, catalog.Lost, patience) && member.Health != catalog.Removed {
 			wanted--
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/queue"
@@ -33,6 +34,7 @@ func (o *owner) attach(s *session, request *protocol.Request) {
 	if old := s.attachments[o.record.ID]; old != nil {
 		o.remove(old)
 	}
+	o.lapsed = slices.DeleteFunc(o.lapsed, func(node ident.Node) bool { return node == s.node })
 	a := &attachment{session: s, owner: o, attached: true}
 	s.attachments[o.record.ID], o.attachments = a, append(o.attachments, a)
 	o.queue.Claim(s.node, &request.IDs)
@@ -63,7 +65,9 @@ func (o *owner) remove(a *attachment) {
 func (o *owner) release(a *attachment) {
 	o.remove(a)
 	o.queue.Release(a.session.node)
-	o.lapsed = o.lapsed || len(a.consumers) > 0
+	if len(a.consumers) > 0 {
+		o.lapsed = append(o.lapsed, a.session.node)
+	}
 	o.deleteIfAbandoned()
 	o.flush.Schedule()
 }
@@ -148,7 +152,7 @@ func (o *owner) refusal() protocol.Outcome {
 		return protocol.DiskLow
 	case pressure == store.Behind:
 		return protocol.DiskBehind
-	case outrun || o.handover.begun() || !o.enoughCopies():
+	case outrun || o.copy.PendingBytes() > maxPending || o.handover.begun() || !o.enoughCopies():
 		return protocol.Busy
 	default:
 		return protocol.OK

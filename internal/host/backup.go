@@ -14,6 +14,8 @@ import (
 const (
 	// restTime is how long a copy that has failed waits for its next attempt.
 	restTime = 500 * time.Millisecond
+	// maxPending bounds what a queue takes while it cannot commit.
+	maxPending = 16 << 20
 	// maxBackupBacklog bounds what all queues together have waiting on the link to one node.
 	maxBackupBacklog = 32 << 20
 )
@@ -23,6 +25,7 @@ type phase uint8
 const (
 	resting phase = iota
 	asking
+	surveyed
 	filling
 	streaming
 )
@@ -39,7 +42,9 @@ type backup struct {
 	restUntil time.Time
 
 	acked, toldCommit replica.Index
-	behind            bool
+	// last is where a surveyed copy's log ends.
+	last   replica.Position
+	behind bool
 	// stalled is how long, in this node's ticks, the copy has owed an answer.
 	stalled time.Duration
 	refused bool
@@ -191,12 +196,14 @@ func (b *backup) member() *catalog.Member { return b.owner.host.Catalog.Member(b
 // failed reports whether the owner should stop waiting for the copy.
 func (b *backup) failed() bool {
 	h := b.owner.host
-	return b.refused || b.stalled >= h.DropAfter || b.member().Health != catalog.Running || h.Consensus.Contact(b.node).Refused
+	return (b.refused || b.stalled >= h.DropAfter || b.member().Health != catalog.Running || h.Consensus.Contact(b.node).Refused) && !b.owner.awaitsRestarts()
 }
 
 // owes reports whether the copy has something to answer.
 func (b *backup) owes() bool {
 	switch {
+	case b.inSync && b.owner.surveying:
+		return b.phase != surveyed
 	case b.inSync || b.phase == streaming:
 		return b.acked < b.owner.copy.Last().Index
 	case b.phase == filling:
@@ -225,6 +232,8 @@ func (b *backup) work() {
 			b.sendAppend(last, nil)
 		}
 	case b.phase != resting || !b.reachable():
+	case b.inSync && o.surveying:
+		b.askLast()
 	case b.inSync:
 		b.begin(streaming)
 		b.sendPending()

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/queue"
 )
@@ -106,7 +107,7 @@ func (o *owner) deleteIfAbandoned() {
 	}
 	// Nothing is destroyed for a node that is only suspect. If it comes back, it has the grace to bring its consumers.
 	h := o.host
-	if o.lapsed && slices.ContainsFunc(h.Catalog.Members(), func(member *catalog.Member) bool { return member.Health == catalog.Suspect }) {
+	if slices.ContainsFunc(o.lapsed, func(node ident.Node) bool { return h.Catalog.Member(node).Health == catalog.Suspect }) {
 		o.sparedUntil = h.loop.Now().Add(grace)
 	}
 	if !h.loop.Now().Before(o.sparedUntil) {

@@ -51,8 +51,7 @@ func (b *backup) ask() {
 	if b.began.IsZero() {
 		b.began = h.loop.Now()
 	}
-	b.begin(asking)
-	b.send(protocol.Transfer{Kind: protocol.Ask}, nil)
+	b.askLast()
 }
 
 // leaveSlot passes the copy's slot to the next in line.
@@ -80,12 +79,22 @@ func (b *backup) leaveSlot() {
 // holding keeps what the copy has only if its state is a part of this log's past.
 func (b *backup) holding(t *protocol.Transfer) {
 	o := b.owner
+	if o.surveying {
+		b.phase, b.last = surveyed, t.Last
+		return
+	}
 	b.phase, b.have, b.goal = filling, t.Extent, o.copy.End(0)
 	b.filled, b.fillSynced, b.allowance = 0, 0, fillWindow
-	if base := t.Position; base.Index == 0 || base.Epoch < o.record.Lineage || !o.copy.Log().Holds(base) {
-		b.have = message.Set{}
-		b.send(protocol.Transfer{Kind: protocol.Reset}, nil)
+	kind, log := protocol.Reset, o.copy.Log()
+	switch base := t.Position; {
+	case base.Index == 0 || base.Epoch < o.record.Lineage:
+	case log.Holds(base):
+		return
+	case log.At(min(base.Index, log.Last.Index)).Epoch != 0:
+		kind = protocol.SetAside // it is not just too old: this log has lost what it applied
 	}
+	b.have = message.Set{}
+	b.send(protocol.Transfer{Kind: kind}, nil)
 }
 
 // missing yields the live ids that the copy lacks.

@@ -64,6 +64,8 @@ type Stored struct {
 	Last     replica.Position `json:"last"`
 	Partial  bool             `json:"partial,omitempty"`
 	Messages int              `json:"messages"`
+	// Reach counts the messages that the copy has ever had.
+	Reach int `json:"reach"`
 }
 
 // Stored describes this node's copy of a queue, as if all its entries were committed.
@@ -72,15 +74,31 @@ func (h *Host) Stored(id ident.Queue) (Stored, bool) {
 		return Stored{}, false
 	}
 	stored := h.Store.Copy(id)
-	live := stored.Live().Clone()
+	live, extent := stored.Live().Clone(), stored.Extent()
 	for entry := range stored.Pending() {
 		live.Add(entry.IDs)
 		live.RemoveAll(&entry.Settled)
 	}
-	return Stored{Last: stored.Last(), Partial: stored.Log().Partial, Messages: live.Len()}, true
+	extent.AddAll(&live)
+	return Stored{Last: stored.Last(), Partial: stored.Log().Partial, Messages: live.Len(), Reach: extent.Len()}, true
 }
 
-// HandingOver reports whether a queue that this node leads has been asked to move.
+// HandingOver reports whether a queue that this node leads has a running copy to move to, now or once that has caught up.
 func (h *Host) HandingOver() bool {
-	return slices.ContainsFunc(h.Catalog.ReplicatedQueues(), func(record *catalog.Queue) bool { return h.leads(record) && record.Successor != 0 })
+	return slices.ContainsFunc(h.Catalog.ReplicatedQueues(), func(record *catalog.Queue) bool {
+		return h.leads(record) && slices.ContainsFunc(record.Copies, func(node ident.Node) bool {
+			member := h.Catalog.Member(node)
+			return node != h.Node && member.Health == catalog.Running && !member.Leaving && (!member.DiskFull || slices.Contains(record.InSync, node))
+		})
+	})
+}
+
+// LastCopies counts the queues of several copies that have only this one in sync.
+func (h *Host) LastCopies() (count int) {
+	for _, record := range h.Catalog.ReplicatedQueues() {
+		if len(record.Copies) > 1 && slices.Equal(record.InSync, []ident.Node{h.Node}) {
+			count++
+		}
+	}
+	return count
 }

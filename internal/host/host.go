@@ -34,7 +34,9 @@ type Options struct {
 // Host belongs to a loop.
 type Host struct {
 	Options
-	loop *loop.Loop
+	loop    *loop.Loop
+	begunAt time.Time
+	offered map[ident.Queue]ident.Epoch
 	// boot is 0 while the node has none, and then nothing is led or deleted.
 	boot                    ident.Boot
 	owners                  map[ident.Queue]*owner
@@ -63,7 +65,7 @@ func New(l *loop.Loop, options Options) *Host {
 	h := &Host{
 		Options: options, loop: l, owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{},
 		followers: map[ident.Queue]*follower{}, ownerLinks: map[ident.Node]peer.Link{}, backupLinks: map[ident.Node]peer.Link{},
-		pressed: map[ident.Queue]struct{}{},
+		pressed: map[ident.Queue]struct{}{}, offered: map[ident.Queue]ident.Epoch{},
 	}
 	h.ticker, h.wake = l.NewTimer(h.tick), l.NewTask(h.wakeOwners)
 	h.Store.Start(h)
@@ -73,7 +75,8 @@ func New(l *loop.Loop, options Options) *Host {
 // Begin starts a boot. The catalog is now known to be current, so the copies
 // that it does not assign here can go.
 func (h *Host) Begin(boot ident.Boot) {
-	h.boot = boot
+	h.boot, h.begunAt = boot, h.loop.Now()
+	clear(h.offered)
 	h.Store.Reported()
 	for _, id := range h.Store.Queues() {
 		switch {
@@ -119,7 +122,7 @@ func (h *Host) Update(changes *catalog.Changes) {
 		return
 	}
 	for _, change := range changes.Queues {
-		if old, record := change.Old, change.New; old != nil && record != nil && record.Owner == h.Node && old.Owner != h.Node {
+		if old, record := change.Old, change.New; old != nil && record != nil && record.Owner == h.Node && (old.Owner != h.Node || record.Replicated() && record.Lineage != old.Lineage) {
 			h.logSuccession(old, record)
 		}
 		h.review(cmp.Or(change.Old, change.New).ID)
@@ -164,6 +167,8 @@ func (h *Host) review(id ident.Queue) {
 	}
 	if record == nil || !slices.Contains(record.Copies, h.Node) {
 		h.Store.Drop(id)
+	} else if len(record.InSync) == 0 {
+		h.offer(record)
 	} else if h.leads(record) && h.needsCare(record) {
 		h.lead(record)
 	}

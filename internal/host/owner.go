@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
@@ -37,14 +38,15 @@ type owner struct {
 	gatherUntil time.Time
 	handover    handover
 
-	// lapsed is set if consumers may have gone without saying so. Auto-delete then waits until sparedUntil.
-	lapsed      bool
+	// lapsed nodes may have had consumers, and gone silent. Auto-delete then waits until sparedUntil.
+	lapsed      []ident.Node
 	sparedUntil time.Time
 	reprieve    *loop.Timer
 
 	quorum    bool // its messages are all persistent, even with one copy
 	consumed  bool // it has had a consumer
 	proposing bool // an in-sync set
+	surveying bool
 	disowning bool
 	dying     bool
 	deposed   bool
@@ -66,7 +68,7 @@ func (h *Host) lead(record *catalog.Queue) *owner {
 		return o
 	}
 	stored := h.Store.Copy(record.ID)
-	if record.Replicated() && record.Lineage == record.Epoch {
+	if record.Replicated() && record.Lineage > stored.Last().Epoch {
 		stored.Distrust() // nothing says how far the lost copies had delivered
 	}
 	last := stored.Last()
@@ -82,6 +84,9 @@ func (h *Host) lead(record *catalog.Queue) *owner {
 		o.gatherUntil = h.loop.Now().Add(grace)
 	}
 	o.follow(record)
+	if o.surveying = len(record.InSync) > 1 && record.Epoch > 1 && (stored.Recovered() || last.Index == 0); o.surveying {
+		return o
+	}
 	// With no history there is no mark for the marker to lower, and nothing to sync.
 	o.append(&replica.Entry{Kind: replica.Marker, Safe: last.Index > 0 || stored.Log().Partial})
 	o.open()
@@ -148,6 +153,9 @@ func (o *owner) await(w waiter) {
 func (o *owner) work() {
 	if o.deposed {
 		return
+	}
+	if o.surveying {
+		o.survey()
 	}
 	o.replica.Acknowledge(o.host.Node, replica.Position{Epoch: o.record.Epoch, Index: o.copy.Synced()})
 	o.copy.Finalize(o.replica.Final())

@@ -27,7 +27,12 @@ func (o *owner) gather() {
 	}) {
 		return
 	}
-	o.gatherUntil, o.lapsed = time.Time{}, true
+	o.gatherUntil = time.Time{}
+	for _, member := range h.Catalog.Members() {
+		if member.Health == catalog.Suspect {
+			o.lapsed = append(o.lapsed, member.ID)
+		}
+	}
 	o.deleteIfAbandoned()
 }
 

@@ -41,10 +41,8 @@ func (c *Core) register() {
 		DiskFull: c.Consensus.Contact(self.ID).DiskFull, Protocol: catalog.Protocol,
 	}
 	command.Doubtful, command.AllDoubtful = c.options.Store.Doubtful()
-	// A boot that has proposed anything had its registration on this disk, unless the disk has been put back since.
-	if !c.hasBooted && self.Registered > c.Consensus.Loaded() && c.Catalog.Sequence(self.ID) > 0 {
-		c.options.Log.Warn("the data directory is older than this node's last run; its copies of replicated queues will catch up from the others")
-		command.AllDoubtful = true
+	if !c.hasBooted {
+		command.Loaded = c.Consensus.Loaded()
 	}
 	c.Consensus.Try(catalog.Command{Register: command})
 }
@@ -59,7 +57,10 @@ func (c *Core) followOwnBoot() {
 	case self.Health.Alive() && c.boot == 0:
 		c.boot, c.begunAt, c.hasBooted = self.Boot, c.loop.Now(), true
 		c.Consensus.SetBoot(c.boot)
-		c.Consensus.Insist(catalog.Command{}, nil) // see register
+		c.Consensus.Insist(catalog.Command{}, nil) // see catalog.LastRun
+		if self.Restored {
+			c.options.Log.Warn("the data directory is older than this node's last run; its copies of replicated queues are not trusted")
+		}
 		c.Host.Begin(c.boot)
 		c.Courier.Begin(c.boot)
 	case !self.Health.Alive():

@@ -102,6 +102,7 @@ func (c *Core) applied() {
 	for _, change := range changes.Members {
 		c.followMember(change)
 	}
+	c.logRemovals(&changes)
 	c.followOwnBoot()
 	c.Host.Update(&changes)
 	c.Courier.Update(&changes)
@@ -124,6 +125,15 @@ func (c *Core) followMember(change catalog.MemberChange) {
 			log = c.options.Log.Info
 		}
 		log("a node's state has changed", "node", member.Name, "state", string(member.Health))
+	}
+}
+
+// logRemovals has the leader name the queues that went with their nodes.
+func (c *Core) logRemovals(changes *catalog.Changes) {
+	for _, change := range changes.Queues {
+		if old := change.Old; change.New == nil && c.boot != 0 && c.Consensus.Leading() && !old.Durable && !old.IsExclusive() && c.Catalog.Down(old) {
+			c.options.Log.Warn("a queue that is not durable has gone with its node", "queue", old.Name, "node", c.Catalog.Name(old.Owner))
+		}
 	}
 }
 
@@ -168,7 +178,7 @@ func (c *Core) until(limit time.Duration, condition func() bool, done func()) {
 }
 
 // handoverPatience bounds how long a node that stops waits for its queues to move.
-const handoverPatience = 10 * time.Second
+const handoverPatience = 20 * time.Second
 
 // Stop hands over this node's replicated queues and its lead, as far as the
 // other nodes let it, and calls done once all is on disk.
@@ -181,6 +191,9 @@ func (c *Core) Stop(done func()) {
 		}
 		raft.Insist(catalog.Command{Leave: true}, nil)
 		c.until(handoverPatience, func() bool { return c.boot == 0 || !raft.InTouch() || raft.Idle() && !c.Host.HandingOver() }, func() {
+			if count := c.Host.LastCopies(); count > 0 {
+				c.options.Log.Warn("stopping with the only in-sync copy of some replicated queues; they are down until this node is back, or gone if not durable", "queues", count)
+			}
 			resigning := raft.Leading() && raft.Resign()
 			c.until(time.Second, func() bool { return !resigning || !raft.Leading() && raft.Leader() != 0 }, func() { c.Host.Close(done) })
 		})

@@ -16,19 +16,20 @@ const (
 	Append TransferKind = 1
 	// Ask begins a catch-up by state. Holding answers it.
 	Ask TransferKind = 2
-	// Reset has the copy start from nothing.
+	// Reset has the copy start from nothing. SetAside keeps what it had.
 	Reset TransferKind = 3
 	// Fill has messages, with ids from First on, that were live at Position.
 	Fill TransferKind = 4
 	// Install has the owner's image. Appends follow.
-	Install TransferKind = 5
+	Install  TransferKind = 5
+	SetAside TransferKind = 10
 )
 
 // From the copy.
 const (
 	// Ack has the Position that is matched and synced, and the bytes of Fill that are synced.
 	Ack TransferKind = 6
-	// Holding has the copy's base in Position, and its Extent.
+	// Holding has the copy's base in Position, its Last entry and its Extent.
 	Holding TransferKind = 7
 	// Refuse ends the attempt: what was sent does not fit the copy.
 	Refuse TransferKind = 8
@@ -43,11 +44,11 @@ type Transfer struct {
 	Epoch   ident.Epoch
 	Attempt uint64
 	// Version is set in an attempt's first frame. The copy's record must be at least that new.
-	Version  uint64
-	Position replica.Position
-	Commit   replica.Index
-	First    message.ID
-	Filled   uint64
+	Version        uint64
+	Position, Last replica.Position
+	Commit         replica.Index
+	First          message.ID
+	Filled         uint64
 	// Behind asks the owner to pause until an Ack comes without it.
 	Behind  bool
 	Extent  message.Set
@@ -57,6 +58,9 @@ type Transfer struct {
 // AppendHead appends the frame's encoding, which t.Payload must follow.
 func (t *Transfer) AppendHead(out []byte) []byte {
 	out = t.Position.Append(wire.AppendUint(out, uint64(t.Kind), uint64(t.Queue), uint64(t.Epoch), t.Attempt, t.Version))
+	if t.Kind == Holding {
+		out = t.Last.Append(out)
+	}
 	return t.Extent.Append(wire.AppendBool(wire.AppendUint(out, uint64(t.Commit), uint64(t.First), t.Filled), t.Behind))
 }
 
@@ -65,8 +69,12 @@ func ReadTransfer(frame []byte) (Transfer, error) {
 	in := wire.NewReader(frame)
 	t := Transfer{
 		Kind: TransferKind(in.Uint()), Queue: ident.Queue(in.Uint()), Epoch: ident.Epoch(in.Uint()), Attempt: in.Uint(), Version: in.Uint(),
-		Position: replica.ReadPosition(&in), Commit: replica.Index(in.Uint()), First: message.ID(in.Uint()), Filled: in.Uint(), Behind: in.Bool(),
+		Position: replica.ReadPosition(&in),
 	}
+	if t.Kind == Holding {
+		t.Last = replica.ReadPosition(&in)
+	}
+	t.Commit, t.First, t.Filled, t.Behind = replica.Index(in.Uint()), message.ID(in.Uint()), in.Uint(), in.Bool()
 	t.Extent.Read(&in)
 	t.Payload = in.Rest()
 	return t, in.Err()

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/warrenmq/warren/internal/ident"
@@ -114,6 +115,11 @@ func ReadLog(in *wire.Reader) Log {
 // Append appends the encoded position.
 func (p Position) Append(out []byte) []byte {
 	return wire.AppendUint(out, uint64(p.Epoch), uint64(p.Index))
+}
+
+// Compare orders positions by epoch, and then by index.
+func (p Position) Compare(other Position) int {
+	return cmp.Or(cmp.Compare(p.Epoch, other.Epoch), cmp.Compare(p.Index, other.Index))
 }
 
 // ReadPosition decodes a position.

@@ -43,6 +43,9 @@ func (r *Reporter) Promote(ctx context.Context, vhost, name string, acceptLoss b
 	if stored.Partial {
 		since = "that its unfinished repair had not copied"
 	}
+	if len(record.InSync) == 0 {
+		promotion.Abandoned = []string{v.names[record.Owner]}
+	}
 	promotion.Loss = fmt.Sprintf("The copy on %s holds %d messages. All messages confirmed %s are only on %s, and are lost: that data is discarded "+
 		"if it returns. Messages acknowledged since may be delivered again.", promotion.Node, stored.Messages, since, strings.Join(promotion.Abandoned, " and "))
 	if acceptLoss {

@@ -149,9 +149,10 @@ func (c *Copy) readState(in *wire.Reader, file uint64) {
 			c.store.nextSegment = max(c.store.nextSegment, number)
 		}
 	}
-	for in.More() {
+	for c.pendingBytes = 0; in.More(); {
 		encoded := wire.NewReader(in.Bytes())
 		entry := replica.ReadEntry(&encoded)
+		c.pendingBytes += len(entry.Messages)
 		if c.pending = append(c.pending, pendingEntry{entry.Clone(), file}); encoded.Err() != nil {
 			in.Fail()
 		}

@@ -14,13 +14,15 @@ import (
 // Copy is one queue's log on this node: the state that its final entries
 // have built, and the later entries, which a new owner might still replace.
 type Copy struct {
-	store   *Store
-	queue   ident.Queue
-	dropped bool
+	store     *Store
+	queue     ident.Queue
+	dropped   bool
+	recovered bool
 
-	log      replica.Log
-	pending  []pendingEntry
-	unsynced []unsyncedEntries
+	log          replica.Log
+	pending      []pendingEntry
+	pendingBytes int
+	unsynced     []unsyncedEntries
 
 	live      message.Set
 	journaled message.Set // the live messages that survive a restart
@@ -60,6 +62,12 @@ func (c *Copy) Pending() iter.Seq[*replica.Entry] {
 		}
 	}
 }
+
+// PendingBytes is the size of the messages in those entries.
+func (c *Copy) PendingBytes() int { return c.pendingBytes }
+
+// Recovered reports whether all that the copy holds was read from disk, with no entry since.
+func (c *Copy) Recovered() bool { return c.recovered }
 
 // Synced is the highest index up to which every journaled entry is on disk.
 func (c *Copy) Synced() replica.Index {
@@ -115,6 +123,7 @@ func (c *Copy) Append(entry *replica.Entry, final replica.Index) {
 
 // unsyncedFrom notes that the last record changes the log from an index on.
 func (c *Copy) unsyncedFrom(first replica.Index) {
+	c.recovered = false
 	for i := range c.unsynced {
 		c.unsynced[i].first = min(c.unsynced[i].first, first)
 	}
@@ -127,6 +136,7 @@ func (c *Copy) unsyncedFrom(first replica.Index) {
 // cut forgets the entries that are not final from an index on.
 func (c *Copy) cut(from replica.Index) {
 	for n := len(c.pending); n > 0 && c.pending[n-1].Index >= from; n-- {
+		c.pendingBytes -= len(c.pending[n-1].Messages)
 		c.pending = slices.Delete(c.pending, n-1, n)
 	}
 }
@@ -137,6 +147,7 @@ func (c *Copy) Finalize(final replica.Index) {
 		entry := c.pending[0]
 		c.pending[0], c.pending = pendingEntry{}, c.pending[1:]
 		c.apply(&entry.Entry, entry.file)
+		c.pendingBytes -= len(entry.Messages)
 		buffer.Put(entry.Messages)
 		c.store.noteActivity()
 	}
@@ -162,6 +173,7 @@ func (c *Copy) accept(entry *replica.Entry, final replica.Index, file uint64) {
 		c.apply(entry, file)
 	} else {
 		c.pending = append(c.pending, pendingEntry{entry.Clone(), file})
+		c.pendingBytes += len(entry.Messages)
 	}
 }
 

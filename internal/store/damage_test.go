@@ -61,6 +61,7 @@ func TestDamageIsNamedAndTheRestIsKept(t *testing.T) {
 		"bit in an old batch":         {journalPrefix, false, flip(150), "checksum"},
 		"bit in a recent batch":       {journalPrefix, true, flip(150), "checksum"},
 		"bit in a header":             {journalPrefix, true, flip(20), "checksum"},
+		"bit in the version":          {journalPrefix, true, flip(8), "checksum"},
 		"segment missing":             {segmentPrefix, false, remove, "missing"},
 		"segment short":               {segmentPrefix, false, shorten, "200 of its"},
 	} {
@@ -102,7 +103,7 @@ func TestDamageIsNamedAndTheRestIsKept(t *testing.T) {
 func TestUnusableDirectoryIsRefusedAndLeftAlone(t *testing.T) {
 	r := backlog(t)
 	newest := slices.Max(r.files(journalPrefix))
-	if err := flipByte(newest, 8, r.disk); err != nil {
+	if err := errors.Join(flipByte(newest, 8, r.disk), flipByte(newest, 20, r.disk)); err != nil {
 		t.Fatal(err)
 	}
 	r.disk.BeforeChange = func(operation, name string) error {
@@ -118,7 +119,7 @@ func TestUnusableDirectoryIsRefusedAndLeftAlone(t *testing.T) {
 }
 
 func TestDamagedBlockCostsOnlyItsOwnMessages(t *testing.T) {
-	for _, offset := range []int64{0, segmentHeaderSize + 5, segmentHeaderSize + 9, 60} {
+	for _, offset := range []int64{0, 8, segmentHeaderSize + 5, segmentHeaderSize + 9, 60} {
 		r := backlog(t)
 		if err := flipByte(r.files(segmentPrefix)[0], offset, r.disk); err != nil {
 			t.Fatal(err)

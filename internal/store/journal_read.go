@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/wire"
@@ -39,7 +40,7 @@ func readJournalFile(directory disk.Directory, number uint64) (*journalImage, er
 	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, err
 	}
-	if err := checkFormat(image.path, image.data, journalMagic); err != nil {
+	if err := checkFormat(image.path, image.data, journalMagic); err != nil && !onlyVersionDiffers(image.data) {
 		return nil, err
 	}
 	n, err := binary.Decode(image.data, order, &image.fileHeader)
@@ -52,6 +53,17 @@ func readJournalFile(directory disk.Directory, number uint64) (*journalImage, er
 		return image, damage(image.path, "it has %d of its %d bytes", size, image.Size)
 	}
 	return image, nil
+}
+
+// onlyVersionDiffers tells a flipped bit in the version from a newer format, by the header's checksum.
+func onlyVersionDiffers(data []byte) bool {
+	size := binary.Size(fileHeader{})
+	if len(data) < size+4 {
+		return false
+	}
+	header := slices.Clone(data[:size])
+	order.PutUint32(header[len(journalMagic):], formatVersion)
+	return order.Uint32(data[size:]) == checksum(header)
 }
 
 // startsBatch reports whether an intact batch header is at an offset.

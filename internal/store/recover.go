@@ -50,21 +50,17 @@ func Recover(l *loop.Loop, options Options) (*Store, error) {
 		return nil, err
 	}
 	needed := map[uint64]bool{}
-	var tainted []*Copy
 	for _, c := range s.copiesWhere(func(*Copy) bool { return true }) {
 		if whole, err := c.assemble(needed); err != nil {
 			return nil, err
 		} else if !whole || s.journalDamaged {
-			tainted = append(tainted, c)
+			s.tainted = append(s.tainted, c)
 		}
 	}
 	if err := j.resume(); err != nil {
 		return nil, err
 	}
 	s.journal = j
-	for _, c := range tainted {
-		c.Distrust()
-	}
 	if s.diskFree, err = options.Directory.Free(); err != nil {
 		return nil, err
 	}
@@ -198,6 +194,7 @@ func (s *Store) replayRecords(image *journalImage, records []record) error {
 // replay left, which are out of order and may repeat one another.
 func (c *Copy) assemble(needed map[uint64]bool) (whole bool, err error) {
 	s, whole := c.store, true
+	c.recovered = true
 	s.checkpointBytes += c.checkpointBytes
 	missing := c.live.Clone()
 	for _, l := range c.lanes {

@@ -117,8 +117,9 @@ func (r segmentRead) find(file disk.File, path string) (offset, size int64, err 
 		if _, err := file.ReadAt(header[:segmentHeaderSize], 0); err != nil {
 			return 0, 0, err
 		}
-		if err := checkFormat(path, header, segmentMagic); err != nil {
-			return 0, 0, err
+		// The journal's version has been accepted, so no newer Warren has written here.
+		if checkFormat(path, header, segmentMagic) != nil {
+			return 0, 0, damage(path, "the header is not Warren's")
 		}
 	}
 	for offset = max(r.offset, segmentHeaderSize); offset+blockHeaderSize <= r.length; offset += size {

@@ -111,6 +111,8 @@ type Store struct {
 	checkpointBytes int
 	pressure        Pressure
 	journalDamaged  bool
+	// tainted copies were found damaged by Recover, which may journal nothing.
+	tainted []*Copy
 
 	prober   loop.Worker
 	probing  bool
@@ -120,6 +122,10 @@ type Store struct {
 // Start begins the background work. The store must have been recovered for the same loop.
 func (s *Store) Start(observer Observer) {
 	s.observer = observer
+	for _, c := range s.tainted {
+		c.Distrust()
+	}
+	s.tainted = nil
 	var timer *loop.Timer
 	timer = s.loop.After(diskCheckInterval, func() {
 		s.checkDisk()

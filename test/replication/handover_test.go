@@ -58,3 +58,21 @@ func TestReturningCopyLearnsWhatItMissed(t *testing.T) {
 	queue.owner.Kill()
 	channel.ExpectContents(queue.name, client.Numbers(50, 200)...)
 }
+
+func TestRollingRestartThatWaitsOnlyForPortsKeepsTransientQueues(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3, noRepair...)
+	channel, queues := client.Open(t, cluster.Node("n1").URL()), client.Numbers(0, 6)
+	for _, queue := range queues {
+		channel.Declare(client.Queue{Name: queue, Arguments: factor(2)})
+		channel.Send("", queue, "kept")
+	}
+	for _, node := range cluster.Nodes {
+		node.Stop()
+		node.Start()
+	}
+	channel = client.Open(t, cluster.Node("n1").URL())
+	for _, queue := range queues {
+		channel.ExpectContents(queue, "kept")
+	}
+}

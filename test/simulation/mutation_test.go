@@ -39,7 +39,7 @@ func TestMutations(t *testing.T) {
 		}},
 		{"4 a copy that is not in sync is made owner", []change{
 			{"catalog/copies.go", "node != queue.Owner && slices.Contains(queue.InSync, node)", "node != queue.Owner && slices.Contains(queue.Copies, node)"},
-			{"catalog/copies.go", "	q.Successor, q.Pinned = 0, false", "	q.Successor, q.InSync = 0, append(without(q.InSync, node), node)"},
+			{"catalog/copies.go", "	q.Successor, q.Pinned, q.Offers = 0, false, nil", "	q.Successor, q.InSync = 0, append(without(q.InSync, node), node)"},
 		}},
 		{"5 a new boot leads the epoch of the last", []change{
 			{"catalog/copies.go", "c.changeQueue(queue, func(q *Queue) { c.grant(q, owner.ID) })", "c.changeQueue(queue, func(q *Queue) { q.Boot = owner.Boot })"},
