@@ -6,7 +6,10 @@ import (
 )
 
 // InTouch reports whether this node holds a lease, and so has applied every change that has been answered.
-func (c *Consensus) InTouch() bool { return c.loop.Now().Before(c.leases.expiry) }
+// Without a boot it may have one from a deposed leader, while the new one knows it only as dead.
+func (c *Consensus) InTouch() bool {
+	return c.proposals.boot != 0 && c.loop.Now().Before(c.leases.expiry)
+}
 
 // Settled is an index that every node in touch has applied.
 func (c *Consensus) Settled() catalog.Index { return c.leases.settled }

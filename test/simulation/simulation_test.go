@@ -36,6 +36,9 @@ func TestSeeds(t *testing.T) {
 		for _, queue := range simulate(t, seed, io.Discard).queues {
 			deliveries += queue.deliveries
 		}
+		if t.Failed() {
+			return
+		}
 	}
 	if deliveries < 500*int(*seeds) {
 		t.Errorf("%d seeds made only %d deliveries, which proves little", *seeds, deliveries)
@@ -61,7 +64,7 @@ func TestSoak(t *testing.T) {
 	for start := time.Now(); count == 0 || time.Since(start) < *soak; count++ {
 		simulate(t, first+count, io.Discard)
 	}
-	t.Logf("%d seeds from %d on passed", count, first)
+	t.Logf("%d seeds ran, from %d on", count, first)
 }
 
 func simulate(t *testing.T, seed uint64, output io.Writer) *world {
@@ -77,7 +80,7 @@ func simulate(t *testing.T, seed uint64, output io.Writer) *world {
 		w.play()
 	})
 	if w.failure != nil {
-		t.Fatalf("seed %d: %v", seed, w.failure)
+		t.Errorf("seed %d: %v", seed, w.failure)
 	}
 	return w
 }
