@@ -59,6 +59,8 @@ type Simulated struct {
 	missed     []func()
 	// WorkTime bounds how long each half of a worker's job takes.
 	WorkTime time.Duration
+	// BusyUntil is when the last job so far will be done.
+	BusyUntil time.Time
 }
 
 // NewLoop adds a loop.
@@ -113,7 +115,9 @@ func (w *simulatedWorker) Submit(work, done func()) {
 	delay := func() time.Duration { return 1 + time.Duration(s.Random.Int64N(int64(w.loop.WorkTime))) }
 	start := max(w.free.Sub(s.Now()), 0) + delay()
 	end := start + delay()
-	w.free = s.Now().Add(end)
+	if w.free = s.Now().Add(end); w.free.After(w.loop.BusyUntil) {
+		w.loop.BusyUntil = w.free
+	}
 	s.After(start, func() {
 		if !w.loop.stopped {
 			work()

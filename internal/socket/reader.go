@@ -45,7 +45,9 @@ func Read(conn net.Conn, consume func(data []byte) (used, need int, err error)) 
 			if err != nil {
 				return err
 			}
-			data = data[:copy(data, data[used:])]
+			if used > 0 { // or a large frame would be copied once for each read
+				data = data[:copy(data, data[used:])]
+			}
 			// Grow only as bytes arrive: announcing a large frame reserves nothing.
 			if filled && (cap(data) < busySize || cap(data) < need) {
 				resize(min(8*cap(data), max(busySize, need)))

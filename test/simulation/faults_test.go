@@ -114,6 +114,7 @@ func (w *world) runGently(faults int) {
 		w.run(pick(w, w.upTo(6*time.Second), w.anyScale(3*time.Second)))
 		w.await("a shutdown", 15*time.Second, func() bool { return !m.stopping || m.power != running })
 		undo()
+		w.await("a slow disk catching up", healTime, func() bool { return m.loop.BusyUntil.Sub(w.Now()) < 100*time.Millisecond })
 		w.awaitHealth()
 	}
 }
