@@ -16,12 +16,13 @@ linters:
       #   3  replica placement peer
       #   4  store queue catalog protocol
       #   5  route consensus
-      #   6  controller host courier
-      #   7  gateway
-      #   8  report
-      #   9  httpapi
-      #  10  node
-      #  11  cli
+      #   6  controller courier
+      #   7  outbox
+      #   8  host gateway
+      #   9  report
+      #  10  httpapi
+      #  11  node
+      #  12  cli
       #
       # Each rule denies its packages to all but the importers that it names
       # after a "!", so a new package imports nothing until it has a place here.
@@ -31,7 +32,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{message,socket,auth,config,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,host,courier,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{message,socket,auth,config,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,outbox,host,gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/ident$
             - pkg: github.com/warrenmq/warren/internal/wire$
@@ -41,7 +42,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{message,socket,auth,config,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,host,courier,gateway,report,httpapi,node,cli,client,perf,devcluster}/**"
+            - "!**/internal/{message,socket,auth,config,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,outbox,host,gateway,report,httpapi,node,cli,client,perf,devcluster}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/amqp$
             - pkg: github.com/warrenmq/warren/internal/buffer$
@@ -51,7 +52,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,host,courier,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,outbox,host,gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/message$
             - pkg: github.com/warrenmq/warren/internal/socket$
@@ -61,7 +62,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{store,queue,catalog,protocol,route,consensus,controller,host,courier,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{store,queue,catalog,protocol,route,consensus,controller,courier,outbox,host,gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/replica$
             - pkg: github.com/warrenmq/warren/internal/placement$
@@ -70,7 +71,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{route,consensus,controller,host,courier,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{route,consensus,controller,courier,outbox,host,gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/store$
             - pkg: github.com/warrenmq/warren/internal/queue$
@@ -80,7 +81,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{controller,host,courier,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{controller,courier,outbox,host,gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/route$
             - pkg: github.com/warrenmq/warren/internal/consensus$
@@ -88,40 +89,47 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{outbox,host,gateway,report,httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/controller$
-            - pkg: github.com/warrenmq/warren/internal/host$
             - pkg: github.com/warrenmq/warren/internal/courier$
         line-7:
           files:
             - "**/internal/**"
             - "!$test"
+            - "!**/internal/{host,gateway,report,httpapi,node,cli}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/outbox$
+        line-8:
+          files:
+            - "**/internal/**"
+            - "!$test"
             - "!**/internal/{report,httpapi,node,cli}/**"
           deny:
+            - pkg: github.com/warrenmq/warren/internal/host$
             - pkg: github.com/warrenmq/warren/internal/gateway$
-        line-8:
+        line-9:
           files:
             - "**/internal/**"
             - "!$test"
             - "!**/internal/{httpapi,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/report$
-        line-9:
+        line-10:
           files:
             - "**/internal/**"
             - "!$test"
             - "!**/internal/{node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/httpapi$
-        line-10:
+        line-11:
           files:
             - "**/internal/**"
             - "!$test"
             - "!**/internal/cli/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/node$
-        line-11:
+        line-12:
           files:
             - "**/internal/**"
             - "!$test"

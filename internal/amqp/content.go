@@ -141,21 +141,6 @@ func (p *Properties) Append(out []byte) []byte {
 	return out
 }
 
-// ReplaceHeaders returns a copy of valid encoded properties that have headers,
-// with other headers and every other byte unchanged.
-func ReplaceHeaders(encoded []byte, headers Table) []byte {
-	r := reader{data: encoded}
-	flags := r.short()
-	for _, flag := range []uint16{hasContentType, hasContentEncoding} {
-		if flags&flag != 0 {
-			r.shortString()
-		}
-	}
-	out := append([]byte(nil), encoded[:len(encoded)-len(r.data)]...)
-	r.longString()
-	return append(appendLongString(out, headers), r.data...)
-}
-
 // ContentSize is the number of bytes that AppendContent appends.
 func ContentSize(properties, body []byte, frameMax int) int {
 	room := frameMax - FrameOverhead

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"time"
 )
 
 // Kind is the letter that names a field's type.
@@ -66,6 +67,30 @@ func Int(n int64) Value { return Value{KindInt64, binary.BigEndian.AppendUint64(
 
 // Nested makes a value that holds a table.
 func Nested(table Table) Value { return Value{KindTable, table} }
+
+// Array makes a value that holds others.
+func Array(elements ...Value) Value {
+	array := Value{Kind: KindArray}
+	for _, element := range elements {
+		array.Data = element.appendTo(array.Data)
+	}
+	return array
+}
+
+// Timestamp makes a time in whole seconds.
+func Timestamp(at time.Time) Value {
+	return Value{KindTimestamp, binary.BigEndian.AppendUint64(nil, uint64(at.Unix()))}
+}
+
+// Canonical encodes the value so that texts, and integers of any width, have equal bytes if they are Equal.
+func (v Value) Canonical() []byte {
+	if n, ok := v.Int(); ok {
+		v = Int(n)
+	} else if v.isText() {
+		v.Kind = KindString
+	}
+	return append([]byte{byte(v.Kind)}, v.Data...)
+}
 
 // Bool makes a boolean value.
 func Bool(set bool) Value {

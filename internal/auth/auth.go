@@ -13,7 +13,7 @@ import (
 )
 
 // Mechanisms are the SASL mechanisms on offer.
-const Mechanisms = "PLAIN AMQPLAIN"
+const Mechanisms = "PLAIN AMQPLAIN ANONYMOUS"
 
 // Guest is the name and the password of a new cluster's only user.
 const Guest = "guest"
@@ -54,6 +54,8 @@ func Credentials(mechanism, response string) (user, password string, err error) 
 		if hasLogin && hasSecret {
 			return string(login.Data), string(secret.Data), nil
 		}
+	case "ANONYMOUS":
+		return Guest, Guest, nil
 	default:
 		return "", "", fmt.Errorf("unknown authentication mechanism '%s'; use one of %s", mechanism, Mechanisms)
 	}

@@ -39,7 +39,16 @@ func (c *Catalog) declareExchange(exchange Exchange) Outcome {
 	if vhost == nil || vhost.exchanges[exchange.Name] != nil {
 		return Outdated
 	}
-	exchange.Created = c.index
+	if exchange.Created = c.index; exchange.Type == Delayed {
+		definition := Definition{
+			Vhost: exchange.Vhost, Name: "amq.delayed." + exchange.Name, Durable: true,
+			Delays: exchange.Name, Factor: exchange.Factor, MinCopies: exchange.MinCopies,
+		}
+		if outcome := c.declareQueue(0, &DeclareQueue{Definition: definition}); outcome != Done {
+			return outcome
+		}
+		exchange.Queue = c.lastQueue
+	}
 	vhost.exchanges[exchange.Name] = &exchange
 	return Done
 }
@@ -54,6 +63,9 @@ func (c *Catalog) deleteExchange(command *DeleteExchange) Outcome {
 	}
 	for _, binding := range sorted(vhost.from[command.Name]) {
 		c.removeBinding(binding)
+	}
+	if queue := c.queues[vhost.exchanges[command.Name].Queue]; queue != nil {
+		c.removeQueue(queue, true)
 	}
 	delete(vhost.exchanges, command.Name)
 	c.removeBindings(vhost.to[destination{exchange: command.Name}])
@@ -83,14 +95,14 @@ func (c *Catalog) addBinding(binding *Binding) {
 	vhost, key := c.vhosts[binding.Vhost], binding.identity()
 	insert(vhost.from, key.source, binding)
 	insert(vhost.to, key.destination, binding)
-	c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[binding.Source].Type, true})
+	c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[binding.Source].Matching(), true})
 }
 
 func (c *Catalog) removeBinding(binding *Binding) {
 	vhost, key := c.vhosts[binding.Vhost], binding.identity()
 	remove(vhost.from, key.source, binding)
 	remove(vhost.to, key.destination, binding)
-	c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[binding.Source].Type, false})
+	c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[binding.Source].Matching(), false})
 }
 
 // removeBindings also deletes the auto-delete exchanges that lose their last binding.

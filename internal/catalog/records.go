@@ -61,10 +61,15 @@ type ExchangeType string
 
 // The exchange types.
 const (
-	Direct  ExchangeType = "direct"
-	Fanout  ExchangeType = "fanout"
-	Topic   ExchangeType = "topic"
-	Headers ExchangeType = "headers"
+	Direct         ExchangeType = "direct"
+	Fanout         ExchangeType = "fanout"
+	Topic          ExchangeType = "topic"
+	Headers        ExchangeType = "headers"
+	ConsistentHash ExchangeType = "x-consistent-hash"
+	// Delayed exchanges hold messages back, and then match as their DelayedType says.
+	Delayed ExchangeType = "x-delayed-message"
+
+	DelayedType = "x-delayed-type"
 )
 
 // Exchange is an exchange's definition. The default exchange has no record.
@@ -77,6 +82,19 @@ type Exchange struct {
 	Internal   bool         `json:"internal,omitempty"`
 	Arguments  amqp.Table   `json:"arguments,omitempty"`
 	Created    Index        `json:"created,omitempty"`
+	// A Delayed exchange keeps its messages in Queue, which has Factor and MinCopies.
+	Queue     ident.Queue `json:"queue,omitempty"`
+	Factor    int         `json:"factor,omitempty"`
+	MinCopies int         `json:"min_copies,omitempty"`
+}
+
+// Matching is how the exchange matches its bindings.
+func (e *Exchange) Matching() ExchangeType {
+	if e.Type != Delayed {
+		return e.Type
+	}
+	kind, _ := e.Arguments.Get(DelayedType)
+	return ExchangeType(kind.Data)
 }
 
 // Binding leads from an exchange to a queue or, if Queue is 0, to an exchange.
@@ -106,6 +124,8 @@ type Definition struct {
 	// Exclusive is the connection that the queue is exclusive to, or zero.
 	Exclusive Connection `json:"exclusive,omitzero"`
 	Arguments amqp.Table `json:"arguments,omitempty"`
+	// Delays names the exchange whose delayed messages the queue holds. No client may use such a queue.
+	Delays string `json:"delays,omitempty"`
 	// Factor is the number of copies asked for, where that is above 1.
 	Factor int `json:"factor,omitempty"`
 	// MinCopies is 0 for the default.
@@ -136,6 +156,9 @@ type Queue struct {
 	// Consumed says that a replicated auto-delete queue has had a consumer.
 	Consumed bool `json:"consumed,omitempty"`
 }
+
+// ReplyPrefix begins the names of the exclusive queues that stand behind direct reply-to.
+const ReplyPrefix = "amq.rabbitmq.reply-to"
 
 // QueueType is what a queue was declared as. One engine serves both.
 type QueueType string

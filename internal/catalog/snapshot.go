@@ -110,7 +110,7 @@ func (c *Catalog) Restore(s *Snapshot) {
 	for _, vhost := range old.vhosts {
 		for source, set := range vhost.from {
 			for _, binding := range set {
-				c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[source].Type, false})
+				c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[source].Matching(), false})
 			}
 		}
 	}

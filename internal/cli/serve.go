@@ -50,5 +50,6 @@ func newServeCommand() *cobra.Command {
 	flags.DurationVar(&settings.OwnerTimeout, "owner-timeout", settings.OwnerTimeout, "how long a client waits for a queue's owner")
 	flags.DurationVar(&settings.ProposalTimeout, "proposal-timeout", settings.ProposalTimeout, "how long a declare, bind or delete waits for a majority")
 	flags.DurationVar(&settings.HandshakeTimeout, "handshake-timeout", settings.HandshakeTimeout, "how long a client has to log in")
+	flags.DurationVar(&settings.ConsumerTimeout, "consumer-timeout", 0, "cancel a consumer that leaves a delivery unacknowledged this long (default: never)")
 	return cmd
 }

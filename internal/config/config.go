@@ -42,6 +42,8 @@ type Timing struct {
 	SuspectAfter, LostAfter                         time.Duration
 	RepairAfter, UrgentRepairAfter                  time.Duration
 	OwnerTimeout, ProposalTimeout, HandshakeTimeout time.Duration
+	// ConsumerTimeout is 0 for never.
+	ConsumerTimeout time.Duration
 }
 
 // Default returns the settings of a node that is given none.
@@ -70,8 +72,8 @@ func (n *Node) Check() error {
 		return errors.New("a --witness holds no queues, so it needs other nodes; add --cluster HOST:PORT")
 	case n.DefaultFactor < 1:
 		return fmt.Errorf("--default-replication-factor %d is below 1; raise it", n.DefaultFactor)
-	case min(n.RepairAfter, n.UrgentRepairAfter) < 0:
-		return errors.New("--repair-after and --urgent-repair-after cannot be negative")
+	case min(n.RepairAfter, n.UrgentRepairAfter, n.ConsumerTimeout) < 0:
+		return errors.New("--repair-after, --urgent-repair-after and --consumer-timeout cannot be negative")
 	case n.LostAfter < n.SuspectAfter:
 		return fmt.Errorf("--lost-after %v is below --suspect-after %v; raise it", n.LostAfter, n.SuspectAfter)
 	}

@@ -32,21 +32,27 @@ type Line struct {
 	subscriptions map[uint64]*Subscription
 	changed       []*Subscription
 
-	// held messages were delivered here. Settling moves them on to acked or
-	// requeued, and acks then wait in settling until they are committed.
-	held, acked, requeued message.Set
-	settling              []settle
+	// held messages were delivered here. Settling moves them on to one of the
+	// other sets. Acks and rejects then wait in settling until they are committed.
+	held, acked, rejected, returned, requeued message.Set
+	settling                                  []settle
 }
 
 type settle struct {
-	number uint64
-	ids    message.Set
+	number          uint64
+	acked, rejected message.Set
 }
 
 // Ack removes delivered messages from the queue.
 func (l *Line) Ack(ids message.Range) { l.settle(ids, &l.acked) }
 
-// Requeue returns delivered messages to the queue.
+// Reject has delivered messages dead-lettered.
+func (l *Line) Reject(ids message.Range) { l.settle(ids, &l.rejected) }
+
+// Return requeues messages that a client has seen, which counts towards a delivery limit.
+func (l *Line) Return(ids message.Range) { l.settle(ids, &l.returned) }
+
+// Requeue puts back messages that no client has seen.
 func (l *Line) Requeue(ids message.Range) { l.settle(ids, &l.requeued) }
 
 func (l *Line) settle(ids message.Range, into *message.Set) {
@@ -73,7 +79,11 @@ func (l *Line) idle() bool {
 	return len(l.stream.batches)+len(l.calls) == 0 && l.settled()
 }
 
-func (l *Line) settled() bool { return len(l.settling)+l.acked.Len()+l.requeued.Len() == 0 }
+func (l *Line) settled() bool { return len(l.settling)+l.unsent() == 0 }
+
+func (l *Line) unsent() int {
+	return l.acked.Len() + l.rejected.Len() + l.returned.Len() + l.requeued.Len()
+}
 
 func (l *Line) request(request *protocol.Request) {
 	request.Queue = l.record.ID
@@ -84,7 +94,7 @@ func (l *Line) send() {
 	switch {
 	case l.ended || l.dormant || l.host.link == nil:
 	case l.attached:
-		if l.requeued.Len() > 0 {
+		if l.returned.Len()+l.requeued.Len() > 0 {
 			// A closing channel's messages must not go to its own consumers again.
 			l.sendCalls(func(c *call) bool { return c.request.Kind == protocol.Unsubscribe })
 		}
@@ -101,6 +111,8 @@ func (l *Line) attach() {
 	l.token = l.courier.next()
 	request := protocol.Request{Kind: protocol.Attach, Number: l.token, Epoch: l.record.Epoch, IDs: l.held.Clone()}
 	request.IDs.AddAll(&l.acked)
+	request.IDs.AddAll(&l.rejected)
+	request.IDs.AddAll(&l.returned)
 	l.requeued.Clear() // what is not claimed is requeued
 	for _, s := range l.sortedSubscriptions() {
 		if s.active && !s.cancelling {
@@ -118,20 +130,22 @@ func (l *Line) detach() {
 		call.sent = false
 	}
 	for i := range l.settling {
-		l.acked.AddAll(&l.settling[i].ids)
+		l.acked.AddAll(&l.settling[i].acked)
+		l.rejected.AddAll(&l.settling[i].rejected)
 	}
 	l.settling = nil
 	l.flush.Schedule()
 }
 
 func (l *Line) sendSettles() {
-	if l.acked.Len()+l.requeued.Len() == 0 {
+	if l.unsent() == 0 {
 		return
 	}
 	number := l.courier.next()
-	l.request(&protocol.Request{Kind: protocol.Settle, Number: number, IDs: l.acked, Requeued: l.requeued})
-	l.settling = append(l.settling, settle{number, l.acked})
-	l.acked = message.Set{}
+	l.request(&protocol.Request{Kind: protocol.Settle, Number: number, IDs: l.acked, Rejected: l.rejected, Returned: l.returned, Requeued: l.requeued})
+	l.settling = append(l.settling, settle{number, l.acked, l.rejected})
+	l.acked, l.rejected = message.Set{}, message.Set{}
+	l.returned.Clear()
 	l.requeued.Clear()
 }
 
@@ -164,6 +178,8 @@ func (l *Line) receive(reply *protocol.Reply) error {
 	switch reply.Kind {
 	case protocol.Stored:
 		l.stored(reply.Number)
+	case protocol.Rejected:
+		l.reject(reply)
 	case protocol.Paused:
 		l.pause(reply.Number, reply.Outcome)
 	case protocol.Resumed:

@@ -25,8 +25,8 @@ const (
 type Publisher interface {
 	// Stored says that count messages, of size bytes in all, are committed. Their tags go on from first, unless that is 0.
 	Stored(first uint64, count, size int)
-	// Failed says that a queue may not have taken a message.
-	Failed(tag uint64, m message.Message)
+	// Failed says that a queue may not have taken a message or, if rejected, that it was full.
+	Failed(tag uint64, m message.Message, rejected bool)
 	// Held is repeated every CheckInterval, and with each publish, while an owner has its messages wait, with no time-out.
 	Held(reason protocol.Outcome)
 }
@@ -53,6 +53,9 @@ type batch struct {
 	shared   bool
 	receipts []receipt
 	deadline time.Time
+	// rejected has the places of the messages that the owner did not take, or is unsure of.
+	rejected message.Set
+	unsure   bool
 }
 
 // A receipt is consecutive messages of one publisher.
@@ -73,7 +76,7 @@ func (c *Courier) Publish(queues []ident.Queue, m message.Message, publisher Pub
 		line := c.Line(id)
 		if line == nil {
 			c.failed[id]++
-			publisher.Failed(tag, m)
+			publisher.Failed(tag, m, false)
 			continue
 		}
 		line.add(m, share).note(m, publisher, tag)
@@ -141,6 +144,7 @@ func (l *Line) sendBatches() {
 			b.number = l.courier.next()
 		}
 		l.request(&protocol.Request{Kind: protocol.Publish, Number: b.number, Persistent: b.persistent, Restart: s.restart, Messages: b.data})
+		b.rejected.Clear()
 		s.inFlight, s.restart, s.lastSize = s.inFlight+len(b.data), false, min(len(b.data), maxBatchSize)
 	}
 }
@@ -160,6 +164,15 @@ func (l *Line) pause(number uint64, reason protocol.Outcome) {
 		l.host.holdBack()
 	}
 	l.stream.paused, l.stream.pausedAt = reason, l.courier.loop.Now()
+}
+
+func (l *Line) reject(reply *protocol.Reply) {
+	for _, b := range l.stream.batches[:l.stream.sent] {
+		if b.number == reply.Number {
+			b.rejected.Add(message.Range{First: reply.First, End: reply.First + message.ID(reply.Count)})
+			b.unsure = reply.Outcome != protocol.OK
+		}
+	}
 }
 
 func (l *Line) stored(number uint64) {
@@ -197,17 +210,21 @@ func (l *Line) finishBatch(stored bool) {
 	if s.answered++; s.sent > 0 {
 		s.sent, s.inFlight = s.sent-1, s.inFlight-len(b.data)
 	}
-	rest := b.data
+	rest, place := b.data, message.ID(0)
 	for _, r := range b.receipts {
-		if stored {
+		if stored && b.rejected.Len() == 0 {
 			r.publisher.Stored(r.first, r.count, r.size)
 			continue
 		}
-		c.failed[l.record.ID] += uint64(r.count)
 		for i := range uint64(r.count) {
-			m := message.First(rest)
-			rest = rest[len(m):]
-			r.publisher.Failed(min(r.first, 1)*(r.first+i), m)
+			m, tag := message.First(rest), min(r.first, 1)*(r.first+i)
+			if stored && !b.rejected.Overlaps(message.One(place)) {
+				r.publisher.Stored(tag, 1, len(m))
+			} else {
+				c.failed[l.record.ID]++
+				r.publisher.Failed(tag, m, stored && !b.unsure)
+			}
+			rest, place = rest[len(m):], place+1
 		}
 	}
 	if !b.shared {

@@ -131,6 +131,8 @@ func (l *Line) notify(reply *protocol.Reply, ids message.Range) {
 		s.terms.Count -= int64(ids.Len())
 		s.terms.Bytes -= int64(len(reply.Messages))
 		s.consumer.Deliver(ids, reply.Redelivered, reply.Messages)
+	case protocol.Ranked:
+		s.terms.Rank = uint64(reply.Count)
 	case protocol.Wanted:
 		s.consumer.Wanted()
 	case protocol.Recalled:

@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"cmp"
-	"fmt"
 	"math"
 	"slices"
 
@@ -16,147 +14,143 @@ const (
 	argumentFactor    = "x-replication-factor"
 	argumentMinCopies = "x-min-copies"
 	argumentGroupSize = "x-quorum-initial-group-size"
-	argumentLocator   = "x-queue-leader-locator"
-	argumentPriority  = "x-priority"
 
 	quorumFactor = 3
 )
 
-// missingArguments ask for what Warren does not do. To ignore one would keep or lose messages against its user's wish.
-var missingArguments = []string{
-	"x-message-ttl", "x-expires", "x-max-length", "x-max-length-bytes", "x-overflow", "x-max-priority",
-	"x-dead-letter-exchange", "x-dead-letter-routing-key", "x-dead-letter-strategy", "x-delivery-limit",
-	"x-single-active-consumer", "x-consumer-timeout", "x-message-deduplication", "x-queue-master-locator",
-	"x-max-age", "x-stream-offset",
+// streamArguments ask for what Warren does not do. To ignore one would keep or lose messages against its user's wish.
+var streamArguments = []string{"x-max-age", "x-stream-offset", "x-stream-max-segment-size-bytes", "x-stream-filter", "x-stream-filter-size-bytes"}
+
+func argumentError(err *catalog.ArgumentError, subject string) *amqp.Error {
+	switch {
+	case err == nil:
+		return nil
+	case err.Kind != 0:
+		return amqp.Errorf(amqp.PreconditionFailed, "invalid type '%v' for arg '%s' in %s", err.Kind, err.Name, subject)
+	default:
+		return amqp.Errorf(amqp.PreconditionFailed, "invalid arg '%s' for %s: %s", err.Name, subject, err.Reason)
+	}
 }
 
-func invalidArgument(name, subject, format string, values ...any) *amqp.Error {
-	return amqp.Errorf(amqp.PreconditionFailed, "invalid arg '%s' for %s: %s", name, subject, fmt.Sprintf(format, values...))
-}
-
-func refuseMissing(arguments amqp.Table, subject string) *amqp.Error {
-	for name := range arguments.All() {
-		if slices.Contains(missingArguments, string(name)) {
-			return invalidArgument(string(name), subject, "Warren does not implement it")
+func refuseStreams(a *catalog.Arguments) {
+	if kind, _ := a.Table.Get(catalog.ArgumentType); string(kind.Data) == "stream" {
+		a.Refuse(catalog.ArgumentType, "Warren has no queues of type 'stream'")
+	}
+	for _, name := range streamArguments {
+		if a.Has(name) {
+			a.Refuse(name, "it is for streams, which Warren does not have")
 		}
 	}
-	return nil
 }
 
-// choice reads an argument that must be one of some strings. The first is the default.
-func choice[T ~string](arguments amqp.Table, name, subject string, choices ...T) (T, *amqp.Error) {
-	value, set := arguments.Get(name)
-	if !set {
-		return choices[0], nil
+// readCopies returns a factor of 0 for one copy.
+func readCopies(a *catalog.Arguments, defaultFactor int) (factor, minCopies int) {
+	factor = int(min(a.Integer(argumentFactor, int64(defaultFactor), 1, math.MaxInt64), math.MaxInt32))
+	if minCopies = int(a.Integer(argumentMinCopies, 0, 1, math.MaxInt32)); minCopies > factor {
+		a.Refuse(argumentMinCopies, "%d is above the replication factor of %d", minCopies, factor)
 	}
-	if value.Kind != amqp.KindString || !slices.Contains(choices, T(value.Data)) {
-		return "", invalidArgument(name, subject, "'%v' is not one of %v", value.Native(), choices)
+	if factor == 1 {
+		return 0, 0
 	}
-	return T(value.Data), nil
+	return factor, minCopies
 }
 
-// copyCount reads an argument that is a number of copies. It is 0 if absent.
-func copyCount(arguments amqp.Table, name, subject string) (int, *amqp.Error) {
-	value, set := arguments.Get(name)
-	count, whole := value.Int()
-	if set && (!whole || count < 1) {
-		return 0, invalidArgument(name, subject, "'%v' of type '%v' is not an integer of 1 or more", value.Native(), value.Kind)
+func readLocator(a *catalog.Arguments) placement.Locator {
+	const oldName, oldBalanced = "x-queue-master-locator", "min-masters"
+	old := catalog.Choice(a, oldName, placement.Balanced, oldBalanced, placement.ClientLocal, placement.Random)
+	if a.Has(oldName) && !a.Has("x-queue-leader-locator") && old != oldBalanced {
+		return old
 	}
-	return int(min(count, math.MaxInt32)), nil
+	return catalog.Choice(a, "x-queue-leader-locator", placement.Balanced, placement.ClientLocal, placement.Random)
 }
 
-// readQueueArguments checks a declare's arguments, and fills in what they mean.
-func readQueueArguments(command *catalog.DeclareQueue, defaultFactor int, subject string) *amqp.Error {
-	arguments := command.Arguments
-	kind, kindErr := choice(arguments, catalog.ArgumentType, subject, catalog.Classic, catalog.Quorum)
-	locator, locatorErr := choice(arguments, argumentLocator, subject, placement.Balanced, placement.ClientLocal, placement.Random)
-	factor, factorErr := copyCount(arguments, argumentFactor, subject)
-	groupSize, groupErr := copyCount(arguments, argumentGroupSize, subject)
-	minCopies, minErr := copyCount(arguments, argumentMinCopies, subject)
-	if err := cmp.Or(refuseMissing(arguments, subject), kindErr, locatorErr, factorErr, groupErr, minErr); err != nil {
-		return err
+// readQueueArguments checks a declare's arguments, and fills in where the queue is to go.
+func readQueueArguments(command *catalog.DeclareQueue, defaultFactor int, serverNamed bool, subject string) *amqp.Error {
+	a := &catalog.Arguments{Table: command.Arguments}
+	refuseStreams(a)
+	settings, err := command.Settings()
+	if a.Err == nil {
+		a.Err = err
 	}
+	groupSize := int(min(a.Integer(argumentGroupSize, quorumFactor, 1, math.MaxInt64), math.MaxInt32))
 	switch {
-	case kind == catalog.Quorum && command.IsExclusive():
-		return amqp.Errorf(amqp.PreconditionFailed, "invalid property 'exclusive-owner' for %s", subject)
-	case kind == catalog.Quorum && !command.Durable:
-		return amqp.Errorf(amqp.PreconditionFailed, "invalid property 'non-durable' for %s", subject)
-	case kind == catalog.Quorum:
-		defaultFactor = cmp.Or(groupSize, quorumFactor)
-	case groupSize != 0:
-		return invalidArgument(argumentGroupSize, subject, "it is for quorum queues; use %s", argumentFactor)
-	case command.IsExclusive() && factor > 1:
-		return invalidArgument(argumentFactor, subject, "an exclusive queue has one copy")
+	case settings.Quorum:
+		defaultFactor = groupSize
+	case a.Has(argumentGroupSize):
+		a.Refuse(argumentGroupSize, "it is for quorum queues; use %s", argumentFactor)
 	case command.IsExclusive():
 		defaultFactor = 1
 	}
-	if factor = cmp.Or(factor, defaultFactor); minCopies > factor {
-		return invalidArgument(argumentMinCopies, subject, "%d is above the replication factor of %d", minCopies, factor)
+	command.Locator = readLocator(a)
+	if command.Factor, command.MinCopies = readCopies(a, defaultFactor); command.IsExclusive() && command.Replicated() && !settings.Quorum {
+		a.Refuse(argumentFactor, "an exclusive queue has one copy")
 	}
-	if command.Locator = locator; factor > 1 {
-		command.Factor, command.MinCopies = factor, minCopies
-	}
-	return nil
-}
-
-func consumerPriority(arguments amqp.Table, subject string) (int64, *amqp.Error) {
-	value, set := arguments.Get(argumentPriority)
-	priority, whole := value.Int()
-	if set && !whole {
-		return 0, invalidArgument(argumentPriority, subject, "it is of type '%v', not an integer", value.Kind)
-	}
-	return priority, refuseMissing(arguments, subject)
-}
-
-func compareQueues(wanted, current *catalog.Definition, subject string) *amqp.Error {
-	return cmp.Or(
-		compare("durable", wanted.Durable, current.Durable, subject),
-		compare("auto_delete", wanted.AutoDelete, current.AutoDelete, subject),
-		compare(catalog.ArgumentType, wanted.Type(), current.Type(), subject),
-		compareArgument(argumentLocator, wanted.Arguments, current.Arguments, subject),
-		compareArgument(argumentFactor, wanted.Arguments, current.Arguments, subject),
-		compareArgument(argumentMinCopies, wanted.Arguments, current.Arguments, subject),
-		compareArgument(argumentGroupSize, wanted.Arguments, current.Arguments, subject),
-	)
-}
-
-func compareExchanges(wanted, current *catalog.Exchange, subject string) *amqp.Error {
-	return cmp.Or(
-		compare("type", wanted.Type, current.Type, subject),
-		compare("durable", wanted.Durable, current.Durable, subject),
-		compare("auto_delete", wanted.AutoDelete, current.AutoDelete, subject),
-		compare("internal", wanted.Internal, current.Internal, subject),
-		compareArgument(route.AlternateExchange, wanted.Arguments, current.Arguments, subject),
-	)
-}
-
-func inequivalent(name, subject, wanted, current string) *amqp.Error {
-	return amqp.Errorf(amqp.PreconditionFailed, "inequivalent arg '%s' for %s: received %s but current is %s", name, subject, wanted, current)
-}
-
-func compare[T ~bool | ~string](name string, wanted, current T, subject string) *amqp.Error {
-	if wanted == current {
+	property := ""
+	switch {
+	case a.Err != nil || !settings.Quorum:
+		return argumentError(a.Err, subject)
+	case command.AutoDelete:
+		property = "auto-delete"
+	case command.IsExclusive():
+		property = "exclusive-owner"
+	case !command.Durable:
+		property = "non-durable"
+	case serverNamed:
+		property = "server-named"
+	default:
 		return nil
 	}
-	return inequivalent(name, subject, fmt.Sprintf("'%v'", wanted), fmt.Sprintf("'%v'", current))
+	return amqp.Errorf(amqp.PreconditionFailed, "invalid property '%s' for %s", property, subject)
 }
 
-// compareArgument names a value's type only where that tells something, as RabbitMQ does.
-func compareArgument(name string, wanted, current amqp.Table, subject string) *amqp.Error {
-	a, hasA := wanted.Get(name)
-	b, hasB := current.Get(name)
-	if hasA == hasB && (!hasA || a.Equal(b)) {
-		return nil
+var matchingTypes = []catalog.ExchangeType{catalog.Direct, catalog.Fanout, catalog.Topic, catalog.Headers, catalog.ConsistentHash}
+
+// readExchangeArguments checks a declare's type and arguments, and fills in a delayed exchange's copies.
+func readExchangeArguments(exchange *catalog.Exchange, defaultFactor int, subject string) *amqp.Error {
+	a := &catalog.Arguments{Table: exchange.Arguments}
+	a.Name(route.AlternateExchange)
+	switch known := slices.Contains(matchingTypes, exchange.Matching()); {
+	case exchange.Type == catalog.Delayed && !known:
+		return amqp.Errorf(amqp.PreconditionFailed, "Invalid argument, '%s' must be an existing exchange type", catalog.DelayedType)
+	case !known:
+		return amqp.Errorf(amqp.PreconditionFailed, "unknown exchange type '%s'", exchange.Type)
+	case exchange.Type == catalog.Delayed:
+		exchange.Factor, exchange.MinCopies = readCopies(a, defaultFactor)
+	case a.Has(argumentFactor):
+		a.Refuse(argumentFactor, "only an exchange of type %s stores messages", catalog.Delayed)
 	}
-	describe := func(value amqp.Value, set bool) string {
-		switch {
-		case !set:
-			return "none"
-		case a.Kind == b.Kind:
-			return fmt.Sprintf("'%v'", value.Native())
-		default:
-			return fmt.Sprintf("the value '%v' of type '%v'", value.Native(), value.Kind)
+	if exchange.Matching() == catalog.ConsistentHash {
+		catalog.Choice(a, route.HashProperty, route.HashProperties...)
+		if a.Name(route.HashHeader) != nil && a.Has(route.HashProperty) {
+			a.Refuse(route.HashHeader, "%s and %s are mutually exclusive", route.HashHeader, route.HashProperty)
 		}
 	}
-	return inequivalent(name, subject, describe(a, hasA), describe(b, hasB))
+	return argumentError(a.Err, subject)
+}
+
+func checkBinding(binding *catalog.Binding, source *catalog.Exchange) *amqp.Error {
+	mode, set := binding.Arguments.Get(route.Match)
+	switch weight, whole := route.Weight(binding.Key); {
+	case source.Matching() == catalog.Headers && set && (mode.Kind != amqp.KindString || !slices.Contains(route.MatchModes, string(mode.Data))):
+		return amqp.Errorf(amqp.PreconditionFailed, "Invalid x-match field value '%v'; expected all, any, all-with-x, or any-with-x", mode.Native())
+	case source.Matching() == catalog.ConsistentHash && !whole:
+		return amqp.Errorf(amqp.PreconditionFailed, "The binding key must be an integer: '%s'", binding.Key)
+	case source.Matching() == catalog.ConsistentHash && weight < 1:
+		return amqp.Errorf(amqp.PreconditionFailed, "The binding key must be greater than 0")
+	default:
+		return nil
+	}
+}
+
+// readArguments checks a consumer's arguments. Its own time-out beats its queue's, and that the node's.
+func (c *consumer) readArguments(arguments amqp.Table, record *catalog.Queue) (priority int64, err *amqp.Error) {
+	a := &catalog.Arguments{Table: arguments}
+	refuseStreams(a)
+	a.Flag("x-cancel-on-ha-failover")
+	priority, c.timeout = a.Integer("x-priority", 0, math.MinInt64, math.MaxInt64), c.channel.gateway.ConsumerTimeout
+	settings, _ := record.Settings() // the declare has checked them
+	if milliseconds := a.Integer("x-consumer-timeout", settings.ConsumerTimeout, 1, catalog.MaxMilliseconds); milliseconds != catalog.None {
+		c.timeout = catalog.Milliseconds(milliseconds)
+	}
+	return priority, argumentError(a.Err, c.channel.queueText(record.Name))
 }

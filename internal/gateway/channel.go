@@ -28,6 +28,8 @@ type channel struct {
 	publishing
 	consuming
 	ending
+	// tx is nil unless the channel is transactional.
+	tx *transaction
 }
 
 func (c *connection) openChannel(number uint16) *amqp.Error {
@@ -187,12 +189,15 @@ func (ch *channel) carryOut() *amqp.Error {
 	case *amqp.BasicRecoverAsync:
 		return ch.recover(m.Requeue, true)
 	case *amqp.ConfirmSelect:
+		if ch.tx != nil {
+			return amqp.Errorf(amqp.PreconditionFailed, "cannot switch from tx to confirm mode")
+		}
 		ch.confirms.enable()
 		return ch.reply(m.NoWait, &amqp.ConfirmSelectOk{})
 	case *amqp.TxSelect:
-		return amqp.Errorf(amqp.NotImplemented, "Warren has no transactions; use publisher confirms")
+		return ch.selectTx()
 	case *amqp.TxCommit, *amqp.TxRollback:
-		return amqp.Errorf(amqp.PreconditionFailed, "channel is not transactional")
+		return ch.endTx(m.ID() == amqp.TxCommitID)
 	case *amqp.BasicCancelOk, *amqp.ChannelFlowOk, *amqp.ChannelCloseOk:
 		return nil // answers that some clients give unasked
 	default:

@@ -57,7 +57,8 @@ func (ch *channel) release() {
 			c.cancel(ch.farewell)
 		}
 	}
-	ch.settleAll(requeue)
+	ch.rollBack()
+	ch.requeueAll()
 	ch.farewell()
 }
 

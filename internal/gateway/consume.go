@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
@@ -13,8 +12,6 @@ import (
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
 )
-
-const directReplyTo = "amq.rabbitmq.reply-to"
 
 // consuming is a channel's consumers, and what it has delivered.
 type consuming struct {
@@ -47,11 +44,17 @@ type consumer struct {
 	// owed is the bytes of credit that deliveries have used.
 	owed   int64
 	hungry bool
+
+	// replyTo is the address of a direct reply consumer.
+	replyTo  []byte
+	timeout  time.Duration
+	timer    *loop.Timer
+	timedOut bool
 }
 
 func (ch *channel) consume(m *amqp.BasicConsume) *amqp.Error {
-	if strings.HasPrefix(m.Queue, directReplyTo) {
-		return amqp.Errorf(amqp.NotImplemented, "Warren has no direct reply-to; use a server-named queue")
+	if m.Queue == catalog.ReplyPrefix {
+		return ch.consumeReplies(m)
 	}
 	if m.ConsumerTag == "" {
 		m.ConsumerTag = generateName("amq.ctag-")
@@ -60,11 +63,14 @@ func (ch *channel) consume(m *amqp.BasicConsume) *amqp.Error {
 		return amqp.Errorf(amqp.NotAllowed, "attempt to reuse consumer tag '%s'", m.ConsumerTag)
 	}
 	return ch.withLine(m.Queue, func(record *catalog.Queue, line *courier.Line) *amqp.Error {
-		priority, err := consumerPriority(m.Arguments, ch.queueText(record.Name))
+		c := &consumer{channel: ch, tag: m.ConsumerTag, queue: record.ID, line: line, noAck: m.NoAck, owed: deliveryWindow}
+		priority, err := c.readArguments(m.Arguments, record)
 		if err != nil {
 			return err
 		}
-		c := &consumer{channel: ch, tag: m.ConsumerTag, queue: record.ID, line: line, noAck: m.NoAck, owed: deliveryWindow}
+		if ch.named {
+			c.replyTo = []byte(record.Name)
+		}
 		if !m.NoAck {
 			c.prefetch = ch.prefetch
 		}
@@ -91,7 +97,7 @@ func (ch *channel) consume(m *amqp.BasicConsume) *amqp.Error {
 
 func (ch *channel) consumer(tag string) *consumer {
 	for _, c := range ch.consumers {
-		if c.tag == tag {
+		if c.tag == tag && !c.cancelling {
 			return c
 		}
 	}
@@ -148,6 +154,7 @@ func (c *consumer) remove() {
 
 // Cancelled implements courier.Consumer.
 func (c *consumer) Cancelled() {
+	c.active = false
 	c.remove()
 	if ch := c.channel; ch.conn.can(cancelNotify) {
 		ch.send(&amqp.BasicCancel{ConsumerTag: c.tag, NoWait: true})
@@ -157,7 +164,7 @@ func (c *consumer) Cancelled() {
 // Deliver implements courier.Consumer.
 func (c *consumer) Deliver(ids message.Range, redelivered bool, messages []byte) {
 	ch, conn := c.channel, c.channel.conn
-	if ch.released {
+	if ch.released || c.timedOut {
 		c.line.Requeue(ids)
 		return
 	}
@@ -171,7 +178,7 @@ func (c *consumer) Deliver(ids message.Range, redelivered bool, messages []byte)
 		out = amqp.AppendDeliver(out, ch.number, c.tag, ch.lastTag, redelivered, exchange, key)
 		conn.commit(amqp.AppendContent(out, ch.number, properties, body, conn.frameMax))
 	}
-	ch.delivered(delivery{tag: first, ids: ids, line: c.line, consumer: c}, c.noAck)
+	ch.delivered(delivery{tag: first, ids: ids, line: c.line, consumer: c, deadline: c.deadline()}, c.noAck)
 	if c.owed += int64(len(messages)); c.owed >= deliveryWindow/4 {
 		ch.replenish.Schedule()
 	}

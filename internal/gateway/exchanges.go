@@ -1,15 +1,11 @@
 package gateway
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/route"
 )
-
-var exchangeTypes = []catalog.ExchangeType{catalog.Direct, catalog.Fanout, catalog.Topic, catalog.Headers}
 
 func defaultExchange() *amqp.Error {
 	return amqp.Errorf(amqp.AccessRefused, "operation not permitted on the default exchange")
@@ -25,15 +21,18 @@ func (ch *channel) declareExchange(m *amqp.ExchangeDeclare) *amqp.Error {
 		Vhost: ch.conn.vhost, Name: name, Type: catalog.ExchangeType(m.Type),
 		Durable: m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal, Arguments: m.Arguments,
 	}
-	done := func(catalog.Outcome) *amqp.Error { return ch.reply(m.NoWait, &amqp.ExchangeDeclareOk{}) }
-	switch alternate, set := m.Arguments.Get(route.AlternateExchange); {
+	done := func(outcome catalog.Outcome) *amqp.Error {
+		if outcome == catalog.NoRoom {
+			return amqp.Errorf(amqp.ResourceError, "no running node can hold the messages of %s", text)
+		}
+		return ch.reply(m.NoWait, &amqp.ExchangeDeclareOk{})
+	}
+	switch err := readExchangeArguments(wanted, ch.gateway.DefaultFactor, text); {
 	case m.Passive && record == nil:
 		return ch.notFound(text)
 	case m.Passive:
-	case !slices.Contains(exchangeTypes, wanted.Type):
-		return amqp.Errorf(amqp.PreconditionFailed, "unknown exchange type '%s'", m.Type)
-	case set && alternate.Kind != amqp.KindString:
-		return amqp.Errorf(amqp.PreconditionFailed, "invalid type '%v' for arg '%s' in %s", alternate.Kind, route.AlternateExchange, text)
+	case err != nil:
+		return err
 	case record != nil:
 		if err := compareExchanges(wanted, record, text); err != nil {
 			return err
@@ -113,9 +112,8 @@ func (ch *channel) changeBinding(binding *catalog.Binding, add, noWait bool, ans
 	if source == nil {
 		return ch.notFound(ch.exchangeText(binding.Source))
 	}
-	if mode, set := binding.Arguments.Get(route.Match); set && source.Type == catalog.Headers &&
-		(mode.Kind != amqp.KindString || !slices.Contains(route.MatchModes, string(mode.Data))) {
-		return amqp.Errorf(amqp.PreconditionFailed, "Invalid x-match field value '%v'; expected all, any, all-with-x, or any-with-x", mode.Native())
+	if err := checkBinding(binding, source); err != nil {
+		return err
 	}
 	// Out of touch, the binding may be gone elsewhere, and messages would go astray in silence.
 	if record := ch.vhost().Binding(binding); record != nil && !ch.mayBeBehind() && !ch.unsettled(record.Created) {

@@ -29,6 +29,8 @@ type Options struct {
 	HandshakeTimeout time.Duration
 	// DefaultFactor is for queues that name none.
 	DefaultFactor int
+	// ConsumerTimeout is for consumers that name none, on queues that name none. It is 0 for never.
+	ConsumerTimeout time.Duration
 }
 
 // Gateway is all of a node's AMQP connections. Apart from Serve, its methods belong in a turn.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
@@ -29,7 +30,7 @@ func (g *Gateway) serverProperties() amqp.Table {
 	var capabilities amqp.Table
 	for _, name := range []string{
 		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", cancelNotify, blockNotify,
-		"consumer_priorities", failureClose, "per_consumer_qos",
+		"consumer_priorities", failureClose, "per_consumer_qos", "direct_reply_to",
 	} {
 		capabilities = capabilities.With(name, amqp.Bool(true))
 	}
@@ -45,7 +46,11 @@ func (g *Gateway) serverProperties() amqp.Table {
 
 func (c *connection) greet(header string) {
 	if header != amqp.ProtocolHeader {
-		c.warn(fmt.Sprintf("it opened with %q, and Warren speaks only AMQP 0-9-1 here", header))
+		spoken := fmt.Sprintf("%q", header)
+		if strings.HasPrefix(header, "AMQP") && strings.HasSuffix(header, "\x01\x00\x00") {
+			spoken = "AMQP 1.0"
+		}
+		c.warn("it opened with " + spoken + ", and Warren speaks only AMQP 0-9-1")
 		c.writer.Commit(append(c.writer.Reserve(len(amqp.ProtocolHeader)), amqp.ProtocolHeader...))
 		c.close()
 		return

@@ -107,6 +107,8 @@ func (ch *channel) withQueue(name string, next func(*catalog.Queue) *amqp.Error)
 	switch record := ch.vhost().Queue(name); {
 	case record == nil:
 		return ch.notFound(ch.queueText(name))
+	case record.Delays != "":
+		return amqp.Errorf(amqp.AccessRefused, "%s holds the delayed messages of %s", ch.queueText(name), ch.exchangeText(record.Delays))
 	case record.IsExclusive() && record.Exclusive != ch.conn.id:
 		return ch.locked(record)
 	default:

@@ -2,14 +2,15 @@ package gateway
 
 import (
 	"strconv"
-	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
+	"github.com/warrenmq/warren/internal/route"
 )
 
 const (
@@ -17,7 +18,6 @@ const (
 	MaxBodySize = 16 << 20
 	// maxAssembling bounds the unfinished messages of one connection. Some clients interleave those of all their channels.
 	maxAssembling = 32 * MaxBodySize
-	maxExpiration = 315_360_000_000
 )
 
 type expectation uint8
@@ -112,7 +112,7 @@ func (ch *channel) beginContent(header []byte) *amqp.Error {
 		Exchange: ch.address[:ch.exchangeSize], RoutingKey: ch.address[ch.exchangeSize:],
 		Properties: encoded, Persistent: properties.DeliveryMode == amqp.Persistent,
 	}
-	if properties.UserID != nil || properties.Expiration != nil || len(properties.Headers) > 0 {
+	if properties.UserID != nil || properties.Expiration != nil || len(properties.Headers) > 0 || len(properties.ReplyTo) == len(catalog.ReplyPrefix) {
 		if err := ch.inspect(properties, &envelope); err != nil {
 			return err
 		}
@@ -130,10 +130,17 @@ func (ch *channel) inspect(properties *amqp.Properties, envelope *message.Envelo
 	}
 	if properties.Expiration != nil {
 		milliseconds, err := strconv.ParseInt(string(properties.Expiration), 10, 64)
-		if err != nil || milliseconds < 0 || milliseconds > maxExpiration {
-			return amqp.Errorf(amqp.PreconditionFailed, "invalid expiration '%s': not a number of milliseconds from 0 to %d", properties.Expiration, maxExpiration)
+		if err != nil || milliseconds < 0 || milliseconds > catalog.MaxMilliseconds {
+			return amqp.Errorf(amqp.PreconditionFailed, "invalid expiration '%s': not a number of milliseconds from 0 to %d", properties.Expiration, catalog.MaxMilliseconds)
 		}
-		envelope.Deadline = ch.gateway.loop.Now().Add(time.Duration(milliseconds) * time.Millisecond)
+		envelope.Deadline = ch.gateway.loop.Now().Add(catalog.Milliseconds(milliseconds))
+	}
+	if string(properties.ReplyTo) == catalog.ReplyPrefix {
+		c := ch.replyConsumer()
+		if c == nil {
+			return amqp.Errorf(amqp.PreconditionFailed, "fast reply consumer does not exist")
+		}
+		envelope.Properties = amqp.ReplaceText(envelope.Properties, amqp.ReplyTo, c.replyTo)
 	}
 	ch.routing = append(ch.routing, properties.Headers...)
 	for name, value := range properties.Headers.All() {
@@ -150,21 +157,23 @@ func (ch *channel) inspect(properties *amqp.Properties, envelope *message.Envelo
 
 func (ch *channel) publish(m message.Message) *amqp.Error {
 	g, vhost := ch.gateway, ch.vhost()
-	name, key := ch.address[:ch.exchangeSize], ch.address[ch.exchangeSize:]
+	name, key, properties, _ := m.Open()
 	var exchange *catalog.Exchange
 	if len(name) > 0 {
-		exchange = vhost.Exchange(string(name))
-		switch {
+		switch exchange = vhost.Exchange(string(name)); {
 		case exchange == nil && g.Consensus.InTouch():
 			return amqp.Errorf(amqp.NotFound, "no %s", ch.exchangeText(string(name)))
-		case exchange == nil:
-			ch.unroutable(m)
-			return nil
-		case exchange.Internal:
+		case exchange != nil && exchange.Internal:
 			return amqp.Errorf(amqp.AccessRefused, "cannot publish to internal %s", ch.exchangeText(exchange.Name))
 		}
 	}
-	queues := g.Router.Route(vhost, exchange, key, ch.routing)
+	if ch.tx != nil && ch.tx.committed == nil {
+		return ch.postpone(m)
+	}
+	var queues []ident.Queue
+	if exchange != nil || len(name) == 0 {
+		queues = g.Router.Route(vhost, exchange, &route.Message{Key: key, Headers: ch.routing, Properties: properties})
+	}
 	if len(queues) == 0 {
 		ch.unroutable(m)
 		return nil
@@ -190,7 +199,7 @@ func (ch *channel) unroutable(m message.Message) {
 	tag := ch.track(m, 1)
 	switch {
 	case !ch.gateway.Consensus.InTouch():
-		ch.Failed(tag, m)
+		ch.Failed(tag, m, false)
 		return
 	case ch.mandatory:
 		ch.gateway.stats.ReturnUnroutable++
@@ -227,13 +236,17 @@ func (ch *channel) Stored(first uint64, count, size int) {
 	ch.conn.unstall()
 	if ch.unanswered -= count; ch.released {
 		ch.resume.Schedule()
+	} else if ch.tx != nil {
+		ch.tx.check.Schedule()
 	}
 }
 
 // Failed implements courier.Publisher.
-func (ch *channel) Failed(tag uint64, m message.Message) {
-	ch.gateway.stats.PublishFailed++
-	if tag != 0 && ch.confirms.fail(tag) {
+func (ch *channel) Failed(tag uint64, m message.Message, rejected bool) {
+	if ch.gateway.stats.PublishFailed++; ch.tx != nil {
+		ch.tx.failed = true
+	}
+	if tag != 0 && ch.confirms.fail(tag) && !rejected {
 		ch.sendReturn(m)
 	}
 	ch.Stored(tag, 1, len(m))

@@ -15,6 +15,9 @@ import (
 const countTimeout = 2 * time.Second
 
 func (ch *channel) declareQueue(m *amqp.QueueDeclare) *amqp.Error {
+	if strings.HasPrefix(m.Queue, catalog.ReplyPrefix) {
+		return ch.inspectReplyQueue(m)
+	}
 	if m.Passive {
 		return ch.inspectQueue(m)
 	}
@@ -27,7 +30,7 @@ func (ch *channel) declareQueue(m *amqp.QueueDeclare) *amqp.Error {
 	if m.Exclusive {
 		command.Exclusive = ch.conn.id
 	}
-	if err := readQueueArguments(command, ch.gateway.DefaultFactor, ch.queueText(m.Queue)); err != nil {
+	if err := readQueueArguments(command, ch.gateway.DefaultFactor, ch.named, ch.queueText(m.Queue)); err != nil {
 		return err
 	}
 	if record := ch.vhost().Queue(m.Queue); record != nil {

@@ -30,6 +30,8 @@ type delivery struct {
 	ids      message.Range
 	line     *courier.Line
 	consumer *consumer
+	// deadline is when the consumer times out, in Unix milliseconds, or 0. Then line becomes nil, and settling does nothing.
+	deadline int64
 }
 
 func (d delivery) endTag() uint64 { return d.tag + uint64(d.ids.Len()) }
@@ -47,7 +49,7 @@ type unacked []delivery
 
 func (u *unacked) add(d delivery) {
 	if n := len(*u); n > 0 {
-		if last := &(*u)[n-1]; last.endTag() == d.tag && last.ids.End == d.ids.First && last.line == d.line && last.consumer == d.consumer {
+		if last := &(*u)[n-1]; last.endTag() == d.tag && last.ids.End == d.ids.First && last.line == d.line && last.consumer == d.consumer && last.deadline == d.deadline {
 			last.ids.End = d.ids.End
 			return
 		}
@@ -96,36 +98,48 @@ func (ch *channel) delivered(d delivery, noAck bool) {
 
 func (ch *channel) countUnacked(d delivery, sign int64) {
 	if d.consumer != nil {
-		d.consumer.unacked += sign * int64(d.ids.Len())
+		if d.consumer.unacked += sign * int64(d.ids.Len()); d.consumer.unacked == 0 {
+			d.consumer.timer.Stop()
+		}
 		ch.pooled += sign * int64(d.ids.Len())
 	}
 }
 
 func (ch *channel) settle(tag uint64, multiple bool, how settlement) *amqp.Error {
-	if tag == 0 && multiple {
-		ch.settleAll(how)
-	} else if !ch.unacked.take(tag, multiple, func(d delivery) { ch.settleDelivery(d, how) }) {
+	if tag == 0 && multiple && len(ch.unacked) > 0 {
+		tag = ch.unacked[len(ch.unacked)-1].endTag() - 1
+	} else if tag == 0 && multiple {
+		return nil
+	}
+	if !ch.unacked.take(tag, multiple, func(d delivery) {
+		if ch.tx != nil {
+			ch.tx.settles = append(ch.tx.settles, pendingSettle{d, how})
+		} else {
+			ch.settleDelivery(d, how)
+		}
+	}) {
 		return amqp.Errorf(amqp.PreconditionFailed, "unknown delivery tag %d", tag)
 	}
 	return nil
 }
 
-func (ch *channel) settleAll(how settlement) {
+func (ch *channel) requeueAll() {
 	for _, d := range ch.unacked {
-		ch.settleDelivery(d, how)
+		ch.settleDelivery(d, requeue)
 	}
 	ch.unacked = nil
 }
 
 func (ch *channel) settleDelivery(d delivery, how settlement) {
 	ch.replenish.Schedule() // ahead of the line's flush, so that the credit goes with the settle
-	ch.countUnacked(d, -1)
-	if how == requeue {
-		d.line.Requeue(d.ids)
-		return
-	}
-	d.line.Ack(d.ids)
-	if how == acknowledge {
+	switch ch.countUnacked(d, -1); {
+	case d.line == nil:
+	case how == requeue:
+		d.line.Return(d.ids)
+	case how == discard:
+		d.line.Reject(d.ids)
+	default:
+		d.line.Ack(d.ids)
 		ch.gateway.stats.Ack += uint64(d.ids.Len())
 	}
 }
@@ -134,6 +148,6 @@ func (ch *channel) recover(again, silent bool) *amqp.Error {
 	if !again {
 		return amqp.Errorf(amqp.NotImplemented, "requeue=false")
 	}
-	ch.settleAll(requeue)
+	ch.requeueAll()
 	return ch.reply(silent, &amqp.BasicRecoverOk{})
 }

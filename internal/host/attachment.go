@@ -31,7 +31,11 @@ type attachment struct {
 
 func (o *owner) attach(s *session, request *protocol.Request) {
 	o.flush.Schedule()
-	if old := s.attachments[o.record.ID]; old != nil {
+	old := s.attachments[o.record.ID]
+	if old != nil {
+		if len(old.consumers) > 0 {
+			o.usedAt = o.host.loop.Now()
+		}
 		o.remove(old)
 	}
 	o.lapsed = slices.DeleteFunc(o.lapsed, func(node ident.Node) bool { return node == s.node })
@@ -40,7 +44,7 @@ func (o *owner) attach(s *session, request *protocol.Request) {
 	o.queue.Claim(s.node, &request.IDs)
 	a.reply(protocol.Reply{Kind: protocol.Attached, Number: request.Number})
 	for _, subscription := range request.Subscriptions {
-		if o.dying || !a.subscribe(subscription) {
+		if o.dying || !a.subscribe(subscription, old != nil || !o.gatherUntil.IsZero()) {
 			a.reply(protocol.Reply{Kind: protocol.Cancelled, Number: subscription.ID})
 		}
 	}
@@ -66,7 +70,7 @@ func (o *owner) release(a *attachment) {
 	o.remove(a)
 	o.queue.Release(a.session.node)
 	if len(a.consumers) > 0 {
-		o.lapsed = append(o.lapsed, a.session.node)
+		o.lapsed, o.usedAt = append(o.lapsed, a.session.node), o.host.loop.Now()
 	}
 	o.deleteIfAbandoned()
 	o.flush.Schedule()
@@ -117,17 +121,21 @@ func (a *attachment) publish(request *protocol.Request) error {
 	if a.dropping = a.dropping && !request.Restart; a.dropping {
 		return nil
 	}
-	origin := replica.Origin{Node: a.session.node, Boot: a.session.boot, Number: request.Number}
-	if !o.copy.Holds(origin) {
-		if reason := o.refusal(); reason != protocol.OK {
-			a.pause(request.Number, reason)
-			return nil
+	origin := o.copy.Stream(a.session.node, a.session.boot)
+	switch reason := o.refusal(); {
+	case request.Number <= origin.Rejected:
+		// A resend, and which of its messages were rejected is not kept.
+		a.reply(protocol.Reply{Kind: protocol.Rejected, Number: request.Number, Count: int64(count), Outcome: protocol.TimedOut})
+	case request.Number <= origin.Number:
+	case reason != protocol.OK:
+		a.pause(request.Number, reason)
+		return nil
+	default:
+		origin.Number = request.Number
+		rejected := o.take(&replica.Entry{Kind: replica.Publish, Safe: o.safe(request.Persistent), Origin: origin, Messages: request.Messages}, count)
+		for _, places := range rejected.Ranges() {
+			a.reply(protocol.Reply{Kind: protocol.Rejected, Number: request.Number, First: places.First, Count: int64(places.Len())})
 		}
-		first := o.copy.NextID(0)
-		ids := message.Range{First: first, End: first + message.ID(count)}
-		o.append(&replica.Entry{
-			Kind: replica.Publish, Safe: o.safe(request.Persistent), Origin: origin, IDs: ids, Messages: request.Messages,
-		})
 	}
 	o.await(waiter{attachment: a, kind: protocol.Stored, number: request.Number})
 	return nil
@@ -152,7 +160,7 @@ func (o *owner) refusal() protocol.Outcome {
 		return protocol.DiskLow
 	case pressure == store.Behind:
 		return protocol.DiskBehind
-	case outrun || o.copy.PendingBytes() > maxPending || o.handover.begun() || !o.enoughCopies():
+	case outrun || o.copy.PendingBytes() > maxPending || o.handover.begun() || !o.enoughCopies() || o.rejects() && !o.queue.Measured():
 		return protocol.Busy
 	default:
 		return protocol.OK
@@ -178,14 +186,24 @@ func (a *attachment) resume() {
 func (a *attachment) settle(request *protocol.Request) {
 	o := a.owner
 	o.queue.Settle(a.session.node, &request.IDs, &o.removed)
+	o.queue.Reject(a.session.node, &request.Rejected)
 	o.queue.Requeue(a.session.node, &request.Requeued)
-	o.logRemoved()
+	if returned := o.queue.Return(a.session.node, &request.Returned); returned.Len() > 0 {
+		o.append(&replica.Entry{Kind: replica.Return, Subjects: returned})
+	}
+	o.logDead()
 	o.await(waiter{attachment: a, kind: protocol.Settled, number: request.Number})
 }
 
-func (a *attachment) subscribe(s protocol.Subscription) bool {
+// subscribe lets a consumer that is back in time keep its rank, so the single active one stays the same.
+func (a *attachment) subscribe(s protocol.Subscription, inTime bool) bool {
+	if o := a.owner; o.settings.SingleActive && (!inTime || s.Rank == 0) {
+		o.lastRank = max(o.lastRank, uint64(o.record.Epoch)<<32) + 1
+		s.Rank = o.lastRank
+		a.reply(protocol.Reply{Kind: protocol.Ranked, Number: s.ID, Count: int64(s.Rank)})
+	}
 	consumer := &queue.Consumer{
-		Node: a.session.node, ID: s.ID, Priority: s.Priority, Exclusive: s.Exclusive, Count: s.Count, Bytes: s.Bytes, Asks: s.Shared,
+		Node: a.session.node, ID: s.ID, Priority: s.Priority, Exclusive: s.Exclusive, Rank: s.Rank, Count: s.Count, Bytes: s.Bytes, Asks: s.Shared,
 	}
 	if !a.owner.queue.Subscribe(consumer) {
 		return false

@@ -1,10 +1,8 @@
 package host
 
 import (
-	"slices"
+	"time"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/queue"
 )
@@ -16,7 +14,11 @@ type pendingCall struct {
 	number            uint64
 	subscription      protocol.Subscription
 	ifUnused, ifEmpty bool
+	since             time.Time
 }
+
+// letterPatience is how long a count or a delete waits for dead letters that are under way.
+const letterPatience = 100 * time.Millisecond
 
 func (a *attachment) call(request *protocol.Request) {
 	o := a.owner
@@ -32,28 +34,33 @@ func (a *attachment) call(request *protocol.Request) {
 			a.answer(request.Number, protocol.OK)
 		}
 	default:
-		o.calls = append(o.calls, pendingCall{a, request.Kind, request.Number, request.Subscription, request.IfUnused, request.IfEmpty})
+		o.calls = append(o.calls, pendingCall{a, request.Kind, request.Number, request.Subscription, request.IfUnused, request.IfEmpty, o.host.loop.Now()})
 		o.work()
 	}
 }
 
 // carryOut reports whether the call is done with.
 func (o *owner) carryOut(call pendingCall) bool {
-	a, outcome := call.attachment, protocol.OK
+	a, outcome, now := call.attachment, protocol.OK, o.host.loop.Now()
+	if call.kind == protocol.Status || call.kind == protocol.Get {
+		o.usedAt = now
+	}
 	switch {
 	case !a.attached:
 	case o.dying:
 		outcome = protocol.Dying
+	case (call.kind == protocol.Status || call.kind == protocol.Delete) && o.lettersUnderWay() && now.Sub(call.since) < letterPatience:
+		return false
 	case call.kind == protocol.Get:
 		return o.get(call)
 	case call.kind == protocol.Purge:
 		purged := o.queue.Purge()
 		o.removed.AddAll(&purged)
-		o.logRemoved()
+		o.logDead()
 		o.await(waiter{attachment: a, kind: protocol.Answer, number: call.number, count: purged.Len()})
 		return true
 	case call.kind == protocol.Subscribe:
-		if o.flush.Schedule(); !a.subscribe(call.subscription) {
+		if o.flush.Schedule(); !a.subscribe(call.subscription, false) {
 			outcome = protocol.InUse
 		}
 	case call.kind == protocol.Delete:
@@ -70,7 +77,7 @@ func (o *owner) get(call pendingCall) bool {
 	}
 	call.attachment.reply(protocol.Reply{
 		Kind: protocol.Answer, Number: call.number, Count: int64(o.queue.Ready()),
-		First: delivery.ID, Redelivered: delivery.Redelivered, Messages: delivery.Message,
+		First: delivery.ID, Redelivered: delivery.Redelivered, Messages: counted(delivery),
 	})
 	o.flush.Schedule() // the next message may need its expiry watched
 	return true
@@ -84,45 +91,7 @@ func (a *attachment) answer(number uint64, outcome protocol.Outcome) {
 func (a *attachment) unsubscribe(id uint64) {
 	gone := a.consumers[id]
 	delete(a.consumers, id)
+	a.owner.usedAt = a.owner.host.loop.Now()
 	a.owner.queue.Unsubscribe(func(consumer *queue.Consumer) bool { return consumer == gone })
 	a.owner.deleteIfAbandoned()
-}
-
-func (o *owner) delete(ifUnused, ifEmpty bool) protocol.Outcome {
-	switch {
-	case ifEmpty && (o.queue.Ready() > 0 || o.copy.NextID(0) != o.admitted):
-		return protocol.NotEmpty
-	case ifUnused && len(o.queue.Consumers()) > 0:
-		return protocol.InUse
-	case !o.host.Consensus.InTouch():
-		return protocol.NoMajority // closing the queue now could close it for long
-	}
-	o.die(ifEmpty)
-	return protocol.OK
-}
-
-func (o *owner) deleteIfAbandoned() {
-	if !o.record.AutoDelete || !o.consumed || o.dying || !o.gatherUntil.IsZero() || len(o.queue.Consumers()) > 0 {
-		return
-	}
-	// Nothing is destroyed for a node that is only suspect. If it comes back, it has the grace to bring its consumers.
-	h := o.host
-	if slices.ContainsFunc(o.lapsed, func(node ident.Node) bool { return h.Catalog.Member(node).Health == catalog.Suspect }) {
-		o.sparedUntil = h.loop.Now().Add(grace)
-	}
-	if !h.loop.Now().Before(o.sparedUntil) {
-		o.die(false)
-		return
-	}
-	if o.reprieve == nil {
-		o.reprieve = h.loop.NewTimer(o.deleteIfAbandoned)
-	}
-	o.reprieve.Start(grace / 4)
-}
-
-// die closes the queue for the rest of the epoch, so that what was checked stays true until the catalog deletes it.
-func (o *owner) die(ifEmpty bool) {
-	o.dying = true
-	command := &catalog.DeleteQueue{Queue: o.record.ID, Epoch: o.record.Epoch, IfEmpty: ifEmpty}
-	o.host.Consensus.Insist(catalog.Command{DeleteQueue: command}, nil)
 }

@@ -24,9 +24,9 @@ const (
 // copy from then on. If publishers outrun that, they get half of its speed.
 type catchUp struct {
 	began time.Time
-	// have is the ids that need no sending, and goal the queue's end when the attempt began.
+	// have is the ids that need no sending, and goal the queue's extent when the attempt began.
 	have               message.Set
-	goal               message.ID
+	goal               message.Set
 	copied             int
 	filled, fillSynced uint64
 	// While chasing messages newer than goal, allowance is the bytes that may be published.
@@ -83,7 +83,7 @@ func (b *backup) holding(t *protocol.Transfer) {
 		b.phase, b.last = surveyed, t.Last
 		return
 	}
-	b.phase, b.have, b.goal = filling, t.Extent, o.copy.End(0)
+	b.phase, b.have, b.goal = filling, t.Extent, o.copy.Extent()
 	b.filled, b.fillSynced, b.allowance = 0, 0, fillWindow
 	kind, log := protocol.Reset, o.copy.Log()
 	switch base := t.Position; {
@@ -145,7 +145,7 @@ func (b *backup) sendFill(ids message.Range) bool {
 	b.send(protocol.Transfer{Kind: protocol.Fill, Position: o.copy.Log().Base(), First: ids.First, Payload: data}, nil)
 	b.have.Add(message.Range{First: ids.First.Lane().Start(), End: end})
 	b.filled, b.copied = b.filled+uint64(len(data)), b.copied+int(end-ids.First)
-	if b.chasing = end > b.goal; b.chasing {
+	if b.chasing = b.chasing || !b.goal.Overlaps(message.One(end-1)); b.chasing {
 		b.allowance += len(data) / 2
 	}
 	return true

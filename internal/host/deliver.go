@@ -4,31 +4,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/queue"
-	"github.com/warrenmq/warren/internal/replica"
-)
-
-// The delivery mark runs ahead of the deliveries by a lead that grows while
-// they have to wait for it. A crash flags at most that many messages needlessly.
-const (
-	minMarkLead = 64
-	maxMarkLead = 8192
 )
 
 // maxRunSize ends a frame of deliveries.
 const maxRunSize = 60 << 10
-
-type mark struct {
-	committed, logged, wanted message.ID
-	lead                      message.ID
-	// overtaken is set once the deliveries have had to wait for the logged mark.
-	overtaken bool
-}
-
-func newMark(at message.ID) mark { return mark{committed: at, logged: at, lead: minMarkLead} }
 
 // A run is consecutive messages for one consumer, which share a frame.
 type run struct {
@@ -39,45 +23,31 @@ type run struct {
 }
 
 func (o *owner) deliver() {
-	o.queue.Dispatch(o.host.loop.Now(), o)
-	o.sendRun()
-	o.calls = slices.DeleteFunc(o.calls, o.carryOut)
-	o.logRemoved()
-	if m := &o.mark; m.wanted > m.logged {
-		m.logged, m.overtaken = m.wanted, false
-		o.append(&replica.Entry{Kind: replica.Mark, Safe: true, Mark: m.logged})
-		o.await(waiter{number: uint64(m.logged)})
+	if o.record.Delays != "" {
+		o.advanceDelays()
+	} else {
+		o.queue.Dispatch(o.host.loop.Now(), o)
 	}
+	o.sendRun()
+	o.logDead()
+	o.calls = slices.DeleteFunc(o.calls, o.carryOut)
+	o.logDead()
+	o.logMarks()
 }
 
-// markExactly lowers the mark to what was delivered.
-func (o *owner) markExactly() {
-	if o.queue == nil || o.queue.Cursor() >= o.mark.logged {
-		return
+// counted returns the message with its x-delivery-count, if it has come back before.
+func counted(delivery queue.Delivery) message.Message {
+	if delivery.Returns == 0 {
+		return delivery.Message
 	}
-	cursor := o.queue.Cursor()
-	o.waiters = slices.DeleteFunc(o.waiters, func(w waiter) bool { return w.attachment == nil })
-	o.mark = mark{committed: min(o.mark.committed, cursor), logged: cursor, lead: o.mark.lead}
-	o.append(&replica.Entry{Kind: replica.Mark, Safe: true, Mark: cursor})
+	const header = "x-delivery-count"
+	envelope, body := delivery.Message.Unpack()
+	envelope.Properties = amqp.ReplaceHeaders(envelope.Properties, amqp.HeadersOf(envelope.Properties).Without(header).With(header, amqp.Int(delivery.Returns)))
+	return append(message.Begin(nil, &envelope, len(body)), body...)
 }
 
 // Read implements queue.Output.
 func (o *owner) Read(id message.ID) (message.Message, bool) { return o.copy.Read(id) }
-
-// Deliverable implements queue.Output.
-func (o *owner) Deliverable(id message.ID, delivered message.Message) bool {
-	if !o.safe(delivered.Persistent()) {
-		return true
-	}
-	m := &o.mark
-	if id >= m.committed && id >= minMarkLead && !m.overtaken {
-		m.lead, m.overtaken = min(2*m.lead, maxMarkLead), true
-	}
-	if id+m.lead/2 >= max(m.logged, m.wanted) {
-		m.wanted = id + m.lead
-	}
-	return id < m.committed
-}
 
 // Deliver implements queue.Output.
 func (o *owner) Deliver(consumer *queue.Consumer, delivery queue.Delivery) {
@@ -86,7 +56,7 @@ func (o *owner) Deliver(consumer *queue.Consumer, delivery queue.Delivery) {
 		o.sendRun()
 		r.consumer, r.ids.First, r.redelivered = consumer, delivery.ID, delivery.Redelivered
 	}
-	r.ids.End, r.data = delivery.ID+1, buffer.Append(r.data, delivery.Message)
+	r.ids.End, r.data = delivery.ID+1, buffer.Append(r.data, counted(delivery))
 }
 
 func (o *owner) sendRun() {
@@ -117,9 +87,6 @@ func (o *owner) Wanted(consumer *queue.Consumer) {
 	o.sendRun()
 	o.attachmentOf(consumer).reply(protocol.Reply{Kind: protocol.Wanted, Number: consumer.ID})
 }
-
-// Expired implements queue.Output.
-func (o *owner) Expired(id message.ID) { o.removed.Add(message.One(id)) }
 
 // ExpiresAt implements queue.Output.
 func (o *owner) ExpiresAt(deadline time.Time) {

@@ -53,7 +53,7 @@ func (b *backup) lag() Lag {
 	}
 	for entry := range b.owner.copy.Pending() {
 		if entry.Index > b.acked {
-			lag.Messages += entry.IDs.Len()
+			lag.Messages += entry.Count()
 		}
 	}
 	return lag
@@ -76,8 +76,12 @@ func (h *Host) Stored(id ident.Queue) (Stored, bool) {
 	stored := h.Store.Copy(id)
 	live, extent := stored.Live().Clone(), stored.Extent()
 	for entry := range stored.Pending() {
-		live.Add(entry.IDs)
-		live.RemoveAll(&entry.Settled)
+		for ids := range entry.Ranges() {
+			live.Add(ids)
+		}
+		if entry.Kind == replica.Settle || entry.Kind == replica.Publish {
+			live.RemoveAll(&entry.Subjects)
+		}
 	}
 	extent.AddAll(&live)
 	return Stored{Last: stored.Last(), Partial: stored.Log().Partial, Messages: live.Len(), Reach: extent.Len()}, true

@@ -15,6 +15,7 @@ import (
 	"github.com/warrenmq/warren/internal/consensus"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/outbox"
 	"github.com/warrenmq/warren/internal/peer"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/store"
@@ -26,6 +27,7 @@ type Options struct {
 	Catalog   *catalog.Catalog
 	Consensus *consensus.Consensus
 	Store     *store.Store
+	Office    *outbox.Office
 	Log       *slog.Logger
 	// DropAfter is how long a copy may make no progress and stay in sync.
 	DropAfter time.Duration
@@ -92,7 +94,9 @@ func (h *Host) Begin(boot ident.Boot) {
 	for _, id := range keys(h.followers) {
 		h.followers[id].review()
 	}
-	h.reviewReplicated()
+	for _, record := range h.Catalog.Queues() {
+		h.review(record.ID)
+	}
 	h.reviewSessions()
 }
 
@@ -176,6 +180,14 @@ func (h *Host) review(id ident.Queue) {
 
 // needsCare reports whether a queue has work for its owner though nobody uses it.
 func (h *Host) needsCare(record *catalog.Queue) bool {
+	if h.owners[record.ID] != nil {
+		return false
+	}
+	settings, _ := record.Settings()
+	timed := settings.MessageTTL != catalog.None || settings.DeadLetters != nil || record.Delays != ""
+	if stored, _ := h.Stored(record.ID); timed && stored.Messages > 0 || settings.Expires != catalog.None {
+		return true
+	}
 	return record.Replicated() && (record.Successor != 0 || record.Consumed || record.Lineage == record.Epoch ||
 		slices.ContainsFunc(record.Copies, func(node ident.Node) bool {
 			return slices.Contains(record.InSync, node) != (h.Catalog.Member(node).Health == catalog.Running)

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/outbox"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/queue"
 	"github.com/warrenmq/warren/internal/replica"
@@ -16,11 +16,12 @@ import (
 
 // An owner leads one epoch of one queue.
 type owner struct {
-	host    *Host
-	record  *catalog.Queue
-	copy    *store.Copy
-	replica *replica.Owner
-	backups []*backup
+	host     *Host
+	record   *catalog.Queue
+	settings *catalog.Settings
+	copy     *store.Copy
+	replica  *replica.Owner
+	backups  []*backup
 	// queue is nil until the epoch's marker is final, and with it all that earlier epochs left.
 	queue  *queue.Queue
 	flush  *loop.Task
@@ -31,20 +32,19 @@ type owner struct {
 	calls       []pendingCall
 	// removed has left the queue, and has yet to be logged.
 	removed  message.Set
-	admitted message.ID
-	mark     mark
+	arriving arriving
+	marks    []mark
+	keys     replica.Keys
+	// outbox is nil if dead messages are dropped.
+	outbox   *outbox.Outbox
+	deaths   []death
+	lastRank uint64
 
 	// gatherUntil is set while other nodes may still claim what the last owner gave them.
 	gatherUntil time.Time
 	handover    handover
+	abandonment
 
-	// lapsed nodes may have had consumers, and gone silent. Auto-delete then waits until sparedUntil.
-	lapsed      []ident.Node
-	sparedUntil time.Time
-	reprieve    *loop.Timer
-
-	quorum    bool // its messages are all persistent, even with one copy
-	consumed  bool // it has had a consumer
 	proposing bool // an in-sync set
 	surveying bool
 	disowning bool
@@ -78,7 +78,8 @@ func (h *Host) lead(record *catalog.Queue) *owner {
 			"queue", record.Name, "catalog_epoch", uint64(record.Epoch), "stored_epoch", uint64(last.Epoch))
 		return nil
 	}
-	o := &owner{host: h, copy: stored, replica: rules, consumed: record.Consumed, quorum: record.Type() == catalog.Quorum}
+	settings, _ := record.Settings() // the declare has checked them
+	o := &owner{host: h, copy: stored, replica: rules, settings: &settings, abandonment: abandonment{consumed: record.Consumed}}
 	o.flush, h.owners[record.ID] = h.loop.NewTask(o.work), o
 	if record.Granted != 0 {
 		o.gatherUntil = h.loop.Now().Add(grace)
@@ -98,8 +99,25 @@ func (o *owner) open() bool {
 	if o.queue != nil || o.replica.Final() == 0 {
 		return false
 	}
-	o.admitted, o.mark = o.copy.End(0), newMark(o.copy.Mark(0))
-	o.queue = queue.New(o.copy.Live(), o.copy.Mark(0), o.admitted)
+	s, ready := o.settings, o.copy.Live().Clone()
+	notes := o.copy.Notes().Common(&ready)
+	if s.DeadLetters != nil || o.record.Delays != "" {
+		o.outbox = o.host.Office.New(o.record, s.DeadLetters, o)
+		for reason := range message.ReasonCount {
+			o.outbox.Add(reason, &notes.Dying[reason], true)
+			ready.RemoveAll(&notes.Dying[reason])
+		}
+	}
+	o.queue, o.keys, o.usedAt = queue.New(&ready), notes.Keys, o.host.loop.Now()
+	extent := o.copy.Extent()
+	for _, ids := range extent.Ranges() {
+		o.queue.OpenLane(o.copy.Mark(ids.End.Lane()), ids.End)
+	}
+	o.queue.SetRules(queue.Rules{
+		MaxLength: s.MaxLength, MaxBytes: s.MaxBytes, Rejects: o.rejects(), Lenient: s.Quorum,
+		CountsReturns: s.Quorum || s.DeliveryLimit != catalog.None, DeliveryLimit: s.DeliveryLimit, SingleActive: s.SingleActive,
+	}, notes.Returns)
+	o.deleteIfAbandoned()
 	return true
 }
 
@@ -107,6 +125,9 @@ func (o *owner) stepDown() {
 	o.deposed = true
 	o.expiry.Stop()
 	o.reprieve.Stop()
+	if o.outbox != nil {
+		o.outbox.Close()
+	}
 	for len(o.attachments) > 0 {
 		o.remove(o.attachments[0])
 	}
@@ -118,7 +139,7 @@ func (o *owner) stepDown() {
 
 // safe reports whether messages of a kind must survive a crash.
 func (o *owner) safe(persistent bool) bool {
-	return o.record.Replicated() || (persistent || o.quorum) && o.record.Survives()
+	return o.record.Replicated() || (persistent || o.settings.Quorum) && o.record.Survives()
 }
 
 // append sends an entry to the other copies while this one syncs it.
@@ -133,13 +154,6 @@ func (o *owner) append(entry *replica.Entry) {
 		}
 	}
 	o.copy.Append(entry, o.replica.Final())
-}
-
-func (o *owner) logRemoved() {
-	if o.removed.Len() > 0 {
-		o.append(&replica.Entry{Kind: replica.Settle, Settled: o.removed})
-		o.removed.Clear()
-	}
 }
 
 // await has a waiter wait for all that is in the log now.
@@ -180,9 +194,9 @@ func (o *owner) work() {
 }
 
 func (o *owner) serve() {
-	if end := o.copy.End(0); end != o.admitted {
-		o.queue.Admit(message.Range{First: o.admitted, End: end})
-		o.admitted = end
+	o.admit()
+	if o.outbox != nil {
+		o.sendLetters()
 	}
 	o.answerCommitted()
 	o.gather()
@@ -203,7 +217,7 @@ func (o *owner) answerCommitted() {
 		case protocol.Answer:
 			w.attachment.reply(protocol.Reply{Kind: protocol.Answer, Number: w.number, Count: int64(w.count)})
 		default:
-			o.mark.committed = message.ID(w.number)
+			o.markOf(message.ID(w.number).Lane()).committed = message.ID(w.number)
 		}
 	}
 	o.waiters = slices.Delete(o.waiters, 0, done)

@@ -63,10 +63,16 @@ func (o *owner) handOver() {
 		}
 		o.flush.Schedule()
 	case !state.proposed && o.replica.Committed() >= state.tail &&
-		(waited > echoTimeout || !slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.probed })):
+		(waited > echoTimeout || o.quiet()):
 		state.proposed = true
 		h.Consensus.Insist(catalog.Command{HandOver: o.claim()}, nil)
 	}
+}
+
+// quiet reports whether all that the owner has sent has arrived, and is on record.
+func (o *owner) quiet() bool {
+	return !slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.probed }) &&
+		(o.outbox == nil || !o.outbox.Flying() && o.replica.Committed() == o.copy.Last().Index)
 }
 
 func (o *owner) claim() *catalog.Claim {
@@ -80,10 +86,13 @@ func (h *Host) Damaged(id ident.Queue, ids message.Range, err error) {
 	case o == nil || o.queue == nil || o.disowning:
 	case len(o.record.InSync) == 1:
 		o.queue.Discard(ids, &o.removed)
+		if o.outbox != nil {
+			o.outbox.Discard(ids, &o.removed)
+		}
 		if o.removed.Len() > 0 {
 			h.Log.Error("messages are damaged, and lost, since the queue has no other copy in sync", "queue", o.record.Name, "messages", o.removed.Len(), "error", err)
 		}
-		o.logRemoved()
+		o.logDead()
 	default:
 		h.Log.Error("a queue's copy is damaged; it makes way for another, and is rebuilt", "queue", o.record.Name, "error", err)
 		o.disowning = true

@@ -12,11 +12,15 @@ const watchInterval = 50 * time.Millisecond
 
 // watch keeps an owner on the tick for as long as time matters to it.
 func (o *owner) watch() {
-	if h := o.host; !o.watched && (!o.gatherUntil.IsZero() || o.surveying || o.record.Successor != 0 || slices.ContainsFunc(o.backups, (*backup).awaitsTime) ||
-		slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.attached && a.pausedFor == protocol.DiskBehind })) {
+	if h := o.host; !o.watched && o.awaitsTime() {
 		o.watched, h.watched = true, append(h.watched, o)
 		h.ticker.Start(watchInterval)
 	}
+}
+
+func (o *owner) awaitsTime() bool {
+	return !o.gatherUntil.IsZero() || o.surveying || o.record.Successor != 0 || len(o.calls) > 0 || slices.ContainsFunc(o.backups, (*backup).awaitsTime) ||
+		slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.attached && a.pausedFor == protocol.DiskBehind })
 }
 
 func (b *backup) awaitsTime() bool {

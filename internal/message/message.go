@@ -6,6 +6,7 @@
 //	size of the whole  4 bytes, little-endian
 //	flags              1
 //	deadline           8, Unix milliseconds, only with flagExpires
+//	due                8, Unix milliseconds, only with flagDelayed
 //	exchange           1 + length
 //	routing key        1 + length
 //	properties         varint + length, as the publisher encoded them
@@ -14,6 +15,7 @@ package message
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"time"
 
 	"github.com/warrenmq/warren/internal/wire"
@@ -22,12 +24,15 @@ import (
 const (
 	flagPersistent = 1 << iota
 	flagExpires
+	flagDelayed
+	flagDead
+	flagRedelivered
 )
 
 const (
 	fixedSize = 5
 	// MaxEnvelopeSize bounds what a message takes beside its properties and body.
-	MaxEnvelopeSize = fixedSize + 8 + 2*256 + wire.MaxUintSize
+	MaxEnvelopeSize = fixedSize + 2*8 + 2*256 + wire.MaxUintSize
 )
 
 // Message is one encoded message.
@@ -39,6 +44,12 @@ type Envelope struct {
 	Persistent                       bool
 	// Deadline is when the message expires, or zero.
 	Deadline time.Time
+	// Due is when a delayed message is released, or zero. Its Deadline ends one stage of the wait.
+	Due time.Time
+	// Dead says that Warren wrote the message's x-death.
+	Dead bool
+	// Redelivered says that the queue may have been sent the message before.
+	Redelivered bool
 }
 
 // Begin appends a message up to its body, which the caller appends next.
@@ -52,6 +63,16 @@ func Begin(out []byte, envelope *Envelope, bodySize int) []byte {
 		out[start+4] |= flagExpires
 		out = binary.LittleEndian.AppendUint64(out, uint64(envelope.Deadline.UnixMilli()))
 	}
+	if !envelope.Due.IsZero() {
+		out[start+4] |= flagDelayed
+		out = binary.LittleEndian.AppendUint64(out, uint64(envelope.Due.UnixMilli()))
+	}
+	if envelope.Dead {
+		out[start+4] |= flagDead
+	}
+	if envelope.Redelivered {
+		out[start+4] |= flagRedelivered
+	}
 	out = append(append(out, byte(len(envelope.Exchange))), envelope.Exchange...)
 	out = append(append(out, byte(len(envelope.RoutingKey))), envelope.RoutingKey...)
 	out = wire.AppendBytes(out, envelope.Properties)
@@ -63,11 +84,19 @@ func Begin(out []byte, envelope *Envelope, bodySize int) []byte {
 // Begin, or have passed Count.
 func First(run []byte) Message { return run[:binary.LittleEndian.Uint32(run)] }
 
+// Span is the size of the first count messages of a run.
+func Span(run []byte, count int) (size int) {
+	for range count {
+		size += len(First(run[size:]))
+	}
+	return size
+}
+
 // Count returns how many messages a run holds, and whether all are whole.
 func Count(run []byte) (count int, whole bool) {
 	for len(run) >= fixedSize {
 		size := int(binary.LittleEndian.Uint32(run))
-		if size < fixedSize || size > len(run) || run[4]&flagExpires != 0 && size < fixedSize+8 {
+		if size < fixedSize || size > len(run) || size < Message(run).addressOffset() {
 			break
 		}
 		run = run[size:]
@@ -87,12 +116,32 @@ func (m Message) Deadline() (time.Time, bool) {
 	return time.UnixMilli(int64(binary.LittleEndian.Uint64(m[fixedSize:]))), true
 }
 
+// Redelivered reports whether the queue may have been sent the message before.
+func (m Message) Redelivered() bool { return m[4]&flagRedelivered != 0 }
+
+func (m Message) addressOffset() int {
+	return fixedSize + 8*bits.OnesCount8(m[4]&(flagExpires|flagDelayed))
+}
+
+// BodySize is the length of the body.
+func (m Message) BodySize() int {
+	_, _, _, body := m.Open()
+	return len(body)
+}
+
+// Unpack returns all that Begin was given, and the body. They alias the message.
+func (m Message) Unpack() (envelope Envelope, body []byte) {
+	envelope = Envelope{Persistent: m.Persistent(), Dead: m[4]&flagDead != 0, Redelivered: m.Redelivered()}
+	envelope.Exchange, envelope.RoutingKey, envelope.Properties, body = m.Open()
+	if envelope.Deadline, _ = m.Deadline(); m[4]&flagDelayed != 0 {
+		envelope.Due = time.UnixMilli(int64(binary.LittleEndian.Uint64(m[m.addressOffset()-8:])))
+	}
+	return envelope, body
+}
+
 // Open returns the message's parts.
 func (m Message) Open() (exchange, routingKey, properties, body []byte) {
-	rest := m[fixedSize:]
-	if m[4]&flagExpires != 0 {
-		rest = rest[8:]
-	}
+	rest := m[m.addressOffset():]
 	exchange, rest = rest[1:1+int(rest[0])], rest[1+int(rest[0]):]
 	routingKey, rest = rest[1:1+int(rest[0])], rest[1+int(rest[0]):]
 	size, n := binary.Uvarint(rest)

@@ -152,6 +152,17 @@ func (s *Set) Within(r Range) iter.Seq[Range] {
 	}
 }
 
+// Common returns the ids of other that are in the set.
+func (s *Set) Common(other *Set) Set {
+	var common Set
+	for _, r := range other.ranges {
+		for part := range s.Within(r) {
+			common.Add(part)
+		}
+	}
+	return common
+}
+
 // CountWithin is the number of ids of r that are in the set.
 func (s *Set) CountWithin(r Range) int {
 	count := 0

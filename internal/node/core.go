@@ -13,6 +13,7 @@ import (
 	"github.com/warrenmq/warren/internal/host"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/outbox"
 	"github.com/warrenmq/warren/internal/peer"
 	"github.com/warrenmq/warren/internal/route"
 	"github.com/warrenmq/warren/internal/store"
@@ -67,10 +68,11 @@ func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
 		return nil, err
 	}
 	c.Router = route.New(c.Catalog)
+	c.Courier = courier.New(l, courier.Options{Catalog: c.Catalog, OwnerTimeout: options.Timing.OwnerTimeout})
 	c.Host = host.New(l, host.Options{
 		Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log, DropAfter: options.Timing.SuspectAfter,
+		Office: &outbox.Office{Loop: l, Catalog: c.Catalog, Consensus: c.Consensus, Router: c.Router, Courier: c.Courier},
 	})
-	c.Courier = courier.New(l, courier.Options{Catalog: c.Catalog, OwnerTimeout: options.Timing.OwnerTimeout})
 	c.controller = controller.New(l, c.Catalog, c.Consensus, controller.Options{
 		SuspectAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter,
 		RepairAfter: options.Timing.RepairAfter, UrgentRepairAfter: options.Timing.UrgentRepairAfter,

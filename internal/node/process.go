@@ -193,7 +193,7 @@ func (p *process) startCore() (err error) {
 	clusterName := "warren-" + d.Cluster.String()
 	p.gateway = gateway.New(p.loop, gateway.Options{
 		ClusterName: clusterName, Catalog: p.core.Catalog, Consensus: p.core.Consensus, Router: p.core.Router, Courier: p.core.Courier,
-		Log: p.log, HandshakeTimeout: p.settings.HandshakeTimeout, DefaultFactor: p.settings.DefaultFactor,
+		Log: p.log, HandshakeTimeout: p.settings.HandshakeTimeout, DefaultFactor: p.settings.DefaultFactor, ConsumerTimeout: p.settings.ConsumerTimeout,
 	})
 	p.reporter = report.New(p.loop, report.Options{
 		Node: d.Node, ClusterName: clusterName, DiskFreeLimit: int64(p.settings.DiskFreeLimit),

@@ -34,6 +34,11 @@ const (
 	Answer ReplyKind = 10
 	// Probe asks for an Echo, which shows that all before it has arrived.
 	Probe ReplyKind = 11
+	// Rejected says, ahead of Stored, that the queue did not take Count messages of
+	// batch Number, from place First on. With Outcome TimedOut, it may have.
+	Rejected ReplyKind = 12
+	// Ranked gives subscription Number its place, in Count, among those that wait to be the single active one.
+	Ranked ReplyKind = 13
 )
 
 // Outcome is how a call ended, or why publishes are paused. The values are sent.

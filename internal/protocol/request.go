@@ -22,7 +22,7 @@ const (
 	Attach RequestKind = 2
 	// Publish is batch Number of the boot's stream to the queue.
 	Publish RequestKind = 3
-	// Settle removes the messages in IDs and returns those in Requeued.
+	// Settle acks IDs and rejects Rejected. It requeues Returned, which a consumer has seen, and Requeued.
 	Settle RequestKind = 4
 	// Credit lets a subscription be sent more.
 	Credit RequestKind = 5
@@ -52,6 +52,8 @@ type Subscription struct {
 	ID        uint64
 	Priority  int64
 	Exclusive bool
+	// Rank is what an owner last said with Ranked, or 0.
+	Rank uint64
 	// Count and Bytes are what may be sent. A message may overdraw Bytes.
 	Count, Bytes int64
 	// Shared credit comes from a channel's pool, so the owner says when it wants some.
@@ -64,10 +66,10 @@ type Request struct {
 	Queue  ident.Queue
 	Number uint64
 
-	Epoch         ident.Epoch
-	IDs, Requeued message.Set
-	Subscriptions []Subscription
-	Subscription  Subscription
+	Epoch                             ident.Epoch
+	IDs, Rejected, Returned, Requeued message.Set
+	Subscriptions                     []Subscription
+	Subscription                      Subscription
 
 	// A batch's Messages are all Persistent or all not. Restart marks the first batch after Resumed.
 	Persistent, Restart bool
@@ -88,7 +90,7 @@ func (r *Request) AppendHead(out []byte) []byte {
 	case Publish:
 		out = wire.AppendBool(wire.AppendBool(out, r.Persistent), r.Restart)
 	case Settle:
-		out = r.Requeued.Append(r.IDs.Append(out))
+		out = r.Requeued.Append(r.Returned.Append(r.Rejected.Append(r.IDs.Append(out))))
 	case Credit, Recall, Subscribe, Unsubscribe:
 		out = r.Subscription.append(out)
 	case Delete:
@@ -113,6 +115,8 @@ func (r *Request) Read(frame []byte) error {
 		r.Persistent, r.Restart, r.Messages = in.Bool(), in.Bool(), in.Rest()
 	case Settle:
 		r.IDs.Read(&in)
+		r.Rejected.Read(&in)
+		r.Returned.Read(&in)
 		r.Requeued.Read(&in)
 	case Credit, Recall, Subscribe, Unsubscribe:
 		r.Subscription = readSubscription(&in)
@@ -126,13 +130,13 @@ func (r *Request) Read(frame []byte) error {
 }
 
 func (s *Subscription) append(out []byte) []byte {
-	out = wire.AppendUint(out, s.ID, uint64(s.Priority), uint64(s.Count), uint64(s.Bytes))
+	out = wire.AppendUint(out, s.ID, uint64(s.Priority), uint64(s.Count), uint64(s.Bytes), s.Rank)
 	return wire.AppendBool(wire.AppendBool(out, s.Exclusive), s.Shared)
 }
 
 func readSubscription(in *wire.Reader) Subscription {
 	return Subscription{
-		ID: in.Uint(), Priority: int64(in.Uint()), Count: int64(in.Uint()), Bytes: int64(in.Uint()),
+		ID: in.Uint(), Priority: int64(in.Uint()), Count: int64(in.Uint()), Bytes: int64(in.Uint()), Rank: in.Uint(),
 		Exclusive: in.Bool(), Shared: in.Bool(),
 	}
 }

@@ -12,6 +12,8 @@ type Consumer struct {
 	ID        uint64
 	Priority  int64
 	Exclusive bool
+	// Rank orders the consumers of a queue with a single active one, which is the lowest.
+	Rank uint64
 	// Count and Bytes are its credit. One message may overdraw Bytes.
 	Count, Bytes int64
 	// Asks is set if the consumer is to say when it is passed over for lack of Count.
@@ -26,15 +28,30 @@ func (q *Queue) Consumers() []*Consumer { return q.consumers }
 
 // Subscribe adds a consumer, unless it clashes with exclusive use.
 func (q *Queue) Subscribe(consumer *Consumer) bool {
-	if len(q.consumers) > 0 && (consumer.Exclusive || q.consumers[0].Exclusive) {
+	if len(q.consumers) > 0 && (consumer.Exclusive || q.consumers[0].Exclusive) || consumer.Exclusive && q.rules.SingleActive {
 		return false
 	}
 	at := len(q.consumers)
-	for at > 0 && q.consumers[at-1].Priority < consumer.Priority {
+	for at > 0 && q.precedes(consumer, q.consumers[at-1]) {
 		at--
 	}
 	q.regroup(slices.Insert(slices.Clone(q.consumers), at, consumer))
 	return true
+}
+
+func (q *Queue) precedes(a, b *Consumer) bool {
+	if q.rules.SingleActive {
+		return a.Rank < b.Rank
+	}
+	return a.Priority > b.Priority
+}
+
+// eligible lists the consumers that may be delivered to.
+func (q *Queue) eligible() []*Consumer {
+	if q.rules.SingleActive {
+		return q.consumers[:min(len(q.consumers), 1)]
+	}
+	return q.consumers
 }
 
 // Unsubscribe removes the consumers that match. What they hold stays held.
@@ -53,7 +70,7 @@ func (q *Queue) regroup(consumers []*Consumer) {
 		}
 	}
 	q.consumers, q.levels = consumers, q.levels[:0]
-	for i, consumer := range consumers {
+	for i, consumer := range q.eligible() {
 		if i == 0 || consumer.Priority != consumers[i-1].Priority {
 			q.levels = append(q.levels, level{turn: i})
 		}

@@ -16,8 +16,6 @@ type Output interface {
 	Deliver(*Consumer, Delivery)
 	// Wanted says that a consumer was passed over for lack of credit.
 	Wanted(*Consumer)
-	// Expired says that a message has left the queue undelivered.
-	Expired(message.ID)
 	// ExpiresAt says when the first message will have expired.
 	ExpiresAt(time.Time)
 }
@@ -26,15 +24,21 @@ type Output interface {
 type Delivery struct {
 	ID          message.ID
 	Redelivered bool
-	Message     message.Message
+	// Returns is how often it has come back, in a queue that counts that.
+	Returns int64
+	Message message.Message
 }
 
 // Dispatch delivers until the messages or the consumers' credit run out, or a message must be waited for.
 func (q *Queue) Dispatch(now time.Time, out Output) {
+	defer q.measure(out)
 	for q.ready.Len() > 0 {
 		consumer, level := q.nextConsumer(out)
 		if consumer == nil {
-			q.fresh = q.end
+			for i := range q.lanes {
+				q.lanes[i].fresh = q.lanes[i].end
+			}
+			q.trim(now, out)
 			q.watchHead(now, out)
 			return
 		}
@@ -60,10 +64,11 @@ func (q *Queue) take(node ident.Node, now time.Time, out Output) (Delivery, bool
 	if !ok || !out.Deliverable(id, m) {
 		return Delivery{}, false
 	}
-	q.ready.Remove(message.One(id))
+	q.takeReady(id, m)
 	q.heldBy(node).Add(message.One(id))
-	delivery := Delivery{ID: id, Redelivered: id < q.cursor, Message: m}
-	q.cursor = max(q.cursor, id+1)
+	l := q.lane(id.Lane())
+	delivery := Delivery{ID: id, Redelivered: id < l.cursor || m.Redelivered(), Returns: q.returns.Of(id), Message: m}
+	l.cursor = max(l.cursor, id+1)
 	return delivery, true
 }
 
@@ -76,11 +81,11 @@ func (q *Queue) head(now time.Time, out Output) (message.ID, message.Message, bo
 		if !ok {
 			break
 		}
-		if deadline, expires := m.Deadline(); !expires || now.Before(deadline) || id >= max(q.fresh, q.cursor) {
+		if deadline, expires := m.Deadline(); !expires || now.Before(deadline) || id >= max(q.lane(id.Lane()).fresh, q.Cursor(id.Lane())) {
 			return id, m, true
 		}
-		q.ready.Remove(message.One(id))
-		out.Expired(id)
+		q.takeReady(id, m)
+		q.die(id, message.Expired)
 	}
 	return 0, nil, false
 }

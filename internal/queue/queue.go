@@ -1,11 +1,13 @@
 // Package queue is one queue's semantics, with no I/O, goroutine or clock:
-// which messages are ready, who holds the others, and who gets the next.
+// which messages are ready, who holds the others, who gets the next, and which die.
 //
 // It keeps sets of ids, so its memory follows the gaps and not the backlog.
+// The lowest id goes first, so a lower lane is a higher priority.
 package queue
 
 import (
 	"slices"
+	"time"
 
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
@@ -15,14 +17,32 @@ import (
 type Queue struct {
 	ready message.Set
 	held  []holding
-	// cursor is above every message that may have been delivered.
-	cursor message.ID
-	// fresh is the first message that has not yet had to wait for a consumer.
-	fresh, end message.ID
+	lanes []lane
+	// dead messages have left the queue, and wait for TakeDead. It is nil while there are none.
+	dead *Dead
 
 	// consumers are in falling order of priority, and take turns within one.
 	consumers []*Consumer
 	levels    []level
+
+	rules   Rules
+	returns message.Tally
+	// With a byte limit, bytes is the bodies of the ready messages that are not in unmeasured.
+	bytes      int64
+	unmeasured message.Set
+}
+
+// Dead is messages by the reason of their death.
+type Dead [message.ReasonCount]message.Set
+
+type lane struct {
+	// cursor is above every message that may have been delivered.
+	cursor message.ID
+	// fresh is the first message that has not yet had to wait for a consumer.
+	fresh, end message.ID
+	// deadline is that of message timed, if it is set.
+	timed    message.ID
+	deadline time.Time
 }
 
 // A holding is the messages that a node's channels have not settled. Which
@@ -32,9 +52,24 @@ type holding struct {
 	ids  message.Set
 }
 
-// New makes a queue in which all live messages are ready, and those below mark count as delivered before.
-func New(live *message.Set, mark, end message.ID) *Queue {
-	return &Queue{ready: live.Clone(), cursor: min(mark, end), fresh: end, end: end}
+// New makes a queue without limits, in which some messages are ready. OpenLane must follow for each of their lanes.
+func New(ready *message.Set) *Queue {
+	return &Queue{ready: ready.Clone(), rules: Rules{MaxLength: Unlimited, MaxBytes: Unlimited, DeliveryLimit: Unlimited}}
+}
+
+// OpenLane says where a lane ends. Its messages below mark count as delivered before.
+func (q *Queue) OpenLane(mark, end message.ID) {
+	*q.lane(end.Lane()) = lane{cursor: min(mark, end), fresh: end, end: end}
+}
+
+func (q *Queue) lane(id message.Lane) *lane {
+	for i := range q.lanes {
+		if q.lanes[i].end.Lane() == id {
+			return &q.lanes[i]
+		}
+	}
+	q.lanes = append(q.lanes, lane{cursor: id.Start(), fresh: id.Start(), end: id.Start()})
+	return &q.lanes[len(q.lanes)-1]
 }
 
 // Ready is the number of messages that wait for a consumer.
@@ -49,19 +84,27 @@ func (q *Queue) Unacknowledged() int {
 	return count
 }
 
-// Cursor is above every message that may have been delivered.
-func (q *Queue) Cursor() message.ID { return q.cursor }
+// Cursor is above every message of a lane that may have been delivered.
+func (q *Queue) Cursor(id message.Lane) message.ID { return q.lane(id).cursor }
+
+// Left reports whether a message was admitted, and is neither ready nor held any more.
+func (q *Queue) Left(id message.ID) bool {
+	return id < q.lane(id.Lane()).end && !q.ready.Overlaps(message.One(id)) &&
+		!slices.ContainsFunc(q.held, func(h holding) bool { return h.ids.Overlaps(message.One(id)) })
+}
 
 // Admit adds new messages.
 func (q *Queue) Admit(ids message.Range) {
-	q.ready.Add(ids)
-	q.end = ids.End
+	q.makeReady(ids)
+	q.lane(ids.First.Lane()).end = ids.End
 }
 
 // Purge removes the ready messages and returns them.
 func (q *Queue) Purge() message.Set {
 	purged := q.ready
 	q.ready = message.Set{}
+	q.returns.Forget(&purged)
+	q.remeasure()
 	return purged
 }
 
@@ -69,10 +112,30 @@ func (q *Queue) Purge() message.Set {
 func (q *Queue) Discard(ids message.Range, removed *message.Set) {
 	var set message.Set
 	set.Add(ids)
-	move(&q.ready, removed, &set)
+	q.takeUnread(removed, &set)
 	for i := range q.held {
 		move(&q.held[i].ids, removed, &set)
 	}
+}
+
+func (q *Queue) die(id message.ID, reason message.Reason) { q.dying(reason).Add(message.One(id)) }
+
+func (q *Queue) dying(reason message.Reason) *message.Set {
+	if q.dead == nil {
+		q.dead = &Dead{}
+	}
+	return &q.dead[reason]
+}
+
+// TakeDead returns the messages that have died since the last call, or nil.
+func (q *Queue) TakeDead() *Dead {
+	dead := q.dead
+	if q.dead = nil; dead != nil {
+		for i := range dead {
+			q.returns.Forget(&dead[i])
+		}
+	}
+	return dead
 }
 
 func (q *Queue) heldBy(node ident.Node) *message.Set {
@@ -88,14 +151,54 @@ func (q *Queue) heldBy(node ident.Node) *message.Set {
 // Settle moves those of ids that a node holds into settled.
 func (q *Queue) Settle(node ident.Node, ids, settled *message.Set) {
 	move(q.heldBy(node), settled, ids)
+	q.returns.Forget(settled)
 }
 
-// Requeue returns those of ids that a node holds to their old places.
-func (q *Queue) Requeue(node ident.Node, ids *message.Set) { move(q.heldBy(node), &q.ready, ids) }
+// Reject has those of ids die that a node holds.
+func (q *Queue) Reject(node ident.Node, ids *message.Set) {
+	if ids.Len() > 0 {
+		move(q.heldBy(node), q.dying(message.Rejected), ids)
+	}
+}
+
+// Requeue puts those of ids that a node holds back in their old places.
+func (q *Queue) Requeue(node ident.Node, ids *message.Set) {
+	held := q.heldBy(node)
+	for _, r := range ids.Ranges() {
+		for part := range held.Within(r) {
+			q.makeReady(part)
+		}
+		held.Remove(r)
+	}
+}
+
+// Return is Requeue for messages that a consumer has seen. If the queue counts
+// that, it returns those that it counted, and those past the limit die.
+func (q *Queue) Return(node ident.Node, ids *message.Set) (counted message.Set) {
+	if held := q.heldBy(node); q.rules.CountsReturns {
+		counted = held.Common(ids)
+		q.returns.Raise(&counted)
+		for _, r := range counted.Ranges() {
+			for id := r.First; id < r.End && q.rules.DeliveryLimit != Unlimited; id++ {
+				if q.returns.Of(id) > q.rules.DeliveryLimit {
+					held.Remove(message.One(id))
+					q.die(id, message.OverLimit)
+				}
+			}
+		}
+		if q.dead != nil {
+			counted.RemoveAll(&q.dead[message.OverLimit])
+		}
+	}
+	q.Requeue(node, ids)
+	return counted
+}
 
 // Release requeues all that a node holds.
 func (q *Queue) Release(node ident.Node) {
-	q.ready.AddAll(q.heldBy(node))
+	for _, ids := range q.heldBy(node).Ranges() {
+		q.makeReady(ids)
+	}
 	q.held = slices.DeleteFunc(q.held, func(h holding) bool { return h.node == node })
 }
 
@@ -104,8 +207,10 @@ func (q *Queue) Release(node ident.Node) {
 func (q *Queue) Claim(node ident.Node, ids *message.Set) {
 	q.Release(node)
 	delivered := ids.Clone()
-	delivered.Remove(message.Range{First: q.cursor, End: q.end})
-	move(&q.ready, q.heldBy(node), &delivered)
+	for _, l := range q.lanes {
+		delivered.Remove(message.Range{First: l.cursor, End: l.end})
+	}
+	q.takeUnread(q.heldBy(node), &delivered)
 }
 
 func move(from, to, ids *message.Set) {

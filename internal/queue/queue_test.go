@@ -32,7 +32,8 @@ func newMachine(t *rapid.T) *machine {
 		stored := m.newMessage(t)
 		stored.gone, stored.delivered, stored.waited = rapid.Bool().Draw(t, "gone"), id < mark, true
 	}
-	m.queue = New(new(plain.ids((*plainMessage).ready)), mark, end)
+	m.queue = New(new(plain.ids((*plainMessage).ready)))
+	m.queue.OpenLane(mark, end)
 	return m
 }
 
@@ -192,8 +193,8 @@ func (m *machine) check(t *rapid.T) {
 			cursor = stored.id + 1
 		}
 	}
-	if m.queue.Cursor() != cursor {
-		t.Fatalf("the cursor is %d, want %d", m.queue.Cursor(), cursor)
+	if m.queue.Cursor(0) != cursor {
+		t.Fatalf("the cursor is %d, want %d", m.queue.Cursor(0), cursor)
 	}
 }
 

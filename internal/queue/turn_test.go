@@ -10,7 +10,7 @@ import (
 func TestTheTurnOfAConsumerThatGoesPassesToTheNext(t *testing.T) {
 	m := message.Begin(nil, &message.Envelope{}, 0)
 	out := &recorder{plain: &plainQueue{messages: []*plainMessage{{encoded: m}, {encoded: m}}}}
-	q := New(&message.Set{}, 0, 0)
+	q := New(&message.Set{})
 	for id := range uint64(3) {
 		q.Subscribe(&Consumer{Node: 1, ID: id + 1, Count: 9, Bytes: 999})
 	}

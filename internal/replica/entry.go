@@ -4,6 +4,8 @@
 package replica
 
 import (
+	"iter"
+
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
@@ -31,6 +33,10 @@ const (
 	Settle Kind = 3
 	// Mark moves a lane's delivery mark: only messages below it can have been delivered.
 	Mark Kind = 4
+	// Die takes messages out of the queue for a Reason. They stay stored until they are settled.
+	Die Kind = 5
+	// Return counts that consumers have given messages back.
+	Return Kind = 6
 )
 
 // Origin names a batch in the stream of publishes from one boot of one node.
@@ -38,6 +44,8 @@ type Origin struct {
 	Node   ident.Node
 	Boot   ident.Boot
 	Number uint64
+	// Rejected is the stream's last batch, this one included, of which a message was rejected.
+	Rejected uint64
 }
 
 // Entry is one step of a queue's log.
@@ -47,19 +55,43 @@ type Entry struct {
 	// Safe entries are journaled even where there is only one copy.
 	Safe bool
 
-	// A Publish has Messages, with the ids of IDs, from Origin.
+	// A Publish has Messages from Origin. Their ids are IDs and then, in further lanes, More.
 	Origin   Origin
 	IDs      message.Range
+	More     []message.Range
 	Messages []byte
+	// Keys are remembered for de-duplication, up to KeyLimit in all.
+	Keys     []Key
+	KeyLimit int
 
-	Settled message.Set
-	Mark    message.ID
+	// Subjects are the messages of a Settle, Die or Return. A Publish settles them too.
+	Subjects message.Set
+	Reason   message.Reason
+	Mark     message.ID
 }
 
-// Clone returns an entry that shares no memory with e. Its Messages are from the pool.
+// Ranges yields the ids of a Publish, lane by lane.
+func (e *Entry) Ranges() iter.Seq[message.Range] {
+	return func(yield func(message.Range) bool) {
+		if e.IDs.Len() > 0 && yield(e.IDs) {
+			for i := 0; i < len(e.More) && yield(e.More[i]); i++ {
+			}
+		}
+	}
+}
+
+// Count is the number of messages that the entry adds.
+func (e *Entry) Count() (count int) {
+	for ids := range e.Ranges() {
+		count += ids.Len()
+	}
+	return count
+}
+
+// Clone returns an entry that shares no changing memory with e. Its Messages are from the pool.
 func (e *Entry) Clone() Entry {
 	clone := *e
-	clone.Messages, clone.Settled = buffer.Append(nil, e.Messages), e.Settled.Clone()
+	clone.Messages, clone.Subjects = buffer.Append(nil, e.Messages), e.Subjects.Clone()
 	return clone
 }
 
@@ -69,9 +101,15 @@ func (e *Entry) AppendHead(out []byte) []byte {
 	out = wire.AppendBool(out, e.Safe)
 	switch e.Kind {
 	case Publish:
-		out = wire.AppendUint(e.Origin.Append(out), e.IDs.First)
-	case Settle:
-		out = e.Settled.Append(out)
+		out = wire.AppendUint(e.Origin.Append(out), uint64(e.IDs.First), uint64(e.IDs.Len()), uint64(len(e.More)))
+		for _, ids := range e.More {
+			out = wire.AppendUint(out, uint64(ids.First), uint64(ids.Len()))
+		}
+		out = e.Subjects.Append(wire.AppendUint(appendKeys(out, e.Keys), e.KeyLimit))
+	case Settle, Return:
+		out = e.Subjects.Append(out)
+	case Die:
+		out = wire.AppendUint(e.Subjects.Append(out), e.Reason)
 	case Mark:
 		out = wire.AppendUint(out, e.Mark)
 	case Marker:
@@ -79,18 +117,33 @@ func (e *Entry) AppendHead(out []byte) []byte {
 	return out
 }
 
+func readRange(in *wire.Reader) message.Range {
+	first := message.ID(in.Uint())
+	return message.Range{First: first, End: first + message.ID(in.Int())}
+}
+
 // ReadEntry decodes an entry that takes the rest of the input, and aliases it.
 func ReadEntry(in *wire.Reader) Entry {
 	e := Entry{Position: ReadPosition(in), Kind: Kind(in.Uint()), Safe: in.Bool()}
 	switch e.Kind {
 	case Publish:
-		e.Origin, e.IDs.First, e.Messages = ReadOrigin(in), message.ID(in.Uint()), in.Rest()
-		count, whole := message.Count(e.Messages)
-		if e.IDs.End = e.IDs.First + message.ID(count); !whole {
+		e.Origin, e.IDs = ReadOrigin(in), readRange(in)
+		for range in.Count() {
+			e.More = append(e.More, readRange(in))
+		}
+		e.Keys, e.KeyLimit = readKeys(in), in.Int()
+		e.Subjects.Read(in)
+		e.Messages = in.Rest()
+		if count, whole := message.Count(e.Messages); !whole || count != e.Count() {
 			in.Fail()
 		}
-	case Settle:
-		e.Settled.Read(in)
+	case Settle, Return:
+		e.Subjects.Read(in)
+	case Die:
+		e.Subjects.Read(in)
+		if e.Reason = message.Reason(in.Uint()); e.Reason >= message.ReasonCount {
+			in.Fail()
+		}
 	case Mark:
 		e.Mark = message.ID(in.Uint())
 	case Marker:
@@ -102,10 +155,10 @@ func ReadEntry(in *wire.Reader) Entry {
 
 // Append appends the encoded origin.
 func (o Origin) Append(out []byte) []byte {
-	return wire.AppendUint(out, uint64(o.Node), uint64(o.Boot), o.Number)
+	return wire.AppendUint(out, uint64(o.Node), uint64(o.Boot), o.Number, o.Rejected)
 }
 
 // ReadOrigin decodes an origin.
 func ReadOrigin(in *wire.Reader) Origin {
-	return Origin{ident.Node(in.Uint()), ident.Boot(in.Uint()), in.Uint()}
+	return Origin{ident.Node(in.Uint()), ident.Boot(in.Uint()), in.Uint(), in.Uint()}
 }

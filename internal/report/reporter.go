@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
@@ -114,7 +115,7 @@ func (r *Reporter) own(q question) *report {
 
 func (r *Reporter) queues(q question) []*catalog.Queue {
 	if q.AllQueues {
-		return r.options.Catalog.Queues()
+		return slices.DeleteFunc(r.options.Catalog.Queues(), func(record *catalog.Queue) bool { return strings.HasPrefix(record.Name, catalog.ReplyPrefix) })
 	}
 	if record := r.options.Catalog.Queue(q.Queue); record != nil {
 		return []*catalog.Queue{record}

@@ -3,7 +3,9 @@
 package route
 
 import (
+	"math"
 	"slices"
+	"strconv"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
@@ -12,6 +14,32 @@ import (
 
 // AlternateExchange is the exchange argument that names where unmatched messages go.
 const AlternateExchange = "alternate-exchange"
+
+// DelayHeader has the milliseconds for which a delayed exchange holds a message back.
+const DelayHeader = "x-delay"
+
+// Delay reads DelayHeader. Some clients can send only a string or a float.
+func Delay(headers amqp.Table) int64 {
+	value, _ := headers.Get(DelayHeader)
+	var delay float64
+	switch number := value.Native().(type) {
+	case int64:
+		delay = float64(number)
+	case float64:
+		delay = math.Ceil(number)
+	case string:
+		whole, _ := strconv.ParseInt(number, 10, 64) // anything else is no delay
+		delay = float64(whole)
+	}
+	return int64(min(max(delay, 0), catalog.MaxMilliseconds))
+}
+
+// Message is what routing looks at. Headers may have a BCC that Properties lack.
+type Message struct {
+	Key        []byte
+	Headers    amqp.Table
+	Properties []byte
+}
 
 // An index holds the bindings of one exchange.
 type index interface {
@@ -70,6 +98,8 @@ func newIndex(kind catalog.ExchangeType) index {
 		return &fanout{}
 	case catalog.Topic:
 		return &topic{}
+	case catalog.ConsistentHash:
+		return &consistentHash{}
 	case catalog.Headers:
 		return &headers{}
 	default:
@@ -79,17 +109,20 @@ func newIndex(kind catalog.ExchangeType) index {
 
 // Route returns the queues that a message goes to, each once, in a slice that
 // the next call reuses. A nil exchange is the default one.
-func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, key []byte, headers amqp.Table) []ident.Queue {
-	r.queues, r.keys = r.queues[:0], append(r.keys[:0], key)
-	if len(headers) > 0 {
-		r.addKeys(headers)
+func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Message) []ident.Queue {
+	r.queues, r.keys = r.queues[:0], append(r.keys[:0], m.Key)
+	if len(m.Headers) > 0 {
+		r.addKeys(m.Headers)
 	}
 	r.visited = append(r.visited[:0], exchange)
 	for i := 0; i < len(r.visited); i++ {
-		if r.visited[i] == nil {
+		switch exchange := r.visited[i]; {
+		case exchange == nil:
 			r.matchNames(vhost)
-		} else {
-			r.matchBindings(vhost, r.visited[i], headers)
+		case exchange.Queue != 0 && Delay(m.Headers) > 0:
+			r.queues = append(r.queues, exchange.Queue)
+		default:
+			r.matchBindings(vhost, exchange, m)
 		}
 	}
 	if len(r.queues) > 1 {
@@ -114,17 +147,23 @@ func (r *Router) addKeys(headers amqp.Table) {
 
 func (r *Router) matchNames(vhost *catalog.Vhost) {
 	for _, key := range r.keys {
-		if queue := vhost.Queue(string(key)); queue != nil {
+		if queue := vhost.Queue(string(key)); queue != nil && queue.Delays == "" {
 			r.queues = append(r.queues, queue.ID)
 		}
 	}
 }
 
-func (r *Router) matchBindings(vhost *catalog.Vhost, exchange *catalog.Exchange, headers amqp.Table) {
+func (r *Router) matchBindings(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Message) {
 	r.found = r.found[:0]
 	if s := r.sources[name{exchange.Vhost, exchange.Name}]; s != nil {
-		for _, key := range r.keys {
-			r.found = s.match(r.found, key, headers)
+		keys := r.keys
+		if _, hashes := s.index.(*consistentHash); hashes {
+			if part, instead := hashedPart(exchange, m); instead {
+				keys = [][]byte{part}
+			}
+		}
+		for _, key := range keys {
+			r.found = s.match(r.found, key, m.Headers)
 		}
 	}
 	for _, binding := range r.found {

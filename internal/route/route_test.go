@@ -52,7 +52,7 @@ func (p *topology) bind(bindings ...catalog.Binding) {
 func (p *topology) route(exchange, key string, headers amqp.Table) []ident.Queue {
 	p.router.Update(p.catalog.TakeChanges().Bindings)
 	v := p.catalog.Vhost(vhost)
-	return p.router.Route(v, v.Exchange(exchange), []byte(key), headers)
+	return p.router.Route(v, v.Exchange(exchange), &Message{Key: []byte(key), Headers: headers})
 }
 
 func (p *topology) expect(t *testing.T, exchange, key string, headers amqp.Table, want ...ident.Queue) {

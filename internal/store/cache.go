@@ -58,7 +58,7 @@ func (c *Copy) load(l *lane, id message.ID) {
 	}
 	l.loading = true
 	s, g := c.store, l.segments[l.findSegment(id)]
-	read := segmentRead{number: g.number, length: g.length, size: int64(blocksPerWindow * s.options.Block), id: id}
+	read := segmentRead{number: g.number, length: g.length, size: int64(blocksPerWindow * s.options.Block / len(c.lanes)), id: id}
 	if id >= g.resume.id {
 		read.offset = g.resume.offset
 	}

@@ -96,7 +96,7 @@ func (c *Copy) carry(b *block) {
 // appendState encodes a checkpoint. The entries that are not final are part of
 // it, so that a crash cannot keep the one without the other.
 func (c *Copy) appendState(out []byte) []byte {
-	out = wire.AppendUint(c.appendStreams(c.journaled.Append(c.log.Append(out))), len(c.lanes))
+	out = wire.AppendUint(c.notes.Append(c.appendStreams(c.journaled.Append(c.log.Append(out)))), len(c.lanes))
 	for _, l := range c.lanes {
 		out = wire.AppendUint(out, l.next, l.mark)
 		for _, g := range l.segments {
@@ -136,6 +136,7 @@ func (c *Copy) readState(in *wire.Reader, file uint64) {
 	c.Finalize(log.Applied) // for the messages of entries that became final without a record of it
 	c.journaled.Read(in)
 	c.log, c.live, c.streams, c.pending = log, c.journaled.Clone(), readStreams(in), nil
+	c.notes = replica.ReadNotes(in, &c.live)
 	for range in.Count() {
 		next := message.ID(in.Uint())
 		l := c.lane(next.Lane())

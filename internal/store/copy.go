@@ -26,6 +26,7 @@ type Copy struct {
 
 	live      message.Set
 	journaled message.Set // the live messages that survive a restart
+	notes     *replica.Notes
 	lanes     []*lane
 	streams   []replica.Origin // the last batch from each node
 
@@ -83,26 +84,34 @@ func (c *Copy) Live() *message.Set { return &c.live }
 // Mark is a lane's delivery mark according to the final entries.
 func (c *Copy) Mark(id message.Lane) message.ID { return c.lane(id).mark }
 
-// End is the id behind a lane's last message according to the final entries.
-func (c *Copy) End(id message.Lane) message.ID { return c.lane(id).next }
+// Notes is what the final entries say beside that. It may be nil, and is read-only.
+func (c *Copy) Notes() *replica.Notes { return c.notes }
 
 // NextID is the id for the next message appended to a lane.
 func (c *Copy) NextID(id message.Lane) message.ID {
-	for _, entry := range slices.Backward(c.pending) {
-		if entry.Kind == replica.Publish && entry.IDs.First.Lane() == id {
-			return entry.IDs.End
+	for i := len(c.pending) - 1; i >= 0; i-- {
+		for ids := range c.pending[i].Ranges() {
+			if ids.First.Lane() == id {
+				return ids.End
+			}
 		}
 	}
 	return c.lane(id).next
 }
 
-// Holds reports whether the log has reached a batch of a stream, so that it is a resend.
-func (c *Copy) Holds(batch replica.Origin) bool {
-	reached := func(o replica.Origin) bool {
-		return o.Node == batch.Node && o.Boot == batch.Boot && o.Number >= batch.Number
+// Stream returns the last batch that the log has of a boot's stream. Its Number is 0 if there is none.
+func (c *Copy) Stream(node ident.Node, boot ident.Boot) replica.Origin {
+	for i := len(c.pending) - 1; i >= 0; i-- {
+		if origin := c.pending[i].Origin; origin.Node == node && origin.Boot == boot {
+			return origin
+		}
 	}
-	return slices.ContainsFunc(c.streams, reached) ||
-		slices.ContainsFunc(c.pending, func(e pendingEntry) bool { return reached(e.Origin) })
+	for _, origin := range c.streams {
+		if origin.Node == node && origin.Boot == boot {
+			return origin
+		}
+	}
+	return replica.Origin{Node: node, Boot: boot}
 }
 
 // Append adds an entry, whose memory it does not keep, and applies the entries
@@ -112,7 +121,7 @@ func (c *Copy) Append(entry *replica.Entry, final replica.Index) {
 	s := c.store
 	var file uint64
 	if entry.Safe || final < entry.Index || len(c.pending) > 0 ||
-		slices.ContainsFunc(entry.Settled.Ranges(), c.journaled.Overlaps) {
+		slices.ContainsFunc(entry.Subjects.Ranges(), c.journaled.Overlaps) {
 		s.head = entry.AppendHead(wire.AppendUint(s.begin(c.queue), final))
 		file = c.record(recordEntry, s.head, entry.Messages)
 		c.unsyncedFrom(entry.Index)
@@ -189,15 +198,38 @@ func (c *Copy) apply(entry *replica.Entry, file uint64) {
 	case replica.Mark:
 		c.lane(entry.Mark.Lane()).mark = entry.Mark
 	case replica.Publish:
-		c.add(entry.IDs, entry.Messages, file)
-		c.advanceStream(entry.Origin)
-	case replica.Settle:
-		c.live.RemoveAll(&entry.Settled)
-		c.journaled.RemoveAll(&entry.Settled)
-		for _, l := range c.lanes {
-			for settled := range entry.Settled.Within(l.all()) {
-				c.reap(l, settled)
+		rest := entry.Messages
+		for ids := range entry.Ranges() {
+			size := len(rest)
+			if len(entry.More) > 0 {
+				size = message.Span(rest, ids.Len())
 			}
+			c.add(ids, rest[:size], file)
+			rest = rest[size:]
+		}
+		c.advanceStream(entry.Origin)
+		c.settle(&entry.Subjects)
+	case replica.Settle:
+		c.settle(&entry.Subjects)
+	case replica.Die, replica.Return:
+	}
+	if c.notes == nil && entry.Concerns() {
+		c.notes = &replica.Notes{}
+	}
+	if c.notes != nil {
+		c.notes.Apply(entry, &c.live)
+	}
+}
+
+func (c *Copy) settle(ids *message.Set) {
+	if ids.Len() == 0 {
+		return
+	}
+	c.live.RemoveAll(ids)
+	c.journaled.RemoveAll(ids)
+	for _, l := range c.lanes {
+		for settled := range ids.Within(l.all()) {
+			c.reap(l, settled)
 		}
 	}
 }

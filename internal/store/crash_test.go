@@ -94,7 +94,7 @@ func (w *workload) fillSettle(entry *replica.Entry, c *Copy, q *modelQueue) {
 	left := 1 + w.random.IntN(8)
 	for _, id := range slices.Sorted(maps.Keys(q.messages)) {
 		if held := q.messages[id]; left > 0 && held.settled == 0 && c.Live().Overlaps(message.One(id)) && (id%5 > 0 || w.random.IntN(20) == 0) {
-			entry.Settled.Add(message.One(id))
+			entry.Subjects.Add(message.One(id))
 			held.settled = entry.Index
 			left--
 		}

@@ -83,8 +83,8 @@ func TestDamageIsNamedAndTheRestIsKept(t *testing.T) {
 				if doubtful, all := r.store.Doubtful(); len(doubtful) != 1 || all != (test.prefix == journalPrefix) {
 					t.Errorf("doubtful are %v; all: %v", doubtful, all)
 				}
-				if c := r.store.Copy(1); c.Mark(0) != c.End(0) || c.Last().Index != 0 {
-					t.Errorf("the copy is trusted up to %v, with the mark at %d of %d", c.Last(), c.Mark(0), c.End(0))
+				if c := r.store.Copy(1); c.Mark(0) != c.NextID(0) || c.Last().Index != 0 {
+					t.Errorf("the copy is trusted up to %v, with the mark at %d of %d", c.Last(), c.Mark(0), c.NextID(0))
 				}
 				if kept := r.intact(); kept < published/2 {
 					t.Errorf("only %d of %d messages are kept", kept, published)

@@ -100,7 +100,7 @@ func (r *rig) publish(queue ident.Queue, count, padding int) {
 
 func (r *rig) settle(queue ident.Queue, first, end message.ID) {
 	entry := replica.Entry{Kind: replica.Settle}
-	entry.Settled.Add(message.Range{First: first, End: end})
+	entry.Subjects.Add(message.Range{First: first, End: end})
 	r.append(queue, entry)
 }
 

@@ -142,7 +142,7 @@ func TestStateSurvivesRetirementAndRestart(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := r.store.Copy(1)
-	if !c.Holds(batch) || c.Holds(replica.Origin{Node: 3, Boot: 4, Number: 10}) || c.Holds(replica.Origin{Node: 3, Boot: 5, Number: 1}) {
+	if c.Stream(3, 4) != batch || c.Stream(3, 5).Number != 0 {
 		t.Errorf("the stream is at %v", c.streams)
 	}
 	if c.Mark(0) != 64 {

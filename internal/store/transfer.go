@@ -51,7 +51,7 @@ func (c *Copy) fill(base replica.Position, ids message.Range, messages []byte, f
 // AppendImage appends the state that the applied entries have built, without the messages.
 func (c *Copy) AppendImage(out []byte) []byte {
 	log := c.log.Settled()
-	out = wire.AppendUint(c.appendStreams(c.live.Append(log.Append(out))), len(c.lanes))
+	out = wire.AppendUint(c.notes.Append(c.appendStreams(c.live.Append(log.Append(out)))), len(c.lanes))
 	for _, l := range c.lanes {
 		out = wire.AppendUint(out, l.next, l.mark)
 	}
@@ -62,6 +62,7 @@ type image struct {
 	log     replica.Log
 	live    message.Set
 	streams []replica.Origin
+	notes   *replica.Notes
 	lanes   []lane
 }
 
@@ -69,6 +70,7 @@ func readImage(in *wire.Reader) *image {
 	m := &image{log: replica.ReadLog(in)}
 	m.live.Read(in)
 	m.streams = readStreams(in)
+	m.notes = replica.ReadNotes(in, &m.live)
 	for range in.Count() {
 		m.lanes = append(m.lanes, lane{next: message.ID(in.Uint()), mark: message.ID(in.Uint())})
 	}
@@ -92,7 +94,7 @@ func (c *Copy) Install(encoded []byte) bool {
 
 func (c *Copy) install(m *image) {
 	c.cut(0)
-	c.log, c.live, c.journaled, c.streams = m.log, m.live, m.live.Clone(), m.streams
+	c.log, c.live, c.journaled, c.streams, c.notes = m.log, m.live, m.live.Clone(), m.streams, m.notes
 	for i := range m.lanes {
 		l := c.lane(m.lanes[i].next.Lane())
 		l.next, l.mark = m.lanes[i].next, m.lanes[i].mark

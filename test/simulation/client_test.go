@@ -133,7 +133,7 @@ func (p *publisher) Stored(first uint64, count, _ int) {
 	}
 }
 
-func (p *publisher) Failed(tag uint64, _ message.Message) {
+func (p *publisher) Failed(tag uint64, _ message.Message, _ bool) {
 	if e := p.answer(tag); p.client.spared(p.queue) {
 		p.client.world.fail("promise 6: %s was nacked", e.body)
 	}

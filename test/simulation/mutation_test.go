@@ -62,10 +62,10 @@ func TestMutations(t *testing.T) {
 			{"host/owner.go", "a.stored != 0 && o.enoughCopies()", "a.stored != 0"},
 		}},
 		{"a resend is stored again", []change{
-			{"host/attachment.go", "if !o.copy.Holds(origin) {", "if true {"},
+			{"host/attachment.go", "	case request.Number <= origin.Number:\n", ""},
 		}},
 		{"deliveries pass the mark", []change{
-			{"host/deliver.go", "return id < m.committed", "return true"},
+			{"host/mark.go", "return id < m.committed", "return true"},
 		}},
 		{"answers do not wait for the lease holders", []change{
 			{"consensus/leases.go", "h.expiry.After(now) {", "false {"},

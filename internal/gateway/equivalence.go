@@ -1,0 +1,73 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/route"
+)
+
+func compareQueues(wanted, current *catalog.Definition, subject string) *amqp.Error {
+	return cmp.Or(
+		compare("durable", wanted.Durable, current.Durable, subject),
+		compare("auto_delete", wanted.AutoDelete, current.AutoDelete, subject),
+		compare(catalog.ArgumentType, wanted.Type(), current.Type(), subject),
+		compareArguments(catalog.ComparedArguments, wanted.Arguments, current.Arguments, subject),
+	)
+}
+
+func compareExchanges(wanted, current *catalog.Exchange, subject string) *amqp.Error {
+	names := []string{route.AlternateExchange}
+	if current.Type == catalog.Delayed {
+		names = append(names, catalog.DelayedType, argumentFactor, argumentMinCopies)
+	}
+	return cmp.Or(
+		compare("type", wanted.Type, current.Type, subject),
+		compare("durable", wanted.Durable, current.Durable, subject),
+		compare("auto_delete", wanted.AutoDelete, current.AutoDelete, subject),
+		compare("internal", wanted.Internal, current.Internal, subject),
+		compareArguments(names, wanted.Arguments, current.Arguments, subject),
+	)
+}
+
+func compareArguments(names []string, wanted, current amqp.Table, subject string) *amqp.Error {
+	for _, name := range names {
+		if err := compareArgument(name, wanted, current, subject); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func inequivalent(name, subject, wanted, current string) *amqp.Error {
+	return amqp.Errorf(amqp.PreconditionFailed, "inequivalent arg '%s' for %s: received %s but current is %s", name, subject, wanted, current)
+}
+
+func compare[T ~bool | ~string](name string, wanted, current T, subject string) *amqp.Error {
+	if wanted == current {
+		return nil
+	}
+	return inequivalent(name, subject, fmt.Sprintf("'%v'", wanted), fmt.Sprintf("'%v'", current))
+}
+
+// compareArgument names a value's type only where that tells something, as RabbitMQ does.
+func compareArgument(name string, wanted, current amqp.Table, subject string) *amqp.Error {
+	a, hasA := wanted.Get(name)
+	b, hasB := current.Get(name)
+	if hasA == hasB && (!hasA || a.Equal(b)) {
+		return nil
+	}
+	describe := func(value amqp.Value, set bool) string {
+		switch {
+		case !set:
+			return "none"
+		case a.Kind == b.Kind:
+			return fmt.Sprintf("'%v'", value.Native())
+		default:
+			return fmt.Sprintf("the value '%v' of type '%v'", value.Native(), value.Kind)
+		}
+	}
+	return inequivalent(name, subject, describe(a, hasA), describe(b, hasB))
+}

@@ -1,0 +1,58 @@
+package gateway
+
+import (
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+)
+
+// deadline returns when a delivery made now times out. It is rounded up by at
+// most a sixteenth, so that a run of deliveries stays one entry.
+func (c *consumer) deadline() int64 {
+	if c.timeout == 0 || c.noAck {
+		return 0
+	}
+	l := c.channel.gateway.loop
+	if c.timer == nil {
+		c.timer = l.NewTimer(c.checkTimeout)
+	}
+	c.timer.Start(c.timeout)
+	step := max(c.timeout.Milliseconds()/16, 1)
+	return (l.Now().Add(c.timeout).UnixMilli()/step + 1) * step
+}
+
+func (c *consumer) checkTimeout() {
+	for _, d := range c.channel.unacked {
+		if d.consumer != c {
+			continue
+		}
+		if wait := time.UnixMilli(d.deadline).Sub(c.channel.gateway.loop.Now()); wait > 0 {
+			c.timer.Reset(wait)
+		} else {
+			c.timeOut()
+		}
+		return
+	}
+	c.timer.Reset(c.timeout) // an open transaction has what it holds
+}
+
+// timeOut cancels the consumer and requeues its messages. The client may still settle their tags, to no effect.
+func (c *consumer) timeOut() {
+	ch := c.channel
+	ch.gateway.Log.Warn("a consumer has timed out; its messages are requeued", "consumer", c.tag, "client", ch.conn.conn.RemoteAddr().String(), "timeout", c.timeout)
+	if c.timedOut = true; c.active {
+		if !ch.conn.can(cancelNotify) {
+			ch.fail(amqp.Errorf(amqp.PreconditionFailed, "delivery acknowledgement on channel %d timed out after %v", ch.number, c.timeout), 0)
+			ch.waiting = false
+			return
+		}
+		ch.send(&amqp.BasicCancel{ConsumerTag: c.tag, NoWait: true})
+		c.cancel(func() {})
+	}
+	for i := range ch.unacked {
+		if d := &ch.unacked[i]; d.consumer == c {
+			ch.settleDelivery(*d, requeue)
+			d.line, d.consumer = nil, nil
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package gateway
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/courier"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/message"
+)
+
+// maxTransaction bounds the publishes that wait for one commit.
+const maxTransaction = 8 * MaxBodySize
+
+// A transaction holds a channel's publishes and settles back until the commit.
+// As on RabbitMQ, it is not atomic: a commit that fails may have stored some.
+type transaction struct {
+	publishes []pendingPublish
+	settles   []pendingSettle
+	size      int
+
+	// committed is set during a commit, which awaits the channel's publishes and some barriers.
+	committed func(struct{})
+	barriers  int
+	failed    bool
+	check     *loop.Task
+}
+
+type pendingPublish struct {
+	message   message.Message
+	routing   amqp.Table
+	mandatory bool
+}
+
+type pendingSettle struct {
+	delivery
+	how settlement
+}
+
+func (ch *channel) selectTx() *amqp.Error {
+	if ch.confirms.enabled {
+		return amqp.Errorf(amqp.PreconditionFailed, "cannot switch from confirm to tx mode")
+	}
+	if ch.tx == nil {
+		ch.tx = &transaction{check: ch.gateway.loop.NewTask(ch.checkCommit)}
+	}
+	return ch.reply(false, &amqp.TxSelectOk{})
+}
+
+func (ch *channel) postpone(m message.Message) *amqp.Error {
+	tx, size := ch.tx, len(m)+len(ch.routing)+4*messageCost
+	if tx.size+size > maxTransaction {
+		return amqp.Errorf(amqp.PreconditionFailed, "the transaction's messages take more than %d bytes; commit more often", maxTransaction)
+	}
+	tx.size += size
+	ch.conn.assembling += size
+	tx.publishes = append(tx.publishes, pendingPublish{slices.Clone(m), slices.Clone(ch.routing), ch.mandatory})
+	return nil
+}
+
+func (ch *channel) endTx(commit bool) *amqp.Error {
+	tx := ch.tx
+	switch {
+	case tx == nil:
+		return amqp.Errorf(amqp.PreconditionFailed, "channel is not transactional")
+	case !commit:
+		ch.rollBack()
+		return ch.reply(false, &amqp.TxRollbackOk{})
+	}
+	publishes, settles := tx.publishes, tx.settles
+	tx.settles, tx.failed, tx.committed = nil, false, func(struct{}) {}
+	ch.rollBack()
+	defer func() { ch.routing = nil }()
+	for _, p := range publishes {
+		ch.routing, ch.mandatory = p.routing, p.mandatory
+		if err := ch.publish(p.message); err != nil {
+			tx.settles = settles
+			return err
+		}
+	}
+	// Acks wait for the publishes, so a failed commit loses no message that it was to pass on.
+	tx.settles, tx.committed = settles, then(ch, func(struct{}) *amqp.Error {
+		if tx.failed {
+			return amqp.Errorf(amqp.PreconditionFailed, "partial tx completion")
+		}
+		return ch.reply(false, &amqp.TxCommitOk{})
+	})
+	tx.check.Schedule()
+	return nil
+}
+
+func (ch *channel) checkCommit() {
+	tx := ch.tx
+	if tx.committed == nil || ch.unanswered > 0 || tx.barriers > 0 || ch.released {
+		return
+	}
+	if len(tx.settles) == 0 || tx.failed {
+		committed := tx.committed
+		tx.committed = nil
+		committed(struct{}{})
+		return
+	}
+	var lines []*courier.Line
+	for _, s := range tx.settles {
+		if ch.settleDelivery(s.delivery, s.how); s.line != nil && !slices.Contains(lines, s.line) {
+			lines = append(lines, s.line)
+		}
+	}
+	tx.settles, tx.barriers = nil, len(lines)
+	for _, line := range lines {
+		line.Barrier(func() {
+			tx.barriers--
+			tx.check.Schedule()
+		})
+	}
+	tx.check.Schedule()
+}
+
+// rollBack forgets the publishes, and makes what was settled unacknowledged again.
+func (ch *channel) rollBack() {
+	tx := ch.tx
+	if tx == nil {
+		return
+	}
+	if len(tx.settles) > 0 {
+		for _, s := range tx.settles {
+			ch.unacked = append(ch.unacked, s.delivery)
+		}
+		slices.SortFunc(ch.unacked, func(a, b delivery) int { return cmp.Compare(a.tag, b.tag) })
+	}
+	ch.conn.assembling -= tx.size
+	tx.publishes, tx.settles, tx.size = nil, nil, 0
+}

@@ -1,0 +1,114 @@
+package outbox
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/route"
+)
+
+const deathHeader = "x-death"
+
+// A letter is a message as it goes on from a queue.
+type letter struct {
+	envelope message.Envelope
+	headers  amqp.Table
+	body     []byte
+	// deaths are the entries of x-death, newest first.
+	deaths []amqp.Table
+}
+
+func open(m message.Message) (letter, amqp.Properties) {
+	var l letter
+	var properties amqp.Properties
+	l.envelope, l.body = m.Unpack()
+	l.envelope.Deadline, l.envelope.Due = time.Time{}, time.Time{}
+	_ = properties.Parse(l.envelope.Properties) // its publisher's gateway has checked them
+	l.headers = properties.Headers
+	return l, properties
+}
+
+// release ends a message's delay. Its sign is turned, so that no other exchange delays it again.
+func release(m message.Message, now time.Time) letter {
+	l, properties := open(m)
+	l.headers = l.headers.Without(route.DelayHeader).With(route.DelayHeader, amqp.Int(-route.Delay(l.headers)))
+	l.envelope.Properties = amqp.ReplaceHeaders(l.envelope.Properties, l.headers)
+	if milliseconds, err := strconv.ParseInt(string(properties.Expiration), 10, 64); err == nil {
+		l.envelope.Deadline = now.Add(catalog.Milliseconds(milliseconds))
+	}
+	return l
+}
+
+// bury records a death, and readdresses the message.
+func bury(m message.Message, queue string, reason message.Reason, to *catalog.DeadLetters, now time.Time) letter {
+	l, properties := open(m)
+	name, why, exchange := amqp.String(queue), amqp.String(reason.String()), amqp.String(string(l.envelope.Exchange))
+	keys := []amqp.Value{amqp.String(string(l.envelope.RoutingKey))}
+	copies, _ := l.headers.Get("CC")
+	for key := range copies.Elements() {
+		if key.Kind == amqp.KindString {
+			keys = append(keys, key)
+		}
+	}
+	death := amqp.Table{}.With("count", amqp.Int(1)).With("exchange", exchange).With("queue", name).With("reason", why).
+		With("routing-keys", amqp.Array(keys...)).With("time", amqp.Timestamp(now))
+	if properties.Expiration != nil {
+		death = death.With("original-expiration", amqp.String(string(properties.Expiration)))
+	}
+	l.deaths = []amqp.Table{death}
+	prefixes := []string{"x-last-death-"}
+	// A history that a client sent is not Warren's to go on with.
+	if history, _ := l.headers.Get(deathHeader); l.envelope.Dead {
+		for element := range history.Elements() {
+			if earlier := amqp.Table(element.Data); field(earlier, "queue") == queue && field(earlier, "reason") == reason.String() {
+				count, _ := earlier.Get("count")
+				times, _ := count.Int()
+				l.deaths[0] = earlier.Without("count").With("count", amqp.Int(times+1))
+			} else {
+				l.deaths = append(l.deaths, earlier)
+			}
+		}
+	} else {
+		prefixes = append(prefixes, "x-first-death-")
+	}
+	entries := make([]amqp.Value, len(l.deaths))
+	for i, entry := range l.deaths {
+		entries[i] = amqp.Nested(entry)
+	}
+	l.set(deathHeader, amqp.Array(entries...))
+	for _, prefix := range prefixes {
+		l.set(prefix+"exchange", exchange)
+		l.set(prefix+"queue", name)
+		l.set(prefix+"reason", why)
+	}
+	if l.envelope.Exchange, l.envelope.Dead = []byte(to.Exchange), true; to.Key != nil {
+		l.envelope.RoutingKey, l.headers = to.Key, l.headers.Without("CC")
+	}
+	l.envelope.Properties = amqp.ReplaceHeaders(amqp.ReplaceText(l.envelope.Properties, amqp.Expiration, nil), l.headers)
+	return l
+}
+
+func (l *letter) set(name string, value amqp.Value) {
+	l.headers = l.headers.Without(name).With(name, value)
+}
+
+func field(table amqp.Table, name string) string {
+	value, _ := table.Get(name)
+	return string(value.Data)
+}
+
+// circles reports whether the letter has died in a queue before, with no client rejecting it since.
+func (l *letter) circles(queue string) bool {
+	for _, death := range l.deaths {
+		if field(death, "reason") == message.Rejected.String() {
+			return false
+		}
+		if field(death, "queue") == queue {
+			return true
+		}
+	}
+	return false
+}

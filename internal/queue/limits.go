@@ -1,0 +1,131 @@
+package queue
+
+import (
+	"math"
+	"time"
+
+	"github.com/warrenmq/warren/internal/message"
+)
+
+// Unlimited is a limit that is not set.
+const Unlimited = -1
+
+// Rules are a queue's limits.
+type Rules struct {
+	// MaxLength and MaxBytes count the ready messages and their bodies.
+	MaxLength, MaxBytes int64
+	// Rejects has a full queue refuse publishes, where others drop their head.
+	// Lenient has it refuse only once it is past a limit.
+	Rejects, Lenient bool
+	// CountsReturns must be set for a DeliveryLimit, which is how often a message may come back.
+	CountsReturns bool
+	DeliveryLimit int64
+	SingleActive  bool
+}
+
+// SetRules applies to all that happens from now on. Returns are the counts so far.
+func (q *Queue) SetRules(rules Rules, returns message.Tally) {
+	q.rules, q.returns = rules, returns
+	q.remeasure()
+}
+
+func (q *Queue) remeasure() {
+	if q.bytes, q.unmeasured = 0, (message.Set{}); q.rules.MaxBytes != Unlimited {
+		q.unmeasured = q.ready.Clone()
+	}
+}
+
+// measure adds up the bodies that have become ready. It reads them again
+// rather than remember a size for each message that is held.
+func (q *Queue) measure(out Output) {
+	for q.unmeasured.Len() > 0 {
+		id := q.unmeasured.First()
+		m, ok := out.Read(id)
+		if !ok {
+			return
+		}
+		q.unmeasured.Remove(message.One(id))
+		q.bytes += int64(m.BodySize())
+	}
+}
+
+func (q *Queue) makeReady(ids message.Range) {
+	if q.ready.Add(ids); q.rules.MaxBytes != Unlimited {
+		q.unmeasured.Add(ids)
+	}
+}
+
+func (q *Queue) takeReady(id message.ID, m message.Message) {
+	switch q.ready.Remove(message.One(id)); {
+	case q.rules.MaxBytes == Unlimited:
+	case q.unmeasured.Overlaps(message.One(id)):
+		q.unmeasured.Remove(message.One(id))
+	default:
+		q.bytes -= int64(m.BodySize())
+	}
+}
+
+// takeUnread moves ready messages whose sizes are not at hand.
+func (q *Queue) takeUnread(to, ids *message.Set) {
+	ready, unmeasured := q.ready.Len(), q.unmeasured.Len()
+	move(&q.ready, to, ids)
+	if q.unmeasured.RemoveAll(ids); ready-q.ready.Len() != unmeasured-q.unmeasured.Len() {
+		q.remeasure()
+	}
+}
+
+func (r *Rules) exceeded(length, bytes int64) bool {
+	return r.MaxLength != Unlimited && length > r.MaxLength || r.MaxBytes != Unlimited && bytes > r.MaxBytes
+}
+
+// trim drops the head until the queue is within its limits.
+func (q *Queue) trim(now time.Time, out Output) {
+	for q.measure(out); !q.rules.Rejects && q.rules.exceeded(int64(q.ready.Len()), q.bytes); {
+		id, m, ok := q.head(now, out)
+		if !ok || !q.rules.exceeded(int64(q.ready.Len()), q.bytes) {
+			return
+		}
+		q.takeReady(id, m)
+		q.die(id, message.Overflowed)
+	}
+}
+
+// Measured reports whether the queue knows its size, which Gate needs.
+func (q *Queue) Measured() bool { return q.unmeasured.Len() == 0 }
+
+// Gate decides on the publishes to a queue that rejects when it is full.
+type Gate struct {
+	rules         *Rules
+	length, bytes int64
+	// wanted messages go straight to a consumer, and so take no room.
+	wanted int64
+}
+
+// Gate begins with some messages that are taken and not admitted yet.
+func (q *Queue) Gate(arriving, arrivingBytes int64) Gate {
+	g := Gate{rules: &q.rules, length: int64(q.ready.Len()) + arriving, bytes: q.bytes + arrivingBytes}
+	for _, consumer := range q.eligible() {
+		if consumer.Bytes > 0 {
+			g.wanted += min(consumer.Count, math.MaxInt32)
+		}
+	}
+	spoken := min(g.wanted, g.length)
+	if g.wanted, g.length = g.wanted-spoken, g.length-spoken; g.length == 0 {
+		g.bytes = 0
+	}
+	return g
+}
+
+// Takes reports whether there is room for a body, and counts it if so.
+func (g *Gate) Takes(size int) bool {
+	switch length, bytes := g.length+1, g.bytes+int64(size); {
+	case !g.rules.Rejects:
+	case g.wanted > 0:
+		g.wanted--
+	case g.rules.Lenient && g.rules.exceeded(g.length, g.bytes), !g.rules.Lenient && g.rules.exceeded(length, bytes):
+		return false
+	default:
+		g.length, g.bytes = length, bytes
+	}
+	return true
+}

@@ -1,0 +1,96 @@
+package route
+
+import (
+	"encoding/binary"
+	"hash/fnv"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+)
+
+// The arguments that have a consistent-hash exchange hash something other than the routing key.
+const (
+	HashHeader   = "hash-header"
+	HashProperty = "hash-property"
+)
+
+// HashProperties are the values of HashProperty.
+var HashProperties = []string{"message_id", "correlation_id", "timestamp"}
+
+// Weight reads a consistent-hash binding's key.
+func Weight(key string) (int, bool) {
+	weight, err := strconv.Atoi(key)
+	return weight, err == nil
+}
+
+// A consistentHash index gives each key to the binding that scores highest for
+// it. So a binding that comes or goes moves only its own share, on every node alike.
+type consistentHash struct{ shares []share }
+
+type share struct {
+	binding *catalog.Binding
+	seed    uint64
+	weight  float64
+}
+
+func hashOf(data []byte) uint64 {
+	hash := fnv.New64a()
+	_, _ = hash.Write(data) // it never fails
+	return hash.Sum64()
+}
+
+func (c *consistentHash) add(binding *catalog.Binding) {
+	weight, _ := Weight(binding.Key)
+	seed := hashOf(binary.BigEndian.AppendUint64([]byte(binding.Exchange), uint64(binding.Queue)))
+	c.shares = append(c.shares, share{binding, mix(seed), float64(weight)})
+}
+
+func (c *consistentHash) remove(binding *catalog.Binding) {
+	c.shares = slices.DeleteFunc(c.shares, func(s share) bool { return s.binding == binding })
+}
+
+func (c *consistentHash) match(found []*catalog.Binding, key []byte, _ amqp.Table) []*catalog.Binding {
+	var best *catalog.Binding
+	hash, highest := hashOf(key), 0.0
+	for _, s := range c.shares {
+		uniform := (float64(mix(hash^s.seed)>>12) + 0.5) / (1 << 52)
+		if score := -s.weight / math.Log(uniform); score > highest {
+			best, highest = s.binding, score
+		}
+	}
+	if best == nil {
+		return found
+	}
+	return append(found, best)
+}
+
+// mix is SplitMix64's finalizer.
+func mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xBF58476D1CE4E5B9
+	x = (x ^ x>>27) * 0x94D049BB133111EB
+	return x ^ x>>31
+}
+
+// hashedPart returns what an exchange hashes in place of the routing key, if anything.
+func hashedPart(exchange *catalog.Exchange, m *Message) ([]byte, bool) {
+	if name, set := exchange.Arguments.Get(HashHeader); set {
+		value, _ := m.Headers.Get(string(name.Data))
+		return value.Canonical(), true
+	}
+	name, set := exchange.Arguments.Get(HashProperty)
+	var properties amqp.Properties
+	if !set || properties.Parse(m.Properties) != nil {
+		return nil, set
+	}
+	switch string(name.Data) {
+	case "message_id":
+		return properties.MessageID, true
+	case "correlation_id":
+		return properties.CorrelationID, true
+	default:
+		return binary.BigEndian.AppendUint64(nil, properties.Timestamp), true
+	}
+}
