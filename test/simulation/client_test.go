@@ -61,7 +61,7 @@ func (c *client) act() {
 	} else if current := c.consumers[queue]; current != nil && current.active && !w.draining && w.chance(1, 100) {
 		current.leave()
 	}
-	if queue.audience == everyNode && w.publishing && w.chance(1, 10) {
+	if queue.audience == everyNode && queue.feature != delaying && w.publishing && w.chance(1, 10) {
 		c.get(queue)
 	}
 	if !c.proposing && w.publishing && w.chance(1, 20) {
@@ -100,15 +100,18 @@ func (p *publisher) act() {
 		w.fail("promise 4: %s has had no answer for %v", p.waiting[0].body, answerTime)
 	}
 	for range 1 + w.Random.IntN(3) {
-		if !w.publishing || len(p.waiting) == maxUnconfirmed {
+		if !w.publishing || p.queue.feature == sink || len(p.waiting) == maxUnconfirmed {
 			return
 		}
 		e := p.queue.add(p)
-		e.sentAt, e.pausedFor, e.persistent = w.Now(), c.machine.pausedFor, p.queue.factor == 1 || w.chance(1, 2)
+		e.sentAt, e.pausedFor, e.persistent = w.Now(), c.machine.pausedFor, p.queue.factor == 1 || p.queue.feature == mortal || w.chance(1, 2)
 		p.sent, p.waiting = append(p.sent, e), append(p.waiting, e)
-		body := e.body + strings.Repeat(" ", w.Random.IntN(100))
-		m := append(message.Begin(nil, &message.Envelope{Persistent: e.persistent}, len(body)), body...)
-		c.machine.core.Courier.Publish([]ident.Queue{p.queue.id}, m, p, uint64(len(p.sent)))
+		p.queue.compose(e)
+		queues := []ident.Queue{p.queue.id}
+		c.machine.core.Courier.Publish(queues, p.queue.encode(e), p, uint64(len(p.sent)))
+		if again := pick(w, p.queue.entries...); p.queue.feature == deduplicating && again.confirmed {
+			c.machine.core.Courier.Publish(queues, p.queue.encode(again), p, 0)
+		}
 	}
 }
 
@@ -128,13 +131,17 @@ func (p *publisher) answer(tag uint64) *entry {
 }
 
 func (p *publisher) Stored(first uint64, count, _ int) {
-	for i := range uint64(count) {
+	for i := uint64(0); i < uint64(count) && first != 0; i++ {
 		p.queue.confirmed(p.answer(first + i))
 	}
 }
 
-func (p *publisher) Failed(tag uint64, _ message.Message, _ bool) {
-	if e := p.answer(tag); p.client.spared(p.queue) {
+func (p *publisher) Failed(tag uint64, _ message.Message, rejected bool) {
+	if tag == 0 {
+		return
+	}
+	e := p.answer(tag)
+	if e.rejected = rejected; p.queue.feature != rejecting && (rejected || p.client.spared(p.queue)) {
 		p.client.world.fail("promise 6: %s was nacked", e.body)
 	}
 }
@@ -152,8 +159,8 @@ type consumer struct {
 	line         *courier.Line
 	subscription *courier.Subscription
 	active       bool
-	// fresh is above the last delivery that was not flagged.
-	fresh message.ID
+	// fresh is above each priority's last delivery that was not flagged.
+	fresh [4]message.ID
 }
 
 func (c *client) subscribe(queue *ledger) {
@@ -200,10 +207,10 @@ func (k *consumer) Deliver(ids message.Range, redelivered bool, messages []byte)
 		k.line.Requeue(ids)
 		return
 	}
-	if !redelivered && ids.First < k.fresh {
-		w.fail("promise 3: %s got message %d of %s after %d", c.machine.name, ids.First, k.queue.name, k.fresh-1)
+	if fresh := &k.fresh[ids.First.Lane()%4]; !redelivered && ids.First < *fresh {
+		w.fail("promise 3: %s got message %d of %s after %d", c.machine.name, ids.First, k.queue.name, *fresh-1)
 	} else if !redelivered {
-		k.fresh = ids.End
+		*fresh = ids.End
 	}
 	for id := ids.First; id < ids.End; id++ {
 		m := message.First(messages)
@@ -216,9 +223,12 @@ func (k *consumer) Deliver(ids message.Range, redelivered bool, messages []byte)
 }
 
 func (k *consumer) settle(id message.ID, e *entry) {
-	if w := k.client.world; k.client.closed || !w.draining && w.chance(1, 20) {
-		k.line.Requeue(message.One(id))
-	} else {
+	switch w := k.client.world; {
+	case k.client.closed || !w.draining && w.chance(1, 20):
+		k.line.Return(message.One(id))
+	case k.queue.feature == mortal && w.chance(1, 5):
+		k.line.Reject(message.One(id))
+	default:
 		k.line.Ack(message.One(id))
 		e.acked = true
 	}

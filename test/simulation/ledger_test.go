@@ -25,8 +25,11 @@ type ledger struct {
 	id                ident.Queue
 	name              string
 	factor, minCopies int
-	audience          audience
-	holdTime          time.Duration
+	feature           feature
+	// source is the queue that a sink gets its messages from.
+	source   *ledger
+	audience audience
+	holdTime time.Duration
 
 	entries    []*entry
 	byBody     map[string]*entry
@@ -39,15 +42,19 @@ type entry struct {
 	body       string
 	publisher  *publisher
 	persistent bool
+	priority   uint8
+	delay      time.Duration
+	due        time.Time
 	sentAt     time.Time
 	pausedFor  time.Duration
 
 	confirmed, delivered, unflagged, acked bool
+	rejected, unflaggedInSink              bool
 	id                                     message.ID
 }
 
 func (l *ledger) wantsConsumerOn(m *machine) bool {
-	return l.audience == everyNode || m.id == 1 && (l.audience == firstNode || l.world.draining)
+	return l.feature != delaying && (l.audience == everyNode || m.id == 1 && (l.audience == firstNode || l.world.draining))
 }
 
 func (l *ledger) add(p *publisher) *entry {
@@ -59,7 +66,7 @@ func (l *ledger) add(p *publisher) *entry {
 // confirmed checks promise 1 on the disks themselves.
 func (l *ledger) confirmed(e *entry) {
 	w := l.world
-	if e.confirmed = true; e.acked || !w.chance(1, 2) {
+	if e.confirmed = true; e.acked || l.feature == mortal || l.feature == delaying || !w.chance(1, 2) {
 		return
 	}
 	inSync, keepers := w.newest().Queue(l.id).InSync, 0
@@ -104,6 +111,8 @@ func (l *ledger) delivered(body string, id message.ID, redelivered bool) *entry 
 	l.deliveries++
 	_, _ = fmt.Fprint(w.trace, body, id, redelivered)
 	switch {
+	case l.feature == sink:
+		return l.arrived(body, redelivered)
 	case e == nil:
 		w.fail("%s delivered %q, which nobody published", l.name, body)
 		return nil
@@ -124,7 +133,7 @@ func (l *ledger) delivered(body string, id message.ID, redelivered bool) *entry 
 func (l *ledger) checkFirstDelivery(e *entry) {
 	sent := e.publisher.sent
 	for _, later := range sent[slices.Index(sent, e)+1:] {
-		if later.delivered {
+		if later.delivered && later.priority == e.priority {
 			l.world.fail("promise 3: %s was first delivered after %s", e.body, later.body)
 			return
 		}
@@ -133,18 +142,25 @@ func (l *ledger) checkFirstDelivery(e *entry) {
 
 // audit checks a drained queue.
 func (l *ledger) audit() {
-	last := map[*publisher]*entry{}
+	type stream struct {
+		*publisher
+		priority uint8
+	}
+	last := map[stream]*entry{}
 	for _, e := range l.entries {
 		if e.confirmed && !e.acked {
 			l.world.fail("promise 2: %s was confirmed, and is lost", e.body)
+		}
+		if e.rejected && e.delivered {
+			l.world.fail("%s was rejected, and delivered", e.body)
 		}
 		// A queue with one copy may give an id again that a crash has freed, but not a confirmed message's.
 		if !e.delivered || !e.confirmed && l.factor == 1 {
 			continue
 		}
-		if before := last[e.publisher]; before != nil && before.id >= e.id {
+		if before := last[stream{e.publisher, e.priority}]; before != nil && before.id >= e.id {
 			l.world.fail("promise 3: %s is stored behind %s", before.body, e.body)
 		}
-		last[e.publisher] = e
+		last[stream{e.publisher, e.priority}] = e
 	}
 }

@@ -67,6 +67,21 @@ func TestMutations(t *testing.T) {
 		{"deliveries pass the mark", []change{
 			{"host/mark.go", "return id < m.committed", "return true"},
 		}},
+		{"a letter leaves its queue before its target has it", []change{
+			{"outbox/outbox.go", "{&t.owed, &t.flying}", "{&t.owed}"},
+		}},
+		{"an inherited letter is not flagged", []change{
+			{"host/owner.go", "&notes.Dying[reason], true)", "&notes.Dying[reason], false)"},
+		}},
+		{"a resend forgets what was rejected", []change{
+			{"host/attachment.go", "request.Number <= origin.Rejected:", "false:"},
+		}},
+		{"a new owner forgets the keys", []change{
+			{"host/owner.go", "queue.New(&ready), notes.Keys,", "queue.New(&ready), replica.Keys{},"},
+		}},
+		{"a delay ends with its first stage", []change{
+			{"host/deaths.go", "envelope.Due.After(envelope.Deadline)", "envelope.Dead"},
+		}},
 		{"answers do not wait for the lease holders", []change{
 			{"consensus/leases.go", "h.expiry.After(now) {", "false {"},
 		}},

@@ -18,14 +18,14 @@ const (
 // out a short partition, and closes at each end by itself after a long one.
 type network struct {
 	world   *world
-	routes  []*route
+	dialers []*dialer
 	blocked [8][8]bool
 	// lag is added to the way from one machine to another.
 	lag [8][8]time.Duration
 }
 
-// A route is one machine's standing wish for a link to another.
-type route struct {
+// A dialer is one machine's standing wish for a link to another.
+type dialer struct {
 	from, to          *machine
 	service           peer.Service
 	outbound, inbound *end
@@ -35,7 +35,7 @@ type route struct {
 // An end is a peer.Link. What it sends waits in the other end's arriving.
 type end struct {
 	network  *network
-	route    *route
+	dialer   *dialer
 	machine  *machine
 	handler  peer.Handler
 	other    *end
@@ -61,7 +61,7 @@ func (n *network) Expel(node ident.Node) {
 func (n *network) add(m *machine) {
 	for _, other := range n.world.machines[:m.id-1] {
 		for _, service := range []peer.Service{peer.Control, peer.Courier, peer.Replica} {
-			n.routes = append(n.routes, &route{from: m, to: other, service: service}, &route{from: other, to: m, service: service})
+			n.dialers = append(n.dialers, &dialer{from: m, to: other, service: service}, &dialer{from: other, to: m, service: service})
 		}
 	}
 	if m.id == 1 {
@@ -70,7 +70,7 @@ func (n *network) add(m *machine) {
 }
 
 func (n *network) ends(visit func(*end)) {
-	for _, r := range n.routes {
+	for _, r := range n.dialers {
 		for _, e := range []*end{r.outbound, r.inbound} {
 			if e != nil && !e.closed {
 				visit(e)
@@ -80,7 +80,7 @@ func (n *network) ends(visit func(*end)) {
 }
 
 func (n *network) started(m *machine) {
-	for _, r := range n.routes {
+	for _, r := range n.dialers {
 		if r.from == m || r.to == m {
 			n.dial(r, 5*time.Millisecond)
 		}
@@ -99,7 +99,7 @@ func (n *network) crashed(m *machine) {
 }
 
 // dial tries after a while, in place of any other try.
-func (n *network) dial(r *route, pause time.Duration) {
+func (n *network) dial(r *dialer, pause time.Duration) {
 	r.dials++
 	this := r.dials
 	n.world.After(n.world.upTo(pause), func() {
@@ -118,12 +118,12 @@ func (n *network) dial(r *route, pause time.Duration) {
 	})
 }
 
-func (n *network) connect(r *route) {
+func (n *network) connect(r *dialer) {
 	if r.inbound != nil {
 		r.inbound.close()
 	}
-	r.outbound = &end{network: n, route: r, machine: r.from, handler: r.from.handlers.Outbound[r.service]}
-	r.inbound = &end{network: n, route: r, machine: r.to, handler: r.to.handlers.Inbound[r.service], other: r.outbound}
+	r.outbound = &end{network: n, dialer: r, machine: r.from, handler: r.from.handlers.Outbound[r.service]}
+	r.inbound = &end{network: n, dialer: r, machine: r.to, handler: r.to.handlers.Inbound[r.service], other: r.outbound}
 	r.outbound.other = r.inbound
 	r.to.loop.Do(func() { r.inbound.handler.Opened(r.from.id, r.inbound) })
 	r.from.loop.Do(func() { r.outbound.handler.Opened(r.to.id, r.outbound) })
@@ -202,7 +202,7 @@ func (e *end) receive() {
 			}
 		})
 	}
-	if due > 0 && e.route.service == peer.Replica {
+	if due > 0 && e.dialer.service == peer.Replica {
 		for _, queue := range w.queues {
 			queue.checkLogs()
 		}
@@ -219,7 +219,7 @@ func (e *end) close() {
 	e.closed = true
 	e.transmit(nil)
 	e.machine.loop.Do(func() { e.handler.Closed(e.other.machine.id) })
-	if e == e.route.outbound {
-		e.network.dial(e.route, 2*time.Millisecond)
+	if e == e.dialer.outbound {
+		e.network.dial(e.dialer, 2*time.Millisecond)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"testing/cryptotest"
 	"time"
 
+	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
@@ -91,12 +92,13 @@ func (w *world) play() {
 	for i := range size {
 		w.grow(i == 2 && w.chance(1, 5))
 	}
-	w.declare(2, 0)
-	w.declare(pick(w, 2, 3), pick(w, 0, 0, 2))
-	w.declare(pick(w, 1, 1, 2, 9), 0)
+	w.declare(plain, 2, 0, nil)
+	w.declare(plain, pick(w, 2, 3), pick(w, 0, 0, 2), nil)
+	w.declare(plain, pick(w, 1, 1, 2, 9), 0, nil)
+	w.declareFeatures()
 	// More queues than a node repairs at one time.
 	for range pick(w, 0, 0, 0, 0, 0, 0, 0, 10) {
-		w.declare(pick(w, 2, 3), 0)
+		w.declare(plain, pick(w, 2, 3), 0, nil)
 	}
 	if w.publishing = true; w.gentle {
 		w.runGently(3)
@@ -113,26 +115,36 @@ func (w *world) play() {
 	w.checkEmptyAfterFailover()
 }
 
-func (w *world) declare(factor, minCopies int) {
-	queue := &ledger{
-		world: w, name: fmt.Sprint("q", len(w.queues)+1), factor: factor, byBody: map[string]*entry{}, byID: map[message.ID]*entry{},
+func (w *world) newLedger(kind feature, factor int) *ledger {
+	return &ledger{
+		world: w, name: fmt.Sprint("q", len(w.queues)+1), feature: kind, factor: factor, byBody: map[string]*entry{}, byID: map[message.ID]*entry{},
 		audience: pick(w, everyNode, everyNode, firstNode, firstNode, nobody), holdTime: pick(w, 5*time.Millisecond, 500*time.Millisecond),
 	}
-	definition := catalog.Definition{Vhost: catalog.DefaultVhost, Name: queue.name, Durable: true}
+}
+
+func (w *world) commit(command catalog.Command) {
+	m, done := pick(w, w.machines...), false
+	m.loop.Do(func() {
+		m.core.Consensus.Propose(command, func(outcome catalog.Outcome) { done = outcome == catalog.Done })
+	})
+	w.await("a declare", 10*time.Second, func() bool { return done })
+}
+
+func (w *world) declare(kind feature, factor, minCopies int, arguments amqp.Table) *ledger {
+	queue := w.newLedger(kind, factor)
+	definition := catalog.Definition{Vhost: catalog.DefaultVhost, Name: queue.name, Durable: true, Arguments: arguments}
 	if factor > 1 {
 		definition.Factor, definition.MinCopies = factor, minCopies
 	}
-	m := pick(w, w.machines...)
-	m.loop.Do(func() {
-		command := &catalog.DeclareQueue{Definition: definition, Locator: "random", Seed: w.Random.Uint64()}
-		m.core.Consensus.Propose(catalog.Command{DeclareQueue: command}, func(catalog.Outcome) {
-			record := m.core.Catalog.Vhost(definition.Vhost).Queue(queue.name)
-			queue.id, queue.minCopies = record.ID, m.core.Catalog.MinCopies(record)
-			w.note("%s has factor %d and minimum %d, on %d", queue.name, factor, queue.minCopies, record.Copies)
-		})
-	})
-	w.await("a declare", 10*time.Second, func() bool { return queue.id != 0 })
-	w.queues = append(w.queues, queue)
+	w.commit(catalog.Command{DeclareQueue: &catalog.DeclareQueue{Definition: definition, Locator: "random", Seed: w.Random.Uint64()}})
+	return w.track(queue, w.newest().Vhost(definition.Vhost).Queue(queue.name).ID)
+}
+
+func (w *world) track(queue *ledger, id ident.Queue) *ledger {
+	record := w.newest().Queue(id)
+	queue.id, queue.minCopies, w.queues = id, w.newest().MinCopies(record), append(w.queues, queue)
+	w.note("%s has factor %d and minimum %d, on %d; %v", queue.name, queue.factor, queue.minCopies, record.Copies, record.Arguments.Map())
+	return queue
 }
 
 // awaitHealth revives every machine, and waits until each queue has its copies, all in sync, and no others.

@@ -1,0 +1,100 @@
+package simulation_test
+
+import (
+	"strings"
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/route"
+)
+
+type feature uint8
+
+const (
+	plain feature = iota
+	priorities
+	// A rejecting queue has a limit, and must never deliver what it said it rejected.
+	rejecting
+	// A deduplicating queue is sent some messages twice.
+	deduplicating
+	// A mortal queue loses messages to its sink in every way there is.
+	mortal
+	// A delaying queue is a delayed exchange's, which is bound to its sink.
+	delaying
+	// A sink may get a message more than once, but only once without the flag.
+	sink
+)
+
+func (w *world) declareFeatures() {
+	for range w.Random.IntN(3) {
+		switch kind := pick(w, priorities, rejecting, deduplicating, mortal, mortal, delaying); kind {
+		case priorities:
+			w.declare(kind, pick(w, 2, 3), 0, amqp.Table{}.With("x-max-priority", amqp.Int(3)))
+		case rejecting:
+			w.declare(kind, 2, 0, amqp.Table{}.With("x-overflow", amqp.String("reject-publish")).
+				With(pick(w, "x-max-length", "x-max-length-bytes"), amqp.Int(pick[int64](w, 5, 300))))
+		case deduplicating:
+			w.declare(kind, 2, 0, amqp.Table{}.With("x-message-deduplication", amqp.Bool(true)).With("x-cache-size", amqp.Int(100_000)))
+		case mortal:
+			target := w.declare(sink, pick(w, 1, 2, 2), 0, nil)
+			target.source = w.declare(kind, pick(w, 2, 3), 0, amqp.Table{}.
+				With("x-dead-letter-exchange", amqp.String("")).With("x-dead-letter-routing-key", amqp.String(target.name)).
+				With("x-message-ttl", amqp.Int(pick[int64](w, 0, 50, 2000))).With("x-delivery-limit", amqp.Int(pick[int64](w, 0, 1))).
+				With(pick(w, "x-max-length", "x-max-length-bytes"), amqp.Int(pick[int64](w, 5, 300))))
+		default:
+			w.declareDelays(w.declare(sink, 2, 0, nil))
+		}
+	}
+}
+
+func (w *world) declareDelays(target *ledger) {
+	queue := w.newLedger(delaying, 2)
+	exchange := &catalog.Exchange{
+		Vhost: catalog.DefaultVhost, Name: queue.name, Type: catalog.Delayed, Factor: 2,
+		Arguments: amqp.Table{}.With(catalog.DelayedType, amqp.String("fanout")),
+	}
+	w.commit(catalog.Command{DeclareExchange: exchange})
+	w.commit(catalog.Command{Bind: &catalog.Binding{Vhost: exchange.Vhost, Source: exchange.Name, Queue: target.id}})
+	target.source = w.track(queue, w.newest().Vhost(exchange.Vhost).Exchange(exchange.Name).Queue)
+}
+
+// compose draws what the queue's feature needs to know of a new message.
+func (l *ledger) compose(e *entry) {
+	switch w := l.world; l.feature {
+	case priorities:
+		e.priority = uint8(w.Random.IntN(4))
+	case delaying:
+		e.delay = w.anyScale(5*time.Second).Truncate(time.Millisecond) + time.Millisecond
+		e.due = w.Now().Add(e.delay)
+	default:
+	}
+}
+
+func (l *ledger) encode(e *entry) message.Message {
+	properties := amqp.Properties{Priority: e.priority}
+	if l.feature == deduplicating {
+		properties.Headers = amqp.Table{}.With("x-deduplication-header", amqp.String(e.body))
+	} else if e.delay > 0 {
+		properties.Headers = amqp.Table{}.With(route.DelayHeader, amqp.Int(e.delay.Milliseconds()))
+	}
+	body := e.body + strings.Repeat(" ", l.world.Random.IntN(100))
+	return append(message.Begin(nil, &message.Envelope{Properties: properties.Append(nil), Persistent: e.persistent}, len(body)), body...)
+}
+
+// arrived is delivered for a sink.
+func (l *ledger) arrived(body string, redelivered bool) *entry {
+	w, e := l.world, l.source.byBody[body]
+	switch {
+	case e == nil:
+		w.fail("%s delivered %q, which nobody published", l.name, body)
+		return nil
+	case w.Now().Before(e.due):
+		w.fail("%s came %v early", body, e.due.Sub(w.Now()))
+	case e.unflaggedInSink && !redelivered:
+		w.fail("promise 2: %s came to %s twice without the flag", body, l.name)
+	}
+	e.unflaggedInSink = e.unflaggedInSink || !redelivered
+	return e
+}
