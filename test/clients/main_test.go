@@ -1,0 +1,149 @@
+//go:build clients
+
+// Package clients_test runs RabbitMQ's own clients against real Warren
+// processes. .ci/clients installs them; the programs in testdata do the work
+// and fail on a wrong answer.
+package clients_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/warrenmq/warren/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// lifetime turns a client that hangs into a failure.
+const lifetime = 4 * harness.Patience
+
+var python = inRepository(".ci/python/bin/python")
+
+func inRepository(path string) string {
+	absolute, err := filepath.Abs(filepath.Join("..", "..", path))
+	if err != nil {
+		panic(err)
+	}
+	return absolute
+}
+
+// startCluster makes the test parallel, and starts three nodes that keep two copies of each queue.
+func startCluster(t *testing.T) *harness.Cluster {
+	t.Helper()
+	// Ports are probed before any test forks a client, which would inherit the probe.
+	cluster := harness.NewCluster(t, 3, "--default-replication-factor", "2")
+	t.Parallel()
+	cluster.Start()
+	return cluster
+}
+
+// url spells out the vhost, because Bunny reads a bare slash as the empty one.
+func url(node *harness.Node) string { return node.URL() + "%2F" }
+
+// program is a client's process. It ends with the test.
+type program struct {
+	t       *testing.T
+	command *exec.Cmd
+	exited  chan struct{}
+
+	mutex   sync.Mutex
+	printed bytes.Buffer
+}
+
+// prepare points a program at a node, and does not start it.
+func prepare(t *testing.T, node *harness.Node, name string, arguments ...string) *program {
+	ctx, cancel := context.WithTimeout(t.Context(), lifetime)
+	t.Cleanup(cancel)
+	p := &program{t: t, command: exec.CommandContext(ctx, name, arguments...), exited: make(chan struct{})}
+	p.command.Env = append(os.Environ(),
+		"AMQP_URL="+url(node),
+		"NODE_PATH="+inRepository(".ci/node/node_modules"),
+		"PYTHONPATH="+inRepository("test/clients/testdata"),
+		"PYTHONDONTWRITEBYTECODE=1",
+		"PYTHONOPTIMIZE=", // It would switch the assertions off.
+	)
+	p.command.Stdout, p.command.Stderr = p, p
+	p.command.WaitDelay = time.Second // A child of the program may hold its output open.
+	return p
+}
+
+func (p *program) start() *program {
+	p.t.Helper()
+	if err := p.command.Start(); err != nil {
+		p.t.Fatalf("%v (has .ci/clients been run?)", err)
+	}
+	go func() {
+		_ = p.command.Wait() // ProcessState holds the outcome.
+		close(p.exited)
+	}()
+	p.t.Cleanup(func() {
+		<-p.exited
+		if p.t.Failed() {
+			p.t.Logf("output of %s:\n%s", p.command, p.output())
+		}
+	})
+	return p
+}
+
+// run requires that a program succeeds, and returns what it printed.
+func run(t *testing.T, node *harness.Node, name string, arguments ...string) string {
+	t.Helper()
+	return prepare(t, node, name, arguments...).start().awaitSuccess()
+}
+
+// Write collects the program's output.
+func (p *program) Write(data []byte) (int, error) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.printed.Write(data)
+}
+
+func (p *program) output() string {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.printed.String()
+}
+
+func (p *program) awaitOutput(text string) {
+	p.t.Helper()
+	harness.Eventually(p.t, func() error {
+		if !strings.Contains(p.output(), text) {
+			return fmt.Errorf("%s has not printed %q", p.command, text)
+		}
+		return nil
+	})
+}
+
+func (p *program) awaitExit() (status int) {
+	<-p.exited
+	return p.command.ProcessState.ExitCode()
+}
+
+func (p *program) awaitSuccess() (output string) {
+	p.t.Helper()
+	if p.awaitExit() != 0 {
+		p.t.Fatalf("%s: %v", p.command, p.command.ProcessState)
+	}
+	return p.output()
+}
+
+// goTool runs the go command and returns its standard output.
+func goTool(t *testing.T, arguments ...string) string {
+	t.Helper()
+	var complaints strings.Builder
+	command := exec.CommandContext(t.Context(), "go", arguments...)
+	command.Stderr = &complaints
+	output, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", command, err, &complaints)
+	}
+	return string(output)
+}
