@@ -30,6 +30,7 @@ type plainQueue struct {
 	consumers []*Consumer     // in order of subscribing
 	turns     map[int64]uint64
 	events    []string
+	expired   message.Set
 }
 
 func deliveredEvent(consumer uint64, d Delivery) string {
@@ -56,7 +57,7 @@ func (p *plainQueue) head(now time.Time) *plainMessage {
 			return nil
 		case !m.deadline.IsZero() && !now.Before(m.deadline) && (m.waited || m.delivered):
 			m.gone = true
-			p.note("expired ", m.id)
+			p.expired.Add(message.One(m.id))
 		default:
 			return m
 		}
@@ -141,5 +142,4 @@ func (r *recorder) Deliverable(id message.ID, _ message.Message) bool {
 
 func (r *recorder) Deliver(c *Consumer, d Delivery) { r.note(deliveredEvent(c.ID, d)) }
 func (r *recorder) Wanted(c *Consumer)              { r.note("wanted by ", c.ID) }
-func (r *recorder) Expired(id message.ID)           { r.note("expired ", id) }
 func (r *recorder) ExpiresAt(at time.Time)          { r.note("expires at ", at.UnixMilli()) }

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"testing"
@@ -182,7 +183,11 @@ func (m *machine) check(t *rapid.T) {
 	if !slices.Equal(m.out.events, m.plain.events) {
 		t.Fatalf("got %q, want %q", m.out.events, m.plain.events)
 	}
-	m.out.events, m.plain.events = nil, nil
+	dead := cmp.Or(m.queue.TakeDead(), &Dead{})
+	for reason, want := range (Dead{message.Expired: m.plain.expired}) {
+		sameIDs(t, message.Reason(reason).String(), dead[reason], want)
+	}
+	m.out.events, m.plain.events, m.plain.expired = nil, nil, message.Set{}
 	ready, held := m.plain.ids((*plainMessage).ready), m.plain.ids(func(stored *plainMessage) bool { return stored.holder != 0 })
 	if m.queue.Ready() != ready.Len() || m.queue.Unacknowledged() != held.Len() {
 		t.Fatalf("%d are ready and %d held, want %d and %d", m.queue.Ready(), m.queue.Unacknowledged(), ready.Len(), held.Len())
