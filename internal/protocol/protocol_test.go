@@ -33,7 +33,7 @@ func drawRequest(t *rapid.T, r Request) Request {
 	case Publish:
 		r.Persistent, r.Restart, r.Messages = rapid.Bool().Draw(t, "persistent"), rapid.Bool().Draw(t, "restart"), rapid.SliceOf(rapid.Byte()).Draw(t, "messages")
 	case Settle:
-		r.IDs, r.Requeued = drawSet(t), drawSet(t)
+		r.IDs, r.Rejected, r.Returned, r.Requeued = drawSet(t), drawSet(t), drawSet(t), drawSet(t)
 	case Credit, Recall, Subscribe, Unsubscribe:
 		r.Subscription = rapid.Make[Subscription]().Draw(t, "subscription")
 	case Delete:
@@ -44,7 +44,7 @@ func drawRequest(t *rapid.T, r Request) Request {
 }
 
 // same compares as text, in which nil and empty slices are alike.
-func same[T Request | Reply](a, b T) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
+func same[T Request | Reply | Transfer](a, b T) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
 
 func requestFrame(r *Request) []byte {
 	if r.Kind == Publish {
@@ -103,6 +103,21 @@ func TestImpossibleRequestsAreMalformed(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
+}
+
+func TestTransfersSurviveARoundTrip(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := Transfer{
+			Kind: TransferKind(rapid.IntRange(int(Append), int(SetAside)).Draw(t, "kind")), Queue: 1, Epoch: 2, Attempt: 3, Version: 4, Commit: 5, First: 6, Filled: 7,
+			Behind: rapid.Bool().Draw(t, "behind"), Extent: drawSet(t), Payload: []byte("payload"),
+		}
+		if want.Position.Index = 8; want.Kind == Holding {
+			want.Last.Index = 9
+		}
+		if got, err := ReadTransfer(append(want.AppendHead(nil), want.Payload...)); err != nil || !same(got, want) {
+			t.Fatalf("got %+v (%v), want %+v", got, err, want)
+		}
+	})
 }
 
 // Damaging a good frame reaches further than random bytes would.
