@@ -14,7 +14,7 @@ import (
 // eventBuffer keeps events that a test ignores from stalling the library's reader.
 const eventBuffer = 1024
 
-// Channel is an AMQP channel in confirm mode.
+// Channel is an AMQP channel in confirm or transaction mode.
 type Channel struct {
 	*amqp091.Channel
 	Connection *Connection
@@ -29,9 +29,23 @@ type Channel struct {
 // Open opens a channel in confirm mode.
 func (c *Connection) Open() *Channel {
 	c.t.Helper()
+	channel := c.open()
+	harness.Check(c.t, channel.Confirm(false))
+	return channel
+}
+
+// Transact opens a channel in transaction mode. Post publishes on it, and Send does not.
+func (c *Connection) Transact() *Channel {
+	c.t.Helper()
+	channel := c.open()
+	harness.Check(c.t, channel.Tx())
+	return channel
+}
+
+func (c *Connection) open() *Channel {
+	c.t.Helper()
 	channel, err := c.Channel()
 	harness.Check(c.t, err)
-	harness.Check(c.t, channel.Confirm(false))
 	return &Channel{
 		Channel: channel, Connection: c, t: c.t,
 		Returns: channel.NotifyReturn(make(chan amqp091.Return, eventBuffer)),

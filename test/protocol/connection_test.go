@@ -18,7 +18,7 @@ func (s suite) GreetingOffersWhatClientsLookFor(t *testing.T) {
 	start := wire.Dial(t, s.url).Greet()
 	harness.Equal(t, "protocol version", [2]uint8{start.VersionMajor, start.VersionMinor}, [2]uint8{0, 9})
 	harness.Equal(t, "locales", start.Locales, "en_US")
-	for _, mechanism := range []string{"PLAIN", "AMQPLAIN"} {
+	for _, mechanism := range []string{"PLAIN", "AMQPLAIN", "ANONYMOUS"} {
 		if !slices.Contains(strings.Fields(start.Mechanisms), mechanism) {
 			t.Errorf("mechanisms %q lack %s", start.Mechanisms, mechanism)
 		}
@@ -34,7 +34,7 @@ func (s suite) GreetingOffersWhatClientsLookFor(t *testing.T) {
 	capabilities, _ := properties["capabilities"].(map[string]any)
 	for _, name := range []string{
 		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify",
-		"connection.blocked", "consumer_priorities", "authentication_failure_close", "per_consumer_qos",
+		"connection.blocked", "consumer_priorities", "authentication_failure_close", "per_consumer_qos", "direct_reply_to",
 	} {
 		harness.Equal(t, "capability "+name, capabilities[name], true)
 	}

@@ -129,3 +129,25 @@ func (s suite) GetCountsWhatIsLeftAndSharesTagsWithConsumers(t *testing.T) {
 	harness.Equal(t, "tags", [3]uint64{first.DeliveryTag, consumed.DeliveryTag, second.DeliveryTag}, [3]uint64{1, 2, 3})
 	channel.ExpectContents(queue)
 }
+
+func (s suite) SingleActiveConsumerIsSucceededInOrder(t *testing.T) {
+	eachQueueType(t, func(t *testing.T, kind table) {
+		queue, channel := s.queueWith(t, kind, table{"x-single-active-consumer": true}), s.open(t)
+		limited := s.open(t)
+		limited.Prefetch(2)
+		first, second, third := limited.Subscribe(queue), s.open(t).Subscribe(queue), s.open(t).Subscribe(queue)
+		channel.Send("", queue, "0", "1", "2")
+		first.Expect("0", "1")
+		channel.AwaitReady(queue, 1)
+
+		harness.Check(t, limited.Close())
+		var last amqp091.Delivery
+		for range 3 {
+			last = second.Next()
+		}
+		harness.Check(t, last.Ack(true))
+		second.Cancel()
+		channel.Send("", queue, "3")
+		third.Expect("3")
+	})
+}

@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/rabbitmq/amqp091-go"
-
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
@@ -25,7 +23,7 @@ func (d departures) GreetingNamesWarrenInAFormThatClientsParse(t *testing.T) {
 }
 
 func (d departures) OtherProtocolsAreToldTheOneThatIsSpoken(t *testing.T) {
-	for _, opening := range []string{"GET / HT", "AMQP\x00\x01\x00\x00"} {
+	for _, opening := range []string{"GET / HT", "AMQP\x00\x01\x00\x00", "AMQP\x03\x01\x00\x00"} {
 		connection := wire.Dial(t, d.broker.url)
 		connection.Write([]byte(opening))
 		harness.Equal(t, "answer", connection.Remainder(), amqp.ProtocolHeader)
@@ -85,32 +83,61 @@ func (d departures) AutoAckPassesAFullGlobalPrefetch(t *testing.T) {
 	channel.SubscribeWith(client.Subscription{Queue: d.broker.queue(t, "0", "1"), AutoAck: true}).Expect("0", "1")
 }
 
+func (d departures) DamagedTableValueIsRefusedWithAReason(t *testing.T) {
+	connection := d.broker.wire(t)
+	connection.Write(wire.RawMethod(1, amqp.QueueDeclareID, "\x00\x00\x01q\x00\x00\x00\x00\x04\x01a?\x00"))
+	connection.ExpectClose(amqp.FrameError, "cannot decode …")
+}
+
 // To accept one of these and not act on it would lose or keep messages silently.
-func (d departures) UnimplementedQueueArgumentsAreRefusedByName(t *testing.T) {
-	for argument, value := range map[string]any{
-		"x-message-ttl": int32(1000), "x-expires": int32(60_000),
-		"x-max-length": int32(10), "x-max-length-bytes": int32(1000), "x-overflow": "reject-publish",
-		"x-dead-letter-exchange": "amq.direct", "x-dead-letter-routing-key": "key",
-		"x-max-priority": int32(5), "x-single-active-consumer": true,
-		"x-delivery-limit": int32(3), "x-queue-type": "stream",
-	} {
-		t.Run(argument, func(t *testing.T) {
-			queue := client.Queue{Name: d.broker.queueName(t), Durable: true, Arguments: amqp091.Table{argument: value}}
-			channel := d.broker.open(t)
-			channel.ExpectClose(channel.TryDeclare(queue), amqp.PreconditionFailed, "…"+argument+"…")
-			channel.Connection.ExpectNoQueue(queue.Name)
-		})
+func (d departures) StreamsAreRefusedByName(t *testing.T) {
+	d.broker.expectRefused(t, table{"x-queue-type": "stream"}, "invalid arg 'x-queue-type' for %s: …stream…")
+	d.broker.expectRefused(t, table{"x-max-age": "1D"}, "invalid arg 'x-max-age' for %s: …stream…")
+	channel := d.broker.open(t)
+	subscription := client.Subscription{Queue: d.broker.queue(t), Arguments: table{"x-stream-offset": "first"}}
+	channel.ExpectClose(client.Failure(channel.TrySubscribe(subscription)), amqp.PreconditionFailed, "invalid arg 'x-stream-offset' …stream…")
+}
+
+// The handshake has no room for a reason, so the operator is told.
+func TestRefusalOfAMQP10IsLoggedByName(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	connection := wire.Dial(t, node.URL())
+	connection.Write([]byte("AMQP\x03\x01\x00\x00"))
+	harness.Equal(t, "answer", connection.Remainder(), amqp.ProtocolHeader)
+	node.Stop()
+	harness.Match(t, "log", node.Log(), "…AMQP 1.0…")
+}
+
+func (d departures) GlobalPrefetchWorksOnQuorumQueues(t *testing.T) {
+	queue := d.broker.queueWith(t, quorum)
+	channel := d.broker.open(t)
+	channel.Send("", queue, client.Numbers(0, 5)...)
+	harness.Check(t, channel.Qos(1, 0, true))
+	consumer := channel.Subscribe(queue)
+	consumer.Expect("0")
+	channel.ExpectReady(queue, 4)
+	harness.Check(t, channel.Qos(3, 0, true))
+	consumer.Expect("1", "2")
+	channel.ExpectReady(queue, 2)
+}
+
+func (d departures) DeleteQuorumQueueIfEmpty(t *testing.T) {
+	queue := d.broker.queueWith(t, quorum)
+	channel := d.broker.open(t)
+	channel.Send("", queue, "body")
+	channel.ExpectClose(client.Failure(channel.QueueDelete(queue, false, true, false)), amqp.PreconditionFailed, client.QueueText(queue)+" not empty")
+	channel = d.broker.open(t)
+	channel.ExpectContents(queue, "body")
+	harness.Check(t, client.Failure(channel.QueueDelete(queue, false, true, false)))
+	channel.Connection.ExpectNoQueue(queue)
+}
+
+func (d departures) OutdatedArgumentsAreAcceptedOnAnyQueue(t *testing.T) {
+	channel := d.broker.open(t)
+	for _, kind := range queueTypes {
+		queue := d.broker.queueWith(t, kind, table{"x-queue-mode": "lazy", "x-queue-version": 1, "x-queue-master-locator": "min-masters"})
+		channel.Send("", queue, "body")
+		channel.ExpectContents(queue, "body")
 	}
-}
-
-func (d departures) TransactionsAreNotImplemented(t *testing.T) {
-	connection := d.broker.wire(t)
-	connection.Send(1, &amqp.TxSelect{})
-	harness.Equal(t, "blamed method", connection.ExpectClose(amqp.NotImplemented, "…"), amqp.TxSelectID)
-}
-
-func (d departures) DirectReplyToIsNotImplemented(t *testing.T) {
-	connection := d.broker.wire(t)
-	connection.Send(1, &amqp.BasicConsume{Queue: "amq.rabbitmq.reply-to", NoAck: true})
-	connection.ExpectClose(amqp.NotImplemented, "…reply-to…")
 }

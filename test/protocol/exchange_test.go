@@ -52,11 +52,9 @@ func (s suite) ReservedExchangeName(t *testing.T) {
 }
 
 func (s suite) UnknownExchangeType(t *testing.T) {
-	for _, kind := range []string{"x-no-such-type", "x-delayed-message"} {
-		channel := s.open(t)
-		channel.ExpectClose(channel.TryDeclareExchange(client.Exchange{Name: s.exchangeName(t), Type: kind}),
-			amqp.PreconditionFailed, "unknown exchange type '"+kind+"'")
-	}
+	channel := s.open(t)
+	channel.ExpectClose(channel.TryDeclareExchange(client.Exchange{Name: s.exchangeName(t), Type: "x-no-such-type"}),
+		amqp.PreconditionFailed, "unknown exchange type 'x-no-such-type'")
 }
 
 func (s suite) MissingExchange(t *testing.T) {

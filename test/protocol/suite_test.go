@@ -2,20 +2,25 @@
 // RabbitMQ, down to codes and texts.
 //
 // Each test runs on a lone node, and again through a node that owns none of its
-// queues. With WARREN_TEST_AMQP_URL set it runs against that broker instead,
-// which is how the tests themselves are checked against RabbitMQ:
+// queues, at factors 1 and 2. With WARREN_TEST_AMQP_URL set it runs against that
+// broker instead, which is how the tests themselves are checked against RabbitMQ
+// (with its consistent-hash plugin):
 //
 //	WARREN_TEST_AMQP_URL=amqp://guest:guest@127.0.0.1:5672/ go test ./test/protocol
 //
-// What Warren does differently on purpose is in departures_test.go, and is
-// asked only of a broker that names itself Warren.
+// What Warren does differently on purpose is in the methods of departures, and
+// is asked only of a broker that names itself Warren.
 package protocol_test
 
 import (
+	"maps"
 	"os"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
@@ -34,31 +39,31 @@ func TestProtocol(t *testing.T) {
 		})
 		return
 	}
-	t.Run("local", func(t *testing.T) {
-		t.Parallel()
-		broker := suite{harness.StartNode(t).URL()}
-		runMethods(t, broker)
-		runMethods(t, departures{broker})
-	})
-	t.Run("remote", func(t *testing.T) {
-		t.Parallel()
-		broker := suite{startCrowdedNode(t).URL()}
-		runMethods(t, broker)
-		runMethods(t, departures{broker})
-	})
+	for name, start := range map[string]func(*testing.T) *harness.Node{
+		"local":      func(t *testing.T) *harness.Node { return harness.StartNode(t) },
+		"remote":     func(t *testing.T) *harness.Node { return startCrowdedNode(t, 1) },
+		"replicated": func(t *testing.T) *harness.Node { return startCrowdedNode(t, 2) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			broker := suite{start(t).URL()}
+			runMethods(t, broker)
+			runMethods(t, departures{broker})
+		})
+	}
 }
 
 // startCrowdedNode returns a cluster's node that has so many queues that all
 // new ones are placed on the other two. The tests need not know of it.
-func startCrowdedNode(t *testing.T) *harness.Node {
+func startCrowdedNode(t *testing.T, factor int) *harness.Node {
 	const crowd = 100
-	node := harness.StartCluster(t, 3).Follower()
+	node := harness.StartCluster(t, 3, "--default-replication-factor", strconv.Itoa(factor)).Follower()
 	channel := client.Open(t, node.URL())
 	for range crowd {
-		channel.Declare(client.Queue{Name: client.Name("crowd"), Arguments: client.Locator("client-local")})
+		channel.Declare(client.Queue{Name: client.Name("crowd"), Arguments: merged(client.Locator("client-local"), table{"x-replication-factor": 1})})
 	}
-	if probe := channel.Declare(client.Queue{}); node.Queue(probe).Node == node.Name {
-		t.Fatal("a new queue was placed on the crowded node")
+	if probe := node.Queue(channel.Declare(client.Queue{})); probe.Node == node.Name || len(probe.Members) != factor {
+		t.Fatalf("a new queue is %+v, want %d copies and another owner than %s", probe, factor, node.Name)
 	}
 	return node
 }
@@ -125,4 +130,32 @@ func (s suite) boundQueue(t *testing.T, exchange, key string) string {
 	queue := s.queue(t)
 	s.open(t).Bind(queue, exchange, key)
 	return queue
+}
+
+type table = amqp091.Table
+
+var (
+	classic    = table{"x-queue-type": "classic"}
+	quorum     = table{"x-queue-type": "quorum"}
+	queueTypes = map[string]table{"classic": classic, "quorum": quorum}
+)
+
+func merged(tables ...table) table {
+	all := table{}
+	for _, one := range tables {
+		maps.Copy(all, one)
+	}
+	return all
+}
+
+// queueWith declares a durable queue with all these arguments.
+func (s suite) queueWith(t *testing.T, arguments ...table) string {
+	t.Helper()
+	return s.open(t).Declare(client.Queue{Name: s.queueName(t), Durable: true, Arguments: merged(arguments...)})
+}
+
+func eachQueueType(t *testing.T, test func(t *testing.T, kind table)) {
+	for name, kind := range queueTypes {
+		t.Run(name, func(t *testing.T) { test(t, kind) })
+	}
 }
