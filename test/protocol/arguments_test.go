@@ -32,7 +32,7 @@ func (s suite) InvalidQueueArguments(t *testing.T) {
 		"x-max-length": {-1, "1"}, "x-max-length-bytes": {-1, "1"}, "x-overflow": {"sideways", 1},
 		"x-max-priority": {-1, 256, "5"}, "x-single-active-consumer": {"yes"},
 		"x-dead-letter-routing-key": {"needs an exchange"},
-		"x-queue-mode": {"sleepy"}, "x-queue-version": {3},
+		"x-queue-mode":              {"sleepy"}, "x-queue-version": {3},
 	})
 	s.expectInvalid(t, quorum, map[string][]any{"x-dead-letter-strategy": {"twice"}})
 	s.expectRefused(t, table{"x-dead-letter-strategy": "at-least-once"}, "invalid arg 'x-dead-letter-strategy' for %s…")
