@@ -37,3 +37,38 @@ func TestGateKeepsTheLimitWhenAConsumerRunsOutOfBytes(t *testing.T) {
 		t.Errorf("%d are ready in a queue of at most 2", q.Ready())
 	}
 }
+
+func (m *machine) refuse(t *rapid.T) {
+	node, ids, named := m.drawIDs(t)
+	again := rapid.Bool().Draw(t, "again")
+	if again {
+		m.queue.Return(node, ids)
+	} else {
+		m.queue.Reject(node, ids)
+	}
+	for _, stored := range named {
+		if stored.holder != node {
+			continue
+		}
+		if stored.holder, stored.returns = 0, stored.returns+1; !again {
+			m.plain.kill(stored, message.Rejected)
+		} else if stored.returns > m.plain.rules.DeliveryLimit {
+			m.plain.kill(stored, message.OverLimit)
+		}
+	}
+}
+
+func TestLimitsBehaveLikeThePlainModel(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := newMachine(t)
+		m.plain.rules = Rules{
+			MaxLength: rapid.Int64Range(0, 12).Draw(t, "length"), MaxBytes: rapid.Int64Range(0, 150).Draw(t, "bytes"),
+			CountsReturns: true, DeliveryLimit: rapid.Int64Range(0, 2).Draw(t, "returns"),
+		}
+		m.queue.SetRules(m.plain.rules, message.Tally{})
+		t.Repeat(map[string]func(*rapid.T){
+			"publish": m.publish, "subscribe": m.subscribe, "credit": m.credit, "get": m.get, "refuse": m.refuse,
+			"settle": m.settle, "release": m.release, "claim": m.claim, "purge": m.purge, "": m.step,
+		})
+	})
+}

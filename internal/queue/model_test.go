@@ -16,6 +16,7 @@ type plainMessage struct {
 	deadline time.Time
 	holder   ident.Node
 	gone     bool
+	returns  int64
 	// delivered is true if it may have been, and waited if it once found no consumer.
 	delivered, waited bool
 	// unread messages are only on disk, and unmarked ones lie beyond the delivery mark.
@@ -30,7 +31,8 @@ type plainQueue struct {
 	consumers []*Consumer     // in order of subscribing
 	turns     map[int64]uint64
 	events    []string
-	expired   message.Set
+	dead      Dead
+	rules     Rules
 }
 
 func deliveredEvent(consumer uint64, d Delivery) string {
@@ -57,7 +59,7 @@ func (p *plainQueue) head(now time.Time) *plainMessage {
 			return nil
 		case !m.deadline.IsZero() && !now.Before(m.deadline) && (m.waited || m.delivered):
 			m.gone = true
-			p.expired.Add(message.One(m.id))
+			p.dead[message.Expired].Add(message.One(m.id))
 		default:
 			return m
 		}
@@ -70,7 +72,7 @@ func (p *plainQueue) take(node ident.Node, now time.Time) (Delivery, bool) {
 	if m == nil || m.unmarked {
 		return Delivery{}, false
 	}
-	delivery := Delivery{ID: m.id, Redelivered: m.delivered, Message: m.encoded}
+	delivery := Delivery{ID: m.id, Redelivered: m.delivered, Returns: m.returns, Message: m.encoded}
 	m.holder, m.delivered = node, true
 	return delivery, true
 }
@@ -107,6 +109,7 @@ func (p *plainQueue) dispatch(now time.Time) {
 			for _, m := range p.messages {
 				m.waited = true
 			}
+			p.trim(now)
 			if m := p.head(now); m != nil && !m.deadline.IsZero() {
 				p.note("expires at ", m.deadline.UnixMilli())
 			}
@@ -143,3 +146,23 @@ func (r *recorder) Deliverable(id message.ID, _ message.Message) bool {
 func (r *recorder) Deliver(c *Consumer, d Delivery) { r.note(deliveredEvent(c.ID, d)) }
 func (r *recorder) Wanted(c *Consumer)              { r.note("wanted by ", c.ID) }
 func (r *recorder) ExpiresAt(at time.Time)          { r.note("expires at ", at.UnixMilli()) }
+
+func (p *plainQueue) trim(now time.Time) {
+	for m := p.head(now); m != nil && p.rules != (Rules{}); m = p.head(now) {
+		var length, bytes int64
+		for _, other := range p.messages {
+			if other.ready() {
+				length, bytes = length+1, bytes+int64(other.encoded.BodySize())
+			}
+		}
+		if length <= p.rules.MaxLength && bytes <= p.rules.MaxBytes {
+			return
+		}
+		p.kill(m, message.Overflowed)
+	}
+}
+
+func (p *plainQueue) kill(m *plainMessage, reason message.Reason) {
+	m.holder, m.gone = 0, true
+	p.dead[reason].Add(message.One(m.id))
+}

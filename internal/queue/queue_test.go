@@ -184,10 +184,10 @@ func (m *machine) check(t *rapid.T) {
 		t.Fatalf("got %q, want %q", m.out.events, m.plain.events)
 	}
 	dead := cmp.Or(m.queue.TakeDead(), &Dead{})
-	for reason, want := range (Dead{message.Expired: m.plain.expired}) {
+	for reason, want := range m.plain.dead {
 		sameIDs(t, message.Reason(reason).String(), dead[reason], want)
 	}
-	m.out.events, m.plain.events, m.plain.expired = nil, nil, message.Set{}
+	m.out.events, m.plain.events, m.plain.dead = nil, nil, Dead{}
 	ready, held := m.plain.ids((*plainMessage).ready), m.plain.ids(func(stored *plainMessage) bool { return stored.holder != 0 })
 	if m.queue.Ready() != ready.Len() || m.queue.Unacknowledged() != held.Len() {
 		t.Fatalf("%d are ready and %d held, want %d and %d", m.queue.Ready(), m.queue.Unacknowledged(), ready.Len(), held.Len())
