@@ -64,12 +64,12 @@ func (l *Line) Delete(ifUnused, ifEmpty bool, order Order, done func(Answer)) {
 }
 
 // Barrier calls done once the settles so far are committed, or can no longer be. That may be at once.
-func (l *Line) Barrier(done func()) {
+func (l *Line) Barrier(done func(protocol.Outcome)) {
 	if l.settled() {
-		done()
+		done(l.outcome)
 		return
 	}
-	l.call(&call{request: protocol.Request{Kind: protocol.Barrier}, done: func(Answer) { done() }}, AtOnce)
+	l.call(&call{request: protocol.Request{Kind: protocol.Barrier}, done: func(answer Answer) { done(answer.Outcome) }}, AtOnce)
 }
 
 func (l *Line) call(c *call, order Order) {

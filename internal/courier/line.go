@@ -22,6 +22,8 @@ type Line struct {
 	token    uint64
 	attached bool
 	ended    bool
+	// outcome is why it ended.
+	outcome  protocol.Outcome
 	busy     bool
 	waitsFor *remote
 	// A dormant line has nothing to tell a new owner, and does not make it open its epoch.
@@ -65,6 +67,9 @@ func (l *Line) settle(ids message.Range, into *message.Set) {
 
 // Ended reports whether the line is of no more use.
 func (l *Line) Ended() bool { return l.ended }
+
+// Deleted reports whether the queue is gone, so that no settle matters any more.
+func (l *Line) Deleted() bool { return l.courier.catalog.Queue(l.record.ID) == nil }
 
 // watch has the line send what it can, and checked until all is answered.
 func (l *Line) watch() {
@@ -219,7 +224,7 @@ func (l *Line) end(outcome protocol.Outcome, discarded bool) {
 	}
 	delete(l.courier.lines, l.record.ID)
 	subscriptions, calls := l.sortedSubscriptions(), l.calls
-	*l = Line{courier: l.courier, record: l.record, flush: l.flush, ended: true, busy: l.busy, stream: l.stream}
+	*l = Line{courier: l.courier, record: l.record, flush: l.flush, ended: true, outcome: outcome, busy: l.busy, stream: l.stream}
 	for len(l.stream.batches) > 0 {
 		l.finishBatch(discarded)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocol"
 )
 
 // ending is how far a channel has got with closing.
@@ -70,7 +71,7 @@ func (ch *channel) farewell() {
 	lines := ch.lines
 	ch.lines, ch.farewells = nil, len(lines)
 	for line := range lines {
-		line.Barrier(ch.farewell)
+		line.Barrier(func(protocol.Outcome) { ch.farewell() })
 	}
 	ch.resume.Schedule()
 }

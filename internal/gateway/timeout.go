@@ -55,4 +55,7 @@ func (c *consumer) timeOut() {
 			d.line, d.consumer = nil, nil
 		}
 	}
+	if c.unacked > 0 {
+		c.timer.Reset(c.timeout) // a rollback may bring them back
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/warrenmq/warren/internal/courier"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
 )
 
 // maxTransaction bounds the publishes that wait for one commit.
@@ -109,7 +110,8 @@ func (ch *channel) checkCommit() {
 	}
 	tx.settles, tx.barriers = nil, len(lines)
 	for _, line := range lines {
-		line.Barrier(func() {
+		line.Barrier(func(outcome protocol.Outcome) {
+			tx.failed = tx.failed || outcome != protocol.OK && !line.Deleted()
 			tx.barriers--
 			tx.check.Schedule()
 		})

@@ -87,7 +87,7 @@ func (o *owner) advanceDelays() {
 		}
 	}
 	if entry.Subjects.Len() > 0 {
-		s.log(&entry, nil)
+		s.log(&entry)
 		o.flush.Schedule()
 	}
 }

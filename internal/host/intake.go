@@ -66,10 +66,9 @@ func (o *owner) take(entry *replica.Entry, count int) (rejected message.Set) {
 	if lane, ok := o.asIs(entry.Messages); ok {
 		first := o.copy.NextID(lane)
 		entry.IDs = message.Range{First: first, End: first + message.ID(count)}
-		o.logPublish(entry, nil)
+		o.logPublish(entry)
 		return rejected
 	}
-	var overflow message.Set
 	s, now := sorter{owner: o}, o.host.loop.Now()
 	if o.rejects() {
 		o.work() // so that the gate sees the queue as it is
@@ -81,7 +80,7 @@ func (o *owner) take(entry *replica.Entry, count int) (rejected message.Set) {
 		key, keyed := o.keyOf(m, now)
 		switch {
 		case keyed && o.repeats(key, now):
-		case gate.Takes(m.BodySize()):
+		case gate.Takes(m):
 			o.arriving.bytes += int64(m.BodySize())
 			if key.ID = o.sort(&s, m, now); keyed {
 				entry.Keys, entry.KeyLimit = append(entry.Keys, key), o.settings.Deduplication.Limit
@@ -90,12 +89,13 @@ func (o *owner) take(entry *replica.Entry, count int) (rejected message.Set) {
 		default:
 			rejected.Add(message.One(place))
 			if entry.Origin.Rejected = entry.Origin.Number; o.settings.Overflow == catalog.RejectPublishDLX && o.outbox != nil {
-				overflow.Add(message.One(s.add(o.laneOf(m), m)))
+				entry.Overflowed.Add(message.One(s.add(o.laneOf(m), m)))
 			}
 		}
 	}
-	s.log(entry, &overflow)
-	o.logDeaths(message.Overflowed, &overflow)
+	if s.log(entry); entry.Overflowed.Len() > 0 {
+		o.deaths = append(o.deaths, death{entry.Index, message.Overflowed, entry.Overflowed})
+	}
 	return rejected
 }
 
@@ -138,8 +138,8 @@ func (o *owner) repeats(key replica.Key, now time.Time) bool {
 	return found && (known.Expires == 0 || now.UnixMilli() < known.Expires) && (!o.settings.Deduplication.WhileQueued || !o.queue.Left(known.ID))
 }
 
-// logPublish appends an entry whose messages, but for some, are to join the queue.
-func (o *owner) logPublish(entry *replica.Entry, except *message.Set) {
+// logPublish appends an entry, and has its messages join the queue once it is final.
+func (o *owner) logPublish(entry *replica.Entry) {
 	o.append(entry)
 	note := func(ids message.Range) {
 		if ids.Len() > 0 {
@@ -147,11 +147,9 @@ func (o *owner) logPublish(entry *replica.Entry, except *message.Set) {
 		}
 	}
 	for ids := range entry.Ranges() {
-		if except != nil {
-			for gap := range except.Within(ids) {
-				note(message.Range{First: ids.First, End: gap.First})
-				ids.First = gap.End
-			}
+		for gap := range entry.Overflowed.Within(ids) {
+			note(message.Range{First: ids.First, End: gap.First})
+			ids.First = gap.End
 		}
 		note(ids)
 	}
@@ -219,7 +217,7 @@ func (s *sorter) hop(m message.Message, start, due time.Time) message.ID {
 	return s.pack(lane, &envelope, body)
 }
 
-func (s *sorter) log(entry *replica.Entry, except *message.Set) {
+func (s *sorter) log(entry *replica.Entry) {
 	slices.SortFunc(s.piles, func(a, b pile) int { return cmp.Compare(a.ids.First, b.ids.First) })
 	entry.Messages = buffer.Get(s.size)
 	for i, p := range s.piles {
@@ -230,6 +228,6 @@ func (s *sorter) log(entry *replica.Entry, except *message.Set) {
 		}
 		buffer.Put(p.data)
 	}
-	s.owner.logPublish(entry, except)
+	s.owner.logPublish(entry)
 	buffer.Put(entry.Messages)
 }

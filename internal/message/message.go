@@ -27,6 +27,7 @@ const (
 	flagDelayed
 	flagDead
 	flagRedelivered
+	flagSoleKey
 )
 
 const (
@@ -48,6 +49,8 @@ type Envelope struct {
 	Due time.Time
 	// Dead says that Warren wrote the message's x-death.
 	Dead bool
+	// SoleKey says that the routing key has replaced the keys in the CC header.
+	SoleKey bool
 	// Redelivered says that the queue may have been sent the message before.
 	Redelivered bool
 }
@@ -69,6 +72,9 @@ func Begin(out []byte, envelope *Envelope, bodySize int) []byte {
 	}
 	if envelope.Dead {
 		out[start+4] |= flagDead
+	}
+	if envelope.SoleKey {
+		out[start+4] |= flagSoleKey
 	}
 	if envelope.Redelivered {
 		out[start+4] |= flagRedelivered
@@ -131,7 +137,7 @@ func (m Message) BodySize() int {
 
 // Unpack returns all that Begin was given, and the body. They alias the message.
 func (m Message) Unpack() (envelope Envelope, body []byte) {
-	envelope = Envelope{Persistent: m.Persistent(), Dead: m[4]&flagDead != 0, Redelivered: m.Redelivered()}
+	envelope = Envelope{Persistent: m.Persistent(), Dead: m[4]&flagDead != 0, SoleKey: m[4]&flagSoleKey != 0, Redelivered: m.Redelivered()}
 	envelope.Exchange, envelope.RoutingKey, envelope.Properties, body = m.Open()
 	if envelope.Deadline, _ = m.Deadline(); m[4]&flagDelayed != 0 {
 		envelope.Due = time.UnixMilli(int64(binary.LittleEndian.Uint64(m[m.addressOffset()-8:])))

@@ -49,7 +49,7 @@ func bury(m message.Message, queue string, reason message.Reason, to *catalog.De
 	keys := []amqp.Value{amqp.String(string(l.envelope.RoutingKey))}
 	copies, _ := l.headers.Get("CC")
 	for key := range copies.Elements() {
-		if key.Kind == amqp.KindString {
+		if key.Kind == amqp.KindString && !l.envelope.SoleKey {
 			keys = append(keys, key)
 		}
 	}
@@ -85,7 +85,7 @@ func bury(m message.Message, queue string, reason message.Reason, to *catalog.De
 		l.set(prefix+"reason", why)
 	}
 	if l.envelope.Exchange, l.envelope.Dead = []byte(to.Exchange), true; to.Key != nil {
-		l.envelope.RoutingKey, l.headers = to.Key, l.headers.Without("CC")
+		l.envelope.RoutingKey, l.envelope.SoleKey = to.Key, true
 	}
 	l.envelope.Properties = amqp.ReplaceHeaders(amqp.ReplaceText(l.envelope.Properties, amqp.Expiration, nil), l.headers)
 	return l

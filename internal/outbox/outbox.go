@@ -153,13 +153,17 @@ func (o *Outbox) Work() {
 	}
 }
 
+// reason is -1 for a message that has been discarded.
+func (o *Outbox) reason(id message.ID) int {
+	return slices.IndexFunc(o.reasons[:], func(ids message.Set) bool { return ids.Overlaps(message.One(id)) })
+}
+
 func (o *Outbox) write(id message.ID, m message.Message) letter {
 	var l letter
 	if now := o.office.Loop.Now(); o.to == nil {
 		l = release(m, now)
 	} else {
-		reason := slices.IndexFunc(o.reasons[:], func(ids message.Set) bool { return ids.Overlaps(message.One(id)) })
-		l = bury(m, o.record.Name, message.Reason(reason), o.to, now)
+		l = bury(m, o.record.Name, message.Reason(o.reason(id)), o.to, now)
 	}
 	l.envelope.Redelivered = o.doubtful.Overlaps(message.One(id))
 	return l
@@ -173,7 +177,9 @@ func (o *Outbox) route(id message.ID, m message.Message) {
 	}
 	var queues []ident.Queue
 	if exchange := vhost.Exchange(name); exchange != nil || name == "" {
-		queues = office.Router.Route(vhost, exchange, &route.Message{Key: l.envelope.RoutingKey, Headers: l.headers, Properties: l.envelope.Properties})
+		queues = office.Router.Route(vhost, exchange, &route.Message{
+			Key: l.envelope.RoutingKey, SoleKey: l.envelope.SoleKey, Headers: l.headers, Properties: l.envelope.Properties,
+		})
 	}
 	if len(queues) == 0 && (!office.Consensus.InTouch() || o.to != nil && o.to.AtLeastOnce) {
 		if o.stranded.Len() == 0 {
@@ -291,7 +297,7 @@ func (t *target) Failed(tag uint64, m message.Message, rejected bool) {
 		return
 	}
 	ids := t.land(tag, 1, len(m))
-	if rejected && (o.to == nil || !o.to.AtLeastOnce) {
+	if rejected && (o.to == nil || !o.to.AtLeastOnce) || o.reason(ids.First) < 0 {
 		o.finish(ids)
 		return
 	}

@@ -25,7 +25,12 @@ func Hop(delay int64) (stage int64, lane message.Lane) {
 func (q *Queue) NextDue(now time.Time, out Output) (message.ID, message.Message, bool) {
 	var earliest *lane
 	for i := range q.lanes {
-		if l := &q.lanes[i]; q.timeHead(l, out) && (earliest == nil || l.deadline.Before(earliest.deadline)) {
+		l := &q.lanes[i]
+		switch empty := !q.ready.Overlaps(l.ids()); {
+		case empty:
+		case !q.timeHead(l, out):
+			return 0, nil, false // it may be the earliest
+		case earliest == nil || l.deadline.Before(earliest.deadline):
 			earliest = l
 		}
 	}
@@ -44,9 +49,11 @@ func (q *Queue) NextDue(now time.Time, out Output) (message.ID, message.Message,
 	return earliest.timed, m, ok
 }
 
+func (l *lane) ids() message.Range { return message.Range{First: l.end.Lane().Start(), End: l.end} }
+
 // timeHead reports whether the lane has a first message whose deadline is known.
 func (q *Queue) timeHead(l *lane, out Output) bool {
-	for ids := range q.ready.Within(message.Range{First: l.end.Lane().Start(), End: l.end}) {
+	for ids := range q.ready.Within(l.ids()) {
 		if l.timed != ids.First || l.deadline.IsZero() {
 			m, ok := out.Read(ids.First)
 			if !ok {

@@ -97,31 +97,32 @@ func (q *Queue) Measured() bool { return q.unmeasured.Len() == 0 }
 type Gate struct {
 	rules         *Rules
 	length, bytes int64
-	// wanted messages go straight to a consumer, and so take no room.
-	wanted int64
+	// Messages go straight to a consumer, and so take no room, while both kinds of credit last.
+	wanted, wantedBytes int64
 }
 
 // Gate begins with some messages that are taken and not admitted yet.
 func (q *Queue) Gate(arriving, arrivingBytes int64) Gate {
 	g := Gate{rules: &q.rules, length: int64(q.ready.Len()) + arriving, bytes: q.bytes + arrivingBytes}
 	for _, consumer := range q.eligible() {
-		if consumer.Bytes > 0 {
-			g.wanted += min(consumer.Count, math.MaxInt32)
+		if consumer.Count > 0 && consumer.Bytes > 0 {
+			g.wanted, g.wantedBytes = g.wanted+min(consumer.Count, math.MaxInt32), g.wantedBytes+consumer.Bytes
 		}
 	}
 	spoken := min(g.wanted, g.length)
+	g.wantedBytes -= g.bytes
 	if g.wanted, g.length = g.wanted-spoken, g.length-spoken; g.length == 0 {
 		g.bytes = 0
 	}
 	return g
 }
 
-// Takes reports whether there is room for a body, and counts it if so.
-func (g *Gate) Takes(size int) bool {
-	switch length, bytes := g.length+1, g.bytes+int64(size); {
+// Takes reports whether there is room for a message, and counts it if so.
+func (g *Gate) Takes(m message.Message) bool {
+	switch length, bytes := g.length+1, g.bytes+int64(m.BodySize()); {
 	case !g.rules.Rejects:
-	case g.wanted > 0:
-		g.wanted--
+	case g.wanted > 0 && g.wantedBytes > 0:
+		g.wanted, g.wantedBytes = g.wanted-1, g.wantedBytes-int64(len(m))
 	case g.rules.Lenient && g.rules.exceeded(g.length, g.bytes), !g.rules.Lenient && g.rules.exceeded(length, bytes):
 		return false
 	default:

@@ -29,7 +29,7 @@ func TestGateKeepsTheLimitWhenAConsumerRunsOutOfBytes(t *testing.T) {
 	q.Subscribe(&Consumer{Node: 1, ID: 1, Count: 1000, Bytes: 1})
 	m := append(message.Begin(nil, &message.Envelope{}, 10), make([]byte, 10)...)
 	gate := q.Gate(0, 0)
-	for id := message.ID(0); id < 100 && gate.Takes(10); id++ {
+	for id := message.ID(0); id < 100 && gate.Takes(m); id++ {
 		plain.messages = append(plain.messages, &plainMessage{encoded: m})
 		q.Admit(message.One(id))
 	}

@@ -60,6 +60,8 @@ type Entry struct {
 	IDs      message.Range
 	More     []message.Range
 	Messages []byte
+	// Overflowed are those of them that were rejected, and are stored only to die.
+	Overflowed message.Set
 	// Keys are remembered for de-duplication, up to KeyLimit in all.
 	Keys     []Key
 	KeyLimit int
@@ -92,6 +94,7 @@ func (e *Entry) Count() (count int) {
 func (e *Entry) Clone() Entry {
 	clone := *e
 	clone.Messages, clone.Subjects = buffer.Append(nil, e.Messages), e.Subjects.Clone()
+	clone.Overflowed = e.Overflowed.Clone()
 	return clone
 }
 
@@ -105,7 +108,7 @@ func (e *Entry) AppendHead(out []byte) []byte {
 		for _, ids := range e.More {
 			out = wire.AppendUint(out, uint64(ids.First), uint64(ids.Len()))
 		}
-		out = e.Subjects.Append(wire.AppendUint(appendKeys(out, e.Keys), e.KeyLimit))
+		out = e.Overflowed.Append(e.Subjects.Append(wire.AppendUint(appendKeys(out, e.Keys), e.KeyLimit)))
 	case Settle, Return:
 		out = e.Subjects.Append(out)
 	case Die:
@@ -133,6 +136,7 @@ func ReadEntry(in *wire.Reader) Entry {
 		}
 		e.Keys, e.KeyLimit = readKeys(in), in.Int()
 		e.Subjects.Read(in)
+		e.Overflowed.Read(in)
 		e.Messages = in.Rest()
 		if count, whole := message.Count(e.Messages); !whole || count != e.Count() {
 			in.Fail()

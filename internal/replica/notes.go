@@ -15,7 +15,9 @@ type Notes struct {
 }
 
 // Concerns reports whether an entry adds to the notes.
-func (e *Entry) Concerns() bool { return e.Kind == Die || e.Kind == Return || len(e.Keys) > 0 }
+func (e *Entry) Concerns() bool {
+	return e.Kind == Die || e.Kind == Return || len(e.Keys)+e.Overflowed.Len() > 0
+}
 
 // Apply follows an entry that has been applied to the live set.
 func (n *Notes) Apply(entry *Entry, live *message.Set) {
@@ -31,6 +33,7 @@ func (n *Notes) Apply(entry *Entry, live *message.Set) {
 			n.Dying[i].RemoveAll(&entry.Subjects)
 		}
 		n.Returns.Forget(&entry.Subjects)
+		n.Dying[message.Overflowed].AddAll(&entry.Overflowed)
 		for _, key := range entry.Keys {
 			n.Keys.Add(key, entry.KeyLimit)
 		}

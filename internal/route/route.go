@@ -36,7 +36,9 @@ func Delay(headers amqp.Table) int64 {
 
 // Message is what routing looks at. Headers may have a BCC that Properties lack.
 type Message struct {
-	Key        []byte
+	Key []byte
+	// SoleKey leaves the keys in CC out.
+	SoleKey    bool
 	Headers    amqp.Table
 	Properties []byte
 }
@@ -111,7 +113,7 @@ func newIndex(kind catalog.ExchangeType) index {
 // the next call reuses. A nil exchange is the default one.
 func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Message) []ident.Queue {
 	r.queues, r.keys = r.queues[:0], append(r.keys[:0], m.Key)
-	if len(m.Headers) > 0 {
+	if len(m.Headers) > 0 && !m.SoleKey {
 		r.addKeys(m.Headers)
 	}
 	r.visited = append(r.visited[:0], exchange)

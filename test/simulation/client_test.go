@@ -141,7 +141,7 @@ func (p *publisher) Failed(tag uint64, _ message.Message, rejected bool) {
 		return
 	}
 	e := p.answer(tag)
-	if e.rejected = rejected; p.queue.feature != rejecting && (rejected || p.client.spared(p.queue)) {
+	if e.rejected = rejected; !p.queue.rejects && (rejected || p.client.spared(p.queue)) {
 		p.client.world.fail("promise 6: %s was nacked", e.body)
 	}
 }

@@ -42,6 +42,7 @@ func (w *world) declareFeatures() {
 			target.source = w.declare(kind, pick(w, 2, 3), 0, amqp.Table{}.
 				With("x-dead-letter-exchange", amqp.String("")).With("x-dead-letter-routing-key", amqp.String(target.name)).
 				With("x-message-ttl", amqp.Int(pick[int64](w, 0, 50, 2000))).With("x-delivery-limit", amqp.Int(pick[int64](w, 0, 1))).
+				With("x-overflow", amqp.String(pick(w, "drop-head", "drop-head", "reject-publish-dlx"))).
 				With(pick(w, "x-max-length", "x-max-length-bytes"), amqp.Int(pick[int64](w, 5, 300))))
 		default:
 			w.declareDelays(w.declare(sink, 2, 0, nil))

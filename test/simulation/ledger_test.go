@@ -26,6 +26,7 @@ type ledger struct {
 	name              string
 	factor, minCopies int
 	feature           feature
+	rejects           bool
 	// source is the queue that a sink gets its messages from.
 	source   *ledger
 	audience audience
