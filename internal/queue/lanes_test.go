@@ -1,0 +1,116 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/warrenmq/warren/internal/message"
+)
+
+// laneOutput holds messages of any lanes, of which some have yet to be fetched.
+type laneOutput struct {
+	messages  map[message.ID]message.Message
+	unfetched map[message.ID]bool
+	next      map[message.Lane]message.ID
+	wakeAt    time.Time
+}
+
+func newLaneOutput() *laneOutput {
+	return &laneOutput{messages: map[message.ID]message.Message{}, unfetched: map[message.ID]bool{}, next: map[message.Lane]message.ID{}}
+}
+
+func (o *laneOutput) admit(q *Queue, lane message.Lane, deadline time.Time) message.ID {
+	id := lane.Start() + o.next[lane]
+	o.next[lane]++
+	o.messages[id] = message.Begin(nil, &message.Envelope{Deadline: deadline}, 0)
+	q.Admit(message.One(id))
+	return id
+}
+
+func (o *laneOutput) Read(id message.ID) (message.Message, bool) {
+	return o.messages[id], !o.unfetched[id]
+}
+func (o *laneOutput) Deliverable(message.ID, message.Message) bool { return true }
+func (o *laneOutput) Deliver(*Consumer, Delivery)                  {}
+func (o *laneOutput) Wanted(*Consumer)                             {}
+func (o *laneOutput) ExpiresAt(at time.Time)                       { o.wakeAt = at }
+
+func TestLowerLanesGoFirstAndEachFlagsItsOwnRepeats(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		q, out := New(&message.Set{}), newLaneOutput()
+		var ready, held []message.ID
+		seen := map[message.ID]bool{}
+		t.Repeat(map[string]func(*rapid.T){
+			"publish": func(t *rapid.T) {
+				ready = append(ready, out.admit(q, message.Lane(rapid.IntRange(0, 3).Draw(t, "lane")), time.Time{}))
+			},
+			"get": func(t *rapid.T) {
+				delivery, ok := q.Get(1, time.Time{}, out)
+				if slices.Sort(ready); ok != (len(ready) > 0) || ok && (delivery.ID != ready[0] || delivery.Redelivered != seen[ready[0]]) {
+					t.Fatalf("got %+v (%v) of %x", delivery, ok, ready)
+				}
+				if ok {
+					ready, held, seen[delivery.ID] = ready[1:], append(held, delivery.ID), true
+				}
+			},
+			"lose the node": func(*rapid.T) {
+				q.Release(1)
+				ready, held = append(ready, held...), nil
+			},
+		})
+	})
+}
+
+func TestDelayedMessagesLeaveInOrderOfDeadlineAndNeverEarly(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		q, out, now := New(&message.Set{}), newLaneOutput(), time.UnixMilli(1)
+		var waiting []time.Time
+		t.Repeat(map[string]func(*rapid.T){
+			"publish": func(t *rapid.T) {
+				stage, lane := Hop(rapid.Int64Range(1, 200).Draw(t, "delay"))
+				waiting = append(waiting, now.Add(time.Duration(stage)*time.Millisecond))
+				out.unfetched[out.admit(q, lane, waiting[len(waiting)-1])] = rapid.Bool().Draw(t, "on disk")
+			},
+			"wait": func(t *rapid.T) {
+				now = now.Add(time.Duration(rapid.IntRange(0, 60).Draw(t, "milliseconds")) * time.Millisecond)
+				slices.SortFunc(waiting, time.Time.Compare)
+				for range 2 { // before and after the disk has answered
+					for _, m, ok := q.NextDue(now, out); ok; _, m, ok = q.NextDue(now, out) {
+						if deadline, _ := m.Deadline(); !deadline.Equal(waiting[0]) || deadline.After(now) {
+							t.Fatalf("at %v, one for %v left, and the first is for %v", now, deadline, waiting[0])
+						}
+						waiting = waiting[1:]
+					}
+					clear(out.unfetched)
+				}
+				if len(waiting) > 0 && (!waiting[0].After(now) || !out.wakeAt.Equal(waiting[0])) {
+					t.Fatalf("at %v, the first is for %v, and the queue wakes at %v", now, waiting[0], out.wakeAt)
+				}
+			},
+		})
+	})
+}
+
+func TestOnlyTheLowestRankIsActive(t *testing.T) {
+	q, out := New(&message.Set{}), newLaneOutput()
+	q.SetRules(Rules{MaxLength: Unlimited, MaxBytes: Unlimited, DeliveryLimit: Unlimited, SingleActive: true}, message.Tally{})
+	consumers := []*Consumer{{Rank: 7}, {Rank: 3}, {Rank: 5}}
+	for _, consumer := range consumers {
+		consumer.Count, consumer.Bytes = 2, 1000
+		q.Subscribe(consumer)
+	}
+	for range 6 {
+		out.admit(q, 0, time.Time{})
+	}
+	slices.SortFunc(consumers, func(a, b *Consumer) int { return cmp.Compare(a.Rank, b.Rank) })
+	for i, active := range consumers {
+		if q.Dispatch(time.Time{}, out); active.Count != 0 || q.Ready() != 4-2*i {
+			t.Fatalf("rank %d has credit for %d, and %d are ready", active.Rank, active.Count, q.Ready())
+		}
+		q.Unsubscribe(func(consumer *Consumer) bool { return consumer == active })
+	}
+}
