@@ -65,6 +65,14 @@ func String(text string) Value { return Value{KindString, []byte(text)} }
 // Int makes a 64-bit integer, the one width that every client reads alike.
 func Int(n int64) Value { return Value{KindInt64, binary.BigEndian.AppendUint64(nil, uint64(n))} }
 
+// NarrowInt makes a 32-bit integer if that holds n. Some clients read a 64-bit one as unsigned.
+func NarrowInt(n int64) Value {
+	if n != int64(int32(n)) {
+		return Int(n)
+	}
+	return Value{KindInt32, binary.BigEndian.AppendUint32(nil, uint32(n))}
+}
+
 // Nested makes a value that holds a table.
 func Nested(table Table) Value { return Value{KindTable, table} }
 

@@ -160,6 +160,9 @@ func (c *Catalog) Vhost(name string) *Vhost { return c.vhosts[name] }
 // Queue returns a queue, or nil.
 func (c *Catalog) Queue(id ident.Queue) *Queue { return c.queues[id] }
 
+// Exclusive lists the queues that belong to a connection. It is read-only.
+func (c *Catalog) Exclusive(connection Connection) []ident.Queue { return c.exclusive[connection] }
+
 // Issued reports whether a queue has ever had an id.
 func (c *Catalog) Issued(id ident.Queue) bool { return id <= c.lastQueue }
 

@@ -63,6 +63,15 @@ func (l *Line) Delete(ifUnused, ifEmpty bool, order Order, done func(Answer)) {
 	l.call(&call{request: protocol.Request{Kind: protocol.Delete, IfUnused: ifUnused, IfEmpty: ifEmpty}, done: done}, order)
 }
 
+// Drain waits for the queue's dead letters to leave, ahead of its deletion. If it has none to send, done is called at once.
+func (l *Line) Drain(done func()) {
+	if settings, _ := l.record.Settings(); settings.DeadLetters == nil {
+		done()
+		return
+	}
+	l.call(&call{request: protocol.Request{Kind: protocol.Drain}, done: func(Answer) { done() }}, AtOnce)
+}
+
 // Barrier calls done once the settles so far are committed, or can no longer be. That may be at once.
 func (l *Line) Barrier(done func(protocol.Outcome)) {
 	if l.settled() {

@@ -233,23 +233,42 @@ func (c *connection) channelEnded() {
 	if c.liveChannels--; c.liveChannels > 0 || c.state != finishing {
 		return
 	}
-	done := func() {
+	c.deleteExclusive(func() {
 		if c.awaitsOk && c.state == finishing {
 			c.send(0, &amqp.ConnectionCloseOk{})
 		}
 		c.close()
+	})
+}
+
+// deleteExclusive deletes the connection's queues once their dead letters have left. It does not wait for a majority.
+func (c *connection) deleteExclusive(done func()) {
+	if !c.hasExclusive {
+		done()
+		return
 	}
-	if raft := c.gateway.Consensus; c.hasExclusive && raft.InTouch() {
-		raft.Propose(catalog.Command{Release: &c.id}, func(outcome catalog.Outcome) {
-			if outcome == catalog.NoMajority {
-				raft.Insist(catalog.Command{Release: &c.id}, nil)
-			}
-			done()
-		})
-		c.hasExclusive = false
-	} else {
+	c.hasExclusive = false
+	g, release, draining := c.gateway, catalog.Command{Release: &c.id}, 1
+	insist := func(outcome catalog.Outcome) {
+		if outcome == catalog.NoMajority {
+			g.Consensus.Insist(release, nil)
+		}
 		done()
 	}
+	drained := func() {
+		if draining--; draining == 0 && g.Consensus.InTouch() {
+			g.Consensus.Propose(release, insist)
+		} else if draining == 0 {
+			insist(catalog.NoMajority)
+		}
+	}
+	for _, id := range g.Catalog.Exclusive(c.id) {
+		if line := g.Courier.Line(id); line != nil {
+			draining++
+			line.Drain(drained)
+		}
+	}
+	drained()
 }
 
 // abandon lets go of everything at once.
@@ -258,10 +277,7 @@ func (c *connection) abandon() {
 		ch.release()
 		c.forget(ch)
 	}
-	if c.hasExclusive {
-		c.hasExclusive = false
-		c.gateway.Consensus.Insist(catalog.Command{Release: &c.id}, nil)
-	}
+	c.deleteExclusive(func() {})
 	c.unstall()
 }
 

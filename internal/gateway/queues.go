@@ -129,7 +129,7 @@ func (ch *channel) deleteQueue(m *amqp.QueueDelete) *amqp.Error {
 		timer := ch.gateway.loop.After(countTimeout, func() { once(0) })
 		line.Status(ch.order(), func(answer courier.Answer) {
 			timer.Stop()
-			once(answer.Count)
+			line.Drain(func() { once(answer.Count) })
 		})
 		return nil
 	})

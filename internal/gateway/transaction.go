@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/courier"
@@ -32,6 +33,17 @@ type pendingPublish struct {
 	message   message.Message
 	routing   amqp.Table
 	mandatory bool
+	at        time.Time
+}
+
+// restamped has a message's expiration run from the commit.
+func (p *pendingPublish) restamped(now time.Time) message.Message {
+	envelope, body := p.message.Unpack()
+	if envelope.Deadline.IsZero() {
+		return p.message
+	}
+	envelope.Deadline = envelope.Deadline.Add(now.Sub(p.at))
+	return append(message.Begin(nil, &envelope, len(body)), body...)
 }
 
 type pendingSettle struct {
@@ -56,7 +68,7 @@ func (ch *channel) postpone(m message.Message) *amqp.Error {
 	}
 	tx.size += size
 	ch.conn.assembling += size
-	tx.publishes = append(tx.publishes, pendingPublish{slices.Clone(m), slices.Clone(ch.routing), ch.mandatory})
+	tx.publishes = append(tx.publishes, pendingPublish{slices.Clone(m), slices.Clone(ch.routing), ch.mandatory, ch.gateway.loop.Now()})
 	return nil
 }
 
@@ -68,6 +80,8 @@ func (ch *channel) endTx(commit bool) *amqp.Error {
 	case !commit:
 		ch.rollBack()
 		return ch.reply(false, &amqp.TxRollbackOk{})
+	case slices.ContainsFunc(tx.settles, func(s pendingSettle) bool { return s.line == nil }):
+		return amqp.Errorf(amqp.PreconditionFailed, "the transaction settles a delivery that has timed out and been requeued")
 	}
 	publishes, settles := tx.publishes, tx.settles
 	tx.settles, tx.failed, tx.committed = nil, false, func(struct{}) {}
@@ -75,7 +89,7 @@ func (ch *channel) endTx(commit bool) *amqp.Error {
 	defer func() { ch.routing = nil }()
 	for _, p := range publishes {
 		ch.routing, ch.mandatory = p.routing, p.mandatory
-		if err := ch.publish(p.message); err != nil {
+		if err := ch.publish(p.restamped(ch.gateway.loop.Now())); err != nil {
 			tx.settles = settles
 			return err
 		}

@@ -17,8 +17,10 @@ type pendingCall struct {
 	since             time.Time
 }
 
-// letterPatience is how long a count or a delete waits for dead letters that are under way.
-const letterPatience = 100 * time.Millisecond
+// letterPatience is how long a kind of call waits for dead letters that are under way.
+var letterPatience = map[protocol.RequestKind]time.Duration{
+	protocol.Status: 100 * time.Millisecond, protocol.Delete: 15 * time.Second, protocol.Drain: 15 * time.Second,
+}
 
 func (a *attachment) call(request *protocol.Request) {
 	o := a.owner
@@ -49,7 +51,7 @@ func (o *owner) carryOut(call pendingCall) bool {
 	case !a.attached:
 	case o.dying:
 		outcome = protocol.Dying
-	case (call.kind == protocol.Status || call.kind == protocol.Delete) && o.lettersUnderWay() && now.Sub(call.since) < letterPatience:
+	case o.lettersUnderWay() && now.Sub(call.since) < letterPatience[call.kind]:
 		return false
 	case call.kind == protocol.Get:
 		return o.get(call)

@@ -118,7 +118,8 @@ func (o *owner) sort(s *sorter, m message.Message, now time.Time) message.ID {
 
 func (o *owner) keyOf(m message.Message, now time.Time) (key replica.Key, keyed bool) {
 	d := o.settings.Deduplication
-	if d == nil {
+	// A dead letter that comes back for a retry is no duplicate.
+	if d == nil || m.Dead() {
 		return key, false
 	}
 	_, _, properties, _ := m.Open()

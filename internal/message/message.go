@@ -125,6 +125,9 @@ func (m Message) Deadline() (time.Time, bool) {
 // Redelivered reports whether the queue may have been sent the message before.
 func (m Message) Redelivered() bool { return m[4]&flagRedelivered != 0 }
 
+// Dead reports whether the message has been dead-lettered.
+func (m Message) Dead() bool { return m[4]&flagDead != 0 }
+
 func (m Message) addressOffset() int {
 	return fixedSize + 8*bits.OnesCount8(m[4]&(flagExpires|flagDelayed))
 }
@@ -137,7 +140,7 @@ func (m Message) BodySize() int {
 
 // Unpack returns all that Begin was given, and the body. They alias the message.
 func (m Message) Unpack() (envelope Envelope, body []byte) {
-	envelope = Envelope{Persistent: m.Persistent(), Dead: m[4]&flagDead != 0, SoleKey: m[4]&flagSoleKey != 0, Redelivered: m.Redelivered()}
+	envelope = Envelope{Persistent: m.Persistent(), Dead: m.Dead(), SoleKey: m[4]&flagSoleKey != 0, Redelivered: m.Redelivered()}
 	envelope.Exchange, envelope.RoutingKey, envelope.Properties, body = m.Open()
 	if envelope.Deadline, _ = m.Deadline(); m[4]&flagDelayed != 0 {
 		envelope.Due = time.UnixMilli(int64(binary.LittleEndian.Uint64(m[m.addressOffset()-8:])))

@@ -34,7 +34,7 @@ func open(m message.Message) (letter, amqp.Properties) {
 // release ends a message's delay. Its sign is turned, so that no other exchange delays it again.
 func release(m message.Message, now time.Time) letter {
 	l, properties := open(m)
-	l.headers = l.headers.Without(route.DelayHeader).With(route.DelayHeader, amqp.Int(-route.Delay(l.headers)))
+	l.headers = l.headers.Without(route.DelayHeader).With(route.DelayHeader, amqp.NarrowInt(-route.Delay(l.headers)))
 	l.envelope.Properties = amqp.ReplaceHeaders(l.envelope.Properties, l.headers)
 	if milliseconds, err := strconv.ParseInt(string(properties.Expiration), 10, 64); err == nil {
 		l.envelope.Deadline = now.Add(catalog.Milliseconds(milliseconds))

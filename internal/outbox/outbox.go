@@ -7,6 +7,7 @@
 package outbox
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -16,16 +17,15 @@ import (
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
-	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/route"
 )
 
 const (
-	// window is the bytes that may be on their way to one target.
-	window = 1 << 20
 	// turnBudget is the bytes that one turn routes.
 	turnBudget = 1 << 20
 	retryAfter = 250 * time.Millisecond
+	// searchPause, for each message that has no route, spaces the searches for one.
+	searchPause = 100 * time.Microsecond
 )
 
 // Office is what all of a node's outboxes use.
@@ -61,23 +61,18 @@ type Outbox struct {
 	// unrouted messages have no targets yet. Stranded ones had no route as of strandedAt.
 	unrouted, stranded message.Set
 	strandedAt         catalog.Index
+	searchAfter        time.Time
 	// doubtful messages may have reached a target before, and go flagged as redelivered.
 	doubtful message.Set
 	targets  []*target
-}
-
-// A target is a queue that has yet to commit some messages.
-type target struct {
-	outbox       *Outbox
-	queue        ident.Queue
-	owed, flying message.Set
-	bytes        int
-	restUntil    time.Time
+	byQueue  map[ident.Queue]*target
+	// bytes are on their way to all targets.
+	bytes int
 }
 
 // New makes an outbox. A queue of delayed messages has no DeadLetters.
 func (office *Office) New(record *catalog.Queue, to *catalog.DeadLetters, source Source) *Outbox {
-	return &Outbox{office: office, source: source, record: record, to: to, timer: office.Loop.NewTimer(source.Wake)}
+	return &Outbox{office: office, source: source, record: record, to: to, timer: office.Loop.NewTimer(source.Wake), byQueue: map[ident.Queue]*target{}}
 }
 
 // Add takes messages whose death is committed. Inherited ones come from an earlier epoch.
@@ -128,7 +123,9 @@ func (o *Outbox) Close() {
 // Work sends what can be sent.
 func (o *Outbox) Work() {
 	office := o.office
-	if o.stranded.Len() > 0 && o.strandedAt != office.Catalog.Index() && office.Consensus.InTouch() && o.unrouted.Len() == 0 {
+	if o.stranded.Len() > 0 && o.strandedAt != office.Catalog.Index() && office.Consensus.InTouch() && o.unrouted.Len() == 0 &&
+		office.Loop.Now().After(o.searchAfter) {
+		o.searchAfter = office.Loop.Now().Add(time.Duration(o.stranded.Len()) * searchPause)
 		o.unrouted, o.stranded = o.stranded, message.Set{}
 	}
 	for _, t := range o.targets {
@@ -141,11 +138,16 @@ func (o *Outbox) Work() {
 		if !ok {
 			break
 		}
-		budget -= len(m)
 		o.unrouted.Remove(message.One(id))
-		o.route(id, m)
+		budget -= (len(m) + letterCost) * max(o.route(id, m), 1)
 	}
-	o.targets = slices.DeleteFunc(o.targets, func(t *target) bool { return t.owed.Len()+t.flying.Len() == 0 })
+	o.targets = slices.DeleteFunc(o.targets, func(t *target) bool {
+		finished := t.owed.Len()+t.flying.Len() == 0
+		if finished {
+			delete(o.byQueue, t.queue)
+		}
+		return finished
+	})
 	if budget <= 0 {
 		o.timer.Reset(0)
 	} else if o.Len() > 0 {
@@ -165,11 +167,12 @@ func (o *Outbox) write(id message.ID, m message.Message) letter {
 	} else {
 		l = bury(m, o.record.Name, message.Reason(o.reason(id)), o.to, now)
 	}
-	l.envelope.Redelivered = o.doubtful.Overlaps(message.One(id))
+	l.envelope.Redelivered = l.envelope.Redelivered || o.doubtful.Overlaps(message.One(id))
 	return l
 }
 
-func (o *Outbox) route(id message.ID, m message.Message) {
+// route returns the number of queues that the message goes to.
+func (o *Outbox) route(id message.ID, m message.Message) int {
 	office, l := o.office, o.write(id, m)
 	vhost, name := office.Catalog.Vhost(o.record.Vhost), o.record.Delays
 	if o.to != nil {
@@ -188,7 +191,7 @@ func (o *Outbox) route(id message.ID, m message.Message) {
 		if o.stranded.Add(message.One(id)); !office.Consensus.InTouch() {
 			o.strandedAt = 0
 		}
-		return
+		return 0
 	}
 	for _, queue := range queues {
 		if l.circles(office.Catalog.Queue(queue).Name) {
@@ -201,23 +204,25 @@ func (o *Outbox) route(id message.ID, m message.Message) {
 		}
 	}
 	o.finish(message.One(id))
+	return len(queues)
 }
 
 func (o *Outbox) target(queue ident.Queue) *target {
-	for _, t := range o.targets {
-		if t.queue == queue {
-			return t
-		}
+	if o.byQueue[queue] == nil {
+		o.byQueue[queue] = &target{outbox: o, queue: queue, limit: math.MaxInt32}
+		o.targets = append(o.targets, o.byQueue[queue])
 	}
-	o.targets = append(o.targets, &target{outbox: o, queue: queue})
-	return o.targets[len(o.targets)-1]
+	return o.byQueue[queue]
 }
 
 // finish lets go of those of some messages that no target awaits.
 func (o *Outbox) finish(ids message.Range) {
 	var done message.Set
 	done.Add(ids)
-	for _, t := range o.targets {
+	for _, t := range slices.Backward(o.targets) { // the last is most likely to be still waiting
+		if done.Len() == 0 {
+			return
+		}
 		for _, awaited := range []*message.Set{&t.owed, &t.flying} {
 			for part := range awaited.Within(ids) {
 				done.Remove(part)
@@ -236,77 +241,3 @@ func (o *Outbox) forget(ids message.Range) {
 		o.reasons[i].Remove(ids)
 	}
 }
-
-func (t *target) open() bool {
-	office := t.outbox.office
-	return t.bytes < window && !office.Loop.Now().Before(t.restUntil) && office.Courier.Line(t.queue) != nil
-}
-
-func (t *target) resend() {
-	o := t.outbox
-	if o.office.Catalog.Queue(t.queue) == nil {
-		owed := t.owed
-		t.owed = message.Set{}
-		for _, ids := range owed.Ranges() {
-			o.finish(ids)
-		}
-	}
-	for t.owed.Len() > 0 && t.open() {
-		id := t.owed.First()
-		m, ok := o.source.Read(id)
-		if !ok {
-			return
-		}
-		l := o.write(id, m)
-		t.owed.Remove(message.One(id))
-		t.send(id, &l)
-	}
-}
-
-// send uses the id as the tag, one up, since tag 0 means none.
-func (t *target) send(id message.ID, l *letter) {
-	office := t.outbox.office
-	encoded := append(message.Begin(office.scratch[:0], &l.envelope, len(l.body)), l.body...)
-	if cap(encoded) <= 64<<10 {
-		office.scratch = encoded
-	}
-	t.flying.Add(message.One(id))
-	t.bytes += len(encoded)
-	office.Courier.Publish([]ident.Queue{t.queue}, encoded, t, uint64(id)+1)
-}
-
-func (t *target) land(first uint64, count, size int) message.Range {
-	ids := message.Range{First: message.ID(first - 1), End: message.ID(first - 1 + uint64(count))}
-	t.flying.Remove(ids)
-	t.bytes -= size
-	t.outbox.source.Wake()
-	return ids
-}
-
-// Stored implements courier.Publisher.
-func (t *target) Stored(first uint64, count, size int) {
-	if !t.outbox.closed {
-		t.outbox.finish(t.land(first, count, size))
-	}
-}
-
-// Failed implements courier.Publisher.
-func (t *target) Failed(tag uint64, m message.Message, rejected bool) {
-	o := t.outbox
-	if o.closed {
-		return
-	}
-	ids := t.land(tag, 1, len(m))
-	if rejected && (o.to == nil || !o.to.AtLeastOnce) || o.reason(ids.First) < 0 {
-		o.finish(ids)
-		return
-	}
-	if !rejected {
-		o.doubtful.Add(ids)
-	}
-	t.owed.Add(ids)
-	t.restUntil = o.office.Loop.Now().Add(retryAfter)
-}
-
-// Held implements courier.Publisher. The window already bounds what waits.
-func (t *target) Held(protocol.Outcome) {}

@@ -45,6 +45,8 @@ const (
 	Seen RequestKind = 14
 	// Echo answers Probe.
 	Echo RequestKind = 15
+	// Drain is a call that is answered once the dead letters have left that can.
+	Drain RequestKind = 16
 )
 
 // Subscription is a consumer, and the credit that it has or is given.
@@ -95,7 +97,7 @@ func (r *Request) AppendHead(out []byte) []byte {
 		out = r.Subscription.append(out)
 	case Delete:
 		out = wire.AppendBool(wire.AppendBool(out, r.IfUnused), r.IfEmpty)
-	case Hello, Status, Get, Purge, Barrier, Seen, Echo:
+	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain:
 	}
 	return out
 }
@@ -122,7 +124,7 @@ func (r *Request) Read(frame []byte) error {
 		r.Subscription = readSubscription(&in)
 	case Delete:
 		r.IfUnused, r.IfEmpty = in.Bool(), in.Bool()
-	case Hello, Status, Get, Purge, Barrier, Seen, Echo:
+	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain:
 	default:
 		in.Fail()
 	}

@@ -31,9 +31,10 @@ type Connection struct {
 	// Blocked carries connection.blocked and connection.unblocked.
 	Blocked <-chan amqp091.Blocking
 
-	t      testing.TB
-	socket net.Conn
-	closed chan *amqp091.Error
+	t        testing.TB
+	socket   net.Conn
+	watchdog *time.Timer
+	closed   chan *amqp091.Error
 }
 
 // Dial connects to a broker.
@@ -49,14 +50,22 @@ func Dial(t testing.TB, url string) *Connection {
 	harness.Check(t, err)
 	c.closed = c.NotifyClose(make(chan *amqp091.Error, 1))
 	c.Blocked = c.NotifyBlocked(make(chan amqp091.Blocking, eventBuffer))
-	watchdog := time.AfterFunc(lifetime, c.Drop)
+	c.watchdog = time.AfterFunc(lifetime, c.Drop)
 	t.Cleanup(func() {
-		if !watchdog.Stop() {
+		if c.watchdog != nil && !c.watchdog.Stop() {
 			t.Errorf("a connection to %s was dropped because the test had not ended after %v", url, lifetime)
 		}
 		c.Drop()
 	})
 	return c
+}
+
+// Finish ends a connection that has done its work ahead of a test that may last long.
+func (c *Connection) Finish() {
+	c.t.Helper()
+	harness.Check(c.t, c.Close())
+	c.watchdog.Stop()
+	c.watchdog = nil
 }
 
 // Open connects to a broker and opens a channel in confirm mode.

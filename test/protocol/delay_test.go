@@ -37,7 +37,7 @@ func (d departures) DelayedMessagesAreNeverEarly(t *testing.T) {
 			t.Fatalf("a delay of %d ms ended after %v", delay, waited)
 		}
 		harness.Equal(t, "exchange and key", delivery.Exchange+" "+delivery.RoutingKey, exchange+" a.b")
-		client.ExpectFields(t, delivery.Headers, table{"x-delay": -delay, "x-death": nil})
+		client.ExpectFields(t, delivery.Headers, table{"x-delay": int32(-delay), "x-death": nil})
 	}
 }
 

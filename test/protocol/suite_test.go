@@ -65,6 +65,7 @@ func startCrowdedNode(t *testing.T, factor int) *harness.Node {
 	if probe := node.Queue(channel.Declare(client.Queue{})); probe.Node == node.Name || len(probe.Members) != factor {
 		t.Fatalf("a new queue is %+v, want %d copies and another owner than %s", probe, factor, node.Name)
 	}
+	channel.Connection.Finish()
 	return node
 }
 

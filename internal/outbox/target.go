@@ -1,0 +1,125 @@
+package outbox
+
+import (
+	"math"
+	"time"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
+)
+
+const (
+	// window is the bytes that may be on their way to one target, and maxFlying to all.
+	window    = 1 << 20
+	maxFlying = 16 * window
+	// letterCost is what a letter counts beside its bytes.
+	letterCost = 256
+	firstRest  = 2 * time.Millisecond
+)
+
+// A target is a queue that has yet to commit some messages.
+type target struct {
+	outbox       *Outbox
+	queue        ident.Queue
+	owed, flying message.Set
+	bytes        int
+	// After a failure, letters go one at a time and then more, so that they keep their order.
+	limit     int
+	rest      time.Duration
+	restUntil time.Time
+}
+
+func (t *target) open() bool {
+	office := t.outbox.office
+	return t.bytes < window && t.outbox.bytes < maxFlying && t.flying.Len() < t.limit &&
+		!office.Loop.Now().Before(t.restUntil) && office.Courier.Line(t.queue) != nil
+}
+
+func (t *target) resend() {
+	o := t.outbox
+	if o.office.Catalog.Queue(t.queue) == nil {
+		owed := t.owed
+		t.owed = message.Set{}
+		for _, ids := range owed.Ranges() {
+			o.finish(ids)
+		}
+	}
+	for t.owed.Len() > 0 && t.open() {
+		id := t.owed.First()
+		m, ok := o.source.Read(id)
+		if !ok {
+			return
+		}
+		l := o.write(id, m)
+		t.owed.Remove(message.One(id))
+		t.send(id, &l)
+	}
+}
+
+// send uses the id as the tag, one up, since tag 0 means none.
+func (t *target) send(id message.ID, l *letter) {
+	office := t.outbox.office
+	encoded := append(message.Begin(office.scratch[:0], &l.envelope, len(l.body)), l.body...)
+	if cap(encoded) <= 64<<10 {
+		office.scratch = encoded
+	}
+	t.flying.Add(message.One(id))
+	t.count(len(encoded) + letterCost)
+	office.Courier.Publish([]ident.Queue{t.queue}, encoded, t, uint64(id)+1)
+}
+
+func (t *target) count(bytes int) {
+	t.bytes += bytes
+	t.outbox.bytes += bytes
+}
+
+func (t *target) land(first uint64, count, size int) message.Range {
+	ids := message.Range{First: message.ID(first - 1), End: message.ID(first - 1 + uint64(count))}
+	t.flying.Remove(ids)
+	t.count(-size - count*letterCost)
+	t.outbox.source.Wake()
+	return ids
+}
+
+// Stored implements courier.Publisher.
+func (t *target) Stored(first uint64, count, size int) {
+	if !t.outbox.closed {
+		t.limit, t.rest = min(t.limit+count, math.MaxInt32), 0
+		t.outbox.finish(t.land(first, count, size))
+	}
+}
+
+// Failed implements courier.Publisher.
+func (t *target) Failed(tag uint64, m message.Message, rejected bool) {
+	o := t.outbox
+	if o.closed {
+		return
+	}
+	ids := t.land(tag, 1, len(m))
+	if rejected && (o.to == nil || !o.to.AtLeastOnce || t.buriesOverflow()) || o.reason(ids.First) < 0 {
+		o.finish(ids)
+		return
+	}
+	if !rejected {
+		o.doubtful.Add(ids)
+	}
+	t.owed.Add(ids)
+	t.limit, t.rest = 1, min(max(2*t.rest, firstRest), retryAfter)
+	t.restUntil = o.office.Loop.Now().Add(t.rest)
+	o.timer.Reset(t.rest)
+}
+
+// buriesOverflow reports whether the target dead-letters what it rejects. Each retry would then make another letter.
+func (t *target) buriesOverflow() bool {
+	record := t.outbox.office.Catalog.Queue(t.queue)
+	if record == nil {
+		return false
+	}
+	settings, _ := record.Settings()
+	return settings.Overflow == catalog.RejectPublishDLX && settings.DeadLetters != nil
+}
+
+// Held implements courier.Publisher. The window already bounds what waits.
+func (t *target) Held(protocol.Outcome) {}
