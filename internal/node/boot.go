@@ -24,6 +24,7 @@ type registration struct {
 	boot      ident.Boot
 	begunAt   time.Time
 	awaited   catalog.Index
+	recorded  bool
 	ready     bool
 }
 
@@ -57,7 +58,7 @@ func (c *Core) followOwnBoot() {
 	case self.Health.Alive() && c.boot == 0:
 		c.boot, c.begunAt, c.hasBooted = self.Boot, c.loop.Now(), true
 		c.Consensus.SetBoot(c.boot)
-		c.Consensus.Insist(catalog.Command{}, nil) // see catalog.LastRun
+		c.recordRun()
 		if self.Restored {
 			c.options.Log.Warn("the data directory is older than this node's last run; its copies of replicated queues are not trusted")
 		}
@@ -75,10 +76,18 @@ func (c *Core) followOwnBoot() {
 	}
 }
 
+// recordRun makes this boot count for catalog.LastRun. A commit index reaches a
+// disk only with the next entry, so a second command keeps the first known through a crash.
+func (c *Core) recordRun() {
+	c.Consensus.Insist(catalog.Command{}, func(catalog.Outcome) {
+		c.Consensus.Insist(catalog.Command{}, func(catalog.Outcome) { c.recorded = true })
+	})
+}
+
 // checkReady waits until every node in touch knows of this boot. It also waits
 // for the node's vote, so that a cluster whose ports are open survives the loss of one.
 func (c *Core) checkReady() {
-	if c.boot == 0 || c.ready || c.stopping {
+	if !c.recorded || c.ready || c.stopping {
 		return
 	}
 	if c.awaited == 0 && (!c.owedVote() || c.loop.Now().Sub(c.begunAt) > votePatience) {
