@@ -35,6 +35,31 @@ type Node struct {
 	// DefaultFactor is for the queues that are declared through this node and name none.
 	DefaultFactor int
 	Timing
+
+	// The default user and vhost seed a new cluster.
+	DefaultUser, DefaultPassword, DefaultVhost string
+	DefaultUserTags                            []string
+	DefaultPermissions                         struct{ Configure, Write, Read string }
+	LoopbackUsers                              []string
+	// PasswordHashing is pbkdf2, sha256, sha512 or md5.
+	PasswordHashing string
+	// Mechanisms are some of PLAIN, AMQPLAIN, ANONYMOUS and EXTERNAL, in the order to offer them.
+	Mechanisms []string
+	// CertificateLogin is distinguished_name, common_name or subject_alternative_name. The last
+	// takes the name at CertificateNameIndex, from 0, among those of type dns, email, uri or ip.
+	CertificateLogin, CertificateNameType string
+	CertificateNameIndex                  int
+
+	// Heartbeat is in seconds. A ChannelMax of 0 means 65535.
+	Heartbeat, ChannelMax, FrameMax int
+	MaxMessageSize, MemoryLimit     Size
+
+	// Definitions is a file or a directory to import at the start.
+	Definitions     string
+	SkipUnsupported bool
+	// Locator is balanced, client-local or random. DefaultQueueType is classic or quorum.
+	Locator, DefaultQueueType string
+	ClusterName               string
 }
 
 // Timing is how long things may take.
@@ -54,6 +79,12 @@ func Default() Node {
 			SuspectAfter: time.Second, LostAfter: 15 * time.Second, RepairAfter: time.Minute, UrgentRepairAfter: 5 * time.Second,
 			OwnerTimeout: 25 * time.Second, ProposalTimeout: 10 * time.Second, HandshakeTimeout: 10 * time.Second,
 		},
+		DefaultUser: "guest", DefaultPassword: "guest", DefaultVhost: "/", DefaultUserTags: []string{"administrator"},
+		DefaultPermissions: struct{ Configure, Write, Read string }{".*", ".*", ".*"},
+		LoopbackUsers:      []string{"guest"}, PasswordHashing: "pbkdf2", Mechanisms: []string{"PLAIN", "AMQPLAIN", "ANONYMOUS", "EXTERNAL"},
+		CertificateLogin: "distinguished_name", CertificateNameType: "dns",
+		Heartbeat: 60, ChannelMax: 2047, FrameMax: 128 << 10, MaxMessageSize: 16 << 20,
+		Locator: "balanced", DefaultQueueType: "classic",
 	}
 }
 
