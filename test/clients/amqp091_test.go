@@ -18,43 +18,35 @@ const amqp091 = "github.com/rabbitmq/amqp091-go"
 // needRabbitmqctl raise a memory alarm with it.
 var needRabbitmqctl = []string{"TestConnection_Close_WhenMemoryAlarmIsActive"}
 
-// closeOverHTTP end their connection with DELETE /api/connections, on the fixed port 15672.
-var closeOverHTTP = []string{
-	"TestConnectionRecoveryPublish",
-	"TestConnectionRecoveryConsume",
-	"TestConnectionRecoveryCustomSASLPlainAuth",
-	"TestConnectionRecoveryChannelIDReservation",
-	"TestConnectionRecoveryLifeCycleNotifyStateChange",
-	"TestConnectionRecoveryCancelInterrupt",
-	"TestConnectionRecoveryExclusiveQueue",
-	"TestConnectionRecoveryDeletedQueueSkip",
-	"TestConnectionRecoveryTopologyOnlyTransient",
-	"TestConnectionRecoveryMultiChannelTopology",
-	"TestConnectionRecoveryTopologyAllEnabled",
-	"TestConnectionRecoveryTopologyDisabled",
-	"TestChannelRecoveryRestoresQosInEveryTopologyRecoveryMode",
-	"TestConnectionRecoveryExhaustionDoesNotPanic",
-	"TestConnectionRecoveryAutoDeleteTopologyForgotten",
-	"TestConnectionRecoveryAutoDeleteExchangeCascade",
-	"TestConnectionRecoverySkipAndContinue",
-	"TestConnectionRecoveryConsumerNotForgottenAfterFailedResubscribe",
-}
-
 func TestAMQP091GoOnOneNode(t *testing.T) {
-	node := harness.NewNode(t, "n1") // Before t.Parallel, as in startCluster.
-	t.Parallel()
-	node.Start()
-	runIntegrationTests(t, node)
+	harness.Isolate(t, func() string { return compileIntegrationTests(t) }, func(binary string) {
+		node := onStandardPorts(harness.NewNode(t, "n1"))
+		node.Start()
+		runIntegrationTests(t, node, binary)
+	})
 }
 
-func TestAMQP091GoAtFactorTwo(t *testing.T) { runIntegrationTests(t, startCluster(t).Nodes[0]) }
+func TestAMQP091GoAtFactorTwo(t *testing.T) {
+	harness.Isolate(t, func() string { return compileIntegrationTests(t) }, func(binary string) {
+		cluster := harness.NewCluster(t, 3, "--default-replication-factor", "2")
+		node := onStandardPorts(cluster.Nodes[0])
+		cluster.Start()
+		runIntegrationTests(t, node, binary)
+	})
+}
 
-// runIntegrationTests runs the Go client's own tests, in the version that go.mod names.
-func runIntegrationTests(t *testing.T, node *harness.Node) {
-	binary := filepath.Join(t.TempDir(), "amqp091.test")
+// compileIntegrationTests compiles the Go client's own tests, in the version that go.mod names.
+func compileIntegrationTests(t *testing.T) (binary string) {
+	binary = filepath.Join(t.TempDir(), "amqp091.test")
 	goTool(t, "test", "-c", "-vet=off", "-tags", "integration", "-o", binary, amqp091)
+	return binary
+}
+
+// runIntegrationTests needs a node on the standard ports: the recovery tests
+// end their connections with DELETE /api/connections on port 15672.
+func runIntegrationTests(t *testing.T, node *harness.Node, binary string) {
 	names := integrationTests(t)
-	for _, name := range slices.Concat(needRabbitmqctl, closeOverHTTP) {
+	for _, name := range needRabbitmqctl {
 		i := slices.Index(names, name)
 		if i < 0 {
 			t.Fatalf("%s is left out, but no longer exists", name)

@@ -22,8 +22,8 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// lifetime turns a client that hangs into a failure.
-const lifetime = 4 * harness.Patience
+// lifetime turns a client that hangs into a failure. amqp091-go's tests take minutes: each recovery waits 5 s.
+const lifetime = 12 * harness.Patience
 
 var python = inRepository(".ci/python/bin/python")
 
@@ -43,6 +43,12 @@ func startCluster(t *testing.T) *harness.Cluster {
 	t.Parallel()
 	cluster.Start()
 	return cluster
+}
+
+// onStandardPorts moves a node to RabbitMQ's ports, which only harness.Isolate keeps free.
+func onStandardPorts(node *harness.Node) *harness.Node {
+	node.AMQPAddress, node.HTTPAddress = "127.0.0.1:5672", "127.0.0.1:15672"
+	return node
 }
 
 // url spells out the vhost, because Bunny reads a bare slash as the empty one.

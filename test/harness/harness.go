@@ -26,6 +26,9 @@ const Patience = 30 * time.Second
 
 const pollInterval = 20 * time.Millisecond
 
+// binaryVariable hands the broker that Isolate has built to the process it starts.
+const binaryVariable = "HARNESS_BINARY"
+
 var buildDirectory string
 
 // Main is the TestMain of every package that starts nodes.
@@ -44,6 +47,9 @@ func Main(m *testing.M) {
 }
 
 var build = sync.OnceValues(func() (string, error) {
+	if binary := os.Getenv(binaryVariable); binary != "" {
+		return binary, nil
+	}
 	if buildDirectory == "" {
 		return "", fmt.Errorf("TestMain must call harness.Main")
 	}
