@@ -82,16 +82,16 @@ const (
 	channelRefused
 )
 
-// Dial connects to an amqp:// URL and opens a channel. When ctx ends, every
-// operation but Close fails with its cause.
+// Dial connects to an amqp:// or amqps:// URL and opens a channel. When ctx
+// ends, every operation but Close fails with its cause.
 func Dial(ctx context.Context, address *url.URL, options Options) (*Connection, error) {
 	target, err := parseTarget(address)
 	if err != nil {
 		return nil, err
 	}
 	timeout := cmp.Or(options.Timeout, DefaultTimeout)
-	dialer := net.Dialer{Timeout: min(timeout, dialTimeout)}
-	socket, err := dialer.DialContext(ctx, "tcp", target.address)
+	dialer := &net.Dialer{Timeout: min(timeout, dialTimeout)}
+	socket, err := target.dial(ctx, dialer)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to %s: %w", target.address, withoutAddresses(err))
 	}
@@ -229,7 +229,7 @@ func (c *Connection) closeAndDrain(channel uint16, request amqp.Method, answer a
 func (c *Connection) Abort() {
 	c.end(errClosed)
 	c.broken.Store(true)
-	_ = c.socket.Close() // nothing more is owed to the broker
+	_ = transport(c.socket).Close() // nothing more is owed to the broker
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	if c.pulse != nil {

@@ -14,11 +14,12 @@ import (
 
 func TestParseTarget(t *testing.T) {
 	for text, want := range map[string]target{
-		"amqp://h":             {"h:5672", "guest", "guest", "/"},
-		"amqp://u:p%40@h:1/":   {"h:1", "u", "p@", "/"},
-		"amqp://u@[::1]/%2Fa":  {"[::1]:5672", "u", "", "/a"},
-		"amqps://u:hunter2@h/": {},
-		"amqp:///vhost":        {},
+		"amqp://h":                          {"h:5672", "guest", "guest", "/", false, false},
+		"amqp://u:p%40@h:1/":                {"h:1", "u", "p@", "/", false, false},
+		"amqp://u@[::1]/%2Fa":               {"[::1]:5672", "u", "", "/a", false, false},
+		"amqps://h?auth_mechanism=external": {"h:5671", "guest", "guest", "/", true, true},
+		"stomp://u:hunter2@h/":              {},
+		"amqp:///vhost":                     {},
 	} {
 		address, err := url.Parse(text)
 		must(t, err)

@@ -75,7 +75,8 @@ func (c *Connection) malformed(format string, values ...any) error {
 }
 
 func withoutAddresses(err error) error {
-	if operation, ok := errors.AsType[*net.OpError](err); ok {
+	// A TLS alert is an OpError without addresses, whose Op says who sent it.
+	if operation, ok := errors.AsType[*net.OpError](err); ok && operation.Addr != nil {
 		return operation.Err
 	}
 	return err

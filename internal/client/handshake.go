@@ -2,7 +2,6 @@ package client
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"net"
@@ -17,19 +16,24 @@ import (
 
 const largestFrame = 128 << 10
 
-// target is what an amqp:// URL says.
+// target is what an amqp:// or amqps:// URL says.
 type target struct {
 	address, user, password, vhost string
+	// external logs in with the client certificate in place of the password.
+	secure, external bool
 }
 
 func parseTarget(address *url.URL) (target, error) {
-	if address.Scheme != "amqp" || address.Hostname() == "" {
+	port, known := map[string]string{"amqp": "5672", "amqps": "5671"}[address.Scheme]
+	if !known || address.Hostname() == "" {
 		return target{}, fmt.Errorf("%s is not of the form amqp://user:password@host:port/vhost", address.Redacted())
 	}
 	parsed := target{
-		address: net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "5672")),
+		address: net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), port)),
 		user:    "guest", password: "guest",
-		vhost: cmp.Or(strings.TrimPrefix(address.Path, "/"), "/"),
+		vhost:    cmp.Or(strings.TrimPrefix(address.Path, "/"), "/"),
+		secure:   address.Scheme == "amqps",
+		external: strings.EqualFold(address.Query().Get("auth_mechanism"), "external"),
 	}
 	if address.User != nil {
 		parsed.user = address.User.Username()
@@ -44,14 +48,18 @@ func (c *Connection) handshake(to target, options Options) error {
 	if err != nil {
 		return fmt.Errorf("no AMQP greeting came: %w", err)
 	}
-	if !slices.Contains(strings.Fields(start.Mechanisms), "PLAIN") {
-		return errors.New("the broker does not offer PLAIN authentication")
+	mechanism, response := "PLAIN", "\x00"+to.user+"\x00"+to.password
+	if to.external {
+		mechanism, response = "EXTERNAL", ""
+	}
+	if !slices.Contains(strings.Fields(start.Mechanisms), mechanism) {
+		return fmt.Errorf("the broker does not offer %s authentication", mechanism)
 	}
 	c.server = start.ServerProperties
 
 	tune, err := expect[*amqp.ConnectionTune](c.exchange(0, &amqp.ConnectionStartOk{
 		ClientProperties: clientProperties(options.Name),
-		Mechanism:        "PLAIN", Response: "\x00" + to.user + "\x00" + to.password, Locale: "en_US",
+		Mechanism:        mechanism, Response: response, Locale: "en_US",
 	}))
 	if err != nil {
 		return err
