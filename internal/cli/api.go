@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -17,8 +18,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/warrenmq/warren/internal/management"
 )
 
 const (
@@ -28,7 +27,7 @@ const (
 
 	apiTimeout      = 30 * time.Second
 	apiAnswerLimit  = 256 << 20
-	apiRefusalLimit = 4 << 10
+	apiRefusalLimit = 1 << 20 // A refused import lists every item at fault.
 )
 
 // errNotFound is the API's own 404: the node is fine but has no such object.
@@ -58,95 +57,186 @@ func nodeURL(cmd *cobra.Command) (*url.URL, error) {
 
 // getJSON decodes the answer to GET path, whose segments are already escaped.
 func getJSON(cmd *cobra.Command, path string, into any) error {
-	return callAPI(cmd, http.MethodGet, path, nil, into)
+	api, err := newAPIClient(cmd)
+	if err != nil {
+		return err
+	}
+	return api.get(cmd.Context(), path, into)
 }
 
 func postJSON(cmd *cobra.Command, path string, body, into any) error {
+	api, err := newAPIClient(cmd)
+	if err != nil {
+		return err
+	}
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return err
 	}
-	return callAPI(cmd, http.MethodPost, path, bytes.NewReader(encoded), into)
-}
-
-func callAPI(cmd *cobra.Command, method, path string, content io.Reader, into any) error {
-	node, err := nodeURL(cmd)
+	answer, err := api.send(cmd.Context(), apiRequest{method: http.MethodPost, path: path, body: encoded})
 	if err != nil {
 		return err
 	}
-	if node.Scheme != "http" && node.Scheme != "https" {
-		return fmt.Errorf("'%s' needs the node's HTTP port, not an AMQP URL; %s", cmd.CommandPath(), urlRemedy)
+	return api.decode(answer, into)
+}
+
+// An apiClient calls the HTTP API of one node.
+type apiClient struct {
+	node    url.URL
+	client  *http.Client
+	timeout time.Duration
+}
+
+type apiRequest struct {
+	method, path string
+	body         []byte
+	header       http.Header
+}
+
+func newAPIClient(cmd *cobra.Command) (apiClient, error) {
+	node, err := nodeURL(cmd)
+	if err != nil {
+		return apiClient{}, err
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), apiTimeout)
+	if node.Scheme != "http" && node.Scheme != "https" {
+		return apiClient{}, fmt.Errorf("'%s' needs the node's HTTP port, not an AMQP URL; %s", cmd.CommandPath(), urlRemedy)
+	}
+	config, err := clientTLS(cmd)
+	if err != nil {
+		return apiClient{}, err
+	}
+	return apiClient{node: *node, timeout: apiTimeout, client: &http.Client{
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config},
+		// The API never redirects, and following one could answer for another object.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+// as returns a client that logs in as another user, or not at all.
+func (a apiClient) as(user *url.Userinfo) apiClient {
+	a.node.User = user
+	return a
+}
+
+func (a apiClient) get(ctx context.Context, path string, into any) error {
+	answer, err := a.send(ctx, apiRequest{method: http.MethodGet, path: path})
+	if err != nil {
+		return err
+	}
+	return a.decode(answer, into)
+}
+
+// send returns the body of a successful answer.
+func (a apiClient) send(ctx context.Context, call apiRequest) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, a.timeout)
 	defer cancel()
 
 	// A path in the URL is the prefix of a reverse proxy.
-	prefix := strings.TrimSuffix(node.EscapedPath(), "/")
-	request, err := http.NewRequestWithContext(ctx, method, node.Scheme+"://"+node.Host+prefix+path, content)
+	prefix := strings.TrimSuffix(a.node.EscapedPath(), "/")
+	request, err := http.NewRequestWithContext(ctx, call.method, a.node.Scheme+"://"+a.node.Host+prefix+call.path, bytes.NewReader(call.body))
 	if err != nil {
-		return fmt.Errorf("cannot ask %s for %s; %s", node.Host, path, urlRemedy)
+		return nil, fmt.Errorf("cannot ask %s for %s; %s", a.node.Host, call.path, urlRemedy)
 	}
-	if content != nil {
+	maps.Copy(request.Header, call.header)
+	if call.body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	password, _ := node.User.Password()
-	request.SetBasicAuth(node.User.Username(), password)
+	if user := a.node.User; user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
 
-	// The API never redirects, and following one could answer for another object.
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response, err := client.Do(request)
+	response, err := a.client.Do(request)
 	if err != nil {
-		return apiTransportError(node, err)
+		return nil, a.transportError(ctx, err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return apiRefusal(node, response)
+	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusMultipleChoices {
+		return nil, a.refusal(response)
 	}
-
 	body, err := io.ReadAll(io.LimitReader(response.Body, apiAnswerLimit+1))
 	if err != nil {
-		return apiTransportError(node, err)
+		return nil, a.transportError(ctx, err)
 	}
 	if len(body) > apiAnswerLimit {
-		return fmt.Errorf("the answer of %s is larger than %d MiB; ask for one vhost or queue", node.Host, apiAnswerLimit>>20)
+		return nil, fmt.Errorf("the answer of %s is larger than %d MiB; ask for one vhost or queue", a.node.Host, apiAnswerLimit>>20)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
+	return body, nil
+}
+
+func (a apiClient) decode(answer []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(answer))
 	decoder.UseNumber() // Queue arguments hold integers that a float64 would round.
 	if err := decoder.Decode(into); err != nil {
-		return fmt.Errorf("%s does not answer like a node's HTTP API (%w); %s", node.Host, err, urlRemedy)
+		return fmt.Errorf("%s does not answer like a node's HTTP API (%w); %s", a.node.Host, err, urlRemedy)
 	}
 	return nil
 }
 
-func apiTransportError(node *url.URL, err error) error {
-	if errors.Is(err, context.Canceled) {
-		return errors.New("interrupted")
+func (a apiClient) transportError(ctx context.Context, err error) error {
+	host := a.node.Host
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return errInterrupted
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%s did not answer within %s; check that node, or name another with --url or WARREN_URL", node.Host, apiTimeout)
+		return fmt.Errorf("%s did not answer within %s; check that node, or name another with --url or WARREN_URL", host, a.timeout)
 	}
 	if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" {
-		return fmt.Errorf("cannot reach a node at %s (%w); start one with 'warren serve', or %s", node.Host, network.Err, urlRemedy)
+		return fmt.Errorf("cannot reach a node at %s (%w); start one with 'warren serve', or %s", host, network.Err, urlRemedy)
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
-	return fmt.Errorf("no HTTP answer from %s (%w); check that --url or WARREN_URL names a node's HTTP port, not its AMQP port", node.Host, err)
+	if remedy := tlsRemedy(err); remedy != "" {
+		return fmt.Errorf("no TLS connection to %s (%w); %s", host, err, remedy)
+	}
+	return fmt.Errorf("no HTTP answer from %s (%w); check that --url or WARREN_URL names a node's HTTP port, not its AMQP port, and has https:// if that port uses TLS", host, err)
 }
 
-func apiRefusal(node *url.URL, response *http.Response) error {
-	var refusal management.Error
-	fromAPI := json.NewDecoder(io.LimitReader(response.Body, apiRefusalLimit)).Decode(&refusal) == nil && refusal.Error != ""
-	switch {
-	case response.StatusCode == http.StatusUnauthorized:
-		return fmt.Errorf("%s refused user %q: wrong user or password, or guest from another machine; %s", node.Host, node.User.Username(), urlRemedy)
-	case !fromAPI:
-		return fmt.Errorf("%s does not answer like a node's HTTP API (%s); %s", node.Host, response.Status, urlRemedy)
-	case response.StatusCode == http.StatusBadRequest:
-		return errors.New(refusal.Reason)
-	case response.StatusCode == http.StatusNotFound:
-		return fmt.Errorf("%s answered: %w", node.Host, errNotFound)
-	default:
-		return fmt.Errorf("%s answered %s: %s; see that node's log, or name another with --url or WARREN_URL", node.Host, response.Status, cmp.Or(refusal.Reason, refusal.Error))
+// An apiRefusal is an error answer of the API itself, not of some other server.
+type apiRefusal struct {
+	status          int
+	reason, message string
+}
+
+func (r *apiRefusal) Error() string { return r.message }
+
+func (r *apiRefusal) Is(target error) bool {
+	return target == errNotFound && r.status == http.StatusNotFound
+}
+
+// failedLogin tells the reason of a 401 for a wrong password from one for too few rights.
+func failedLogin(reason string) bool {
+	return slices.Contains([]string{"", "Not_Authorized", "Login failed"}, reason) || strings.HasSuffix(reason, "the password is wrong")
+}
+
+func (a apiClient) refusal(response *http.Response) error {
+	var document struct {
+		Error  string `json:"error"`
+		Reason any    `json:"reason"` // RabbitMQ sends a list for some.
 	}
+	fromAPI := json.NewDecoder(io.LimitReader(response.Body, apiRefusalLimit)).Decode(&document) == nil && document.Error != ""
+	var reason string
+	if document.Reason != nil {
+		reason = strings.TrimSpace(strings.ReplaceAll(fmt.Sprint(document.Reason), "\n\n", "\n"))
+	}
+	host, user, status := a.node.Host, a.node.User.Username(), response.StatusCode
+	var message string
+	switch {
+	case status == http.StatusUnauthorized && failedLogin(reason):
+		message = fmt.Sprintf("%s refused user %q: wrong user or password, or guest from another machine; %s", host, user, urlRemedy)
+	case status == http.StatusUnauthorized, status == http.StatusForbidden && fromAPI:
+		message = fmt.Sprintf("%s refused user %q: %s", host, user, cmp.Or(reason, document.Error))
+	case !fromAPI && status >= http.StatusInternalServerError:
+		return fmt.Errorf("%s answered %s", host, response.Status)
+	case !fromAPI:
+		return fmt.Errorf("%s does not answer like a node's HTTP API (%s); %s", host, response.Status, urlRemedy)
+	case status == http.StatusBadRequest:
+		message = cmp.Or(reason, document.Error)
+	case status == http.StatusNotFound:
+		message = fmt.Sprintf("%s answered: %v", host, errNotFound)
+	default:
+		message = fmt.Sprintf("%s answered %s: %s; see that node's log, or name another with --url or WARREN_URL", host, response.Status, cmp.Or(reason, document.Error))
+	}
+	return &apiRefusal{status, reason, message}
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,10 +33,15 @@ func dialNode(cmd *cobra.Command) (*client.Connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.Dial(cmd.Context(), listeners[0], client.Options{Name: cmd.CommandPath()})
+	ctx, err := dialContext(cmd)
+	if err != nil {
+		return nil, err
+	}
+	connection, err := client.Dial(ctx, listeners[0], client.Options{Name: cmd.CommandPath()})
+	return connection, withTLSRemedy(err)
 }
 
-// findListeners returns the amqp:// URL of the node that --url names, and then
+// findListeners returns the AMQP URL of the node that --url names, and then
 // those of the other nodes whose addresses it can tell.
 func findListeners(cmd *cobra.Command) ([]*url.URL, error) {
 	node, err := nodeURL(cmd)
@@ -68,25 +74,37 @@ func listenerURLs(api *url.URL, answering string, listeners []management.Listene
 	apiAddress, _ := netip.ParseAddr(api.Hostname()) // a name gives the zero address
 	onThisMachine := apiAddress.IsLoopback() || api.Hostname() == "localhost"
 
+	// A password that went to the API over TLS is not then sent in the clear.
+	scheme, protocol := "amqp", "amqp"
+	if api.Scheme == "https" || !slices.ContainsFunc(listeners, func(listener management.Listener) bool {
+		return listener.Node == answering && listener.Protocol == protocol
+	}) {
+		scheme, protocol = "amqps", "amqp/ssl"
+	}
+
 	found, seen := []*url.URL{nil}, map[string]bool{}
 	for _, listener := range listeners {
 		host := listener.IPAddress
 		// Another machine's loopback address would lead to the wrong broker.
 		address, _ := netip.ParseAddr(host)
 		unusable := host == "" || address.IsUnspecified() || address.IsLoopback() && !onThisMachine
-		if listener.Protocol != "amqp" || seen[listener.Node] || unusable && listener.Node != answering {
+		if listener.Protocol != protocol || seen[listener.Node] || unusable && listener.Node != answering {
 			continue
 		}
-		if unusable {
+		// A certificate names the host that the user gave, seldom its address.
+		if unusable || scheme == "amqps" && listener.Node == answering {
 			host = api.Hostname()
 		}
 		seen[listener.Node] = true
-		target := &url.URL{Scheme: "amqp", User: api.User, Host: net.JoinHostPort(host, strconv.Itoa(listener.Port))}
+		target := &url.URL{Scheme: scheme, User: api.User, Host: net.JoinHostPort(host, strconv.Itoa(listener.Port))}
 		if listener.Node == answering {
 			found[0] = target
 		} else {
 			found = append(found, target)
 		}
+	}
+	if found[0] == nil && api.Scheme == "https" {
+		return nil, fmt.Errorf("the node at %s has no AMQP port with TLS open; give --url an amqp:// URL to do without", api.Host)
 	}
 	if found[0] == nil {
 		return nil, fmt.Errorf("the node at %s has no AMQP port open; wait until it has started, or give --url an amqp:// URL", api.Host)

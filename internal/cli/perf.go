@@ -137,10 +137,15 @@ func (f *perfFlags) run(cmd *cobra.Command, name string) (perf.Result, error) {
 		return perf.Result{}, fmt.Errorf("workload %s needs %d nodes and knows of %d; start more, or name the others with --node",
 			name, workload.ClusterSize, len(options.Nodes))
 	}
+	ctx, err := dialContext(cmd)
+	if err != nil {
+		return perf.Result{}, err
+	}
 	display := perf.NewDisplay(cmd.ErrOrStderr(), name, workload.Kind)
 	defer display.Clear()
 	options.Progress = display.Show
-	return perf.Run(cmd.Context(), workload, options)
+	result, err := perf.Run(ctx, workload, options)
+	return result, withTLSRemedy(err)
 }
 
 func (f *perfFlags) nodes(cmd *cobra.Command) ([]*url.URL, error) {
@@ -151,8 +156,8 @@ func (f *perfFlags) nodes(cmd *cobra.Command) ([]*url.URL, error) {
 	nodes = nodes[:1]
 	for _, text := range f.otherNodes {
 		other, err := url.Parse(text)
-		if err != nil || other.Scheme != "amqp" {
-			return nil, usageError(cmd, errors.New("--node takes a URL of the form amqp://host:port"))
+		if err != nil || other.Scheme != "amqp" && other.Scheme != "amqps" {
+			return nil, usageError(cmd, errors.New("--node takes a URL of the form amqp://host:port or amqps://host:port"))
 		}
 		if other.User == nil {
 			other.User = nodes[0].User

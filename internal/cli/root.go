@@ -29,29 +29,40 @@ func Main() int {
 
 func newRootCommand() *cobra.Command {
 	root := newGroup("warren", "A clustered AMQP 0-9-1 message broker",
-		newQueueCommand(), newNodeCommand(), newClusterCommand(),
+		newQueueCommand(), newNodeCommand(), newClusterCommand(), newCtlCommand(),
 		newPublishCommand(), newConsumeCommand(), newPerfCommand())
-	root.AddCommand(withoutURL(newServeCommand()), withoutURL(newDevCommand()), newDevGuardCommand(), withoutURL(newVersionCommand()))
+	root.AddCommand(withoutURL(newServeCommand()), newConfigCommand(), withoutURL(newDevCommand()), newDevGuardCommand(), withoutURL(newVersionCommand()))
 	root.SilenceErrors = true
 	root.SilenceUsage = true
 	root.PersistentFlags().String(urlFlag, defaultURL, "the node to talk to, as http://user:password@host:port")
+	root.PersistentFlags().String(caCertFlag, "", "trust the authorities in this PEM `FILE`, not the system's, for https:// and amqps://")
+	root.PersistentFlags().String(clientCertFlag, "", "show the node the certificate in this PEM `FILE`")
+	root.PersistentFlags().String(clientKeyFlag, "", "the PEM `FILE` with that certificate's key, if it is a separate one")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd) }
 	root.SetFlagErrorFunc(flagError)
 	root.InitDefaultHelpCmd()
 	if help, _, err := root.Find([]string{"help"}); err == nil {
 		help.Args = knownTopic
 	}
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		for _, shell := range withoutURL(asGroup(completion)).Commands() {
+			withoutURL(shell)
+		}
+	}
 	describeEnvironment(root)
 	return root
 }
 
 // withoutURL marks a command that talks to no node, so that it neither offers
-// the root's --url nor accepts it only to ignore it.
+// the root's --url and TLS flags nor accepts them only to ignore them.
 func withoutURL(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().Func(urlFlag, "", func(string) error {
-		return fmt.Errorf("'%s' does not connect to a node", cmd.CommandPath())
-	})
-	cmd.Flag(urlFlag).Hidden = true
+	for _, name := range []string{urlFlag, caCertFlag, clientCertFlag, clientKeyFlag} {
+		cmd.Flags().Func(name, "", func(string) error {
+			return fmt.Errorf("'%s' does not connect to a node", cmd.CommandPath())
+		})
+		cmd.Flag(name).Hidden = true
+	}
 	return cmd
 }
 
@@ -62,22 +73,24 @@ func noArguments(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// newGroup makes a command that only holds others. Left to cobra, it would
-// answer a mistyped subcommand with its help and success.
+// newGroup makes a command that only holds others.
 func newGroup(name, summary string, commands ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{
-		Use:                        name,
-		Short:                      summary,
-		SuggestionsMinimumDistance: 2,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			return unknownCommand(cmd, args[0])
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	group := asGroup(&cobra.Command{Use: name, Short: summary})
 	group.AddCommand(commands...)
+	return group
+}
+
+// asGroup makes a mistyped subcommand fail. Left to cobra, it would be answered
+// with the group's help and success.
+func asGroup(group *cobra.Command) *cobra.Command {
+	group.SuggestionsMinimumDistance = 2
+	group.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return unknownCommand(cmd, args[0])
+	}
+	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	return group
 }
 
