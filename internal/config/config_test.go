@@ -43,7 +43,7 @@ func TestASecretIsTheSameHoweverItsFileWasSaved(t *testing.T) {
 		"no-break space":      secretFile(t, secret+"\u00a0\n"),
 		"mounted as a link":   link,
 	} {
-		if got, err := ReadSecret(value); got != secret || err != nil {
+		if got, err := ReadSecret(SecretVariable, value); got != secret || err != nil {
 			t.Errorf("%s: got %q (%v)", name, got, err)
 		}
 	}
@@ -51,7 +51,7 @@ func TestASecretIsTheSameHoweverItsFileWasSaved(t *testing.T) {
 
 func TestBase64ThatStartsWithASlashIsASecret(t *testing.T) {
 	for _, value := range []string{"/" + secret, "/a/" + secret + "=", "/a/b+" + secret} {
-		if got, err := ReadSecret(value); got != value || err != nil {
+		if got, err := ReadSecret(SecretVariable, value); got != value || err != nil {
 			t.Errorf("%s: got %q (%v)", value, got, err)
 		}
 	}
@@ -73,7 +73,7 @@ func TestABadSecretIsRefusedWithItsCause(t *testing.T) {
 		"mistyped path":          {"/no/such/directory/warren/cluster-secret", "looks like a path"},
 		"mistyped relative path": {"./no/such/directory/warren/cluster-secret", "looks like a path"},
 	} {
-		got, err := ReadSecret(test.value)
+		got, err := ReadSecret(SecretVariable, test.value)
 		if got != "" || err == nil || !strings.Contains(err.Error(), test.cause) || !strings.Contains(err.Error(), SecretVariable) {
 			t.Errorf("%s: got %q and %v, want %q and the variable's name", name, got, err, test.cause)
 		} else if strings.Contains(err.Error(), secret[1:]) {
@@ -112,9 +112,9 @@ func TestCheckNamesTheFlagAtFault(t *testing.T) {
 		{"time-out", func(n *Node) { n.ProposalTimeout = -time.Second }},
 		{"time-out", func(n *Node) { n.HandshakeTimeout = time.Millisecond }},
 		{"--lost-after", func(n *Node) { n.LostAfter = n.SuspectAfter - 1 }},
-		{`--amqp "5672"`, func(n *Node) { n.AMQP = "5672" }},
-		{"--amqp", func(n *Node) { n.AMQP = "amqp://localhost:5672" }},
-		{"--http", func(n *Node) { n.HTTP = "localhost:" }},
+		{`--amqp "5672"`, func(n *Node) { n.AMQP = []string{"5672"} }},
+		{"--amqp", func(n *Node) { n.AMQP = []string{"amqp://localhost:5672"} }},
+		{"--http", func(n *Node) { n.HTTP = []string{"localhost:"} }},
 		{"--cluster", func(n *Node) { n.Cluster = ":65536" }},
 		{"--advertise", func(n *Node) { n.Cluster, n.Advertise = ":1", "::1:25672" }},
 		{`--join "b"`, func(n *Node) { n.Cluster, n.Join = ":1", []string{"a:1", "b"} }},
@@ -141,8 +141,8 @@ func TestSizes(t *testing.T) {
 }
 
 func TestAWrappedSecretIsTheSameWithWindowsLineEnds(t *testing.T) {
-	want, _ := ReadSecret(secretFile(t, secret+"\n"+secret+"\n"))
-	if got, err := ReadSecret(secretFile(t, secret+"\r\n"+secret+"\r\n")); err == nil && got != want {
+	want, _ := ReadSecret(SecretVariable, secretFile(t, secret+"\n"+secret+"\n"))
+	if got, err := ReadSecret(SecretVariable, secretFile(t, secret+"\r\n"+secret+"\r\n")); err == nil && got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -151,7 +151,7 @@ func TestNoMistypedPathBecomesTheSecret(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, path := range []string{"../secrets/production/warren-cluster-secret", "~/.config/warren/cluster-secret.txt", "secrets/production/warren-cluster.secret",
 		"/warren-cluster-secret-production-a", "/etc/warren/clustersecretofproduction", "warren-cluster-secret-production.txt"} {
-		if got, err := ReadSecret(path); err == nil {
+		if got, err := ReadSecret(SecretVariable, path); err == nil {
 			t.Errorf("the secret is %q", got)
 		}
 	}

@@ -6,13 +6,11 @@ import (
 	"errors"
 	"log/slog"
 	"mime"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/warrenmq/warren/internal/auth"
 	"github.com/warrenmq/warren/internal/management"
@@ -23,37 +21,17 @@ const maxBodySize = 64 << 10
 
 // Server answers 503 until it is connected to its node.
 type Server struct {
-	http     http.Server
-	served   chan struct{}
+	log      *slog.Logger
 	reporter atomic.Pointer[report.Reporter]
 }
 
-// Serve starts a server on a listener, which it owns.
-func Serve(listener net.Listener, log *slog.Logger) *Server {
-	s := &Server{served: make(chan struct{})}
-	s.http = http.Server{
-		Handler: http.HandlerFunc(s.handle), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
-		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
-	}
-	go func() {
-		defer close(s.served)
-		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("the HTTP API has stopped", "error", err)
-		}
-	}()
-	return s
-}
+// New makes the API's handler.
+func New(log *slog.Logger) *Server { return &Server{log: log} }
 
 // Connect gives the server its node.
 func (s *Server) Connect(reporter *report.Reporter) { s.reporter.Store(reporter) }
 
-// Close drops the connections.
-func (s *Server) Close() {
-	_ = s.http.Close() // nobody is left to tell
-	<-s.served
-}
-
-func (s *Server) handle(w http.ResponseWriter, request *http.Request) {
+func (s *Server) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	reporter := s.reporter.Load()
 	if reporter == nil {
 		refuse(w, report.ErrUnavailable)

@@ -39,7 +39,7 @@ func (p *process) openClusterPort(ctx context.Context) (err error) {
 	if p.settings.Cluster == "" {
 		return nil
 	}
-	if p.security, err = peer.Security(p.settings.Secret); err != nil {
+	if p.security, err = peer.Security(p.settings.Secret, p.settings.AlsoSecret); err != nil {
 		return err
 	}
 	if p.directory.Cluster != 0 {

@@ -2,7 +2,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -47,6 +46,10 @@ type process struct {
 	catalogDisk *consensus.Bolt
 	store       *store.Store
 
+	// certificates holds those of "amqp/ssl" and "https", where the node has such a listener.
+	certificates                 map[string]*socket.Certificates
+	amqpListeners, httpListeners []listener
+
 	security        *tls.Config
 	advertised      string
 	clusterListener net.Listener
@@ -71,42 +74,39 @@ func Run(ctx context.Context, settings config.Node, log *slog.Logger) error {
 	return nil
 }
 
-func (p *process) run(ctx context.Context) error {
-	// The AMQP and cluster ports open later, since an open port is a promise. A used one should still fail first.
-	if err := cmp.Or(probe("--amqp", p.settings.AMQP), probe("--cluster", p.settings.Cluster)); err != nil {
+func (p *process) run(ctx context.Context) (err error) {
+	if p.certificates, err = LoadCertificates(p.settings, p.log); err != nil {
 		return err
 	}
-	httpListener, err := listen("--http", p.settings.HTTP)
-	if err != nil {
+	p.reloadOnHangup()
+	if err := p.probePorts(); err != nil {
 		return err
 	}
-	api := httpapi.Serve(httpListener, p.log)
-	p.cleanups = append(p.cleanups, api.Close)
+	api := httpapi.New(p.log)
+	if err := p.openHTTP(api); err != nil {
+		return err
+	}
 	if err := p.openData(); err != nil {
 		return err
 	}
 	if err := p.start(ctx); err != nil {
 		return err
 	}
-	p.loop.Do(func() { p.reporter.AddListener("http", httpListener.Addr()) })
+	p.announce(p.httpListeners)
 	api.Connect(p.reporter)
 
-	var amqpListener net.Listener
+	openAMQP := sync.OnceValue(p.openAMQP)
 	for {
 		select {
 		case <-p.ready:
-			if amqpListener == nil {
-				if amqpListener, err = p.openAMQP(); err != nil {
-					return err
-				}
+			if err := openAMQP(); err != nil {
+				return err
 			}
-			p.log.Info("ready", "amqp", amqpListener.Addr().String(), "http", httpListener.Addr().String(), "node", p.directory.Name)
+			p.logReady()
 		case err := <-p.fatal:
 			return err
 		case <-ctx.Done():
-			if amqpListener != nil {
-				_ = amqpListener.Close() // the clean-up would close it again
-			}
+			closeListeners(p.amqpListeners)
 			return p.stop()
 		}
 	}
@@ -201,24 +201,6 @@ func (p *process) startCore() (err error) {
 	})
 	p.core.Start(p.enterMesh())
 	return nil
-}
-
-func (p *process) openAMQP() (net.Listener, error) {
-	listener, err := listen("--amqp", p.settings.AMQP)
-	if err != nil {
-		return nil, err
-	}
-	p.loop.Do(func() { p.reporter.AddListener("amqp", listener.Addr()) })
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		socket.Accept(listener, p.log, func(conn net.Conn) { serving.Go(func() { p.gateway.Serve(conn) }) })
-	})
-	p.cleanups = append(p.cleanups, func() {
-		_ = listener.Close() // it may be closed already
-		p.gateway.Close()    // the loop has stopped, so this needs no turn
-		serving.Wait()
-	})
-	return listener, nil
 }
 
 func (p *process) stop() error {

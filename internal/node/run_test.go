@@ -43,7 +43,7 @@ func newSettings(t *testing.T) config.Node {
 	t.Cleanup(func() { goleak.VerifyNone(t) })
 	settings := config.Default()
 	settings.Name, settings.DataDirectory, settings.DiskFreeLimit = "n1", t.TempDir(), 0
-	settings.AMQP, settings.HTTP, settings.Secret = "127.0.0.1:0", "127.0.0.1:0", strings.Repeat("s", 32)
+	settings.AMQP, settings.HTTP, settings.Secret = []string{"127.0.0.1:0"}, []string{"127.0.0.1:0"}, strings.Repeat("s", 32)
 	return settings
 }
 
@@ -190,8 +190,8 @@ func TestAFailedStartLeavesNothingRunning(t *testing.T) {
 	settings, used := newSettings(t), listen(t).Addr().String()
 	run(t, settings).addresses()
 	for want, change := range map[string]func(*config.Node){
-		"choose another --amqp":     func(n *config.Node) { n.AMQP = used },
-		"choose another --http":     func(n *config.Node) { n.HTTP = used },
+		"choose another --amqp":     func(n *config.Node) { n.AMQP = []string{used} },
+		"choose another --http":     func(n *config.Node) { n.HTTP = []string{used} },
 		"choose another --cluster":  func(n *config.Node) { n.Cluster = used },
 		"in use by another process": func(*config.Node) {},
 	} {

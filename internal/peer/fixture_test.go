@@ -29,7 +29,7 @@ const (
 
 func security(t *testing.T, secret string) *tls.Config {
 	t.Helper()
-	config, err := Security(secret)
+	config, err := Security(secret, "")
 	if err != nil {
 		t.Fatal(err)
 	}

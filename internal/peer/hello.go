@@ -22,7 +22,7 @@ const (
 	maxHelloSize = 64 << 10
 )
 
-// ErrWrongSecret means that the other end's certificate comes from another secret.
+// ErrWrongSecret means that one end does not accept the other's secret.
 var ErrWrongSecret = errors.New("the cluster secrets differ")
 
 // hello opens a connection. One with Join asks that question and ends.
@@ -92,6 +92,10 @@ func dial(ctx context.Context, security *tls.Config, address string, greeting he
 	}
 	if err != nil {
 		_ = conn.Close()
+		// In TLS 1.3 the other end judges this one's certificate only after the dial has returned.
+		if alert, failed := errors.AsType[*net.OpError](err); failed && alert.Op == "remote error" {
+			err = ErrWrongSecret
+		}
 		return nil, welcome, err
 	}
 	return conn, welcome, nil

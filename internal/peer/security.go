@@ -14,9 +14,31 @@ import (
 const serverName = "warren-cluster"
 
 // Security derives one key and certificate from the cluster's secret. Both ends
-// of a link present it and trust nothing else. It is valid at any date, so no
-// clock can break a cluster.
-func Security(secret string) (*tls.Config, error) {
+// of a link present it. They trust nothing else but that of alsoAccepted, which
+// is empty except while the secret is being changed.
+func Security(secret, alsoAccepted string) (*tls.Config, error) {
+	own, err := deriveCertificate(secret)
+	if err != nil {
+		return nil, err
+	}
+	trusted := x509.NewCertPool()
+	trusted.AddCert(own.Leaf)
+	if alsoAccepted != "" {
+		other, err := deriveCertificate(alsoAccepted)
+		if err != nil {
+			return nil, err
+		}
+		trusted.AddCert(other.Leaf)
+	}
+	return &tls.Config{
+		MinVersion: tls.VersionTLS13, ServerName: serverName, Certificates: []tls.Certificate{*own},
+		RootCAs: trusted, ClientCAs: trusted, ClientAuth: tls.RequireAndVerifyClientCert,
+		SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
+	}, nil
+}
+
+// deriveCertificate makes one that is valid at any date, so no clock can break a cluster.
+func deriveCertificate(secret string) (*tls.Certificate, error) {
 	seed, err := hkdf.Key(sha256.New, []byte(secret), nil, "warren cluster link key 1", ed25519.SeedSize)
 	if err != nil {
 		return nil, err
@@ -32,16 +54,6 @@ func Security(secret string) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	certificate, err := x509.ParseCertificate(encoded)
-	if err != nil {
-		return nil, err
-	}
-	trusted := x509.NewCertPool()
-	trusted.AddCert(certificate)
-	return &tls.Config{
-		MinVersion: tls.VersionTLS13, ServerName: serverName,
-		Certificates: []tls.Certificate{{Certificate: [][]byte{encoded}, PrivateKey: key}},
-		RootCAs:      trusted, ClientCAs: trusted, ClientAuth: tls.RequireAndVerifyClientCert,
-		SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
-	}, nil
+	leaf, err := x509.ParseCertificate(encoded)
+	return &tls.Certificate{Certificate: [][]byte{encoded}, PrivateKey: key, Leaf: leaf}, err
 }

@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"crypto/tls"
 	"net"
 	"time"
 
@@ -92,7 +93,7 @@ func (w *Writer) write(output []byte) {
 		buffer.Put(output)
 		output = nil
 		if err != nil {
-			_ = w.conn.Close()
+			abort(w.conn)
 		}
 		w.loop.DoUrgently(func() {
 			w.failed = err != nil
@@ -100,4 +101,12 @@ func (w *Writer) write(output []byte) {
 			w.written()
 		})
 	}
+}
+
+// abort closes a connection without TLS's goodbye, which would wait for a peer that takes no bytes.
+func abort(conn net.Conn) {
+	if secured, isTLS := conn.(*tls.Conn); isTLS {
+		conn = secured.NetConn()
+	}
+	_ = conn.Close()
 }

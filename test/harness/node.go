@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,6 +22,8 @@ type Node struct {
 	Secret         string
 	Join           []string
 	Flags          []string
+	// Environment holds further variables, as NAME=value.
+	Environment []string
 	// Proxy, if set, is advertised in place of ClusterAddress.
 	Proxy *Proxy
 
@@ -68,7 +71,7 @@ func (n *Node) Launch() {
 	}
 	binary, err := build()
 	Check(n.t, err)
-	var environment []string
+	environment := slices.Clone(n.Environment)
 	if n.Secret != "" {
 		environment = append(environment, "WARREN_CLUSTER_SECRET="+n.Secret)
 	}
@@ -78,7 +81,13 @@ func (n *Node) Launch() {
 }
 
 func (n *Node) arguments() []string {
-	arguments := []string{"serve", "--name", n.Name, "--data-dir", n.DataDirectory, "--amqp", n.AMQPAddress, "--http", n.HTTPAddress}
+	arguments := []string{"serve", "--name", n.Name, "--data-dir", n.DataDirectory}
+	if n.AMQPAddress != "" {
+		arguments = append(arguments, "--amqp", n.AMQPAddress)
+	}
+	if n.HTTPAddress != "" {
+		arguments = append(arguments, "--http", n.HTTPAddress)
+	}
 	if n.ClusterAddress != "" {
 		arguments = append(arguments, "--cluster", n.ClusterAddress)
 	}

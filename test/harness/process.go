@@ -24,6 +24,8 @@ type process struct {
 	sawReady bool
 }
 
+var readyLine = regexp.MustCompile(`msg=ready|"msg":"ready"`)
+
 var crashReport = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )|panic serving`)
 
 // cleanEnvironment keeps the developer's own WARREN_* variables from a child.
@@ -60,7 +62,7 @@ func (p *process) Write(data []byte) (int, error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.log.Write(data)
-	if !p.sawReady && bytes.Contains(p.log.Bytes(), []byte("msg=ready")) {
+	if !p.sawReady && readyLine.Match(p.log.Bytes()) {
 		p.sawReady = true
 		close(p.ready)
 	}

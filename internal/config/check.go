@@ -1,0 +1,101 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	maxNameLength  = 128
+	maxMessageSize = 128 << 20
+	// minTime is two heartbeats between nodes.
+	minTime = 200 * time.Millisecond
+)
+
+// Check returns what is wrong with the settings.
+func (n *Node) Check() error {
+	switch {
+	case len(n.Name) > maxNameLength || !utf8.ValidString(n.Name) || strings.ContainsFunc(n.Name, func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' || r == '/' }):
+		return fmt.Errorf("--name %q is not allowed; use up to %d printable characters, without spaces or slashes", n.Name, maxNameLength)
+	case n.DataDirectory == "":
+		return errors.New("--data-dir is empty; name a directory")
+	case n.Cluster == "" && (len(n.Join) > 0 || n.Advertise != ""):
+		return errors.New("--join and --advertise need a cluster port; add --cluster HOST:PORT")
+	case min(n.SuspectAfter, n.OwnerTimeout, n.ProposalTimeout, n.HandshakeTimeout) < minTime:
+		return fmt.Errorf("--suspect-after and each time-out (--owner-timeout, --proposal-timeout, --handshake-timeout) must be %v or more", minTime)
+	case n.Witness && n.Cluster == "":
+		return errors.New("a --witness holds no queues, so it needs other nodes; add --cluster HOST:PORT")
+	case n.DefaultFactor < 1:
+		return fmt.Errorf("--default-replication-factor %d is below 1; raise it", n.DefaultFactor)
+	case min(n.RepairAfter, n.UrgentRepairAfter, n.ConsumerTimeout) < 0:
+		return errors.New("--repair-after, --urgent-repair-after and --consumer-timeout cannot be negative")
+	case n.LostAfter < n.SuspectAfter:
+		return fmt.Errorf("--lost-after %v is below --suspect-after %v; raise it", n.LostAfter, n.SuspectAfter)
+	case n.DefaultUser == "" || n.DefaultPassword == "" || n.DefaultVhost == "":
+		return errors.New("--default-user, --default-pass and --default-vhost cannot be empty")
+	case len(n.Mechanisms) == 0:
+		return errors.New("--auth-mechanisms is empty, so nobody could log in; name one")
+	case n.MaxMessageSize < 1 || n.MaxMessageSize > maxMessageSize:
+		return errors.New("--max-message-size goes from 1 byte to 128 MiB")
+	case n.MemoryLimit < 1:
+		return errors.New("--memory-limit leaves no memory; give it a size such as 2GiB")
+	}
+	err := errors.Join(n.checkListeners(), n.checkTLS(), checkPattern("--default-configure", n.DefaultPermissions.Configure),
+		checkPattern("--default-write", n.DefaultPermissions.Write), checkPattern("--default-read", n.DefaultPermissions.Read))
+	if _, missing := os.Stat(n.Definitions); n.Definitions != "" && missing != nil {
+		err = errors.Join(err, fmt.Errorf("cannot read --definitions: %w", missing))
+	}
+	for flag, address := range map[string]string{"--cluster": n.Cluster, "--advertise": n.Advertise} {
+		if address != "" {
+			err = errors.Join(err, checkAddress(flag, address))
+		}
+	}
+	for _, address := range n.Join {
+		err = errors.Join(err, checkAddress("--join", address))
+	}
+	return err
+}
+
+func (n *Node) checkListeners() error {
+	taken := map[string]string{}
+	for _, kind := range []struct {
+		flag      string
+		addresses []string
+	}{{"--amqp", n.AMQP}, {"--amqps", n.AMQPS}, {"--http", n.HTTP}, {"--https", n.HTTPS}, {"--metrics", n.Metrics}} {
+		for _, address := range kind.addresses {
+			if err := checkAddress(kind.flag, address); err != nil {
+				return err
+			}
+			if other := taken[address]; other != "" && !strings.HasSuffix(address, ":0") {
+				return fmt.Errorf("%s is taken by %s; choose another %s", address, other, kind.flag)
+			}
+			taken[address] = kind.flag
+		}
+	}
+	return nil
+}
+
+func checkPattern(flag, pattern string) error {
+	if _, err := regexp.Compile(pattern); err != nil {
+		return fmt.Errorf("%s is not a pattern: %w", flag, err)
+	}
+	return nil
+}
+
+func checkAddress(flag, address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = net.LookupPort("tcp", port)
+	}
+	if err != nil || port == "" || strings.ContainsFunc(address, unicode.IsSpace) {
+		return fmt.Errorf("%s %q is not an address; write HOST:PORT", flag, address)
+	}
+	return nil
+}

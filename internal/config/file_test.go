@@ -1,0 +1,168 @@
+package config
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+)
+
+func load(t *testing.T, text string, arguments ...string) (Node, *File, error) {
+	t.Helper()
+	settings := Default()
+	flags := settings.Flags()
+	if err := flags.Parse(arguments); err != nil {
+		t.Fatal(err)
+	}
+	file, err := ReadFile(secretFile(t, text))
+	if err == nil {
+		err = file.Apply(flags)
+	}
+	if err == nil {
+		err = file.Locate(settings.Check())
+	}
+	return settings, file, err
+}
+
+func TestKeysHaveRabbitMQsMeanings(t *testing.T) {
+	t.Setenv("PORT", "5673")
+	const pair = "\nssl_options.certfile = c\nssl_options.keyfile = k"
+	for text, change := range map[string]func(*Node){
+		"":                                func(*Node) {},
+		"listeners.tcp.default = $(PORT)": func(n *Node) { n.AMQP = []string{":5673"} },
+		"listeners.tcp.2 = ::1:2\nlisteners.tcp.1 = 127.0.0.1:1": func(n *Node) { n.AMQP = []string{"127.0.0.1:1", "[::1]:2"} },
+		"listeners.tcp = none\nlisteners.tcp.1 = 1":              func(n *Node) { n.AMQP = nil },
+		"management.tcp.port = 80":                               func(n *Node) { n.HTTP = []string{":80"} },
+		"management.tcp.ip = ::1":                                func(n *Node) { n.HTTP = []string{"[::1]:15672"} },
+		"prometheus.tcp.port = 9":                                func(n *Node) { n.Metrics = []string{":9"} },
+		"management.ssl.port = 443" + pair: func(n *Node) {
+			n.HTTP, n.HTTPS, n.AMQPSecurity.CertificateFile, n.AMQPSecurity.KeyFile = nil, []string{":443"}, "c", "k"
+		},
+		"ssl_options.verify = verify_peer":                                             func(n *Node) { n.AMQPSecurity.Clients = "required" },
+		"ssl_options.verify = verify_peer\nssl_options.fail_if_no_peer_cert = false":   func(n *Node) { n.AMQPSecurity.Clients = "optional" },
+		"ssl_options.versions.1 = tlsv1.2\nssl_options.versions.2 = tlsv1.1":           func(n *Node) { n.AMQPSecurity.Versions = []string{"1.2"} },
+		"loopback_users = none":                                                        func(n *Node) { n.LoopbackUsers = nil },
+		"loopback_users.guest = false":                                                 func(n *Node) { n.LoopbackUsers = nil },
+		`loopback_users.a\.b = true`:                                                   func(n *Node) { n.LoopbackUsers = []string{"a.b"} },
+		"default_user_tags.management = true\ndefault_user_tags.administrator = false": func(n *Node) { n.DefaultUserTags = []string{"management"} },
+		"auth_mechanisms.2 = PLAIN\nauth_mechanisms.1 = EXTERNAL":                      func(n *Node) { n.Mechanisms = []string{"EXTERNAL", "PLAIN"} },
+		"password_hashing_module = rabbit_password_hashing_sha512":                     func(n *Node) { n.PasswordHashing = "sha512" },
+		`default_permissions.read = ^a\.b$`:                                            func(n *Node) { n.DefaultPermissions.Read = `^a\.b$` },
+		"cluster_name = $(default_user)-1\ndefault_user = a":                           func(n *Node) { n.ClusterName, n.DefaultUser = "a-1", "a" },
+		"frame_max = 64KB":                                                          func(n *Node) { n.FrameMax = 64 << 10 },
+		"consumer_timeout = 1800000":                                                func(n *Node) { n.ConsumerTimeout = 30 * time.Minute },
+		"vm_memory_high_watermark.relative = 0.5":                                   func(n *Node) { n.MemoryLimit = Size(totalMemory() / 2) },
+		"vm_memory_high_watermark.absolute = 2Gi":                                   func(n *Node) { n.MemoryLimit = 2 << 30 },
+		"disk_free_limit.relative = 2.0":                                            func(n *Node) { n.DiskFreeLimit = Size(2 * totalMemory()) },
+		"disk_free_limit.absolute = 2GB\ndisk_free_limit.relative = 2.0":            func(n *Node) { n.DiskFreeLimit = 2e9 },
+		"log.console.level = critical\nlog.file.level = debug":                      func(n *Node) { n.LogLevel = "error" },
+		"queue_master_locator = min-masters":                                        func(*Node) {},
+		"definitions.import_backend = local_filesystem\ndefinitions.local.path = .": func(n *Node) { n.Definitions = "." },
+		"warren.heartbeat = 1\nheartbeat = 2":                                       func(n *Node) { n.Heartbeat = 1 },
+		"warren.cluster = :1\nwarren.join = a:1, b:2":                               func(n *Node) { n.Cluster, n.Join = ":1", []string{"a:1", "b:2"} },
+	} {
+		want := Default()
+		change(&want)
+		if got, _, err := load(t, text); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: %v\n got %+v\nwant %+v", text, err, got, want)
+		}
+	}
+}
+
+// The expected values are those that RabbitMQ 4.2's parser gives.
+func TestValuesAreReadAsRabbitMQReadsThem(t *testing.T) {
+	for written, want := range map[string]string{
+		"b # c": "b", "b#c": "b", "'b#c'": "b#c", "'b#c' # d": "b#c", "'b' # it's": "b", "' b '": " b ", "''": "", "'b": "'b", "it's": "it's",
+		`"b"`: `"b"`, `"b#c"`: `"b`, "b;c": "b;c", `b\`: `b\`, "`b`": "`b`", "b = c": "b = c",
+	} {
+		if got, _, err := load(t, "cluster_name = "+written+"\nheartbeat = 1\n"); err != nil || got.ClusterName != want || got.Heartbeat != 1 {
+			t.Errorf("%s: got %q (%v), want %q", written, got.ClusterName, err, want)
+		}
+	}
+}
+
+func TestAFileIsTheSameHoweverItWasSaved(t *testing.T) {
+	const clean = "default_user = zoë\n\n# a = comment\ndefault_vhost = 注文\n"
+	for name, text := range map[string]string{
+		"clean":           clean,
+		"Notepad":         "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"marked comment":  "\ufeff# first\n" + clean,
+		"old Mac":         strings.ReplaceAll(clean, "\n", "\r"),
+		"tabs":            strings.NewReplacer(" ", "\t", "\n", "\t\n\t").Replace(clean),
+		"no-break spaces": strings.ReplaceAll(clean, " ", "\u00a0"),
+		"no spaces":       strings.ReplaceAll(clean, " ", ""),
+		"no last newline": strings.TrimSpace(clean),
+		"Latin-1 comment": "# caf\xe9\n" + clean,
+	} {
+		if got, file, err := load(t, text); err != nil || got.DefaultUser != "zoë" || got.DefaultVhost != "注文" || len(file.Warnings) > 0 {
+			t.Errorf("%s: got %q, %q, %v and %v", name, got.DefaultUser, got.DefaultVhost, file.Warnings, err)
+		}
+	}
+}
+
+func TestABadFileIsRefusedWithLineAndCause(t *testing.T) {
+	for text, cause := range map[string]string{
+		"default_pass hunter2":                    "key = value",
+		"default_pass hunter2=x":                  "key = value",
+		"hunter2=":                                "missing",
+		"[section]":                               "key = value",
+		"include more.conf":                       "not supported",
+		"default_pass = 'hunter2' x":              "closing quote",
+		"default_pass = hunter2\xe9":              "UTF-8",
+		"default_pass = a$(hunter2)":              "neither a key nor a variable",
+		"default_pass = encrypted:hunter2":        "encrypted",
+		"default_pass = ''":                       "empty",
+		"cluster_name = $(cluster_name)":          "itself",
+		"heartbeat = 60s":                         "0 to 65535",
+		"frame_max = 2MB":                         "4096 to 1048576",
+		"max_message_size = 536870912":            "128 MiB",
+		"consumer_timeout = 30m":                  "milliseconds",
+		"handshake_timeout = 1":                   "200ms",
+		"vm_memory_high_watermark.relative = 0,4": "0 to 1",
+		"listeners.tcp.1 = 70000":                 "65535",
+		"listeners.ssl.1 = 5671":                  "needs a certificate",
+		"listeners.tcp.1 = 127.0.0.1:15672":       "is taken",
+		"auth_mechanisms.1 = GSSAPI":              "PLAIN",
+		"default_queue_type = stream":             "classic, quorum",
+		"default_permissions.read = *":            "not a pattern",
+		"definitions.import_backend = https":      "local_filesystem",
+		"load_definitions = missing.json":         "no such file",
+		"warren.lost_after = 1ms":                 "below",
+		"warren.lost_after = soon":                "duration",
+	} {
+		_, _, err := load(t, "# first\r\n\r\n"+text)
+		if got := fmt.Sprint(err); !strings.Contains(got, "line 3") || !strings.Contains(got, cause) || strings.Contains(got, "hunter2") {
+			t.Errorf("%q: got %v, want line 3 and %q", text, err, cause)
+		}
+	}
+	for text, cause := range map[string]string{inUTF16("\ufeffheartbeat = 1"): "UTF-8", strings.Repeat("#", maxFileSize+1): "1 MiB"} {
+		if _, _, err := load(t, text); !strings.Contains(fmt.Sprint(err), cause) {
+			t.Errorf("got %v, want %q", err, cause)
+		}
+	}
+}
+
+func TestWarningsNameLinesAndNeverValues(t *testing.T) {
+	_, file, err := load(t, "auth_ldap.password = $(hunter2)\nheartbeat = 1\nheartbeat = 2\ndefault_pass = hunter2#hunter2\nloopback_users.ada = true\nwarren.typo = hunter2")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var lines []int
+	for _, warning := range file.Warnings {
+		lines = append(lines, warning.Line)
+	}
+	if fmt.Sprint(lines) != "[1 2 4 5 6]" || strings.Contains(fmt.Sprint(file.Warnings), "hunter2") {
+		t.Errorf("got %v", file.Warnings)
+	}
+}
+
+func TestAFlagBeatsTheFileAndHidesNoMistakeInIt(t *testing.T) {
+	got, file, err := load(t, "heartbeat = 1\nchannel_max = 2", "--heartbeat=60")
+	if err != nil || got.Heartbeat != 60 || file.Source("heartbeat") != "" || file.Source("channel-max") != "line 2: channel_max" {
+		t.Errorf("got %d, %q and %v", got.Heartbeat, file.Source("channel-max"), err)
+	}
+	if _, _, err := load(t, "heartbeat = soon", "--heartbeat=60"); err == nil {
+		t.Error("the bad value passed")
+	}
+}

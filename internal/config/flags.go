@@ -1,0 +1,96 @@
+package config
+
+import (
+	"math"
+
+	"github.com/spf13/pflag"
+)
+
+// IsSecret reports whether a flag's value must never be shown.
+func IsSecret(flag string) bool {
+	return flag == "default-pass" || flag == "cluster-secret" || flag == "cluster-secret-also"
+}
+
+// Flags returns a flag for each setting. Variables and the file reach the settings through them too.
+func (n *Node) Flags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("settings", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.StringVar(&n.Name, "name", "", "this node's name (default: the one in the data directory, or the host's)")
+	flags.StringVar(&n.DataDirectory, "data-dir", n.DataDirectory, "where to keep the data")
+	n.listenerFlags(flags)
+	n.clusterFlags(flags)
+	n.loginFlags(flags)
+	n.limitFlags(flags)
+	flags.StringVar(&n.Definitions, "definitions", "", "import the definitions in this file or directory at the start")
+	flags.BoolVar(&n.SkipUnsupported, "skip-unsupported", false, "import --definitions without the items that Warren cannot honour")
+	flags.Var(oneOf(&n.Locator, "balanced", "client-local", "random"), "queue-leader-locator", "where a new queue goes")
+	flags.Var(oneOf(&n.DefaultQueueType, "classic", "quorum"), "default-queue-type", "the type of a queue that names none")
+	flags.Var(oneOf(&n.LogLevel, "debug", "info", "warning", "error", "none"), "log-level", "the least that is logged")
+	flags.Var(oneOf(&n.LogFormat, "text", "json"), "log-format", "the form of log lines")
+	return flags
+}
+
+func (n *Node) listenerFlags(flags *pflag.FlagSet) {
+	flags.Var(listOf(&n.AMQP), "amqp", "take AMQP connections at `HOST:PORT,...`, or none")
+	flags.Var(listOf(&n.AMQPS), "amqps", "take AMQP connections over TLS at `HOST:PORT,...`")
+	flags.Var(listOf(&n.HTTP), "http", "serve the HTTP API at `HOST:PORT,...`, or none")
+	flags.Var(listOf(&n.HTTPS), "https", "serve the HTTP API over TLS at `HOST:PORT,...`")
+	flags.Var(listOf(&n.Metrics), "metrics", "serve only the metrics at `HOST:PORT,...`")
+	flags.BoolVar(&n.ProxyProtocol, "proxy-protocol", false, "require a PROXY header on AMQP connections")
+	n.AMQPSecurity.flags(flags, "tls", "--amqps", "")
+	n.HTTPSecurity.flags(flags, "https", "--https", " (default: that of --amqps)")
+}
+
+func (t *TLS) flags(flags *pflag.FlagSet, prefix, listener, fallback string) {
+	flags.StringVar(&t.CertificateFile, prefix+"-cert", "", "the PEM `FILE` with the certificate of "+listener+fallback)
+	flags.StringVar(&t.KeyFile, prefix+"-key", "", "the PEM `FILE` with the key of "+listener+fallback)
+	flags.StringVar(&t.AuthorityFile, prefix+"-ca", "", "the PEM `FILE` with the authorities that "+listener+" trusts"+fallback)
+	flags.Var(oneOf(&t.Clients, none, "optional", "required"), prefix+"-client-certs", "whether clients of "+listener+" show a certificate")
+	flags.Var(listOf(&t.Versions, "1.2", "1.3"), prefix+"-versions", "the TLS versions of "+listener)
+}
+
+func (n *Node) clusterFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&n.ClusterName, "cluster-name", "", "the name that clients and the API show (default: one made from the cluster's id)")
+	flags.StringVar(&n.Cluster, "cluster", "", "meet other nodes at `HOST:PORT` (default: no cluster port)")
+	flags.StringVar(&n.Advertise, "advertise", "", "the `HOST:PORT` at which others reach the cluster port (default: --cluster)")
+	flags.StringSliceVar(&n.Join, "join", nil, "join the cluster of the nodes at `HOST:PORT,...`")
+	flags.StringVar(&n.Secret, "cluster-secret", "", "the `FILE` that holds the cluster's secret, or the secret")
+	flags.StringVar(&n.AlsoSecret, "cluster-secret-also", "", "the `FILE` or text of a second secret to accept during a rotation")
+	flags.BoolVar(&n.Witness, "witness", false, "vote, and hold no queues")
+	flags.IntVar(&n.DefaultFactor, "default-replication-factor", n.DefaultFactor, "copies of a queue that is declared through this node and names no factor")
+	flags.DurationVar(&n.SuspectAfter, "suspect-after", n.SuspectAfter, "a node that is silent this long is suspect")
+	flags.DurationVar(&n.LostAfter, "lost-after", n.LostAfter, "a node that is silent this long is lost")
+	flags.DurationVar(&n.RepairAfter, "repair-after", n.RepairAfter, "rebuild a lost node's copies elsewhere after this long")
+	flags.DurationVar(&n.UrgentRepairAfter, "urgent-repair-after", n.UrgentRepairAfter, "the same, for a queue with one copy left or fewer than its minimum")
+	flags.DurationVar(&n.OwnerTimeout, "owner-timeout", n.OwnerTimeout, "how long a client waits for a queue's owner")
+	flags.DurationVar(&n.ProposalTimeout, "proposal-timeout", n.ProposalTimeout, "how long a declare, bind or delete waits for a majority")
+}
+
+func (n *Node) loginFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&n.DefaultUser, "default-user", n.DefaultUser, "the first user of a new cluster")
+	flags.StringVar(&n.DefaultPassword, "default-pass", n.DefaultPassword, "that user's password")
+	flags.Var(listOf(&n.DefaultUserTags), "default-user-tags", "that user's tags, or none")
+	flags.StringVar(&n.DefaultVhost, "default-vhost", n.DefaultVhost, "the first vhost of a new cluster")
+	flags.StringVar(&n.DefaultPermissions.Configure, "default-configure", n.DefaultPermissions.Configure, "the `PATTERN` of what that user may configure there")
+	flags.StringVar(&n.DefaultPermissions.Write, "default-write", n.DefaultPermissions.Write, "the `PATTERN` of what that user may write to there")
+	flags.StringVar(&n.DefaultPermissions.Read, "default-read", n.DefaultPermissions.Read, "the `PATTERN` of what that user may read from there")
+	flags.Var(listOf(&n.LoopbackUsers), "loopback-users", "the users who may log in only from this machine, or none")
+	flags.Var(oneOf(&n.PasswordHashing, "pbkdf2", "sha256", "sha512", "md5"), "password-hashing", "the hash of new passwords")
+	flags.Var(listOf(&n.Mechanisms, mechanisms...), "auth-mechanisms", "the ways in which AMQP clients may log in")
+	flags.Var(oneOf(&n.CertificateLogin, "distinguished_name", "common_name", "subject_alternative_name"), "cert-login-from",
+		"the `PART` of a certificate that names the user: distinguished_name, common_name or subject_alternative_name")
+	flags.Var(oneOf(&n.CertificateNameType, "dns", "email", "uri", "ip"), "cert-login-san-type", "the type of that alternative name")
+	flags.Var(&number{&n.CertificateNameIndex, 0, math.MaxUint16}, "cert-login-san-index", "which name of that type, counted from 0")
+}
+
+func (n *Node) limitFlags(flags *pflag.FlagSet) {
+	flags.Var(&number{&n.Heartbeat, 0, math.MaxUint16}, "heartbeat", "the heartbeat time-out offered to clients, in `SECONDS`; 0 offers none")
+	flags.Var(&number{&n.ChannelMax, 0, math.MaxUint16}, "channel-max", "the most channels on a connection; 0 means 65535")
+	flags.Var(&number{&n.FrameMax, 4096, 1 << 20}, "frame-max", "the largest frame, in `BYTES`")
+	flags.Var(&n.MaxMessageSize, "max-message-size", "the largest message body")
+	flags.Var(&n.MemoryLimit, "memory-limit", "the memory that this node may use")
+	flags.Lookup("memory-limit").DefValue = "60% of the cgroup's or the machine's"
+	flags.Var(&n.DiskFreeLimit, "disk-free-limit", "pause publishes to this node's queues below this much free disk")
+	flags.DurationVar(&n.HandshakeTimeout, "handshake-timeout", n.HandshakeTimeout, "how long a client has to log in")
+	flags.DurationVar(&n.ConsumerTimeout, "consumer-timeout", 0, "cancel a consumer that leaves a delivery unacknowledged this long (default: never)")
+}

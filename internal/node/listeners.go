@@ -1,0 +1,163 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/internal/config"
+	"github.com/warrenmq/warren/internal/httpapi"
+	"github.com/warrenmq/warren/internal/socket"
+)
+
+const metricsProtocol = "http/prometheus"
+
+// A portKind is the listeners of one protocol, which has RabbitMQ's name for it.
+type portKind struct {
+	protocol, flag string
+	addresses      []string
+	security       *config.TLS
+}
+
+func amqpPorts(settings config.Node) []portKind {
+	return []portKind{{"amqp", "--amqp", settings.AMQP, nil}, {"amqp/ssl", "--amqps", settings.AMQPS, &settings.AMQPSecurity}}
+}
+
+func httpPorts(settings config.Node) []portKind {
+	return []portKind{
+		{"http", "--http", settings.HTTP, nil},
+		{"https", "--https", settings.HTTPS, new(settings.SecurityOfHTTPS())},
+		{metricsProtocol, "--metrics", settings.Metrics, nil},
+	}
+}
+
+// A listener is an open port for clients. Whoever serves it adds its TLS, if it has any.
+type listener struct {
+	net.Listener
+	protocol, flag string
+	tls            *tls.Config
+}
+
+// probePorts tries the ports that open later, since an open port is a promise. A used one should still fail first.
+func (p *process) probePorts() error {
+	for _, kind := range amqpPorts(p.settings) {
+		for _, address := range kind.addresses {
+			if err := probe(kind.flag, address); err != nil {
+				return err
+			}
+		}
+	}
+	return probe("--cluster", p.settings.Cluster)
+}
+
+func (p *process) openListeners(kinds []portKind) (opened []listener, err error) {
+	for _, kind := range kinds {
+		for _, address := range kind.addresses {
+			l := listener{protocol: kind.protocol, flag: kind.flag}
+			if l.Listener, err = listen(kind.flag, address); err != nil {
+				closeListeners(opened)
+				return nil, err
+			}
+			if kind.security != nil {
+				l.tls = p.certificates[kind.protocol].Config()
+			}
+			opened = append(opened, l)
+		}
+	}
+	return opened, nil
+}
+
+func closeListeners(listeners []listener) {
+	for _, l := range listeners {
+		_ = l.Close() // it may be closed already
+	}
+}
+
+func (p *process) announce(listeners []listener) {
+	p.loop.Do(func() {
+		for _, l := range listeners {
+			p.reporter.AddListener(l.protocol, l.Addr())
+		}
+	})
+}
+
+func (p *process) openHTTP(api *httpapi.Server) (err error) {
+	if p.httpListeners, err = p.openListeners(httpPorts(p.settings)); err != nil {
+		return err
+	}
+	for _, l := range p.httpListeners {
+		if l.protocol == metricsProtocol {
+			p.serveHTTP(l, http.NotFoundHandler())
+		} else {
+			p.serveHTTP(l, api)
+		}
+	}
+	return nil
+}
+
+// serveHTTP leaves the deadline for a request's body to the handler.
+func (p *process) serveHTTP(l listener, handler http.Handler) {
+	server := &http.Server{
+		Handler: handler, ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+	}
+	if l.tls != nil {
+		l.Listener = tls.NewListener(l.Listener, l.tls)
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			p.log.Error("an HTTP port has stopped", "address", l.Addr().String(), "error", err)
+		}
+	})
+	p.cleanups = append(p.cleanups, func() {
+		_ = server.Close() // nobody is left to tell
+		serving.Wait()
+	})
+}
+
+func (p *process) openAMQP() (err error) {
+	if p.amqpListeners, err = p.openListeners(amqpPorts(p.settings)); err != nil {
+		return err
+	}
+	p.announce(p.amqpListeners)
+	ctx, drop := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	for _, l := range p.amqpListeners {
+		entrance := socket.Entrance{Proxy: p.settings.ProxyProtocol, TLS: l.tls, Timeout: p.settings.HandshakeTimeout, Log: p.log}
+		serving.Go(func() {
+			socket.Accept(l, p.log, func(conn net.Conn) { serving.Go(func() { entrance.Admit(ctx, conn, p.gateway.Serve) }) })
+		})
+	}
+	p.cleanups = append(p.cleanups, func() {
+		closeListeners(p.amqpListeners)
+		drop()            // first, or closing a TLS connection could wait for its client
+		p.gateway.Close() // the loop has stopped, so this needs no turn
+		serving.Wait()
+	})
+	return nil
+}
+
+// logReady always names amqp and http, and the other listeners where there are any.
+func (p *process) logReady() {
+	bound := map[string][]string{}
+	for _, l := range slices.Concat(p.amqpListeners, p.httpListeners) {
+		bound[l.flag] = append(bound[l.flag], l.Addr().String())
+	}
+	addresses := func(name string) string { return strings.Join(bound["--"+name], ",") }
+	attributes := []any{"amqp", cmp.Or(addresses("amqp"), "none"), "http", cmp.Or(addresses("http"), "none"), "node", p.directory.Name}
+	for _, name := range []string{"amqps", "https", "metrics"} {
+		if list := addresses(name); list != "" {
+			attributes = append(attributes, name, list)
+		}
+	}
+	p.log.Info("ready", attributes...)
+}
