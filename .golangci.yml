@@ -11,16 +11,16 @@ linters:
     depguard:
       # A package under internal/ imports only packages on earlier lines:
       #
-      #   1  ident wire buffer version management disk loop amqp
-      #   2  message socket auth config
+      #   1  ident wire buffer version disk loop amqp pattern meter
+      #   2  message socket auth config management
       #   3  replica placement peer
       #   4  store queue catalog protocol
       #   5  route consensus
-      #   6  controller courier
-      #   7  outbox
+      #   6  controller courier topology
+      #   7  outbox definitions
       #   8  host gateway
       #   9  report
-      #  10  httpapi
+      #  10  httpapi metrics
       #  11  node
       #  12  cli
       #
@@ -32,37 +32,45 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{message,socket,auth,config,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,outbox,host,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{message,socket,auth,config,management,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/ident$
             - pkg: github.com/warrenmq/warren/internal/wire$
             - pkg: github.com/warrenmq/warren/internal/disk$
             - pkg: github.com/warrenmq/warren/internal/loop$
+            - pkg: github.com/warrenmq/warren/internal/pattern$
+            - pkg: github.com/warrenmq/warren/internal/meter$
         line-1-shared-with-tools:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{message,socket,auth,config,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,outbox,host,gateway,report,httpapi,node,cli,client,perf,devcluster}/**"
+            - "!**/internal/{message,socket,auth,config,management,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli,client,perf,devcluster}/**"
           deny:
-            - pkg: github.com/warrenmq/warren/internal/amqp$
             - pkg: github.com/warrenmq/warren/internal/buffer$
             - pkg: github.com/warrenmq/warren/internal/version$
-            - pkg: github.com/warrenmq/warren/internal/management$
+            - pkg: github.com/warrenmq/warren/internal/amqp$
         line-2:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,outbox,host,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/message$
             - pkg: github.com/warrenmq/warren/internal/socket$
             - pkg: github.com/warrenmq/warren/internal/auth$
             - pkg: github.com/warrenmq/warren/internal/config$
+        line-2-shared-with-tools:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli,client,perf,devcluster}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/management$
         line-3:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{store,queue,catalog,protocol,route,consensus,controller,courier,outbox,host,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/replica$
             - pkg: github.com/warrenmq/warren/internal/placement$
@@ -71,7 +79,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{route,consensus,controller,courier,outbox,host,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/store$
             - pkg: github.com/warrenmq/warren/internal/queue$
@@ -81,7 +89,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{controller,courier,outbox,host,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/route$
             - pkg: github.com/warrenmq/warren/internal/consensus$
@@ -89,22 +97,24 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{outbox,host,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/controller$
             - pkg: github.com/warrenmq/warren/internal/courier$
+            - pkg: github.com/warrenmq/warren/internal/topology$
         line-7:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{host,gateway,report,httpapi,node,cli}/**"
+            - "!**/internal/{host,gateway,report,httpapi,metrics,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/outbox$
+            - pkg: github.com/warrenmq/warren/internal/definitions$
         line-8:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{report,httpapi,node,cli}/**"
+            - "!**/internal/{report,httpapi,metrics,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/host$
             - pkg: github.com/warrenmq/warren/internal/gateway$
@@ -112,7 +122,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{httpapi,node,cli}/**"
+            - "!**/internal/{httpapi,metrics,node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/report$
         line-10:
@@ -122,6 +132,7 @@ linters:
             - "!**/internal/{node,cli}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/httpapi$
+            - pkg: github.com/warrenmq/warren/internal/metrics$
         line-11:
           files:
             - "**/internal/**"

@@ -1,5 +1,5 @@
-// Package catalog is the state that Raft replicates: members, users,
-// exchanges, bindings and queue records. It is a pure state machine.
+// Package catalog is the state that Raft replicates: members, users, vhosts,
+// policies, exchanges, bindings and queue records. It is a pure state machine.
 //
 // Records never change once they are in the catalog: a change replaces one. So
 // a caller may keep a record, and a snapshot may be encoded on another goroutine.
@@ -16,9 +16,6 @@ import (
 // Protocol is the version of the commands, snapshots and peer frames of this build.
 const Protocol = 1
 
-// DefaultVhost is the vhost that every cluster starts with.
-const DefaultVhost = "/"
-
 // Catalog is the cluster's state as of one Index.
 type Catalog struct {
 	index     Index
@@ -26,10 +23,11 @@ type Catalog struct {
 	lastQueue ident.Queue
 	members   []*Member // in order of joining
 	// sequences has the number of each member's last command in its current boot.
-	sequences map[ident.Node]uint64
-	users     map[string]*User
-	vhosts    map[string]*Vhost
-	queues    map[ident.Queue]*Queue
+	sequences  map[ident.Node]uint64
+	users      map[string]*User
+	vhosts     map[string]*Vhost
+	queues     map[ident.Queue]*Queue
+	parameters map[string]*Parameter
 
 	// The rest is derived.
 	loads      map[ident.Node]*load
@@ -44,19 +42,13 @@ type load struct {
 	shared map[ident.Node]int
 }
 
-// Vhost is a namespace of exchanges and queues.
-type Vhost struct {
-	exchanges map[string]*Exchange
-	queues    map[string]*Queue
-	from      map[string]bindingSet
-	to        map[destination]bindingSet
-}
-
 // Changes says what has happened since they were last taken, in order.
 type Changes struct {
 	Members  []MemberChange
 	Queues   []QueueChange
 	Bindings []BindingChange
+	// Access says that a user, a permission or a limit has changed, or that a vhost has gone.
+	Access bool
 }
 
 // MemberChange has a nil Old for a new member.
@@ -82,20 +74,20 @@ func New() *Catalog {
 	return &Catalog{
 		sequences: map[ident.Node]uint64{}, users: map[string]*User{}, vhosts: map[string]*Vhost{},
 		queues: map[ident.Queue]*Queue{}, loads: map[ident.Node]*load{}, exclusive: map[Connection][]ident.Queue{},
-		replicated: map[ident.Queue]*Queue{},
+		replicated: map[ident.Queue]*Queue{}, parameters: map[string]*Parameter{},
 	}
 }
 
-// Found returns the first state of a cluster.
-func Found(founder Member, user User) *Snapshot {
-	founder.Health = Joining
-	snapshot := &Snapshot{Protocol: Protocol, Index: 1, Members: []*Member{&founder}, Users: []*User{&user}, Vhosts: []string{DefaultVhost}}
-	for name, kind := range map[string]ExchangeType{
-		"amq.direct": Direct, "amq.fanout": Fanout, "amq.topic": Topic, "amq.headers": Headers, "amq.match": Headers,
-	} {
-		snapshot.Exchanges = append(snapshot.Exchanges, &Exchange{Vhost: DefaultVhost, Name: name, Type: kind, Durable: true})
+// Found returns the first state of a cluster, which has one vhost and whatever some commands add.
+func Found(founder Member, vhost string, commands ...Command) *Snapshot {
+	c := New()
+	c.index = 1
+	c.join(founder)
+	c.putVhost(VhostRecord{Name: vhost, Description: "Default virtual host"})
+	for i := range commands {
+		c.execute(founder.ID, &commands[i])
 	}
-	return snapshot
+	return c.Snapshot()
 }
 
 // TakeChanges returns the changes so far, and starts a new list.
@@ -151,12 +143,6 @@ func (c *Catalog) Sequence(id ident.Node) uint64 { return c.sequences[id] }
 // Owned is the number of queues that a member owns.
 func (c *Catalog) Owned(id ident.Node) int { return c.load(id).owned }
 
-// User returns a user, or the zero User.
-func (c *Catalog) User(name string) User { return *cmp.Or(c.users[name], &User{}) }
-
-// Vhost returns a vhost, or nil. It is valid until the catalog changes.
-func (c *Catalog) Vhost(name string) *Vhost { return c.vhosts[name] }
-
 // Queue returns a queue, or nil.
 func (c *Catalog) Queue(id ident.Queue) *Queue { return c.queues[id] }
 
@@ -175,21 +161,6 @@ func compareQueues(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) }
 
 // Down reports whether a queue's epoch belongs to a boot that has ended.
 func (c *Catalog) Down(queue *Queue) bool { return !c.Lives(queue.Owner, queue.Boot) }
-
-// ExchangeCount counts the exchanges, the default ones included.
-func (c *Catalog) ExchangeCount() int {
-	count := 0
-	for _, vhost := range c.vhosts {
-		count += 1 + len(vhost.exchanges)
-	}
-	return count
-}
-
-// Exchange returns an exchange, or nil.
-func (v *Vhost) Exchange(name string) *Exchange { return v.exchanges[name] }
-
-// Queue returns a queue, or nil.
-func (v *Vhost) Queue(name string) *Queue { return v.queues[name] }
 
 func (c *Catalog) load(id ident.Node) *load {
 	if c.loads[id] == nil {

@@ -34,6 +34,22 @@ type Command struct {
 	// Leave says that the proposing node is shutting down.
 	Leave bool `json:"leave,omitempty"`
 
+	PutUser      *User            `json:"put_user,omitempty"`
+	DeleteUser   string           `json:"delete_user,omitempty"`
+	PutVhost     *VhostRecord     `json:"put_vhost,omitempty"`
+	DeleteVhost  string           `json:"delete_vhost,omitempty"`
+	SetLimit     *SetLimit        `json:"set_limit,omitempty"`
+	Permit       *Permission      `json:"permit,omitempty"`
+	Revoke       *Access          `json:"revoke,omitempty"`
+	PermitTopic  *TopicPermission `json:"permit_topic,omitempty"`
+	RevokeTopics *RevokeTopics    `json:"revoke_topics,omitempty"`
+	PutPolicy    *Policy          `json:"put_policy,omitempty"`
+	DeletePolicy *PolicyName      `json:"delete_policy,omitempty"`
+	SetParameter *Parameter       `json:"set_parameter,omitempty"`
+
+	// Secure and Relax come from a queue's owner, and set and clear Secured.
+	Secure *Change `json:"secure,omitempty"`
+	Relax  *Change `json:"relax,omitempty"`
 	// SetInSync comes from a queue's owner, Assign and Appoint from the controller, and Promote from a user.
 	SetInSync *Change `json:"set_in_sync,omitempty"`
 	Assign    *Change `json:"assign,omitempty"`
@@ -81,6 +97,8 @@ type DeclareQueue struct {
 	Definition
 	Locator placement.Locator `json:"locator,omitempty"`
 	Seed    uint64            `json:"seed,omitempty"`
+	// Home, unless 0, is the node that a user has chosen as the owner.
+	Home ident.Node `json:"home,omitempty"`
 	// Avoid lists nodes that the proposer knows to be gone ahead of the verdict.
 	Avoid []ident.Node `json:"avoid,omitempty"`
 }
@@ -108,6 +126,8 @@ const (
 	NoRoom
 	// NoMajority is given by the proposer, when no answer came in time. The command may still apply.
 	NoMajority
+	// OverLimit refuses a queue in a vhost that has as many as it may.
+	OverLimit
 )
 
 // Apply applies an entry, and tells report the number and the outcome of each
@@ -166,6 +186,42 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 		return c.offer(*command.Offer)
 	case command.Consumed != nil:
 		return c.inEpoch(command.Consumed, c.noteConsumer)
+	case command.Secure != nil:
+		return c.onVersion(command.Secure, c.secure)
+	case command.Relax != nil:
+		return c.onVersion(command.Relax, c.relax)
+	default:
+		return c.administer(command)
+	}
+	return Done
+}
+
+func (c *Catalog) administer(command *Command) Outcome {
+	switch {
+	case command.PutUser != nil:
+		c.putUser(*command.PutUser)
+	case command.DeleteUser != "":
+		c.deleteUser(command.DeleteUser)
+	case command.PutVhost != nil:
+		c.putVhost(*command.PutVhost)
+	case command.DeleteVhost != "":
+		return c.deleteVhost(command.DeleteVhost)
+	case command.SetLimit != nil:
+		return c.setLimit(command.SetLimit)
+	case command.Permit != nil:
+		return c.changeAccess(command.Permit.Access, command.Permit.grant)
+	case command.Revoke != nil:
+		return c.changeAccess(*command.Revoke, command.Revoke.revoke)
+	case command.PermitTopic != nil:
+		return c.changeAccess(command.PermitTopic.Access, command.PermitTopic.grant)
+	case command.RevokeTopics != nil:
+		return c.changeAccess(command.RevokeTopics.Access, command.RevokeTopics.revoke)
+	case command.PutPolicy != nil:
+		return c.setPolicy(command.PutPolicy.PolicyName, command.PutPolicy)
+	case command.DeletePolicy != nil:
+		return c.setPolicy(*command.DeletePolicy, nil)
+	case command.SetParameter != nil:
+		c.setParameter(command.SetParameter)
 	}
 	return Done
 }

@@ -22,10 +22,13 @@ type Claim struct {
 	Epoch ident.Epoch `json:"epoch"`
 }
 
-// Replicated reports whether the queue asks for more than one copy.
-func (d *Definition) Replicated() bool { return d.Factor > 1 }
+// Spreads reports whether the queue has, or is to get, more than one copy.
+func (q *Queue) Spreads() bool { return q.Factor > 1 || len(q.Copies) > 1 }
 
-// ReplicatedQueues lists the queues that ask for more than one copy, by id.
+// Replicated reports whether the queue's owner must journal every entry, and deliver only what is committed.
+func (q *Queue) Replicated() bool { return q.Secured || q.Spreads() }
+
+// ReplicatedQueues lists the replicated queues by id.
 func (c *Catalog) ReplicatedQueues() []*Queue {
 	return slices.SortedFunc(maps.Values(c.replicated), compareQueues)
 }
@@ -46,8 +49,13 @@ func (c *Catalog) MinCopies(queue *Queue) int {
 	if queue.MinCopies > 0 {
 		return queue.MinCopies
 	}
-	return (c.WantedCopies(queue) + 1) / 2
+	if queue.Interim > 0 {
+		return min(queue.Interim, c.defaultMinimum(queue))
+	}
+	return c.defaultMinimum(queue)
 }
+
+func (c *Catalog) defaultMinimum(queue *Queue) int { return (c.WantedCopies(queue) + 1) / 2 }
 
 func without(nodes []ident.Node, node ident.Node) []ident.Node {
 	return slices.DeleteFunc(slices.Clone(nodes), func(other ident.Node) bool { return other == node })
@@ -76,13 +84,29 @@ func (c *Catalog) setInSync(queue *Queue, nodes []ident.Node) Outcome {
 }
 
 func (c *Catalog) assign(queue *Queue, nodes []ident.Node) Outcome {
-	if c.Down(queue) || !slices.Contains(nodes, queue.Owner) {
+	if c.Down(queue) || !queue.Secured || !slices.Contains(nodes, queue.Owner) {
 		return Outdated
 	}
 	c.changeQueue(queue, func(q *Queue) {
 		q.Copies = nodes
 		q.InSync = slices.DeleteFunc(slices.Clone(q.InSync), func(node ident.Node) bool { return !slices.Contains(nodes, node) })
 	})
+	return Done
+}
+
+func (c *Catalog) secure(queue *Queue, _ []ident.Node) Outcome {
+	if c.Down(queue) {
+		return Outdated
+	}
+	c.changeQueue(queue, func(q *Queue) { q.Secured = true })
+	return Done
+}
+
+func (c *Catalog) relax(queue *Queue, _ []ident.Node) Outcome {
+	if c.Down(queue) {
+		return Outdated
+	}
+	c.changeQueue(queue, func(q *Queue) { q.Secured, q.Pinned = false, false })
 	return Done
 }
 
@@ -131,7 +155,7 @@ func (c *Catalog) noteConsumer(queue *Queue) Outcome {
 func (c *Catalog) grant(q *Queue, node ident.Node) {
 	q.Owner, q.Boot, q.Epoch = node, c.Member(node).Boot, q.Epoch+1
 	q.Successor, q.Pinned, q.Offers = 0, false, nil
-	if q.Replicated() {
+	if q.Secured {
 		q.Granted = c.index
 	} else {
 		q.Lineage = q.Epoch

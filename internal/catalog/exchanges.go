@@ -34,12 +34,28 @@ func compareBindings(a, b *Binding) int {
 // Binding returns the record of an equal binding, or nil.
 func (v *Vhost) Binding(binding *Binding) *Binding { return v.from[binding.Source][binding.identity()] }
 
+// Bindings lists the vhost's bindings in no order.
+func (v *Vhost) Bindings() (all []*Binding) {
+	for _, set := range v.from {
+		all = slices.AppendSeq(all, maps.Values(set))
+	}
+	return all
+}
+
+// BindingsFrom lists the bindings from an exchange, oldest first.
+func (v *Vhost) BindingsFrom(source string) []*Binding { return sorted(v.from[source]) }
+
+// BindingsTo lists the bindings to a queue or, if that is 0, to an exchange, oldest first.
+func (v *Vhost) BindingsTo(queue ident.Queue, exchange string) []*Binding {
+	return sorted(v.to[destination{queue, exchange}])
+}
+
 func (c *Catalog) declareExchange(exchange Exchange) Outcome {
 	vhost := c.vhosts[exchange.Vhost]
 	if vhost == nil || vhost.exchanges[exchange.Name] != nil {
 		return Outdated
 	}
-	if exchange.Created = c.index; exchange.Type == Delayed {
+	if exchange.Created, exchange.Applied = c.index, vhost.match(exchange.Name, ToExchanges); exchange.Type == Delayed {
 		definition := Definition{
 			Vhost: exchange.Vhost, Name: "amq.delayed." + exchange.Name, Durable: true,
 			Delays: exchange.Name, Factor: exchange.Factor, MinCopies: exchange.MinCopies,

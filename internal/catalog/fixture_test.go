@@ -5,7 +5,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/warrenmq/warren/internal/auth"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 )
@@ -21,7 +20,7 @@ type cluster struct {
 // newCluster has nodes 1 and 2, named n1 and n2, in boots 1 and 2.
 func newCluster(t rapid.TB) cluster {
 	c := cluster{catalog.New(), t}
-	c.Restore(catalog.Found(catalog.Member{ID: 1, Name: "n1"}, catalog.User{Name: "guest", Hash: auth.NewHash("guest", [4]byte{})}))
+	c.Restore(catalog.Found(catalog.Member{ID: 1, Name: "n1"}, vhost, catalog.Command{PutUser: &catalog.User{Name: "guest"}}))
 	c.register(1)
 	c.expect(catalog.Done, join(2, "n2"))
 	c.register(2)

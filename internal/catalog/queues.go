@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/warrenmq/warren/internal/ident"
@@ -18,6 +19,8 @@ func (c *Catalog) putQueue(queue *Queue) {
 	}
 	if c.count(queue, 1); queue.Replicated() {
 		c.replicated[queue.ID] = queue
+	} else {
+		delete(c.replicated, queue.ID)
 	}
 	c.queues[queue.ID], c.vhosts[queue.Vhost].queues[queue.Name] = queue, queue
 	c.changes.Queues = append(c.changes.Queues, QueueChange{Old: old, New: queue})
@@ -29,6 +32,9 @@ func (c *Catalog) changeQueue(old *Queue, change func(*Queue)) {
 	queue.Version++
 	if change(&queue); !c.canSucceed(&queue, queue.Successor) {
 		queue.Successor = 0
+	}
+	if queue.Interim > 0 && len(queue.InSync) >= c.defaultMinimum(&queue) {
+		queue.Interim = 0
 	}
 	c.putQueue(&queue)
 }
@@ -49,7 +55,9 @@ func (c *Catalog) removeQueue(queue *Queue, discarded bool) {
 }
 
 func (c *Catalog) count(queue *Queue, step int) {
-	c.load(queue.Owner).owned += step
+	if c.load(queue.Owner).owned += step; !queue.Internal() {
+		c.vhosts[queue.Vhost].declared += step
+	}
 	for _, node := range queue.Copies {
 		c.load(node).copies += step
 		c.load(queue.Owner).shared[node] += step
@@ -75,21 +83,24 @@ func (c *Catalog) declareQueue(proposer ident.Node, command *DeclareQueue) Outco
 	if vhost == nil || vhost.queues[command.Name] != nil {
 		return Outdated
 	}
-	candidates, locator := c.Candidates(command.Avoid...), command.Locator
+	if !command.Internal() && vhost.Limits.Reached(MaxQueues, vhost.declared) {
+		return OverLimit
+	}
+	queue := &Queue{Definition: command.Definition, OwnFactor: command.Factor, OwnMinCopies: command.MinCopies, Version: 1, Created: c.index}
+	queue.apply(vhost.matchQueue(&queue.Definition))
+	candidates, locator := c.Candidates(command.Avoid...), cmp.Or(queue.Applied.locator(), command.Locator)
 	if len(candidates) == 0 {
 		return NoRoom
 	}
-	if command.IsExclusive() {
+	if command.IsExclusive() || command.Home != 0 {
 		locator = placement.ClientLocal
 	}
-	owner := placement.Owner(candidates, locator, proposer, command.Seed)
-	copies := append([]ident.Node{owner}, placement.Backups(candidates, owner, max(command.Factor-1, 0), c.load(owner).shared)...)
+	owner := placement.Owner(candidates, locator, cmp.Or(command.Home, proposer), command.Seed)
 	c.lastQueue++
-	c.putQueue(&Queue{
-		ID: c.lastQueue, Definition: command.Definition, Copies: copies, Version: 1, Created: c.index,
-		Pinned: command.Replicated() && locator == placement.ClientLocal,
-		Grant:  replica.Grant{Owner: owner, Boot: c.Member(owner).Boot, Epoch: 1, InSync: copies},
-	})
+	queue.ID, queue.Secured, queue.Pinned = c.lastQueue, queue.Spreads(), queue.Spreads() && locator == placement.ClientLocal
+	queue.Copies = append([]ident.Node{owner}, placement.Backups(candidates, owner, max(queue.Factor-1, 0), c.load(owner).shared)...)
+	queue.Grant = replica.Grant{Owner: owner, Boot: c.Member(owner).Boot, Epoch: 1, InSync: queue.Copies}
+	c.putQueue(queue)
 	return Done
 }
 

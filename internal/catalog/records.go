@@ -1,8 +1,9 @@
 package catalog
 
 import (
+	"strings"
+
 	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/auth"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/replica"
 )
@@ -50,12 +51,6 @@ type Member struct {
 	Protocol int `json:"protocol,omitempty"`
 }
 
-// User may log in.
-type User struct {
-	Name string    `json:"name"`
-	Hash auth.Hash `json:"hash"`
-}
-
 // ExchangeType is how an exchange matches its bindings.
 type ExchangeType string
 
@@ -82,6 +77,7 @@ type Exchange struct {
 	Internal   bool         `json:"internal,omitempty"`
 	Arguments  amqp.Table   `json:"arguments,omitempty"`
 	Created    Index        `json:"created,omitempty"`
+	Applied    *Applied     `json:"applied,omitempty"`
 	// A Delayed exchange keeps its messages in Queue, which has Factor and MinCopies.
 	Queue     ident.Queue `json:"queue,omitempty"`
 	Factor    int         `json:"factor,omitempty"`
@@ -137,6 +133,15 @@ type Queue struct {
 	ID ident.Queue `json:"id"`
 	Definition
 	replica.Grant
+	// Applied is nil if no policy matches. It may set Factor and MinCopies, so what was declared is kept here.
+	Applied      *Applied `json:"applied,omitempty"`
+	OwnFactor    int      `json:"own_factor,omitempty"`
+	OwnMinCopies int      `json:"own_min_copies,omitempty"`
+	// Interim, unless 0, caps the default minimum until a raised factor has been reached that far.
+	Interim int `json:"interim,omitempty"`
+	// Secured says that the owner has all of the queue on disk, transient messages too, and
+	// journals every entry. Only then does the queue get other copies, or keep its lineage.
+	Secured bool `json:"secured,omitempty"`
 	// Copies are the nodes assigned to store the queue, the owner among them.
 	Copies []ident.Node `json:"copies"`
 	// Version rises with every change of the record.
@@ -181,6 +186,12 @@ func (d *Definition) Type() QueueType {
 
 // IsExclusive reports whether the queue belongs to one connection.
 func (d *Definition) IsExclusive() bool { return d.Exclusive != Connection{} }
+
+// IsReply reports whether the queue stands behind direct reply-to.
+func (d *Definition) IsReply() bool { return strings.HasPrefix(d.Name, ReplyPrefix) }
+
+// Internal reports whether the broker made the queue for its own use.
+func (d *Definition) Internal() bool { return d.Delays != "" || d.IsReply() }
 
 // Survives reports whether the queue outlives its nodes' processes.
 func (d *Definition) Survives() bool { return d.Durable && !d.IsExclusive() }

@@ -25,7 +25,7 @@ type Offer struct {
 // that was on its way to add it.
 func (c *Catalog) distrust(node ident.Node, doubtful []ident.Queue, all bool) {
 	for _, queue := range c.ReplicatedQueues() {
-		if _, named := slices.BinarySearch(doubtful, queue.ID); slices.Contains(queue.Copies, node) && (named || all || !queue.Survives()) {
+		if _, named := slices.BinarySearch(doubtful, queue.ID); queue.Secured && slices.Contains(queue.Copies, node) && (named || all || !queue.Survives()) {
 			c.changeQueue(queue, func(q *Queue) {
 				q.InSync = without(q.InSync, node)
 				q.Offers = slices.DeleteFunc(slices.Clone(q.Offers), func(offer Offer) bool { return offer.Node == node })

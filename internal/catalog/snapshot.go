@@ -13,17 +13,21 @@ import (
 
 // Snapshot is a catalog's whole state.
 type Snapshot struct {
-	Protocol  int                   `json:"protocol"`
-	Index     Index                 `json:"index"`
-	LastBoot  ident.Boot            `json:"last_boot"`
-	LastQueue ident.Queue           `json:"last_queue"`
-	Members   []*Member             `json:"members"`
-	Sequences map[ident.Node]uint64 `json:"sequences"`
-	Users     []*User               `json:"users"`
-	Vhosts    []string              `json:"vhosts"`
-	Exchanges []*Exchange           `json:"exchanges"`
-	Queues    []*Queue              `json:"queues"`
-	Bindings  []*Binding            `json:"bindings"`
+	Protocol    int                   `json:"protocol"`
+	Index       Index                 `json:"index"`
+	LastBoot    ident.Boot            `json:"last_boot"`
+	LastQueue   ident.Queue           `json:"last_queue"`
+	Members     []*Member             `json:"members"`
+	Sequences   map[ident.Node]uint64 `json:"sequences"`
+	Users       []*User               `json:"users"`
+	Vhosts      []*VhostRecord        `json:"vhosts"`
+	Permissions []*Permission         `json:"permissions"`
+	Topics      []*TopicPermission    `json:"topics"`
+	Policies    []*Policy             `json:"policies"`
+	Parameters  []*Parameter          `json:"parameters"`
+	Exchanges   []*Exchange           `json:"exchanges"`
+	Queues      []*Queue              `json:"queues"`
+	Bindings    []*Binding            `json:"bindings"`
 }
 
 // Snapshot gathers the records, which is quick. Encoding them may happen anywhere.
@@ -31,24 +35,28 @@ func (c *Catalog) Snapshot() *Snapshot {
 	s := &Snapshot{
 		Protocol: Protocol, Index: c.index, LastBoot: c.lastBoot, LastQueue: c.lastQueue,
 		Members: slices.Clone(c.members), Sequences: maps.Clone(c.sequences), Users: slices.Collect(maps.Values(c.users)),
-		Vhosts: slices.Sorted(maps.Keys(c.vhosts)), Queues: slices.Collect(maps.Values(c.queues)),
+		Parameters: c.Parameters(), Queues: slices.Collect(maps.Values(c.queues)),
 	}
-	for _, vhost := range c.vhosts {
-		s.Exchanges = slices.AppendSeq(s.Exchanges, maps.Values(vhost.exchanges))
-		for _, set := range vhost.from {
-			s.Bindings = slices.AppendSeq(s.Bindings, maps.Values(set))
-		}
+	for _, vhost := range c.Vhosts() {
+		s.Vhosts, s.Policies = append(s.Vhosts, vhost.VhostRecord), append(append(s.Policies, vhost.Policies(false)...), vhost.Policies(true)...)
+		s.Permissions, s.Topics = append(s.Permissions, vhost.Permissions()...), append(s.Topics, vhost.TopicPermissions()...)
+		s.Exchanges, s.Bindings = slices.AppendSeq(s.Exchanges, maps.Values(vhost.exchanges)), append(s.Bindings, vhost.Bindings()...)
 	}
 	return s
 }
 
 // Encode gives equal bytes for equal states.
 func (s *Snapshot) Encode() []byte {
+	s.Sort()
+	return encode(s)
+}
+
+// Sort puts the records in order.
+func (s *Snapshot) Sort() {
 	slices.SortFunc(s.Users, func(a, b *User) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(s.Exchanges, func(a, b *Exchange) int { return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name)) })
 	slices.SortFunc(s.Queues, compareQueues)
 	slices.SortFunc(s.Bindings, compareBindings)
-	return encode(s)
 }
 
 // Encode returns the contents of a Raft entry.
@@ -83,8 +91,20 @@ func (c *Catalog) Restore(s *Snapshot) {
 	for _, user := range s.Users {
 		c.users[user.Name] = user
 	}
-	for _, name := range s.Vhosts {
-		c.vhosts[name] = &Vhost{map[string]*Exchange{}, map[string]*Queue{}, map[string]bindingSet{}, map[destination]bindingSet{}}
+	for _, parameter := range s.Parameters {
+		c.setParameter(parameter)
+	}
+	for _, record := range s.Vhosts {
+		c.vhosts[record.Name] = newVhost(record)
+	}
+	for _, permission := range s.Permissions {
+		permission.grant(c.vhosts[permission.Vhost])
+	}
+	for _, permission := range s.Topics {
+		permission.grant(c.vhosts[permission.Vhost])
+	}
+	for _, policy := range s.Policies {
+		c.vhosts[policy.Vhost].putPolicy(policy)
 	}
 	for _, exchange := range s.Exchanges {
 		c.vhosts[exchange.Vhost].exchanges[exchange.Name] = exchange
@@ -94,6 +114,7 @@ func (c *Catalog) Restore(s *Snapshot) {
 	}
 
 	c.changes = old.changes
+	c.changes.Access = true
 	for _, member := range c.members {
 		c.changes.Members = append(c.changes.Members, MemberChange{old.Member(member.ID), member})
 	}

@@ -74,7 +74,7 @@ func newClusterStatus(overview management.Overview, nodes []management.Node, que
 		Queues:          len(queues),
 		Connections:     overview.ObjectTotals.Connections,
 		Consumers:       overview.ObjectTotals.Consumers,
-		Depth:           overview.QueueTotals,
+		Depth:           overview.QueueTotals.Depth,
 		NodesNotRunning: []absentNode{},
 		DiskAlarms:      []string{},
 		QueuesDown:      []downQueue{},

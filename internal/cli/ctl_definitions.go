@@ -44,9 +44,9 @@ func importDefinitions(c *invocation) error {
 	if err != nil {
 		return err
 	}
-	request := apiRequest{method: http.MethodPost, path: definitionsPath, body: definitions}
+	request := apiRequest{method: http.MethodPost, path: definitionsPath + "?report=true", body: definitions}
 	if c.enabled("skip-unsupported") {
-		request.path += "?skip_unsupported=true"
+		request.path += "&skip_unsupported=true"
 	}
 	answer, err := c.api.send(c.ctx, request)
 	if err != nil {

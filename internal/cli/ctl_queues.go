@@ -10,18 +10,16 @@ const (
 	queuePath    = "/api/queues/$vhost/$1"
 	missingQueue = `no queue "$1" in vhost "$vhost"`
 
-	queueCounts = `consumers memory messages_ready messages_unacknowledged messages_persistent messages_ram
-		messages_ready_ram messages_unacknowledged_ram message_bytes message_bytes_persistent message_bytes_ram
-		message_bytes_ready message_bytes_unacknowledged`
+	queueCounts = `consumers messages_ready messages_unacknowledged`
 )
 
 func queueVerbs() []verb {
 	queues := listing{
 		path: "/api/queues/$vhost", defaults: "name messages",
-		others: queueCounts + ` arguments auto_delete consumer_capacity consumer_utilisation durable effective_policy_definition
-			exclusive exclusive_consumer_tag head_message_timestamp leader members node online operator_policy owner_pid pid
+		others: queueCounts + ` arguments auto_delete durable effective_policy_definition
+			exclusive exclusive_consumer_tag leader members node online operator_policy pid
 			policy state type`,
-		derived: derivations{"arguments": tableField("arguments"), "pid": field("node"), "owner_pid": field("owner_pid_details", "name")},
+		derived: derivations{"arguments": tableField("arguments"), "pid": field("node")},
 	}
 	for count := range strings.FieldsSeq("messages " + queueCounts) {
 		// No script should take a queue that is down for an empty one.

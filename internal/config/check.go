@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/warrenmq/warren/internal/pattern"
 )
 
 const (
@@ -82,8 +83,8 @@ func (n *Node) checkListeners() error {
 	return nil
 }
 
-func checkPattern(flag, pattern string) error {
-	if _, err := regexp.Compile(pattern); err != nil {
+func checkPattern(flag, source string) error {
+	if _, err := pattern.Compile(source); err != nil {
 		return fmt.Errorf("%s is not a pattern: %w", flag, err)
 	}
 	return nil

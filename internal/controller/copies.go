@@ -54,7 +54,7 @@ func (c *Controller) planCopies() {
 	}
 	c.plannedAt, c.plannedFor = now, c.catalog.Index()
 	p := plan{Controller: c, candidates: c.catalog.Candidates()}
-	queues := slices.DeleteFunc(c.catalog.ReplicatedQueues(), c.catalog.Down)
+	queues := slices.DeleteFunc(c.catalog.ReplicatedQueues(), func(queue *catalog.Queue) bool { return c.catalog.Down(queue) || !queue.Secured })
 	for _, queue := range queues {
 		if successor := placement.Find(p.candidates, queue.Successor); successor != nil {
 			p.move(queue, successor)

@@ -65,7 +65,7 @@ func (l *Line) Delete(ifUnused, ifEmpty bool, order Order, done func(Answer)) {
 
 // Drain waits for the queue's dead letters to leave, ahead of its deletion. If it has none to send, done is called at once.
 func (l *Line) Drain(done func()) {
-	if settings, _ := l.record.Settings(); settings.DeadLetters == nil {
+	if l.record.Settings().DeadLetters == nil {
 		done()
 		return
 	}

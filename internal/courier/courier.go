@@ -11,6 +11,7 @@ import (
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/meter"
 	"github.com/warrenmq/warren/internal/protocol"
 )
 
@@ -37,7 +38,8 @@ type Courier struct {
 	checker *loop.Timer
 	// number rises across all lines, so that a queue's stream goes on from one line to the next.
 	number uint64
-	failed map[ident.Queue]uint64
+	// traffic outlasts the lines, and so a change of owner.
+	traffic map[ident.Queue]*meter.Traffic
 
 	announce *loop.Task
 
@@ -49,7 +51,7 @@ type Courier struct {
 func New(l *loop.Loop, options Options) *Courier {
 	c := &Courier{
 		options: options, loop: l, catalog: options.Catalog,
-		lines: map[ident.Queue]*Line{}, hosts: map[ident.Node]*remote{}, failed: map[ident.Queue]uint64{},
+		lines: map[ident.Queue]*Line{}, hosts: map[ident.Node]*remote{}, traffic: map[ident.Queue]*meter.Traffic{},
 	}
 	c.checker, c.announce = l.NewTimer(c.check), l.NewTask(c.sendSeen)
 	return c
@@ -82,8 +84,21 @@ func (c *Courier) Down(record *catalog.Queue) bool {
 	return c.boot == 0 || c.catalog.Down(record) || c.host(record.Owner).unreachable
 }
 
-// Failures counts, for each queue, the publishes from this node that it did not take. It is read-only.
-func (c *Courier) Failures() map[ident.Queue]uint64 { return c.failed }
+// Traffic is what has passed between this node and a queue, or nil. It is read-only.
+func (c *Courier) Traffic(id ident.Queue) *meter.Traffic { return c.traffic[id] }
+
+// Count adds to a queue's traffic.
+func (c *Courier) Count(id ident.Queue, event meter.Event, count int) {
+	traffic := c.traffic[id]
+	if traffic == nil {
+		if c.catalog.Queue(id) == nil {
+			return
+		}
+		traffic = &meter.Traffic{}
+		c.traffic[id] = traffic
+	}
+	traffic[event].Add(c.loop.Now(), count)
+}
 
 // Line returns the way to a queue, or nil if it is down or deleted.
 func (c *Courier) Line(id ident.Queue) *Line {
@@ -110,7 +125,7 @@ func (c *Courier) Update(changes *catalog.Changes) {
 			if line := c.lines[id]; line != nil {
 				line.end(protocol.Gone, change.Discarded)
 			}
-			delete(c.failed, id)
+			delete(c.traffic, id)
 		} else if line, record := c.lines[id], c.catalog.Queue(id); line != nil && record != nil {
 			line.follow(record)
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
@@ -64,6 +65,9 @@ func (l *Line) settle(ids message.Range, into *message.Set) {
 	l.held.Remove(ids)
 	l.watch()
 }
+
+// Queue is the queue that the line leads to.
+func (l *Line) Queue() ident.Queue { return l.record.ID }
 
 // Ended reports whether the line is of no more use.
 func (l *Line) Ended() bool { return l.ended }

@@ -7,6 +7,7 @@ import (
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/meter"
 	"github.com/warrenmq/warren/internal/protocol"
 )
 
@@ -21,12 +22,23 @@ const (
 	patience = time.Second
 )
 
+// Failure is why a publish is not confirmed.
+type Failure string
+
+// The failures. The courier leaves OutOfTouch to those who route.
+const (
+	Down       Failure = "queue_down"
+	Full       Failure = "queue_full"
+	Unanswered Failure = "unanswered"
+	OutOfTouch Failure = "out_of_touch"
+)
+
 // Publisher learns what became of each message, once for each queue.
 type Publisher interface {
 	// Stored says that count messages, of size bytes in all, are committed. Their tags go on from first, unless that is 0.
 	Stored(first uint64, count, size int)
-	// Failed says that a queue may not have taken a message or, if rejected, that it was full.
-	Failed(tag uint64, m message.Message, rejected bool)
+	// Failed says that a queue has not taken a message, or may not have.
+	Failed(tag uint64, m message.Message, why Failure)
 	// Held is repeated every CheckInterval, and with each publish, while an owner has its messages wait, with no time-out.
 	Held(reason protocol.Outcome)
 }
@@ -75,8 +87,8 @@ func (c *Courier) Publish(queues []ident.Queue, m message.Message, publisher Pub
 	for _, id := range queues {
 		line := c.Line(id)
 		if line == nil {
-			c.failed[id]++
-			publisher.Failed(tag, m, false)
+			c.Count(id, meter.Fail, 1)
+			publisher.Failed(tag, m, Down)
 			continue
 		}
 		line.add(m, share).note(m, publisher, tag)
@@ -210,24 +222,31 @@ func (l *Line) finishBatch(stored bool) {
 	if s.answered++; s.sent > 0 {
 		s.sent, s.inFlight = s.sent-1, s.inFlight-len(b.data)
 	}
-	rest, place := b.data, message.ID(0)
+	rest, place, why, taken := b.data, message.ID(0), Unanswered, 0
+	if stored && !b.unsure {
+		why = Full
+	} else if l.outcome == protocol.Gone {
+		why = Down
+	}
 	for _, r := range b.receipts {
 		if stored && b.rejected.Len() == 0 {
+			taken += r.count
 			r.publisher.Stored(r.first, r.count, r.size)
 			continue
 		}
 		for i := range uint64(r.count) {
 			m, tag := message.First(rest), min(r.first, 1)*(r.first+i)
 			if stored && !b.rejected.Overlaps(message.One(place)) {
+				taken++
 				r.publisher.Stored(tag, 1, len(m))
 			} else {
-				c.failed[l.record.ID]++
-				r.publisher.Failed(tag, m, stored && !b.unsure)
+				c.Count(l.record.ID, meter.Fail, 1)
+				r.publisher.Failed(tag, m, why)
 			}
 			rest, place = rest[len(m):], place+1
 		}
 	}
-	if !b.shared {
+	if c.Count(l.record.ID, meter.Publish, taken); !b.shared {
 		buffer.Put(b.data)
 	}
 	if clear(b.receipts); len(c.spare) < spareLimit {

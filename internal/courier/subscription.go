@@ -62,6 +62,9 @@ func (s *Subscription) Cancel(done func(Answer)) {
 	}}, AtOnce)
 }
 
+// ID tells the subscription from this node's others.
+func (s *Subscription) ID() uint64 { return s.terms.ID }
+
 // Credit is how many more messages may arrive.
 func (s *Subscription) Credit() int64 { return s.terms.Count }
 

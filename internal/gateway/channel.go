@@ -5,7 +5,9 @@ import (
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/meter"
 )
 
 // A channel carries out its frames one after another. While a method waits for
@@ -24,6 +26,9 @@ type channel struct {
 	backlogAt       int
 	resume          *loop.Task
 	lastQueue       string
+	// A channel is counted from its open-ok until it is released. Its traffic is nil until it has any.
+	counted bool
+	traffic *meter.Traffic
 
 	publishing
 	consuming
@@ -41,8 +46,21 @@ func (c *connection) openChannel(number uint16) *amqp.Error {
 	ch.resume, ch.confirm, ch.replenish = l.NewTask(ch.proceed), l.NewTask(ch.sendConfirms), l.NewTask(ch.grantCredit)
 	c.channels[number] = ch
 	c.liveChannels++
-	ch.send(&amqp.ChannelOpenOk{})
+	if ch.method = (&amqp.ChannelOpen{}); c.direct || !c.account.Limits.Bounds(catalog.MaxChannels) {
+		return ch.confirmOpen(Usage{})
+	}
+	c.gateway.census(catalog.Access{User: c.user}, then(ch, ch.confirmOpen))
 	return nil
+}
+
+func (ch *channel) confirmOpen(usage Usage) *amqp.Error {
+	c := ch.conn
+	if limits := c.account.Limits; !c.direct && limits.Reached(catalog.MaxChannels, usage.UserChannels) {
+		return amqp.Errorf(amqp.NotAllowed, "number of channels opened for user '%s' has reached the maximum allowed user limit of (%d)", c.user, limits[catalog.MaxChannels])
+	}
+	ch.counted = true
+	c.churn(&c.gateway.churn.channelsOpened)
+	return ch.reply(false, &amqp.ChannelOpenOk{})
 }
 
 func (c *connection) forget(ch *channel) {

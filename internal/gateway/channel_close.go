@@ -49,7 +49,10 @@ func (ch *channel) release() {
 	if ch.released {
 		return
 	}
-	ch.released = true
+	if ch.released = true; ch.counted {
+		ch.counted = false
+		ch.conn.churn(&ch.gateway.churn.channelsClosed)
+	}
 	ch.dropContent()
 	ch.farewells++
 	for _, c := range slices.Clone(ch.consumers) {

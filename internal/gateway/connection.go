@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"crypto/tls"
 	"maps"
 	"net"
 	"slices"
@@ -8,7 +9,9 @@ import (
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/meter"
 	"github.com/warrenmq/warren/internal/socket"
 )
 
@@ -41,9 +44,23 @@ type connection struct {
 	// deadline bounds the handshake and the close.
 	deadline *loop.Timer
 
-	user, vhost          string
-	capabilities         amqp.Table
-	frameMax, channelMax int
+	// A paused handshake waits for a password's check or a count. It is ahead if more frames have come meanwhile.
+	paused, ahead bool
+	cancelLogin   func()
+
+	user, vhost, mechanism string
+	access
+	// direct connections come from the HTTP API.
+	direct bool
+	// home, unless 0, is the node that is to own the queues that a direct connection declares.
+	home ident.Node
+	// tls is nil without TLS.
+	tls                                    *tls.ConnectionState
+	properties                             amqp.Table
+	frameMax, channelMax, heartbeatSeconds int
+	// openedAt is in Unix milliseconds.
+	openedAt          int64
+	bytesIn, bytesOut meter.Counter
 
 	channels map[uint16]*channel
 	last     *channel
@@ -55,14 +72,14 @@ type connection struct {
 	flow
 }
 
-func (g *Gateway) open(conn net.Conn) *connection {
+func (g *Gateway) open(conn net.Conn, security *tls.ConnectionState) *connection {
 	if g.boot == 0 {
 		return nil
 	}
 	g.lastNumber++
 	c := &connection{
 		gateway: g, conn: conn, id: catalog.Connection{Boot: g.boot, Number: g.lastNumber},
-		frameMax: frameMax, channels: map[uint16]*channel{},
+		tls: security, openedAt: g.loop.Now().UnixMilli(), frameMax: g.FrameMax, channels: map[uint16]*channel{},
 	}
 	c.writer, c.wake = socket.NewWriter(g.loop, conn, c.written), make(chan struct{}, 1)
 	c.deadline = g.loop.After(g.HandshakeTimeout, c.timeOut)
@@ -82,7 +99,7 @@ func (c *connection) receive(data []byte) (rest []byte, need int) {
 		data = data[len(amqp.ProtocolHeader):]
 	}
 	for c.state < garbled {
-		if c.full() {
+		if c.ahead = c.paused && len(data) > 0; c.full() {
 			return data, 0
 		}
 		frame, size, err := amqp.ParseFrame(data, c.frameMax)
@@ -182,9 +199,16 @@ func (c *connection) refuse(err *amqp.Error, cause amqp.MethodID) {
 		return
 	}
 	c.send(0, &amqp.ConnectionClose{Code: err.Code, Text: err.ReplyText(), Cause: cause})
-	c.state = closing
+	c.setState(closing)
 	c.deadline.Reset(closeTimeout)
 	c.abandon()
+}
+
+func (c *connection) setState(state connectionState) {
+	if c.state == running {
+		c.churn(&c.gateway.churn.connectionsClosed)
+	}
+	c.state = state
 }
 
 func (c *connection) warn(reason string) {
@@ -207,6 +231,15 @@ func (c *connection) sortedChannels() []*channel {
 	return channels
 }
 
+func (c *connection) openChannels() (count int) {
+	for _, ch := range c.channels {
+		if ch.counted {
+			count++
+		}
+	}
+	return count
+}
+
 func (c *connection) disconnected() {
 	if c.state == running || c.state == finishing {
 		c.deadline.Reset(closeTimeout)
@@ -221,7 +254,8 @@ func (c *connection) finish() {
 	if c.state == finishing {
 		return
 	}
-	c.state, c.last = finishing, nil
+	c.setState(finishing)
+	c.last = nil
 	c.liveChannels++
 	for _, ch := range c.sortedChannels() {
 		ch.resume.Schedule()
@@ -285,8 +319,10 @@ func (c *connection) close() {
 	if c.state == closed {
 		return
 	}
-	c.state = closed
-	c.abandon()
+	c.setState(closed)
+	if c.abandon(); c.cancelLogin != nil {
+		c.cancelLogin()
+	}
 	c.deadline.Stop()
 	c.heartbeat.Stop()
 	c.blockCheck.Stop()

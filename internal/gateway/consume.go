@@ -10,7 +10,9 @@ import (
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/meter"
 	"github.com/warrenmq/warren/internal/protocol"
+	"github.com/warrenmq/warren/internal/topology"
 )
 
 // consuming is a channel's consumers, and what it has delivered.
@@ -31,12 +33,13 @@ type consuming struct {
 }
 
 type consumer struct {
-	channel      *channel
-	tag          string
-	queue        ident.Queue
-	line         *courier.Line
-	subscription *courier.Subscription
-	noAck        bool
+	channel          *channel
+	tag              string
+	queue            ident.Queue
+	line             *courier.Line
+	subscription     *courier.Subscription
+	arguments        amqp.Table
+	noAck, exclusive bool
 	// active is set between the answer to the subscription and its cancel.
 	active, cancelling bool
 
@@ -56,6 +59,9 @@ func (ch *channel) consume(m *amqp.BasicConsume) *amqp.Error {
 	if m.Queue == catalog.ReplyPrefix {
 		return ch.consumeReplies(m)
 	}
+	if err := ch.onQueue(read, m.Queue); err != nil && !ch.named {
+		return err
+	}
 	if m.ConsumerTag == "" {
 		m.ConsumerTag = generateName("amq.ctag-")
 	}
@@ -63,10 +69,13 @@ func (ch *channel) consume(m *amqp.BasicConsume) *amqp.Error {
 		return amqp.Errorf(amqp.NotAllowed, "attempt to reuse consumer tag '%s'", m.ConsumerTag)
 	}
 	return ch.withLine(m.Queue, func(record *catalog.Queue, line *courier.Line) *amqp.Error {
-		c := &consumer{channel: ch, tag: m.ConsumerTag, queue: record.ID, line: line, noAck: m.NoAck, owed: deliveryWindow}
-		priority, err := c.readArguments(m.Arguments, record)
+		c := &consumer{channel: ch, tag: m.ConsumerTag, queue: record.ID, line: line, arguments: m.Arguments, noAck: m.NoAck, exclusive: m.Exclusive, owed: deliveryWindow}
+		priority, timeout, err := topology.ReadConsumer(m.Arguments, record)
 		if err != nil {
 			return err
+		}
+		if c.timeout = ch.gateway.ConsumerTimeout; timeout != catalog.None {
+			c.timeout = catalog.Milliseconds(timeout)
 		}
 		if ch.named {
 			c.replyTo = []byte(record.Name)
@@ -178,16 +187,20 @@ func (c *consumer) Deliver(ids message.Range, redelivered bool, messages []byte)
 		out = amqp.AppendDeliver(out, ch.number, c.tag, ch.lastTag, redelivered, exchange, key)
 		conn.commit(amqp.AppendContent(out, ch.number, properties, body, conn.frameMax))
 	}
-	ch.delivered(delivery{tag: first, ids: ids, line: c.line, consumer: c, deadline: c.deadline()}, c.noAck)
+	ch.delivered(delivery{tag: first, ids: ids, line: c.line, consumer: c, deadline: c.deadline()}, c.noAck, redelivered)
 	if c.owed += int64(len(messages)); c.owed >= deliveryWindow/4 {
 		ch.replenish.Schedule()
 	}
 }
 
 func (ch *channel) get(m *amqp.BasicGet) *amqp.Error {
+	if err := ch.onQueue(read, m.Queue); err != nil {
+		return err
+	}
 	return ch.withLine(m.Queue, func(record *catalog.Queue, line *courier.Line) *amqp.Error {
 		answered := ch.answered(record, func(answer courier.Answer) *amqp.Error {
 			if len(answer.Message) == 0 {
+				ch.countAt(line, meter.GetEmpty, 1)
 				return ch.reply(false, &amqp.BasicGetEmpty{})
 			}
 			exchange, key, _, _ := answer.Message.Open()
@@ -197,7 +210,7 @@ func (ch *channel) get(m *amqp.BasicGet) *amqp.Error {
 				Exchange: string(exchange), RoutingKey: string(key), MessageCount: count(answer.Count),
 			}, answer.Message)
 			ch.use(line)
-			ch.delivered(delivery{tag: ch.lastTag, ids: message.One(answer.ID), line: line}, m.NoAck)
+			ch.delivered(delivery{tag: ch.lastTag, ids: message.One(answer.ID), line: line}, m.NoAck, answer.Redelivered)
 			return nil
 		})
 		line.Get(ch.order(), func(answer courier.Answer) {

@@ -1,10 +1,12 @@
 package gateway
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/topology"
 )
 
 func defaultExchange() *amqp.Error {
@@ -27,19 +29,24 @@ func (ch *channel) declareExchange(m *amqp.ExchangeDeclare) *amqp.Error {
 		}
 		return ch.reply(m.NoWait, &amqp.ExchangeDeclareOk{})
 	}
-	switch err := readExchangeArguments(wanted, ch.gateway.DefaultFactor, text); {
+	switch err := cmp.Or(ch.onExchange(configure, name), ch.gateway.Defaults.ReadExchange(wanted)); {
 	case m.Passive && record == nil:
 		return ch.notFound(text)
 	case m.Passive:
 	case err != nil:
 		return err
 	case record != nil:
-		if err := compareExchanges(wanted, record, text); err != nil {
+		if err := topology.CompareExchanges(wanted, record); err != nil {
 			return err
 		}
-	case strings.HasPrefix(name, reservedPrefix):
+	case strings.HasPrefix(name, topology.ReservedPrefix):
 		return amqp.Errorf(amqp.AccessRefused, "exchange name '%s' contains reserved prefix 'amq.*'", name)
 	default:
+		if alternate, set := wanted.Alternate(); set {
+			if err := cmp.Or(ch.onExchange(read, name), ch.onExchange(write, string(alternate))); err != nil {
+				return err
+			}
+		}
 		return ch.propose(catalog.Command{DeclareExchange: wanted}, done)
 	}
 	if ch.unsettled(record.Created) {
@@ -53,8 +60,11 @@ func (ch *channel) deleteExchange(m *amqp.ExchangeDelete) *amqp.Error {
 	if name == "" {
 		return defaultExchange()
 	}
-	if strings.HasPrefix(name, reservedPrefix) {
+	if strings.HasPrefix(name, topology.ReservedPrefix) {
 		return amqp.Errorf(amqp.AccessRefused, "deletion of system %s not allowed", ch.exchangeText(name))
+	}
+	if err := ch.onExchange(configure, name); err != nil {
+		return err
 	}
 	command := &catalog.DeleteExchange{Vhost: ch.conn.vhost, Name: name, IfUnused: m.IfUnused}
 	return ch.propose(catalog.Command{DeleteExchange: command}, func(outcome catalog.Outcome) *amqp.Error {
@@ -67,9 +77,11 @@ func (ch *channel) deleteExchange(m *amqp.ExchangeDelete) *amqp.Error {
 
 func (ch *channel) bindExchange(m *amqp.ExchangeBind, add bool) *amqp.Error {
 	binding := &catalog.Binding{Source: m.Source, Exchange: lineBreaks.Replace(m.Destination), Key: m.RoutingKey, Arguments: m.Arguments}
-	switch {
+	switch refusal := cmp.Or(ch.onExchange(write, binding.Exchange), ch.onSource(binding)); {
 	case binding.Source == "" || binding.Exchange == "":
 		return defaultExchange()
+	case refusal != nil:
+		return refusal
 	case !add:
 		return ch.changeBinding(binding, false, m.NoWait, &amqp.ExchangeUnbindOk{})
 	case ch.vhost().Exchange(binding.Exchange) == nil:
@@ -88,9 +100,11 @@ func (ch *channel) bindQueue(m *amqp.QueueBind, add bool) *amqp.Error {
 	if m.Queue == "" && m.RoutingKey == "" {
 		binding.Key = name
 	}
-	switch {
+	switch refusal := cmp.Or(ch.onQueue(write, name), ch.onSource(binding)); {
 	case m.Exchange == "":
 		return defaultExchange()
+	case refusal != nil:
+		return refusal
 	case !add && ch.vhost().Queue(name) == nil && !ch.mayBeBehind():
 		return ch.reply(false, &amqp.QueueUnbindOk{})
 	}
@@ -100,6 +114,10 @@ func (ch *channel) bindQueue(m *amqp.QueueBind, add bool) *amqp.Error {
 		}
 		return ch.changeBinding(binding, false, false, &amqp.QueueUnbindOk{})
 	})
+}
+
+func (ch *channel) onSource(binding *catalog.Binding) *amqp.Error {
+	return cmp.Or(ch.onExchange(read, binding.Source), ch.onTopic(read, ch.vhost().Exchange(lineBreaks.Replace(binding.Source)), []byte(binding.Key)))
 }
 
 func (ch *channel) changeBinding(binding *catalog.Binding, add, noWait bool, answer amqp.Method) *amqp.Error {
@@ -112,7 +130,7 @@ func (ch *channel) changeBinding(binding *catalog.Binding, add, noWait bool, ans
 	if source == nil {
 		return ch.notFound(ch.exchangeText(binding.Source))
 	}
-	if err := checkBinding(binding, source); err != nil {
+	if err := topology.CheckBinding(binding, source); err != nil {
 		return err
 	}
 	// Out of touch, the binding may be gone elsewhere, and messages would go astray in silence.

@@ -48,20 +48,24 @@ type flow struct {
 
 	blockCheck *loop.Timer
 	blocked    bool
-	heldUntil  time.Time
-	heldFor    protocol.Outcome
+	// awaitsMemory is set by a publish while the node is low on it.
+	awaitsMemory bool
+	heldUntil    time.Time
+	heldFor      protocol.Outcome
 
 	heartbeat *loop.Timer
 	silence   int
 	sent      bool
+	// uncounted is the output since the last write ended.
+	uncounted int
 }
 
 func (c *connection) full() bool {
-	return (c.outOfCredit() || c.backlogged > maxBacklogged || c.replies > maxUnread) && c.state <= running
+	return (c.outOfCredit() || c.ahead || c.backlogged > maxBacklogged || c.replies > maxUnread) && c.state <= running
 }
 
 func (c *connection) outOfCredit() bool {
-	return c.unanswered > maxUnanswered || c.tracked > maxTracked ||
+	return c.unanswered > maxUnanswered || c.awaitsMemory || c.tracked > maxTracked ||
 		c.gateway.unanswered > maxHeld && c.unanswered > 0 && c.gateway.loop.Now().Before(c.heldUntil)
 }
 
@@ -91,8 +95,9 @@ func (c *connection) unstall() {
 }
 
 func (c *connection) commit(output []byte) {
-	c.sent = true
+	before := c.writer.Backlog()
 	c.writer.Commit(output)
+	c.sent, c.uncounted = true, c.uncounted+c.writer.Backlog()-before
 }
 
 func (c *connection) commitReply(output []byte, size int) {
@@ -101,6 +106,9 @@ func (c *connection) commitReply(output []byte, size int) {
 }
 
 func (c *connection) written() {
+	c.bytesOut.Add(c.gateway.loop.Now(), c.uncounted)
+	c.gateway.counts.BytesOut += int64(c.uncounted)
+	c.uncounted = 0
 	if c.writer.Failed() && !c.stalledAt.IsZero() {
 		c.close() // its reader cannot notice
 	}
@@ -117,6 +125,15 @@ func (c *connection) written() {
 	}
 	clear(c.starved)
 	c.starved = c.starved[:0]
+}
+
+// SetMemoryLow stops the reading of each connection at its next publish, or ends that.
+func (g *Gateway) SetMemoryLow(low bool) {
+	g.memoryLow = low
+	for c := range g.connections {
+		c.awaitsMemory = c.awaitsMemory && low
+		c.unstall()
+	}
 }
 
 // hold notes that a queue's owner has this connection's publishes wait.
@@ -138,6 +155,8 @@ func (c *connection) checkBlocking() {
 	c.unstall()
 	now, reason := c.gateway.loop.Now(), ""
 	switch held := now.Before(c.heldUntil); {
+	case c.awaitsMemory:
+		reason = "low on memory"
 	case held && c.heldFor == protocol.DiskLow:
 		reason = "low on disk"
 	case held:

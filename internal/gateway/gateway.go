@@ -8,32 +8,43 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/auth"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/consensus"
 	"github.com/warrenmq/warren/internal/courier"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/meter"
 	"github.com/warrenmq/warren/internal/route"
 	"github.com/warrenmq/warren/internal/socket"
+	"github.com/warrenmq/warren/internal/topology"
 )
 
 // Options configure a Gateway.
 type Options struct {
-	ClusterName      string
-	Catalog          *catalog.Catalog
-	Consensus        *consensus.Consensus
-	Router           *route.Router
-	Courier          *courier.Courier
-	Log              *slog.Logger
+	Node      ident.Node
+	Catalog   *catalog.Catalog
+	Consensus *consensus.Consensus
+	Router    *route.Router
+	Courier   *courier.Courier
+	Log       *slog.Logger
+	// Elsewhere calls done with what the other nodes count towards a user's and a vhost's limits.
+	Elsewhere func(of catalog.Access, done func(Usage))
+
+	Checker          *auth.Checker
+	Mechanisms       []string
+	CertificateLogin auth.CertificateLogin
 	HandshakeTimeout time.Duration
-	// DefaultFactor is for queues that name none.
-	DefaultFactor int
+	// What connection.tune proposes. Heartbeat is in seconds.
+	Heartbeat, ChannelMax, FrameMax int
+	MaxMessageSize                  int
+
+	Defaults topology.Defaults
 	// ConsumerTimeout is for consumers that name none, on queues that name none. It is 0 for never.
 	ConsumerTimeout time.Duration
 }
 
-// Gateway is all of a node's AMQP connections. Apart from Serve, its methods belong in a turn.
+// Gateway is all of a node's AMQP connections. Apart from Serve and Direct, its methods belong in a turn.
 type Gateway struct {
 	Options
 	loop *loop.Real
@@ -41,16 +52,30 @@ type Gateway struct {
 	boot        ident.Boot
 	connections map[*connection]struct{}
 	lastNumber  uint64
+	// accessVersion rises with each change of what anyone may do.
+	accessVersion uint64
 	// unanswered is the bytes of all publishes that the courier has, those of closed connections too.
 	unanswered int
-	stats      management.MessageStats
+	memoryLow  bool
 	properties amqp.Properties // scratch
+
+	tally   tally
+	traffic meter.Traffic
+	vhosts  map[string]*vhostTraffic
+	churn   churn
+	// counts has those that are not worked out when asked for.
+	counts Counts
 }
 
 // New makes a Gateway, which turns connections away until Begin.
 func New(l *loop.Real, options Options) *Gateway {
-	return &Gateway{Options: options, loop: l, connections: map[*connection]struct{}{}}
+	g := &Gateway{Options: options, loop: l, connections: map[*connection]struct{}{}, vhosts: map[string]*vhostTraffic{}, accessVersion: 1}
+	g.tally.flush, g.counts.Failures = l.NewTask(g.flushTally), map[courier.Failure]int{}
+	return g
 }
+
+// Serving reports whether connections are taken.
+func (g *Gateway) Serving() bool { return g.boot != 0 }
 
 // Begin starts to serve under a boot.
 func (g *Gateway) Begin(boot ident.Boot) { g.boot = boot }
@@ -74,40 +99,29 @@ func (g *Gateway) Close() {
 	}
 }
 
-// Counts are a gateway's share of the cluster's totals.
-type Counts struct {
-	Connections int                     `json:"connections"`
-	Channels    int                     `json:"channels"`
-	Messages    management.MessageStats `json:"messages"`
-}
-
-// Counts counts the open connections and channels, and the messages so far.
-func (g *Gateway) Counts() Counts {
-	counts := Counts{Messages: g.stats}
-	for c := range g.connections {
-		if c.state == running {
-			counts.Connections++
-			counts.Channels += len(c.channels)
-		}
-	}
-	return counts
-}
-
-// Serve reads a connection until it ends.
+// Serve reads a connection until it ends. One with TLS has completed that handshake.
 func (g *Gateway) Serve(conn net.Conn) {
 	var c *connection
-	if !g.loop.Do(func() { c = g.open(conn) }) || c == nil {
+	security := stateOf(conn)
+	if !g.loop.Do(func() { c = g.open(conn, security) }) || c == nil {
 		_ = conn.Close()
 		return
 	}
+	g.read(c)
+}
+
+func (g *Gateway) read(c *connection) {
 	var data []byte
 	var need int
 	var stalled bool
 	turn := func() {
+		before := len(data)
 		data, need = c.receive(data)
+		c.bytesIn.Add(g.loop.Now(), before-len(data))
+		g.counts.BytesIn += int64(before - len(data))
 		stalled = c.stall()
 	}
-	_ = socket.Read(conn, func(input []byte) (int, int, error) { // whatever the error, the client is gone
+	_ = socket.Read(c.conn, func(input []byte) (int, int, error) { // whatever the error, the client is gone
 		for data = input; g.loop.Do(turn); <-c.wake {
 			if !stalled {
 				return len(input) - len(data), need, nil

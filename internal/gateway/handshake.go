@@ -1,22 +1,15 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
-	"net/netip"
+	"math"
 	"runtime"
 	"strings"
 	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/auth"
 	"github.com/warrenmq/warren/internal/version"
-)
-
-// What connection.tune proposes.
-const (
-	channelMax       = 2047
-	frameMax         = 131072
-	heartbeatSeconds = 60
 )
 
 // The capabilities that a client may announce, and that change what it is sent.
@@ -36,7 +29,7 @@ func (g *Gateway) serverProperties() amqp.Table {
 	}
 	return amqp.Table{}.
 		With("capabilities", amqp.Nested(capabilities)).
-		With("cluster_name", amqp.String(g.ClusterName)).
+		With("cluster_name", amqp.String(g.Catalog.ClusterName())).
 		With("copyright", amqp.String("The Warren authors")).
 		With("information", amqp.String("Warren "+version.Warren+", a broker for RabbitMQ's clients")).
 		With("platform", amqp.String(runtime.Version())).
@@ -56,7 +49,7 @@ func (c *connection) greet(header string) {
 		return
 	}
 	c.state = awaitingStartOk
-	c.send(0, &amqp.ConnectionStart{VersionMinor: 9, ServerProperties: c.gateway.serverProperties(), Mechanisms: auth.Mechanisms, Locales: "en_US"})
+	c.send(0, &amqp.ConnectionStart{VersionMinor: 9, ServerProperties: c.gateway.serverProperties(), Mechanisms: strings.Join(c.mechanisms(), " "), Locales: "en_US"})
 }
 
 func (c *connection) shakeHands(method amqp.Method) *amqp.Error {
@@ -78,59 +71,23 @@ func (c *connection) shakeHands(method amqp.Method) *amqp.Error {
 }
 
 func (c *connection) can(capability string) bool {
-	value, _ := c.capabilities.Get(capability)
-	return value.IsTrue()
-}
-
-func (c *connection) logIn(m *amqp.ConnectionStartOk) *amqp.Error {
-	if value, _ := m.ClientProperties.Get("capabilities"); value.Kind == amqp.KindTable {
-		c.capabilities = value.Data
-	}
-	user, password, err := auth.Credentials(m.Mechanism, m.Response)
-	if err != nil {
-		return amqp.Errorf(amqp.AccessRefused, "%v", err)
-	}
-	from, _ := netip.ParseAddrPort(c.conn.RemoteAddr().String()) // the zero address is no loopback
-	if err := auth.Check(user, password, c.gateway.Catalog.User(user).Hash, from.Addr()); err != nil {
-		c.warn("login refused: " + err.Error())
-		if c.can(failureClose) {
-			c.refuse(amqp.Errorf(amqp.AccessRefused, "Login was refused using authentication mechanism %s. For details see the broker logfile.", m.Mechanism), 0)
-		} else {
-			c.close()
-		}
-		return nil
-	}
-	c.user, c.state = user, awaitingTuneOk
-	c.send(0, &amqp.ConnectionTune{ChannelMax: channelMax, FrameMax: frameMax, Heartbeat: heartbeatSeconds})
-	return nil
+	capabilities, _ := c.properties.Get("capabilities")
+	value, _ := amqp.Table(capabilities.Data).Get(capability)
+	return capabilities.Kind == amqp.KindTable && value.IsTrue()
 }
 
 // tune reads a limit of 0 as the client having none of its own.
 func (c *connection) tune(m *amqp.ConnectionTuneOk) *amqp.Error {
+	frameMax, channelMax := c.gateway.FrameMax, cmp.Or(c.gateway.ChannelMax, math.MaxUint16)
 	switch {
-	case m.FrameMax != 0 && (m.FrameMax < amqp.MinFrameMax || m.FrameMax > frameMax):
+	case m.FrameMax != 0 && (m.FrameMax < amqp.MinFrameMax || int(m.FrameMax) > frameMax):
 		return amqp.Errorf(amqp.NotAllowed, "frame_max %d is not between %d and %d", m.FrameMax, amqp.MinFrameMax, frameMax)
-	case m.ChannelMax > channelMax:
+	case int(m.ChannelMax) > channelMax:
 		return amqp.Errorf(amqp.NotAllowed, "channel_max %d is above %d", m.ChannelMax, channelMax)
 	}
-	if c.channelMax, c.state = int(m.ChannelMax), awaitingOpen; m.ChannelMax == 0 {
-		c.channelMax = channelMax
-	}
-	if m.FrameMax != 0 {
-		c.frameMax = int(m.FrameMax)
-	}
-	if m.Heartbeat != 0 {
+	c.channelMax, c.frameMax, c.state = cmp.Or(int(m.ChannelMax), channelMax), cmp.Or(int(m.FrameMax), frameMax), awaitingOpen
+	if c.heartbeatSeconds = int(m.Heartbeat); m.Heartbeat != 0 {
 		c.startHeartbeats(time.Duration(m.Heartbeat) * time.Second)
 	}
-	return nil
-}
-
-func (c *connection) openVhost(name string) *amqp.Error {
-	if c.gateway.Catalog.Vhost(name) == nil {
-		return amqp.Errorf(amqp.NotAllowed, "vhost %s not found", name)
-	}
-	c.vhost, c.state = name, running
-	c.deadline.Stop()
-	c.send(0, &amqp.ConnectionOpenOk{})
 	return nil
 }

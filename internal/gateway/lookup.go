@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"crypto/rand"
-	"fmt"
 	"math"
 	"strings"
 
@@ -11,9 +10,8 @@ import (
 	"github.com/warrenmq/warren/internal/courier"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/protocol"
+	"github.com/warrenmq/warren/internal/topology"
 )
-
-const reservedPrefix = "amq."
 
 var lineBreaks = strings.NewReplacer("\n", "", "\r", "")
 
@@ -24,11 +22,11 @@ func count(n int) uint32 { return uint32(min(n, math.MaxUint32)) }
 func (ch *channel) vhost() *catalog.Vhost { return ch.gateway.Catalog.Vhost(ch.conn.vhost) }
 
 func (ch *channel) queueText(name string) string {
-	return fmt.Sprintf("queue '%s' in vhost '%s'", name, ch.conn.vhost)
+	return topology.QueueText(ch.conn.vhost, name)
 }
 
 func (ch *channel) exchangeText(name string) string {
-	return fmt.Sprintf("exchange '%s' in vhost '%s'", name, ch.conn.vhost)
+	return topology.ExchangeText(ch.conn.vhost, name)
 }
 
 func noMajority() *amqp.Error {

@@ -6,18 +6,20 @@ import (
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/courier"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/meter"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/route"
 )
 
 const (
-	// MaxBodySize is the largest message body.
-	MaxBodySize = 16 << 20
 	// maxAssembling bounds the unfinished messages of one connection. Some clients interleave those of all their channels.
-	maxAssembling = 32 * MaxBodySize
+	maxAssembling = 512 << 20
+	// firstRoom is the most that a header's word alone reserves for its body.
+	firstRoom = 128 << 10
 )
 
 type expectation uint8
@@ -40,6 +42,9 @@ type publishing struct {
 	remaining int
 	// routing is the headers as published, if there are any.
 	routing amqp.Table
+	// allowed is the exchange that the user could write to as of the access version allowedIn.
+	allowed   string
+	allowedIn uint64
 
 	unanswered int
 	confirms   confirms
@@ -101,8 +106,8 @@ func (ch *channel) beginContent(header []byte) *amqp.Error {
 	if err != nil {
 		return err
 	}
-	if size > MaxBodySize {
-		return amqp.Errorf(amqp.PreconditionFailed, "message size %d is larger than configured max size %d", size, MaxBodySize)
+	if limit := ch.gateway.MaxMessageSize; size > uint64(limit) {
+		return amqp.Errorf(amqp.PreconditionFailed, "message size %d is larger than configured max size %d", size, limit)
 	}
 	properties := &ch.gateway.properties
 	if err := properties.Parse(encoded); err != nil {
@@ -117,7 +122,7 @@ func (ch *channel) beginContent(header []byte) *amqp.Error {
 			return err
 		}
 	}
-	room := message.MaxEnvelopeSize + len(encoded) + min(int(size), frameMax)
+	room := message.MaxEnvelopeSize + len(encoded) + min(int(size), firstRoom)
 	ch.content = message.Begin(buffer.Grow(ch.content, room), &envelope, int(size))
 	ch.remaining, ch.expecting = int(size), expectBody
 	return nil
@@ -125,7 +130,7 @@ func (ch *channel) beginContent(header []byte) *amqp.Error {
 
 // inspect acts on the properties that mean something to the broker.
 func (ch *channel) inspect(properties *amqp.Properties, envelope *message.Envelope) *amqp.Error {
-	if properties.UserID != nil && string(properties.UserID) != ch.conn.user {
+	if properties.UserID != nil && string(properties.UserID) != ch.conn.user && !ch.conn.account.Is(catalog.Impersonator) {
 		return amqp.Errorf(amqp.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", properties.UserID, ch.conn.user)
 	}
 	if properties.Expiration != nil {
@@ -160,12 +165,15 @@ func (ch *channel) publish(m message.Message) *amqp.Error {
 	name, key, properties, _ := m.Open()
 	var exchange *catalog.Exchange
 	if len(name) > 0 {
-		switch exchange = vhost.Exchange(string(name)); {
-		case exchange == nil && g.Consensus.InTouch():
-			return amqp.Errorf(amqp.NotFound, "no %s", ch.exchangeText(string(name)))
-		case exchange != nil && exchange.Internal:
-			return amqp.Errorf(amqp.AccessRefused, "cannot publish to internal %s", ch.exchangeText(exchange.Name))
-		}
+		exchange = vhost.Exchange(string(name))
+	}
+	switch err := ch.onPublish(name, exchange, key); {
+	case err != nil:
+		return err
+	case exchange == nil && len(name) > 0 && g.Consensus.InTouch():
+		return amqp.Errorf(amqp.NotFound, "no %s", ch.exchangeText(string(name)))
+	case exchange != nil && exchange.Internal:
+		return amqp.Errorf(amqp.AccessRefused, "cannot publish to internal %s", ch.exchangeText(exchange.Name))
 	}
 	if ch.tx != nil && ch.tx.committed == nil {
 		return ch.postpone(m)
@@ -174,7 +182,7 @@ func (ch *channel) publish(m message.Message) *amqp.Error {
 	if exchange != nil || len(name) == 0 {
 		queues = g.Router.Route(vhost, exchange, &route.Message{Key: key, Headers: ch.routing, Properties: properties})
 	}
-	if len(queues) == 0 {
+	if ch.countPublish(exchange, len(queues) > 0); len(queues) == 0 {
 		ch.unroutable(m)
 		return nil
 	}
@@ -184,7 +192,7 @@ func (ch *channel) publish(m message.Message) *amqp.Error {
 
 // track counts a message as sent to some queues, and returns its tag if it needs one.
 func (ch *channel) track(m message.Message, queues int) uint64 {
-	ch.gateway.stats.Publish++
+	ch.conn.awaitsMemory = ch.gateway.memoryLow
 	ch.unanswered += queues
 	ch.conn.countUnanswered(queues * (len(m) + messageCost))
 	if !ch.confirms.enabled && !ch.mandatory {
@@ -199,13 +207,13 @@ func (ch *channel) unroutable(m message.Message) {
 	tag := ch.track(m, 1)
 	switch {
 	case !ch.gateway.Consensus.InTouch():
-		ch.Failed(tag, m, false)
+		ch.Failed(tag, m, courier.OutOfTouch)
 		return
 	case ch.mandatory:
-		ch.gateway.stats.ReturnUnroutable++
+		ch.count(meter.Return, 1)
 		ch.sendReturn(m)
 	default:
-		ch.gateway.stats.DropUnroutable++
+		ch.count(meter.Drop, 1)
 	}
 	ch.Stored(tag, 1, len(m))
 }
@@ -242,11 +250,12 @@ func (ch *channel) Stored(first uint64, count, size int) {
 }
 
 // Failed implements courier.Publisher.
-func (ch *channel) Failed(tag uint64, m message.Message, rejected bool) {
-	if ch.gateway.stats.PublishFailed++; ch.tx != nil {
+func (ch *channel) Failed(tag uint64, m message.Message, why courier.Failure) {
+	ch.gateway.counts.Failures[why]++
+	if ch.count(meter.Fail, 1); ch.tx != nil {
 		ch.tx.failed = true
 	}
-	if tag != 0 && ch.confirms.fail(tag) && !rejected {
+	if tag != 0 && ch.confirms.fail(tag) && why != courier.Full {
 		ch.sendReturn(m)
 	}
 	ch.Stored(tag, 1, len(m))
@@ -266,7 +275,7 @@ func (ch *channel) sendConfirms() {
 			return
 		}
 		const ackSize = amqp.FrameOverhead + 13
-		ch.gateway.stats.Confirm += uint64(count)
+		ch.count(meter.Confirm, count)
 		c.commitReply(amqp.AppendAck(c.writer.Reserve(ackSize), ch.number, tag, count > 1), ackSize)
 	})
 	c.unstall()

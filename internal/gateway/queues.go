@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/courier"
 	"github.com/warrenmq/warren/internal/protocol"
+	"github.com/warrenmq/warren/internal/topology"
 )
 
 // countTimeout is how long a delete waits for the number of messages. It must work without the owner.
@@ -22,7 +24,7 @@ func (ch *channel) declareQueue(m *amqp.QueueDeclare) *amqp.Error {
 		return ch.inspectQueue(m)
 	}
 	if m.Queue = lineBreaks.Replace(m.Queue); m.Queue == "" {
-		m.Queue, ch.named = generateName("amq.gen-"), true
+		m.Queue, ch.named = generateName(topology.GeneratedPrefix), true
 	}
 	command := &catalog.DeclareQueue{Definition: catalog.Definition{
 		Vhost: ch.conn.vhost, Name: m.Queue, Durable: m.Durable, AutoDelete: m.AutoDelete, Arguments: m.Arguments,
@@ -30,16 +32,24 @@ func (ch *channel) declareQueue(m *amqp.QueueDeclare) *amqp.Error {
 	if m.Exclusive {
 		command.Exclusive = ch.conn.id
 	}
-	if err := readQueueArguments(command, ch.gateway.DefaultFactor, ch.named, ch.queueText(m.Queue)); err != nil {
+	if err := cmp.Or(ch.onQueue(configure, m.Queue), ch.gateway.Defaults.ReadQueue(command, ch.vhost().VhostRecord, ch.named)); err != nil {
 		return err
+	}
+	if !ch.caughtUp {
+		ch.gateway.churn.queuesDeclared.Add(ch.gateway.loop.Now(), 1)
 	}
 	if record := ch.vhost().Queue(m.Queue); record != nil {
 		return ch.redeclareQueue(m, &command.Definition, record)
 	}
-	if strings.HasPrefix(m.Queue, reservedPrefix) && !ch.named {
+	if strings.HasPrefix(m.Queue, topology.ReservedPrefix) && !ch.named {
 		return amqp.Errorf(amqp.AccessRefused, "queue name '%s' contains reserved prefix 'amq.*'", m.Queue)
 	}
-	command.Seed = rand.Uint64()
+	if settings, _ := command.Settings(); settings.DeadLetters != nil {
+		if err := cmp.Or(ch.onQueue(read, m.Queue), ch.onExchange(write, settings.DeadLetters.Exchange)); err != nil {
+			return err
+		}
+	}
+	command.Seed, command.Home = rand.Uint64(), ch.conn.home
 	for _, member := range ch.gateway.Catalog.Members() {
 		if member.Health.Alive() && ch.gateway.Consensus.Contact(member.ID).Refused {
 			command.Avoid = append(command.Avoid, member.ID)
@@ -47,17 +57,21 @@ func (ch *channel) declareQueue(m *amqp.QueueDeclare) *amqp.Error {
 	}
 	ch.conn.hasExclusive = ch.conn.hasExclusive || m.Exclusive
 	return ch.propose(catalog.Command{DeclareQueue: command}, func(outcome catalog.Outcome) *amqp.Error {
-		if outcome == catalog.NoRoom {
+		switch outcome {
+		case catalog.NoRoom:
 			return amqp.Errorf(amqp.ResourceError, "no running node can hold %s", ch.queueText(m.Queue))
+		case catalog.OverLimit:
+			return amqp.Errorf(amqp.PreconditionFailed, "cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached", m.Queue, ch.conn.vhost, ch.vhost().Limits[catalog.MaxQueues])
+		default:
+			ch.lastQueue = m.Queue
+			return ch.reply(m.NoWait, &amqp.QueueDeclareOk{Queue: m.Queue})
 		}
-		ch.lastQueue = m.Queue
-		return ch.reply(m.NoWait, &amqp.QueueDeclareOk{Queue: m.Queue})
 	})
 }
 
 // redeclareQueue asks the owner before it refuses: the queue may be about to go with its node or its last consumer.
 func (ch *channel) redeclareQueue(m *amqp.QueueDeclare, wanted *catalog.Definition, record *catalog.Queue) *amqp.Error {
-	clash := compareQueues(wanted, &record.Definition, ch.queueText(m.Queue))
+	clash := topology.CompareQueues(wanted, &record.Definition)
 	if record.Exclusive != wanted.Exclusive {
 		clash = ch.locked(record)
 	}
@@ -86,6 +100,9 @@ func (ch *channel) inspectQueue(m *amqp.QueueDeclare) *amqp.Error {
 }
 
 func (ch *channel) purge(m *amqp.QueuePurge) *amqp.Error {
+	if err := ch.onQueue(read, m.Queue); err != nil {
+		return err
+	}
 	return ch.withLine(m.Queue, func(record *catalog.Queue, line *courier.Line) *amqp.Error {
 		line.Purge(ch.order(), ch.answered(record, func(answer courier.Answer) *amqp.Error {
 			return ch.reply(m.NoWait, &amqp.QueuePurgeOk{MessageCount: count(answer.Count)})
@@ -96,7 +113,7 @@ func (ch *channel) purge(m *amqp.QueuePurge) *amqp.Error {
 
 func (ch *channel) deleteQueue(m *amqp.QueueDelete) *amqp.Error {
 	name, err := ch.queueName(m.Queue)
-	if err != nil {
+	if err = cmp.Or(err, ch.onQueue(configure, name)); err != nil {
 		return err
 	}
 	remove := func(command catalog.Command, messages int) *amqp.Error {

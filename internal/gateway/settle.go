@@ -7,6 +7,7 @@ import (
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/courier"
 	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/meter"
 )
 
 type settlement uint8
@@ -86,8 +87,19 @@ func (u *unacked) take(tag uint64, multiple bool, taken func(delivery)) bool {
 	return true
 }
 
-func (ch *channel) delivered(d delivery, noAck bool) {
-	ch.gateway.stats.DeliverGet += uint64(d.ids.Len())
+func (ch *channel) delivered(d delivery, noAck, redelivered bool) {
+	event := meter.Deliver
+	switch {
+	case d.consumer == nil && noAck:
+		event = meter.GetNoAck
+	case d.consumer == nil:
+		event = meter.Get
+	case noAck:
+		event = meter.DeliverNoAck
+	}
+	if ch.countAt(d.line, event, d.ids.Len()); redelivered {
+		ch.countAt(d.line, meter.Redeliver, d.ids.Len())
+	}
 	if noAck {
 		d.line.Ack(d.ids)
 		return
@@ -140,7 +152,7 @@ func (ch *channel) settleDelivery(d delivery, how settlement) {
 		d.line.Reject(d.ids)
 	default:
 		d.line.Ack(d.ids)
-		ch.gateway.stats.Ack += uint64(d.ids.Len())
+		ch.countAt(d.line, meter.Ack, d.ids.Len())
 	}
 }
 

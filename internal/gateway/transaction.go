@@ -13,7 +13,7 @@ import (
 )
 
 // maxTransaction bounds the publishes that wait for one commit.
-const maxTransaction = 8 * MaxBodySize
+const maxTransaction = 128 << 20
 
 // A transaction holds a channel's publishes and settles back until the commit.
 // As on RabbitMQ, it is not atomic: a commit that fails may have stored some.

@@ -92,7 +92,11 @@ func (o *owner) backup(node ident.Node) *backup {
 
 // follow takes a new version of the record, within the epoch.
 func (o *owner) follow(record *catalog.Queue) {
-	o.record, o.proposing = record, false
+	applied := o.record.Applied
+	if o.record, o.proposing = record, false; record.Applied != applied {
+		o.followPolicy()
+	}
+	o.followMode()
 	o.replica.Follow(record.InSync)
 	old := o.backups
 	o.backups = nil
@@ -246,7 +250,6 @@ func (b *backup) work() {
 func (o *owner) proposeInSync() {
 	nodes, due := o.replica.Propose(func(node ident.Node) bool { return node != o.host.Node && o.backup(node).failed() })
 	if due {
-		o.proposing = true
-		o.host.Consensus.Insist(catalog.Command{SetInSync: &catalog.Change{Queue: o.record.ID, Version: o.record.Version, Nodes: nodes}}, nil)
+		o.propose(catalog.Command{SetInSync: &catalog.Change{Queue: o.record.ID, Version: o.record.Version, Nodes: nodes}})
 	}
 }

@@ -34,7 +34,7 @@ func (o *owner) logDead() {
 func (o *owner) logDeaths(reason message.Reason, ids *message.Set) {
 	switch {
 	case ids.Len() == 0:
-	case o.outbox == nil:
+	case !o.sendsLetters():
 		o.removed.AddAll(ids)
 	default:
 		o.append(&replica.Entry{Kind: replica.Die, Reason: reason, Subjects: *ids})

@@ -14,8 +14,19 @@ type Depth struct {
 	Ready          int         `json:"ready,omitempty"`
 	Unacknowledged int         `json:"unacknowledged,omitempty"`
 	Consumers      int         `json:"consumers,omitempty"`
+	// The rates are how fast Ready and Unacknowledged change, each second.
+	ReadyRate          float64 `json:"ready_rate,omitempty"`
+	UnacknowledgedRate float64 `json:"unacknowledged_rate,omitempty"`
+	// Active is the single active consumer, if the queue has one.
+	Active *Subscriber `json:"active,omitempty"`
 	// Lags has the other copies that the owner is sending to.
 	Lags []Lag `json:"lags,omitempty"`
+}
+
+// Subscriber names a consumer by its node and its subscription there.
+type Subscriber struct {
+	Node         ident.Node `json:"node"`
+	Subscription uint64     `json:"subscription"`
 }
 
 // Lag is how many messages a copy lacks, and how many its repair has copied so far.
@@ -31,6 +42,10 @@ func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 	o := h.owners[record.ID]
 	if o != nil && o.queue != nil {
 		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), len(o.queue.Consumers())
+		depth.ReadyRate, depth.UnacknowledgedRate = o.ready.Read(h.loop.Now()).Rate, o.held.Read(h.loop.Now()).Rate
+		if active := o.queue.Active(); active != nil {
+			depth.Active = &Subscriber{active.Node, active.ID}
+		}
 	} else if stored, found := h.Stored(record.ID); found {
 		depth.Ready = stored.Messages
 	}

@@ -46,6 +46,7 @@ type Host struct {
 	followers               map[ident.Queue]*follower
 	ownerLinks, backupLinks map[ident.Node]peer.Link
 	attempts                uint64
+	failovers               int
 	// catchUps counts the copies being filled, and queued ones wait for their turn.
 	catchUps int
 	queued   []*backup
@@ -126,7 +127,7 @@ func (h *Host) Update(changes *catalog.Changes) {
 		return
 	}
 	for _, change := range changes.Queues {
-		if old, record := change.Old, change.New; old != nil && record != nil && record.Owner == h.Node && (old.Owner != h.Node || record.Replicated() && record.Lineage != old.Lineage) {
+		if old, record := change.Old, change.New; old != nil && record != nil && record.Owner == h.Node && (old.Owner != h.Node || record.Secured && record.Lineage != old.Lineage) {
 			h.logSuccession(old, record)
 		}
 		h.review(cmp.Or(change.Old, change.New).ID)
@@ -145,9 +146,14 @@ func (h *Host) logSuccession(old, record *catalog.Queue) {
 		text = "a queue has been promoted, and may have lost messages"
 	} else if old.Successor == h.Node {
 		log, text = h.Log.Info, "a queue has been handed over"
+	} else {
+		h.failovers++
 	}
 	log(text, "queue", record.Name, "from", h.Catalog.Name(old.Owner), "to", h.Catalog.Name(h.Node), "epoch", uint64(record.Epoch))
 }
+
+// Failovers counts the queues that this node has taken over from a failed owner.
+func (h *Host) Failovers() int { return h.failovers }
 
 func (h *Host) reviewReplicated() {
 	for _, record := range h.Catalog.ReplicatedQueues() {
@@ -183,9 +189,9 @@ func (h *Host) needsCare(record *catalog.Queue) bool {
 	if h.owners[record.ID] != nil {
 		return false
 	}
-	settings, _ := record.Settings()
-	timed := settings.MessageTTL != catalog.None || settings.DeadLetters != nil || record.Delays != ""
-	if stored, _ := h.Stored(record.ID); timed && stored.Messages > 0 || settings.Expires != catalog.None {
+	s := record.Settings()
+	sheds := s.MessageTTL != catalog.None || s.MaxLength != catalog.None || s.MaxBytes != catalog.None || s.DeadLetters != nil || record.Delays != ""
+	if stored, _ := h.Stored(record.ID); sheds && stored.Messages > 0 || s.Expires != catalog.None || record.Secured != record.Spreads() {
 		return true
 	}
 	return record.Replicated() && (record.Successor != 0 || record.Consumed || record.Lineage == record.Epoch ||

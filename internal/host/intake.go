@@ -88,7 +88,7 @@ func (o *owner) take(entry *replica.Entry, count int) (rejected message.Set) {
 			}
 		default:
 			rejected.Add(message.One(place))
-			if entry.Origin.Rejected = entry.Origin.Number; o.settings.Overflow == catalog.RejectPublishDLX && o.outbox != nil {
+			if entry.Origin.Rejected = entry.Origin.Number; o.settings.Overflow == catalog.RejectPublishDLX && o.sendsLetters() {
 				entry.Overflowed.Add(message.One(s.add(o.laneOf(m), m)))
 			}
 		}
@@ -164,7 +164,7 @@ func (o *owner) admit() {
 		a.count -= int64(ids.Len())
 		for id := ids.First; id < ids.End && o.rejects(); id++ {
 			if m, ok := o.copy.Read(id); ok {
-				a.bytes -= int64(m.BodySize())
+				a.bytes = max(a.bytes-int64(m.BodySize()), 0) // it may have arrived before a policy
 			}
 		}
 	}

@@ -35,7 +35,7 @@ func (o *owner) markOf(lane message.Lane) *mark {
 
 // Deliverable implements queue.Output.
 func (o *owner) Deliverable(id message.ID, delivered message.Message) bool {
-	if !o.safe(delivered.Persistent()) {
+	if !o.safe(delivered.Persistent()) && !o.copy.Journaled(id) {
 		return true
 	}
 	m := o.markOf(id.Lane())

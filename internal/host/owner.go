@@ -7,6 +7,7 @@ import (
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/meter"
 	"github.com/warrenmq/warren/internal/outbox"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/queue"
@@ -35,7 +36,7 @@ type owner struct {
 	arriving arriving
 	marks    []mark
 	keys     replica.Keys
-	// outbox is nil if dead messages are dropped.
+	// outbox is nil unless the queue has had somewhere to send dead messages in this epoch.
 	outbox   *outbox.Outbox
 	deaths   []death
 	lastRank uint64
@@ -44,8 +45,11 @@ type owner struct {
 	gatherUntil time.Time
 	handover    handover
 	abandonment
+	securing securing
+	// ready and held follow the queue's depth, for its rate of change.
+	ready, held meter.Counter
 
-	proposing bool // an in-sync set
+	proposing bool // a change that names the record's version
 	surveying bool
 	disowning bool
 	dying     bool
@@ -68,7 +72,7 @@ func (h *Host) lead(record *catalog.Queue) *owner {
 		return o
 	}
 	stored := h.Store.Copy(record.ID)
-	if record.Replicated() && record.Lineage > stored.Last().Epoch {
+	if record.Secured && record.Lineage > stored.Last().Epoch {
 		stored.Distrust() // nothing says how far the lost copies had delivered
 	}
 	last := stored.Last()
@@ -78,8 +82,8 @@ func (h *Host) lead(record *catalog.Queue) *owner {
 			"queue", record.Name, "catalog_epoch", uint64(record.Epoch), "stored_epoch", uint64(last.Epoch))
 		return nil
 	}
-	settings, _ := record.Settings() // the declare has checked them
-	o := &owner{host: h, copy: stored, replica: rules, settings: &settings, abandonment: abandonment{consumed: record.Consumed}}
+	settings := record.Settings()
+	o := &owner{host: h, record: record, copy: stored, replica: rules, settings: &settings, abandonment: abandonment{consumed: record.Consumed}}
 	o.flush, h.owners[record.ID] = h.loop.NewTask(o.work), o
 	if record.Granted != 0 {
 		o.gatherUntil = h.loop.Now().Add(grace)
@@ -99,13 +103,14 @@ func (o *owner) open() bool {
 	if o.queue != nil || o.replica.Final() == 0 {
 		return false
 	}
-	s, ready := o.settings, o.copy.Live().Clone()
+	ready := o.copy.Live().Clone()
 	notes := o.copy.Notes().Common(&ready)
-	if s.DeadLetters != nil || o.record.Delays != "" {
-		o.outbox = o.host.Office.New(o.record, s.DeadLetters, o)
-		for reason := range message.ReasonCount {
+	o.directLetters()
+	for reason := range message.ReasonCount {
+		if ready.RemoveAll(&notes.Dying[reason]); o.outbox != nil {
 			o.outbox.Add(reason, &notes.Dying[reason], true)
-			ready.RemoveAll(&notes.Dying[reason])
+		} else {
+			o.removed.AddAll(&notes.Dying[reason]) // a policy has taken their exchange away
 		}
 	}
 	o.queue, o.keys, o.usedAt = queue.New(&ready), notes.Keys, o.host.loop.Now()
@@ -113,10 +118,8 @@ func (o *owner) open() bool {
 	for _, ids := range extent.Ranges() {
 		o.queue.OpenLane(o.copy.Mark(ids.End.Lane()), ids.End)
 	}
-	o.queue.SetRules(queue.Rules{
-		MaxLength: s.MaxLength, MaxBytes: s.MaxBytes, Rejects: o.rejects(), Lenient: s.Quorum,
-		CountsReturns: s.Quorum || s.DeliveryLimit != catalog.None, DeliveryLimit: s.DeliveryLimit, SingleActive: s.SingleActive,
-	}, notes.Returns)
+	o.queue.SetReturns(notes.Returns)
+	o.queue.SetRules(o.rules())
 	o.deleteIfAbandoned()
 	return true
 }
@@ -178,6 +181,9 @@ func (o *owner) work() {
 	}
 	if o.queue != nil {
 		o.serve()
+		o.secure()
+		o.ready.Set(o.host.loop.Now(), o.queue.Ready())
+		o.held.Set(o.host.loop.Now(), o.queue.Unacknowledged())
 	}
 	if len(o.backups) > 0 {
 		for _, b := range o.backups {
@@ -235,5 +241,5 @@ func (o *owner) answerCommitted() {
 }
 
 func (o *owner) enoughCopies() bool {
-	return !o.record.Replicated() || len(o.record.InSync) >= o.host.Catalog.MinCopies(o.record)
+	return o.record.Factor <= 1 || len(o.record.InSync) >= o.host.Catalog.MinCopies(o.record)
 }

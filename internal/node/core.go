@@ -33,7 +33,9 @@ type CoreOptions struct {
 	// Ready says that a boot can serve clients, and Lost that the cluster has ended it.
 	Ready func(ident.Boot)
 	Lost  func()
-	Fatal func(error)
+	// Changed, unless nil, is the first to hear of the catalog's changes.
+	Changed func(*catalog.Changes)
+	Fatal   func(error)
 }
 
 // Core is a node below its gateway. It has no clock, socket or file of its
@@ -100,7 +102,9 @@ func (c *Core) Start(network peer.Network) {
 // applied hands the catalog's changes to each part that follows it.
 func (c *Core) applied() {
 	changes := c.Catalog.TakeChanges()
-	c.Router.Update(changes.Bindings)
+	if c.Router.Update(changes.Bindings); c.options.Changed != nil {
+		c.options.Changed(&changes)
+	}
 	for _, change := range changes.Members {
 		c.followMember(change)
 	}

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warrenmq/warren/internal/auth"
-	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/config"
 	"github.com/warrenmq/warren/internal/consensus"
 	"github.com/warrenmq/warren/internal/ident"
@@ -31,9 +29,11 @@ func (p *process) enterCluster(ctx context.Context) (err error) {
 	}
 	if d.Cluster == 0 {
 		d.Cluster = ident.Cluster(randomID())
-		salt := randomID()
-		guest := catalog.User{Name: auth.Guest, Hash: auth.NewHash(auth.Guest, [4]byte{byte(salt), byte(salt >> 8), byte(salt >> 16), byte(salt >> 24)})}
-		if err := consensus.Found(p.catalogDisk, d.Node, catalog.Found(catalog.Member{ID: d.Node, Name: d.Name}, guest)); err != nil {
+		state, err := p.seed()
+		if err != nil {
+			return err
+		}
+		if err := consensus.Found(p.catalogDisk, d.Node, state); err != nil {
 			return err
 		}
 	}

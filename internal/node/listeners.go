@@ -95,7 +95,7 @@ func (p *process) openHTTP(api *httpapi.Server) (err error) {
 	}
 	for _, l := range p.httpListeners {
 		if l.protocol == metricsProtocol {
-			p.serveHTTP(l, http.NotFoundHandler())
+			p.serveHTTP(l, api.Metrics())
 		} else {
 			p.serveHTTP(l, api)
 		}

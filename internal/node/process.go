@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warrenmq/warren/internal/auth"
+	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/config"
 	"github.com/warrenmq/warren/internal/consensus"
 	"github.com/warrenmq/warren/internal/disk"
@@ -20,10 +22,13 @@ import (
 	"github.com/warrenmq/warren/internal/httpapi"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/metrics"
 	"github.com/warrenmq/warren/internal/peer"
+	"github.com/warrenmq/warren/internal/placement"
 	"github.com/warrenmq/warren/internal/report"
 	"github.com/warrenmq/warren/internal/socket"
 	"github.com/warrenmq/warren/internal/store"
+	"github.com/warrenmq/warren/internal/topology"
 )
 
 const (
@@ -57,11 +62,14 @@ type process struct {
 	core            *Core
 	gateway         *gateway.Gateway
 	reporter        *report.Reporter
+	metrics         *metrics.Metrics
+	// definitions have yet to be imported.
+	definitions []definitionsFile
 }
 
 // Run runs a node until the context ends, or something fails that it cannot work without.
 func Run(ctx context.Context, settings config.Node, log *slog.Logger) error {
-	p := &process{settings: settings, log: log, loop: loop.NewReal(), ready: make(chan struct{}, 1), fatal: make(chan error, 1)}
+	p := &process{settings: settings, log: log, loop: loop.NewReal(), metrics: metrics.New(), ready: make(chan struct{}, 1), fatal: make(chan error, 1)}
 	defer func() {
 		p.loop.Stop()
 		for _, cleanup := range slices.Backward(p.cleanups) {
@@ -76,6 +84,9 @@ func Run(ctx context.Context, settings config.Node, log *slog.Logger) error {
 
 func (p *process) run(ctx context.Context) (err error) {
 	if p.certificates, err = LoadCertificates(p.settings, p.log); err != nil {
+		return err
+	}
+	if p.definitions, err = readDefinitions(p.settings.Definitions); err != nil {
 		return err
 	}
 	p.reloadOnHangup()
@@ -93,15 +104,20 @@ func (p *process) run(ctx context.Context) (err error) {
 		return err
 	}
 	p.announce(p.httpListeners)
-	api.Connect(p.reporter)
+	p.watchMemory()
+	api.Connect(p.apiNode())
 
 	openAMQP := sync.OnceValue(p.openAMQP)
 	for {
 		select {
 		case <-p.ready:
+			if err := p.importDefinitions(ctx); err != nil {
+				return errors.Join(err, p.stop())
+			}
 			if err := openAMQP(); err != nil {
 				return err
 			}
+			api.Opened()
 			p.logReady()
 		case err := <-p.fatal:
 			return err
@@ -138,7 +154,7 @@ func (p *process) openData() (err error) {
 	p.loop.Do(func() {
 		p.store, err = store.Recover(p.loop.Loop, store.Options{
 			Sizes: store.DefaultSizes, Directory: messages, Fresh: p.directory.Cluster == 0, Salt: p.directory.Salt,
-			FreeLimit: int64(p.settings.DiskFreeLimit), Log: p.log, Fatal: p.fail,
+			FreeLimit: int64(p.settings.DiskFreeLimit), Log: p.log, Wrote: p.metrics.ObserveSync, Fatal: p.fail,
 		})
 	})
 	if errors.Is(err, store.ErrDamaged) {
@@ -178,7 +194,8 @@ func (p *process) startCore() (err error) {
 	p.core, err = NewCore(p.loop.Loop, CoreOptions{
 		Node: d.Node, Address: p.advertised, Witness: d.Witness, Timing: p.settings.Timing, SnapshotEvery: snapshotEvery,
 		Disk: p.catalogDisk, Store: p.store, Random: rand.New(rand.NewPCG(randomID(), randomID())), Log: p.log, Fatal: p.fail,
-		Lost: func() { p.gateway.End("the cluster has declared this node lost; connect again") },
+		Changed: func(changes *catalog.Changes) { p.gateway.Update(changes) },
+		Lost:    func() { p.gateway.End("the cluster has declared this node lost; connect again") },
 		Ready: func(boot ident.Boot) {
 			p.gateway.Begin(boot)
 			select {
@@ -190,17 +207,29 @@ func (p *process) startCore() (err error) {
 	if err != nil {
 		return unusable(err)
 	}
-	clusterName := "warren-" + d.Cluster.String()
+	s := &p.settings
 	p.gateway = gateway.New(p.loop, gateway.Options{
-		ClusterName: clusterName, Catalog: p.core.Catalog, Consensus: p.core.Consensus, Router: p.core.Router, Courier: p.core.Courier,
-		Log: p.log, HandshakeTimeout: p.settings.HandshakeTimeout, DefaultFactor: p.settings.DefaultFactor, ConsumerTimeout: p.settings.ConsumerTimeout,
+		Node: d.Node, Catalog: p.core.Catalog, Consensus: p.core.Consensus, Router: p.core.Router, Courier: p.core.Courier, Log: p.log,
+		Elsewhere: func(of catalog.Access, done func(gateway.Usage)) { p.reporter.Elsewhere(of, done) },
+		Checker:   auth.NewChecker(s.LoopbackUsers), Mechanisms: s.Mechanisms, HandshakeTimeout: s.HandshakeTimeout,
+		CertificateLogin: auth.CertificateLogin{From: s.CertificateLogin, NameType: s.CertificateNameType, NameIndex: s.CertificateNameIndex},
+		Heartbeat:        s.Heartbeat, ChannelMax: s.ChannelMax, FrameMax: s.FrameMax, MaxMessageSize: int(s.MaxMessageSize), ConsumerTimeout: s.ConsumerTimeout,
+		Defaults: topology.Defaults{Factor: s.DefaultFactor, Locator: placement.Named(s.Locator), QueueType: catalog.QueueType(s.DefaultQueueType)},
 	})
 	p.reporter = report.New(p.loop, report.Options{
-		Node: d.Node, ClusterName: clusterName, DiskFreeLimit: int64(p.settings.DiskFreeLimit),
+		Node: d.Node, DiskFreeLimit: int64(s.DiskFreeLimit), MemoryLimit: int64(s.MemoryLimit),
 		Catalog: p.core.Catalog, Consensus: p.core.Consensus, Host: p.core.Host, Courier: p.core.Courier, Gateway: p.gateway,
 	})
 	p.core.Start(p.enterMesh())
 	return nil
+}
+
+func (p *process) apiNode() *httpapi.Node {
+	node := &httpapi.Node{Reporter: p.reporter, Gateway: p.gateway, Metrics: p.metrics.Handler(p.reporter), Hashing: p.hashing(), Certificates: map[string]func() time.Time{}}
+	for protocol, certificates := range p.certificates {
+		node.Certificates[protocol] = certificates.NotAfter
+	}
+	return node
 }
 
 func (p *process) stop() error {

@@ -75,6 +75,14 @@ func (office *Office) New(record *catalog.Queue, to *catalog.DeadLetters, source
 	return &Outbox{office: office, source: source, record: record, to: to, timer: office.Loop.NewTimer(source.Wake), byQueue: map[ident.Queue]*target{}}
 }
 
+// Redirect follows a policy. With nil, the letters that wait get one more try at their old exchange.
+func (o *Outbox) Redirect(to *catalog.DeadLetters) {
+	if to == nil && o.to != nil {
+		to = &catalog.DeadLetters{Exchange: o.to.Exchange, Key: o.to.Key}
+	}
+	o.to = to
+}
+
 // Add takes messages whose death is committed. Inherited ones come from an earlier epoch.
 func (o *Outbox) Add(reason message.Reason, ids *message.Set, inherited bool) {
 	o.reasons[reason].AddAll(ids)

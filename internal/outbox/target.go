@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/courier"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
@@ -92,8 +93,8 @@ func (t *target) Stored(first uint64, count, size int) {
 }
 
 // Failed implements courier.Publisher.
-func (t *target) Failed(tag uint64, m message.Message, rejected bool) {
-	o := t.outbox
+func (t *target) Failed(tag uint64, m message.Message, why courier.Failure) {
+	o, rejected := t.outbox, why == courier.Full
 	if o.closed {
 		return
 	}
@@ -117,7 +118,7 @@ func (t *target) buriesOverflow() bool {
 	if record == nil {
 		return false
 	}
-	settings, _ := record.Settings()
+	settings := record.Settings()
 	return settings.Overflow == catalog.RejectPublishDLX && settings.DeadLetters != nil
 }
 

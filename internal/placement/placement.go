@@ -19,6 +19,17 @@ const (
 	Random      Locator = "random"
 )
 
+// Locators are all the names for one, RabbitMQ's older ones too.
+var Locators = []string{string(Balanced), string(ClientLocal), string(Random), "least-leaders", "min-masters"}
+
+// Named returns the locator that one of Locators stands for.
+func Named(name string) Locator {
+	if locator := Locator(name); locator == ClientLocal || locator == Random {
+		return locator
+	}
+	return Balanced
+}
+
 // Candidate is a running node that holds queues.
 type Candidate struct {
 	Node ident.Node

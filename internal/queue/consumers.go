@@ -26,6 +26,14 @@ type level struct{ end, turn int }
 // Consumers lists the consumers. It is read-only.
 func (q *Queue) Consumers() []*Consumer { return q.consumers }
 
+// Active returns the single active consumer, or nil if the queue has none or is not of that kind.
+func (q *Queue) Active() *Consumer {
+	if !q.rules.SingleActive || len(q.consumers) == 0 {
+		return nil
+	}
+	return q.consumers[0]
+}
+
 // Subscribe adds a consumer, unless it clashes with exclusive use.
 func (q *Queue) Subscribe(consumer *Consumer) bool {
 	if len(q.consumers) > 0 && (consumer.Exclusive || q.consumers[0].Exclusive) || consumer.Exclusive && q.rules.SingleActive {

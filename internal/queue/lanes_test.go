@@ -97,7 +97,7 @@ func TestDelayedMessagesLeaveInOrderOfDeadlineAndNeverEarly(t *testing.T) {
 
 func TestOnlyTheLowestRankIsActive(t *testing.T) {
 	q, out := New(&message.Set{}), newLaneOutput()
-	q.SetRules(Rules{MaxLength: Unlimited, MaxBytes: Unlimited, DeliveryLimit: Unlimited, SingleActive: true}, message.Tally{})
+	q.SetRules(Rules{MaxLength: Unlimited, MaxBytes: Unlimited, DeliveryLimit: Unlimited, SingleActive: true})
 	consumers := []*Consumer{{Rank: 7}, {Rank: 3}, {Rank: 5}}
 	for _, consumer := range consumers {
 		consumer.Count, consumer.Bytes = 2, 1000

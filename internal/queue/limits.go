@@ -23,11 +23,16 @@ type Rules struct {
 	SingleActive  bool
 }
 
-// SetRules applies to all that happens from now on. Returns are the counts so far.
-func (q *Queue) SetRules(rules Rules, returns message.Tally) {
-	q.rules, q.returns = rules, returns
-	q.remeasure()
+// SetRules applies to all that happens from now on.
+func (q *Queue) SetRules(rules Rules) {
+	measured := q.rules.MaxBytes != Unlimited
+	if q.rules = rules; measured != (rules.MaxBytes != Unlimited) {
+		q.remeasure()
+	}
 }
+
+// SetReturns says how often messages have come back so far.
+func (q *Queue) SetReturns(returns message.Tally) { q.returns = returns }
 
 func (q *Queue) remeasure() {
 	if q.bytes, q.unmeasured = 0, (message.Set{}); q.rules.MaxBytes != Unlimited {

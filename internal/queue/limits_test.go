@@ -25,7 +25,7 @@ func TestStagesAddUpToTheDelay(t *testing.T) {
 // A slow consumer has plenty of count, and runs out of bytes.
 func TestGateKeepsTheLimitWhenAConsumerRunsOutOfBytes(t *testing.T) {
 	q, plain := New(&message.Set{}), &plainQueue{}
-	q.SetRules(Rules{MaxLength: 2, MaxBytes: Unlimited, DeliveryLimit: Unlimited, Rejects: true}, message.Tally{})
+	q.SetRules(Rules{MaxLength: 2, MaxBytes: Unlimited, DeliveryLimit: Unlimited, Rejects: true})
 	q.Subscribe(&Consumer{Node: 1, ID: 1, Count: 1000, Bytes: 1})
 	m := append(message.Begin(nil, &message.Envelope{}, 10), make([]byte, 10)...)
 	gate := q.Gate(0, 0)
@@ -65,7 +65,7 @@ func TestLimitsBehaveLikeThePlainModel(t *testing.T) {
 			MaxLength: rapid.Int64Range(0, 12).Draw(t, "length"), MaxBytes: rapid.Int64Range(0, 150).Draw(t, "bytes"),
 			CountsReturns: true, DeliveryLimit: rapid.Int64Range(0, 2).Draw(t, "returns"),
 		}
-		m.queue.SetRules(m.plain.rules, message.Tally{})
+		m.queue.SetRules(m.plain.rules)
 		t.Repeat(map[string]func(*rapid.T){
 			"publish": m.publish, "subscribe": m.subscribe, "credit": m.credit, "get": m.get, "refuse": m.refuse,
 			"settle": m.settle, "release": m.release, "claim": m.claim, "purge": m.purge, "": m.step,

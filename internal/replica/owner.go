@@ -26,9 +26,11 @@ type Owner struct {
 	last       Index
 	marker     Index
 	commit     Index
-	inSync     []ident.Node
-	proposed   []ident.Node
-	awaited    []progress
+	// taken is the last entry that took effect without waiting for its commit.
+	taken    Index
+	inSync   []ident.Node
+	proposed []ident.Node
+	awaited  []progress
 }
 
 type progress struct {
@@ -129,11 +131,14 @@ func (o *Owner) advance() {
 // with this epoch's marker. Only such entries may be confirmed.
 func (o *Owner) Committed() Index { return o.commit }
 
-// Final is the highest entry that may take effect. A queue that has only ever
-// one copy need not wait for its disk: what a crash takes, no other copy has seen.
+// SetReplicated says whether entries from now on take effect only once they are committed.
+func (o *Owner) SetReplicated(replicated bool) { o.taken, o.replicated = o.Final(), replicated }
+
+// Final is the highest entry that may take effect. A queue that has only one
+// copy need not wait for its disk: what a crash takes, no other copy has seen.
 func (o *Owner) Final() Index {
 	if o.replicated {
-		return o.commit
+		return max(o.commit, o.taken)
 	}
 	return o.last
 }

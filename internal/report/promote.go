@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -13,19 +12,14 @@ import (
 	"github.com/warrenmq/warren/internal/management"
 )
 
-// Refusal is a request that cannot be carried out as things are.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
-
 // Promote finds the best copy of a queue that is down and, if the loss is accepted, makes it the owner.
 func (r *Reporter) Promote(ctx context.Context, vhost, name string, acceptLoss bool) (management.Promotion, error) {
-	v, err := r.lookAtQueue(ctx, vhost, name)
+	v, err := r.lookAtQueues(ctx, vhost, name)
 	if err != nil {
 		return management.Promotion{}, err
 	}
 	record := v.queues[0]
-	if !record.Replicated() {
+	if !record.Secured {
 		return management.Promotion{}, Refusal(fmt.Sprintf("queue '%s' has only the copy on node '%s'; bring that node back, or delete the queue", name, v.names[record.Owner]))
 	}
 	if !v.down[record.ID] {
@@ -48,17 +42,21 @@ func (r *Reporter) Promote(ctx context.Context, vhost, name string, acceptLoss b
 	}
 	promotion.Loss = fmt.Sprintf("The copy on %s holds %d messages. All messages confirmed %s are only on %s, and are lost: that data is discarded "+
 		"if it returns. Messages acknowledged since may be delivered again.", promotion.Node, stored.Messages, since, strings.Join(promotion.Abandoned, " and "))
-	if acceptLoss {
-		err = r.propose(ctx, catalog.Command{Promote: &catalog.Change{Queue: record.ID, Version: record.Version, Nodes: []ident.Node{node}}})
-		promotion.Promoted = err == nil
+	if !acceptLoss {
+		return promotion, nil
 	}
+	outcomes, err := r.Propose(ctx, catalog.Command{Promote: &catalog.Change{Queue: record.ID, Version: record.Version, Nodes: []ident.Node{node}}})
+	if err == nil && outcomes[0] != catalog.Done {
+		err = Refusal("the queue changed meanwhile; look at it again")
+	}
+	promotion.Promoted = err == nil
 	return promotion, err
 }
 
 // bestCopy prefers a whole copy, then the latest, then the fullest.
 func (v *view) bestCopy(record *catalog.Queue) (node ident.Node, best host.Stored) {
 	for _, candidate := range record.Copies {
-		answer := v.reports[candidate]
+		answer := v.shares[candidate]
 		if answer == nil {
 			continue
 		}
@@ -69,22 +67,4 @@ func (v *view) bestCopy(record *catalog.Queue) (node ident.Node, best host.Store
 		}
 	}
 	return node, best
-}
-
-func (r *Reporter) propose(ctx context.Context, command catalog.Command) error {
-	outcomes := make(chan catalog.Outcome, 1)
-	if !r.loop.Do(func() { r.options.Consensus.Propose(command, func(outcome catalog.Outcome) { outcomes <- outcome }) }) {
-		return ErrUnavailable
-	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case outcome := <-outcomes:
-		if outcome == catalog.NoMajority {
-			return errors.New("a majority of the cluster's nodes did not answer in time; the change may still take effect")
-		} else if outcome != catalog.Done {
-			return Refusal("the queue changed meanwhile; look at it again")
-		}
-		return nil
-	}
 }

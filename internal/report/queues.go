@@ -1,46 +1,135 @@
 package report
 
 import (
+	"cmp"
+	"context"
 	"slices"
+	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/definitions"
 	"github.com/warrenmq/warren/internal/host"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/meter"
 )
 
-func (v *view) describeQueues() []management.Queue {
-	depths, failures := map[ident.Queue]*host.Depth{}, map[ident.Queue]uint64{}
-	for _, answer := range v.reports {
-		for i, depth := range answer.Depths {
-			depths[depth.Queue] = &answer.Depths[i]
+// A queueView is a view of some queues.
+type queueView struct {
+	*view
+	queues []*catalog.Queue
+	// minCopies and down are for the replicated queues.
+	minCopies map[ident.Queue]int
+	down      map[ident.Queue]bool
+}
+
+// lookAtQueues is about one queue if that is named, or else those of a vhost, or else all.
+func (r *Reporter) lookAtQueues(ctx context.Context, vhost, name string) (v *queueView, err error) {
+	v = &queueView{minCopies: map[ident.Queue]int{}, down: map[ident.Queue]bool{}}
+	v.view, err = r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+		q := Question{Queues: true, Vhost: vhost}
+		switch found := c.Vhost(vhost); {
+		case vhost != "" && found == nil, name != "" && found.Queue(name) == nil:
+			return q, ErrNotFound
+		case name != "":
+			q.Queue, q.Consumers = found.Queue(name).ID, true
 		}
-		for id, count := range answer.Failures {
-			failures[id] += count
+		v.queues = r.queues(q)
+		for _, record := range v.queues {
+			if record.Replicated() {
+				v.minCopies[record.ID], v.down[record.ID] = c.MinCopies(record), c.Down(record)
+			}
+		}
+		return q, nil
+	})
+	return v, err
+}
+
+// Queues lists the queues of a vhost, or of all if it is empty, by vhost and name.
+func (r *Reporter) Queues(ctx context.Context, vhost string) ([]management.Queue, error) {
+	v, err := r.lookAtQueues(ctx, vhost, "")
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(v.queues, func(a, b *catalog.Queue) int {
+		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
+	})
+	return v.describeQueues(), nil
+}
+
+// Queue describes one queue, and its consumers.
+func (r *Reporter) Queue(ctx context.Context, vhost, name string) (*management.Queue, error) {
+	v, err := r.lookAtQueues(ctx, vhost, name)
+	if err != nil {
+		return nil, err
+	}
+	queue := &v.describeQueues()[0]
+	queue.ConsumerDetails = v.consumers()
+	for _, consumer := range queue.ConsumerDetails {
+		if consumer.Exclusive {
+			queue.ExclusiveConsumer = consumer.Tag
+		} else if consumer.Activity == "single_active" {
+			queue.ActiveConsumer = consumer.Tag
 		}
 	}
-	queues := make([]management.Queue, len(v.queues))
-	for i, record := range v.queues {
-		queues[i] = v.describeQueue(record, depths[record.ID])
-		queues[i].PublishFailed = failures[record.ID]
+	return queue, nil
+}
+
+func (v *queueView) describeQueues() []management.Queue {
+	depths := map[ident.Queue]*host.Depth{}
+	for _, share := range v.shares {
+		for i, depth := range share.Depths {
+			depths[depth.Queue] = &share.Depths[i]
+		}
 	}
-	return queues
+	return definitions.Each(v.queues, func(record *catalog.Queue) management.Queue {
+		queue := v.describeQueue(record, depths[record.ID])
+		v.addTraffic(&queue, record.ID)
+		addPolicy(&queue, record)
+		return queue
+	})
+}
+
+func (v *view) addTraffic(queue *management.Queue, id ident.Queue) {
+	var traffic meter.Readings
+	var quietFrom time.Time
+	for _, share := range v.shares {
+		if traffic = traffic.Plus(share.Traffic[id].Readings); share.Traffic[id].QuietFrom.After(quietFrom) {
+			quietFrom = share.Traffic[id].QuietFrom
+		}
+	}
+	queue.Stats, queue.PublishFailed = management.NewQueueStats(traffic), uint64(traffic[meter.Fail].Total)
+	if !quietFrom.IsZero() && time.Now().After(quietFrom) {
+		queue.IdleSince = quietFrom.UTC().Format("2006-01-02T15:04:05.000-07:00")
+	}
+}
+
+func addPolicy(queue *management.Queue, record *catalog.Queue) {
+	if queue.EffectivePolicy = record.Applied.Table().Map(); record.Applied != nil {
+		queue.Policy, queue.OperatorPolicy = record.Applied.Policy, record.Applied.Operator
+	}
+	if settings := record.Settings(); settings.DeliveryLimit != catalog.None {
+		queue.DeliveryLimit = settings.DeliveryLimit
+	} else if settings.Quorum {
+		queue.DeliveryLimit = "unlimited"
+	}
 }
 
 // describeQueue gets no depth if no node answered as the queue's owner.
-func (v *view) describeQueue(record *catalog.Queue, depth *host.Depth) management.Queue {
+func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) management.Queue {
 	queue := management.Queue{
 		Name: record.Name, Vhost: record.Vhost, Type: string(record.Type()), Durable: record.Durable, AutoDelete: record.AutoDelete,
-		Exclusive: record.IsExclusive(), Arguments: record.Arguments.Map(), State: "down", Node: v.names[record.Owner],
+		Exclusive: record.IsExclusive(), Arguments: definitions.Arguments(record), State: "down", Node: v.names[record.Owner], Leader: v.names[record.Owner],
 		Online: []string{}, ReplicationFactor: record.Factor, MinCopies: v.minCopies[record.ID],
 	}
 	if depth != nil {
 		queue.State, queue.Consumers = "running", depth.Consumers
 		queue.Add(depth.Ready, depth.Unacknowledged)
+		queue.AddRates(depth.ReadyRate, depth.UnacknowledgedRate)
 	}
 	for _, node := range record.Copies {
 		held := v.describeCopy(record, depth, node)
-		if queue.Members = append(queue.Members, held.Node); held.InSync && depth != nil && v.reports[node] != nil {
+		if queue.Members = append(queue.Members, held.Node); held.InSync && depth != nil && v.shares[node] != nil {
 			queue.Online = append(queue.Online, held.Node)
 		}
 		if record.Replicated() {
@@ -50,7 +139,7 @@ func (v *view) describeQueue(record *catalog.Queue, depth *host.Depth) managemen
 	return queue
 }
 
-func (v *view) describeCopy(record *catalog.Queue, depth *host.Depth, node ident.Node) management.Copy {
+func (v *queueView) describeCopy(record *catalog.Queue, depth *host.Depth, node ident.Node) management.Copy {
 	held := management.Copy{Node: v.names[node], State: "waiting", InSync: slices.Contains(record.InSync, node)}
 	var lag host.Lag
 	if depth != nil {
@@ -59,7 +148,7 @@ func (v *view) describeCopy(record *catalog.Queue, depth *host.Depth, node ident
 		}
 	}
 	switch {
-	case v.reports[node] == nil:
+	case v.shares[node] == nil:
 		held.State = "unreachable"
 	case depth == nil:
 	case node == record.Owner:

@@ -12,9 +12,6 @@ import (
 	"github.com/warrenmq/warren/internal/ident"
 )
 
-// AlternateExchange is the exchange argument that names where unmatched messages go.
-const AlternateExchange = "alternate-exchange"
-
 // DelayHeader has the milliseconds for which a delayed exchange holds a message back.
 const DelayHeader = "x-delay"
 
@@ -176,8 +173,8 @@ func (r *Router) matchBindings(vhost *catalog.Vhost, exchange *catalog.Exchange,
 		}
 	}
 	if len(r.found) == 0 {
-		if alternate, ok := exchange.Arguments.Get(AlternateExchange); ok {
-			r.visit(vhost, string(alternate.Data))
+		if alternate, ok := exchange.Alternate(); ok {
+			r.visit(vhost, string(alternate))
 		}
 	}
 }

@@ -21,7 +21,7 @@ type topology struct {
 func newTopology() *topology {
 	c := catalog.New()
 	p := &topology{c, New(c)}
-	c.Restore(catalog.Found(catalog.Member{ID: 1, Name: "n1"}, catalog.User{}))
+	c.Restore(catalog.Found(catalog.Member{ID: 1, Name: "n1"}, catalog.DefaultVhost))
 	p.apply(catalog.Command{Register: &catalog.Register{Token: 1}})
 	for _, name := range []string{"a", "b", "c", "d"} {
 		p.declareQueue(name)
@@ -63,7 +63,7 @@ func (p *topology) expect(t *testing.T, exchange, key string, headers amqp.Table
 }
 
 func alternate(name string) amqp.Table {
-	return amqp.Table{}.With(AlternateExchange, amqp.String(name))
+	return amqp.Table{}.With(catalog.AlternateExchange, amqp.String(name))
 }
 
 func array(values ...amqp.Value) amqp.Value {

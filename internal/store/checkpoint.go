@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/message"
@@ -10,14 +11,15 @@ import (
 )
 
 // checkpoint syncs the copies' segments, and then journals their state and
-// whatever they still need of the journal files up to retiring.
-func (s *Store) checkpoint(copies []*Copy, retiring uint64, done func()) {
+// whatever they still need of the journal files up to retiring. A whole
+// checkpoint also takes in the messages that were never journaled.
+func (s *Store) checkpoint(copies []*Copy, retiring uint64, whole bool, done func()) {
 	var unsynced []*segment
 	var numbers []uint64
 	for _, c := range copies {
 		for _, l := range c.lanes {
 			for _, g := range l.segments {
-				if !g.synced && c.journaled.Overlaps(g.ids) {
+				if !g.synced && (whole || c.journaled.Overlaps(g.ids)) {
 					unsynced, numbers = append(unsynced, g), append(numbers, g.number)
 				}
 			}
@@ -50,6 +52,9 @@ func (s *Store) checkpoint(copies []*Copy, retiring uint64, done func()) {
 		}
 		for _, c := range copies {
 			if !c.dropped {
+				if whole {
+					c.journalAll()
+				}
 				c.writeCheckpoint(retiring)
 			}
 		}
@@ -80,6 +85,44 @@ func (c *Copy) writeCheckpoint(retiring uint64) {
 	c.since, c.checkpointBytes = since, len(state)
 	s.removeAfterSync(c.obsolete...)
 	c.obsolete = nil
+}
+
+// Secure calls done once the copy would come through a crash with all that it holds now.
+func (c *Copy) Secure(done func()) {
+	s := c.store
+	s.securing = append(s.securing, securing{c, done})
+	s.maintenance.Schedule()
+}
+
+type securing struct {
+	copy *Copy
+	done func()
+}
+
+func (s *Store) secure() {
+	requests := s.securing[:min(len(s.securing), maxSpillFiles)]
+	var copies []*Copy
+	for _, request := range requests {
+		copies = append(copies, request.copy)
+	}
+	s.checkpoint(copies, 0, true, func() {
+		s.securing = slices.Clone(s.securing[len(requests):])
+		for _, request := range requests {
+			s.journal.afterSync(request.done)
+		}
+	})
+}
+
+func (c *Copy) journalAll() {
+	before := c.journaled
+	c.journaled = c.live.Clone()
+	for _, l := range c.lanes {
+		for i := range l.blocks {
+			if b := &l.blocks[i]; before.CountWithin(b.ids) != c.live.CountWithin(b.ids) {
+				c.carry(b)
+			}
+		}
+	}
 }
 
 // carry journals a block's journaled messages again.

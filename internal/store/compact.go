@@ -66,7 +66,7 @@ func (s *Store) compactNext() {
 			return
 		}
 		c.obsolete = append(c.obsolete, old.number)
-		s.checkpoint([]*Copy{c}, 0, func() {})
+		s.checkpoint([]*Copy{c}, 0, false, func() {})
 	})
 }
 

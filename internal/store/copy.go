@@ -81,6 +81,9 @@ func (c *Copy) Synced() replica.Index {
 // Live is the set of messages that final entries have added and not removed. It is read-only.
 func (c *Copy) Live() *message.Set { return &c.live }
 
+// Journaled reports whether a live message would come through a crash.
+func (c *Copy) Journaled(id message.ID) bool { return c.journaled.Overlaps(message.One(id)) }
+
 // Mark is a lane's delivery mark according to the final entries.
 func (c *Copy) Mark(id message.Lane) message.ID { return c.lane(id).mark }
 

@@ -139,6 +139,9 @@ func (j *journal) write() {
 	size := len(b.data)
 	j.run(func() error { return j.files.write(b) }, func() {
 		j.batches[0], j.batches, j.writing = nil, j.batches[1:], false
+		if wrote := j.store.options.Wrote; wrote != nil {
+			wrote(j.store.loop.Now().Sub(j.writingSince))
+		}
 		j.unsynced -= size - batchHeaderSize
 		j.lastSize = min(size, maxBatchSize)
 		buffer.Put(b.data)

@@ -55,6 +55,8 @@ func (s *Store) maintain() {
 		return
 	}
 	switch surplus := s.surplusFiles(); {
+	case len(s.securing) > 0 && surplus <= maxSurplusFiles:
+		s.secure()
 	case surplus > keptFiles, surplus > 0 && (s.sweeper.idle || s.pressure == DiskLow):
 		s.retire()
 	case s.memory > s.options.Memory:
@@ -124,7 +126,7 @@ func (s *Store) retire() {
 		job.run()
 		return
 	}
-	s.checkpoint(holders, file, s.journal.retireOldest)
+	s.checkpoint(holders, file, false, s.journal.retireOldest)
 }
 
 // remainder returns how many bytes of live messages depend on a journal file,

@@ -57,6 +57,8 @@ type Options struct {
 	// FreeLimit is the free disk space below which publishes pause.
 	FreeLimit int64
 	Log       *slog.Logger
+	// Wrote, unless nil, is told how long each write and sync of the journal took.
+	Wrote func(time.Duration)
 	// Fatal is told of a failed journal write or any failed sync. What is on
 	// the disk is unknown from then on, so the process must end.
 	Fatal func(error)
@@ -106,6 +108,7 @@ type Store struct {
 	nextSegment uint64
 	maintenance *loop.Task
 	sweeper     sweeper
+	securing    []securing
 
 	memory          int
 	checkpointBytes int

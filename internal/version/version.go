@@ -8,4 +8,6 @@ const (
 	// these two, so both must read as a current RabbitMQ's.
 	Product  = "RabbitMQ"
 	RabbitMQ = "4.2.5-warren.1"
+	// Erlang is given where a client insists on one.
+	Erlang = "0"
 )

@@ -50,6 +50,15 @@ func TestAPIRefusals(t *testing.T) {
 	}
 }
 
+// steady leaves out what depends on the moment or the route. Package management_test checks that.
+func steady(queues ...management.Queue) []management.Queue {
+	for i := range queues {
+		q := &queues[i]
+		q.Trends, q.Stats, q.IdleSince, q.ConsumerDetails = management.Trends{}, management.QueueStats{}, "", nil
+	}
+	return queues
+}
+
 func TestAPIShowsQueuesAlikeOnEveryNode(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t, 3)
@@ -62,24 +71,24 @@ func TestAPIShowsQueuesAlikeOnEveryNode(t *testing.T) {
 
 	for _, node := range cluster.Nodes {
 		node.AwaitDepth(name, 3, 2)
-		queue := node.Queue(name)
+		queue := steady(node.Queue(name))[0]
 		harness.Equal(t, "locator", queue.Arguments["x-queue-leader-locator"], "client-local")
 		expectDocument(t, "the queue on "+node.Name, queue, management.Queue{
 			Name: name, Vhost: "/", Type: "classic", Durable: true, Arguments: queue.Arguments,
 			State: "running", Node: owner.Name, Members: []string{owner.Name}, Online: []string{owner.Name},
-			Depth: management.Depth{Messages: 5, Ready: 3, Unacknowledged: 2}, Consumers: 1,
+			Depth: management.Depth{Messages: 5, Ready: 3, Unacknowledged: 2}, Consumers: 1, Leader: owner.Name, EffectivePolicy: map[string]any{},
 		})
 		for _, path := range []string{"/api/queues", "/api/queues/%2F"} {
-			expectDocument(t, path, harness.Get[[]management.Queue](node, path), []management.Queue{queue})
+			expectDocument(t, path, steady(harness.Get[[]management.Queue](node, path)...), []management.Queue{queue})
 		}
 	}
 
 	owner.Kill()
 	gateway.AwaitState(owner, "lost")
-	down := gateway.Queue(name)
+	down := steady(gateway.Queue(name))[0]
 	expectDocument(t, "the queue without its node", down, management.Queue{
 		Name: name, Vhost: "/", Type: "classic", Durable: true, Arguments: down.Arguments,
-		State: "down", Node: owner.Name, Members: []string{owner.Name}, Online: []string{},
+		State: "down", Node: owner.Name, Members: []string{owner.Name}, Online: []string{}, Leader: owner.Name, EffectivePolicy: map[string]any{},
 	})
 	harness.Equal(t, "a lost node is running", gateway.Members()[owner.Name].Running, false)
 }
@@ -100,10 +109,11 @@ func TestAPIShowsNodesAndTotalsOfTheWholeCluster(t *testing.T) {
 	var overview management.Overview
 	harness.Eventually(t, func() error {
 		overview = harness.Get[management.Overview](observer, "/api/overview")
+		stats := overview.MessageStats
 		// The exchanges are the default one and the five named amq.*.
 		if overview.ObjectTotals != (management.ObjectTotals{Connections: 2, Channels: 2, Consumers: 1, Exchanges: 6, Queues: 1}) ||
-			overview.QueueTotals != (management.Depth{Messages: 3, Ready: 2, Unacknowledged: 1}) ||
-			overview.MessageStats != (management.MessageStats{Publish: 6, Confirm: 6, DeliverGet: 2, Ack: 1, ReturnUnroutable: 1, DropUnroutable: 1}) {
+			overview.QueueTotals.Depth != (management.Depth{Messages: 3, Ready: 2, Unacknowledged: 1}) ||
+			[...]uint64{stats.Publish, stats.Confirm, stats.DeliverGet, stats.Ack, stats.ReturnUnroutable, stats.DropUnroutable, stats.PublishFailed} != [...]uint64{6, 6, 2, 1, 1, 1, 0} {
 			return fmt.Errorf("wrong totals in %+v", overview)
 		}
 		return nil

@@ -23,7 +23,7 @@ func (s suite) ConnectionsChannelsAndConsumers(t *testing.T) {
 	channel := admin.member("user", "").declare("q")
 	channel.Send("", "q", "a")
 	channel.Prefetch(7)
-	channel.SubscribeWith(client.Subscription{Queue: "q", Tag: "tag", Arguments: table{"x-priority": 2}}).Expect("a")
+	channel.SubscribeWith(client.Subscription{Queue: "q", Tag: "tag", Arguments: table{"x-priority": 2, "x-consumer-timeout": 600000}}).Expect("a")
 	connectionName, channelName := admin.names()
 	local := channel.Connection.LocalAddr().String()
 	name := local + " -> " + channel.Connection.RemoteAddr().String()
@@ -37,7 +37,7 @@ func (s suite) ConnectionsChannelsAndConsumers(t *testing.T) {
 	admin.shows("/api/connections/username/$v-user", `[{"name":"`+name+`","vhost":"$v","user":"$v-user","node":"…"}]`)
 
 	consumer := `{"consumer_tag":"tag","queue":{"name":"q","vhost":"$v"},"ack_required":true,"exclusive":false,"prefetch_count":7,"active":true,
-		"activity_status":"up","arguments":{"x-priority":2},"consumer_timeout":"<positive>",
+		"activity_status":"up","arguments":{"x-priority":2,"x-consumer-timeout":600000},"consumer_timeout":"<positive>",
 		"channel_details":{"name":"` + name + ` (1)","number":1,"connection_name":"` + name + `","user":"$v-user"}}`
 	document := `{"name":"` + name + ` (1)","number":1,"vhost":"$v","user":"$v-user","node":"…","confirm":true,"transactional":false,"consumer_count":1,
 		"prefetch_count":7,"messages_unacknowledged":1,"messages_unconfirmed":0,"connection_details":{"name":"` + name + `","peer_port":"<positive>"}}`

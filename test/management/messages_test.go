@@ -109,7 +109,7 @@ func (s suite) CountsAndRates(t *testing.T) {
 	const depth = `"messages":4,"messages_ready":3,"messages_unacknowledged":1,"messages_details":{"rate":"<number>"}`
 	const counts = `"message_stats":{"publish":5,"get":1,"deliver":1,"deliver_get":2,"ack":1,"redeliver":0,
 		"publish_details":{"rate":"<number>"},"deliver_get_details":{"rate":"<number>"},"ack_details":{"rate":"<number>"}}`
-	admin.await("/api/queues/$v/q", `{`+depth+`,`+counts+`,"state":"running","consumers":1,"message_bytes":8,"message_bytes_ready":6,"message_bytes_unacknowledged":2}`)
+	admin.await("/api/queues/$v/q", `{`+depth+`,`+counts+`,"state":"running","consumers":1}`)
 	admin.await("/api/queues/$v", `[{`+depth+`,`+counts+`,"consumers":1}]`)
 	admin.await("/api/vhosts/$v", `{`+depth+`,`+counts+`}`)
 	admin.await("/api/exchanges/$v/amq.direct", `{"message_stats":{"publish_in":5,"publish_out":5}}`)

@@ -136,12 +136,12 @@ func (p *publisher) Stored(first uint64, count, _ int) {
 	}
 }
 
-func (p *publisher) Failed(tag uint64, _ message.Message, rejected bool) {
+func (p *publisher) Failed(tag uint64, _ message.Message, why courier.Failure) {
 	if tag == 0 {
 		return
 	}
 	e := p.answer(tag)
-	if e.rejected = rejected; !p.queue.rejects && (rejected || p.client.spared(p.queue)) {
+	if e.rejected = why == courier.Full; !p.queue.rejects && (e.rejected || p.client.spared(p.queue)) {
 		p.client.world.fail("promise 6: %s was nacked", e.body)
 	}
 }

@@ -143,7 +143,7 @@ func (w *world) declare(kind feature, factor, minCopies int, arguments amqp.Tabl
 func (w *world) track(queue *ledger, id ident.Queue) *ledger {
 	record := w.newest().Queue(id)
 	queue.id, queue.minCopies, w.queues = id, w.newest().MinCopies(record), append(w.queues, queue)
-	settings, _ := record.Settings()
+	settings := record.Settings()
 	queue.rejects = settings.Overflow != catalog.DropHead
 	w.note("%s has factor %d and minimum %d, on %d; %v", queue.name, queue.factor, queue.minCopies, record.Copies, record.Arguments.Map())
 	return queue

@@ -140,7 +140,7 @@ func (w *world) grow(witness bool) {
 	m := &machine{world: w, id: id, name: fmt.Sprint("n", int(id)), witness: witness, messages: disk.NewMemory(), fresh: true, power: killed}
 	w.machines = append(w.machines, m)
 	if first := w.machines[0]; m == first {
-		if err := consensus.Found(&m.raft, id, catalog.Found(catalog.Member{ID: id, Name: m.name}, catalog.User{})); err != nil {
+		if err := consensus.Found(&m.raft, id, catalog.Found(catalog.Member{ID: id, Name: m.name}, catalog.DefaultVhost)); err != nil {
 			w.fail("founding: %v", err)
 		}
 	} else {

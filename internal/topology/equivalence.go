@@ -1,4 +1,4 @@
-package gateway
+package topology
 
 import (
 	"cmp"
@@ -6,10 +6,11 @@ import (
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/route"
 )
 
-func compareQueues(wanted, current *catalog.Definition, subject string) *amqp.Error {
+// CompareQueues says how a declare differs from the queue that exists.
+func CompareQueues(wanted, current *catalog.Definition) *amqp.Error {
+	subject := QueueText(current.Vhost, current.Name)
 	return cmp.Or(
 		compare("durable", wanted.Durable, current.Durable, subject),
 		compare("auto_delete", wanted.AutoDelete, current.AutoDelete, subject),
@@ -18,8 +19,10 @@ func compareQueues(wanted, current *catalog.Definition, subject string) *amqp.Er
 	)
 }
 
-func compareExchanges(wanted, current *catalog.Exchange, subject string) *amqp.Error {
-	names := []string{route.AlternateExchange}
+// CompareExchanges says how a declare differs from the exchange that exists.
+func CompareExchanges(wanted, current *catalog.Exchange) *amqp.Error {
+	subject := ExchangeText(current.Vhost, current.Name)
+	names := []string{catalog.AlternateExchange}
 	if current.Type == catalog.Delayed {
 		names = append(names, catalog.DelayedType, argumentFactor, argumentMinCopies)
 	}

@@ -1,6 +1,8 @@
-package gateway
+// Package topology checks what users ask to have declared, bound or set by policy, in whichever way they ask.
+package topology
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -17,6 +19,13 @@ const (
 
 	quorumFactor = 3
 )
+
+// Defaults are a node's settings for the queues that are declared through it.
+type Defaults struct {
+	Factor    int
+	Locator   placement.Locator
+	QueueType catalog.QueueType
+}
 
 // streamArguments ask for what Warren does not do. To ignore one would keep or lose messages against its user's wish.
 var streamArguments = []string{"x-max-age", "x-stream-offset", "x-stream-max-segment-size-bytes", "x-stream-filter", "x-stream-filter-size-bytes"}
@@ -55,18 +64,23 @@ func readCopies(a *catalog.Arguments, defaultFactor int) (factor, minCopies int)
 	return factor, minCopies
 }
 
-func readLocator(a *catalog.Arguments) placement.Locator {
-	const oldName, oldBalanced = "x-queue-master-locator", "min-masters"
-	old := catalog.Choice(a, oldName, placement.Balanced, oldBalanced, placement.ClientLocal, placement.Random)
-	if a.Has(oldName) && !a.Has("x-queue-leader-locator") && old != oldBalanced {
-		return old
+func readLocator(a *catalog.Arguments, locator placement.Locator) placement.Locator {
+	for _, name := range []string{"x-queue-master-locator", "x-queue-leader-locator"} {
+		if a.Has(name) {
+			locator = placement.Named(catalog.Choice(a, name, placement.Locators...))
+		}
 	}
-	return catalog.Choice(a, "x-queue-leader-locator", placement.Balanced, placement.ClientLocal, placement.Random)
+	return locator
 }
 
-// readQueueArguments checks a declare's arguments, and fills in where the queue is to go.
-func readQueueArguments(command *catalog.DeclareQueue, defaultFactor int, serverNamed bool, subject string) *amqp.Error {
+// ReadQueue checks a declare's arguments, and fills in the queue's type and where it is to go.
+// A default type of quorum holds only for a queue that could be one.
+func (d Defaults) ReadQueue(command *catalog.DeclareQueue, vhost *catalog.VhostRecord, serverNamed bool) *amqp.Error {
 	a := &catalog.Arguments{Table: command.Arguments}
+	if cmp.Or(vhost.DefaultQueueType, d.QueueType) == catalog.Quorum && !a.Has(catalog.ArgumentType) && command.Survives() && !command.AutoDelete && !serverNamed {
+		command.Arguments = slices.Clip(command.Arguments).With(catalog.ArgumentType, amqp.String(string(catalog.Quorum)))
+	}
+	defaultFactor, subject := d.Factor, QueueText(command.Vhost, command.Name)
 	refuseStreams(a)
 	settings, err := command.Settings()
 	if a.Err == nil {
@@ -81,8 +95,8 @@ func readQueueArguments(command *catalog.DeclareQueue, defaultFactor int, server
 	case command.IsExclusive():
 		defaultFactor = 1
 	}
-	command.Locator = readLocator(a)
-	if command.Factor, command.MinCopies = readCopies(a, defaultFactor); command.IsExclusive() && command.Replicated() && !settings.Quorum {
+	command.Locator = readLocator(a, d.Locator)
+	if command.Factor, command.MinCopies = readCopies(a, defaultFactor); command.IsExclusive() && command.Factor > 1 && !settings.Quorum {
 		a.Refuse(argumentFactor, "an exclusive queue has one copy")
 	}
 	property := ""
@@ -103,19 +117,25 @@ func readQueueArguments(command *catalog.DeclareQueue, defaultFactor int, server
 	return amqp.Errorf(amqp.PreconditionFailed, "invalid property '%s' for %s", property, subject)
 }
 
-var matchingTypes = []catalog.ExchangeType{catalog.Direct, catalog.Fanout, catalog.Topic, catalog.Headers, catalog.ConsistentHash}
+// MatchingTypes are the exchange types that match bindings themselves.
+var MatchingTypes = []catalog.ExchangeType{catalog.Direct, catalog.Fanout, catalog.Topic, catalog.Headers, catalog.ConsistentHash}
 
-// readExchangeArguments checks a declare's type and arguments, and fills in a delayed exchange's copies.
-func readExchangeArguments(exchange *catalog.Exchange, defaultFactor int, subject string) *amqp.Error {
+// KnownType reports whether exchanges of a type can be declared.
+func KnownType(kind catalog.ExchangeType) bool {
+	return kind == catalog.Delayed || slices.Contains(MatchingTypes, kind)
+}
+
+// ReadExchange checks a declare's type and arguments, and fills in a delayed exchange's copies.
+func (d Defaults) ReadExchange(exchange *catalog.Exchange) *amqp.Error {
 	a := &catalog.Arguments{Table: exchange.Arguments}
-	a.Name(route.AlternateExchange)
-	switch known := slices.Contains(matchingTypes, exchange.Matching()); {
+	a.Name(catalog.AlternateExchange)
+	switch known := slices.Contains(MatchingTypes, exchange.Matching()); {
 	case exchange.Type == catalog.Delayed && !known:
 		return amqp.Errorf(amqp.PreconditionFailed, "Invalid argument, '%s' must be an existing exchange type", catalog.DelayedType)
 	case !known:
 		return amqp.Errorf(amqp.PreconditionFailed, "unknown exchange type '%s'", exchange.Type)
 	case exchange.Type == catalog.Delayed:
-		exchange.Factor, exchange.MinCopies = readCopies(a, defaultFactor)
+		exchange.Factor, exchange.MinCopies = readCopies(a, d.Factor)
 	case a.Has(argumentFactor):
 		a.Refuse(argumentFactor, "only an exchange of type %s stores messages", catalog.Delayed)
 	}
@@ -125,10 +145,11 @@ func readExchangeArguments(exchange *catalog.Exchange, defaultFactor int, subjec
 			a.Refuse(route.HashHeader, "%s and %s are mutually exclusive", route.HashHeader, route.HashProperty)
 		}
 	}
-	return argumentError(a.Err, subject)
+	return argumentError(a.Err, ExchangeText(exchange.Vhost, exchange.Name))
 }
 
-func checkBinding(binding *catalog.Binding, source *catalog.Exchange) *amqp.Error {
+// CheckBinding checks a binding's key and arguments against the type of its source.
+func CheckBinding(binding *catalog.Binding, source *catalog.Exchange) *amqp.Error {
 	mode, set := binding.Arguments.Get(route.Match)
 	switch weight, whole := route.Weight(binding.Key); {
 	case source.Matching() == catalog.Headers && set && (mode.Kind != amqp.KindString || !slices.Contains(route.MatchModes, string(mode.Data))):
@@ -142,15 +163,12 @@ func checkBinding(binding *catalog.Binding, source *catalog.Exchange) *amqp.Erro
 	}
 }
 
-// readArguments checks a consumer's arguments. Its own time-out beats its queue's, and that the node's.
-func (c *consumer) readArguments(arguments amqp.Table, record *catalog.Queue) (priority int64, err *amqp.Error) {
+// ReadConsumer checks a consumer's arguments. Its own time-out beats its queue's. That is None if neither has one.
+func ReadConsumer(arguments amqp.Table, record *catalog.Queue) (priority, timeout int64, err *amqp.Error) {
 	a := &catalog.Arguments{Table: arguments}
 	refuseStreams(a)
 	a.Flag("x-cancel-on-ha-failover")
-	priority, c.timeout = a.Integer("x-priority", 0, math.MinInt64, math.MaxInt64), c.channel.gateway.ConsumerTimeout
-	settings, _ := record.Settings() // the declare has checked them
-	if milliseconds := a.Integer("x-consumer-timeout", settings.ConsumerTimeout, 1, catalog.MaxMilliseconds); milliseconds != catalog.None {
-		c.timeout = catalog.Milliseconds(milliseconds)
-	}
-	return priority, argumentError(a.Err, c.channel.queueText(record.Name))
+	priority = a.Integer("x-priority", 0, math.MinInt64, math.MaxInt64)
+	timeout = a.Integer("x-consumer-timeout", record.Settings().ConsumerTimeout, 1, catalog.MaxMilliseconds)
+	return priority, timeout, argumentError(a.Err, QueueText(record.Vhost, record.Name))
 }

@@ -1,0 +1,240 @@
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/pattern"
+	"github.com/warrenmq/warren/internal/placement"
+)
+
+// Target is what kind of thing a policy applies to.
+type Target string
+
+// The targets. Nothing is a stream.
+const (
+	ToAll           Target = "all"
+	ToQueues        Target = "queues"
+	ToClassicQueues Target = "classic_queues"
+	ToQuorumQueues  Target = "quorum_queues"
+	ToStreams       Target = "streams"
+	ToExchanges     Target = "exchanges"
+)
+
+// PolicyName names a policy. Operator policies have names of their own.
+type PolicyName struct {
+	Vhost    string `json:"vhost"`
+	Name     string `json:"name"`
+	Operator bool   `json:"operator,omitempty"`
+}
+
+// Policy gives settings to the queues or exchanges whose names match.
+type Policy struct {
+	PolicyName
+	Pattern    pattern.Pattern `json:"pattern"`
+	ApplyTo    Target          `json:"apply_to"`
+	Priority   int             `json:"priority,omitempty"`
+	Definition amqp.Table      `json:"definition"`
+}
+
+// Applied is the policy and the operator policy that match a queue or an exchange, and what they say together.
+type Applied struct {
+	Policy     string     `json:"policy,omitempty"`
+	Operator   string     `json:"operator,omitempty"`
+	Definition amqp.Table `json:"definition,omitempty"`
+}
+
+func (a *Applied) equal(other *Applied) bool {
+	return a == other || a != nil && other != nil && a.Policy == other.Policy && a.Operator == other.Operator && bytes.Equal(a.Definition, other.Definition)
+}
+
+// Table is the definition, which is empty for a nil Applied.
+func (a *Applied) Table() amqp.Table {
+	if a == nil {
+		return nil
+	}
+	return a.Definition
+}
+
+// Of two values for one of the lowerWins keys, the lower holds. Of the argumentWins ones, a queue's own argument does.
+var (
+	lowerWins    = []string{"max-length", "max-length-bytes", "message-ttl", "expires", "delivery-limit", "consumer-timeout"}
+	argumentWins = []string{"overflow", "dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy"}
+)
+
+// lower counts a negative limit as none.
+func lower(a, b amqp.Value) amqp.Value {
+	first, _ := a.Int()
+	if second, _ := b.Int(); uint64(second) < uint64(first) {
+		return b
+	}
+	return a
+}
+
+// Policies lists the policies of one kind, by name.
+func (v *Vhost) Policies(operator bool) []*Policy {
+	policies := slices.DeleteFunc(slices.Clone(v.policies), func(p *Policy) bool { return p.Operator != operator })
+	slices.SortFunc(policies, func(a, b *Policy) int { return cmp.Compare(a.Name, b.Name) })
+	return policies
+}
+
+func (v *Vhost) putPolicy(policy *Policy) {
+	v.policies = append(v.policies, policy)
+	slices.SortFunc(v.policies, func(a, b *Policy) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// setPolicy replaces a policy, or deletes it if the new one is nil, and changes all that it had or has a say in.
+func (c *Catalog) setPolicy(name PolicyName, policy *Policy) Outcome {
+	vhost := c.vhosts[name.Vhost]
+	if vhost == nil {
+		return Outdated
+	}
+	if vhost.policies = slices.DeleteFunc(vhost.policies, func(p *Policy) bool { return p.PolicyName == name }); policy != nil {
+		vhost.putPolicy(policy)
+	}
+	concerns := func(applied *Applied, subject string) bool {
+		return applied != nil && (applied.Policy == name.Name || applied.Operator == name.Name) || policy != nil && policy.Pattern.Match(subject)
+	}
+	for _, old := range vhost.exchanges {
+		if concerns(old.Applied, old.Name) {
+			exchange := *old
+			exchange.Applied, vhost.exchanges[old.Name] = vhost.match(old.Name, ToExchanges), &exchange
+		}
+	}
+	var queues []*Queue
+	for _, queue := range vhost.queues {
+		if concerns(queue.Applied, cmp.Or(queue.Delays, queue.Name)) {
+			queues = append(queues, queue)
+		}
+	}
+	slices.SortFunc(queues, compareQueues)
+	for _, queue := range queues {
+		if applied := vhost.matchQueue(&queue.Definition); !applied.equal(queue.Applied) {
+			c.changeQueue(queue, func(q *Queue) { c.applyLive(q, applied) })
+		}
+	}
+	return Done
+}
+
+// match returns nil if no policy matches.
+func (v *Vhost) match(name string, targets ...Target) *Applied {
+	find := func(operator bool) *Policy {
+		for _, p := range v.policies {
+			if p.Operator == operator && (p.ApplyTo == ToAll && (!operator || targets[0] != ToExchanges) || slices.Contains(targets, p.ApplyTo)) && p.Pattern.Match(name) {
+				return p
+			}
+		}
+		return nil
+	}
+	policy, operator := find(false), find(true)
+	if policy == nil && operator == nil {
+		return nil
+	}
+	applied := &Applied{}
+	if policy != nil {
+		applied.Policy, applied.Definition = policy.Name, policy.Definition
+	}
+	if operator != nil {
+		applied.Operator = operator.Name
+		for key, value := range operator.Definition.All() {
+			if own, set := applied.Definition.Get(string(key)); set && slices.Contains(lowerWins, string(key)) {
+				value = lower(own, value)
+			}
+			applied.Definition = applied.Definition.Without(string(key)).With(string(key), value)
+		}
+	}
+	return applied
+}
+
+// matchQueue gives the queue of a delayed exchange that exchange's policy.
+func (v *Vhost) matchQueue(d *Definition) *Applied {
+	switch {
+	case d.IsReply():
+		return nil
+	case d.Delays != "":
+		return v.match(d.Delays, ToExchanges)
+	case d.Type() == Quorum:
+		return v.match(d.Name, ToQueues, ToQuorumQueues)
+	default:
+		return v.match(d.Name, ToQueues, ToClassicQueues)
+	}
+}
+
+// applyLive spares publishers the wait for a default minimum that rises with the factor.
+func (c *Catalog) applyLive(q *Queue, applied *Applied) {
+	factor, minimum := q.Factor, c.MinCopies(q)
+	if q.apply(applied); q.Factor > factor {
+		q.Interim = max(minimum, 1)
+	}
+	if locator := applied.locator(); locator != "" && locator != placement.ClientLocal {
+		q.Pinned = false
+	}
+}
+
+// apply sets the copies that the queue asks for. For these a policy beats the queue's own arguments.
+func (q *Queue) apply(applied *Applied) {
+	q.Applied, q.Factor, q.MinCopies = applied, q.OwnFactor, q.OwnMinCopies
+	a := &Arguments{Table: applied.Table()}
+	factor := int64(q.Factor)
+	parameters, _ := a.Table.Get("ha-params")
+	switch Choice(a, "ha-mode", "", "all", "exactly", "nodes") {
+	case "all":
+		factor = math.MaxInt32
+	case "exactly":
+		factor, _ = parameters.Int()
+	case "nodes":
+		factor = int64(len(slices.Collect(parameters.Elements())))
+	}
+	if q.Type() == Quorum {
+		// RabbitMQ's mirroring passes quorum queues by, so such a policy was never meant to thin them.
+		factor = max(factor, int64(q.Factor), a.Integer("target-group-size", 0, 1, math.MaxInt64))
+	}
+	q.Factor = int(min(a.Integer("replication-factor", factor, 1, math.MaxInt64), math.MaxInt32))
+	if q.MinCopies = min(int(a.Integer("min-copies", int64(q.MinCopies), 1, math.MaxInt32)), q.Factor); q.Factor <= 1 || q.IsExclusive() {
+		q.Factor, q.MinCopies = 0, 0
+	}
+}
+
+// locator is empty if the policy names none.
+func (a *Applied) locator() placement.Locator {
+	for _, key := range []string{"queue-leader-locator", "queue-master-locator"} {
+		if value, set := a.Table().Get(key); set {
+			return placement.Named(string(value.Data))
+		}
+	}
+	return ""
+}
+
+// Settings are what the queue's arguments and its policies mean together.
+func (q *Queue) Settings() Settings {
+	merged := q.Definition
+	for key, value := range q.Applied.Table().All() {
+		name := "x-" + string(key)
+		switch own, set := merged.Arguments.Get(name); {
+		case q.Delays != "":
+		case set && slices.Contains(lowerWins, string(key)):
+			merged.Arguments = merged.Arguments.Without(name).With(name, lower(own, value))
+		case !set && (slices.Contains(lowerWins, string(key)) || slices.Contains(argumentWins, string(key))):
+			merged.Arguments = slices.Clip(merged.Arguments).With(name, value)
+		}
+	}
+	settings, _ := merged.Settings() // each has been checked, and what does not fit together has no effect
+	return settings
+}
+
+// AlternateExchange is the argument, and the policy key, that names where unmatched messages go.
+const AlternateExchange = "alternate-exchange"
+
+// Alternate returns the exchange's alternate one, if it has any.
+func (e *Exchange) Alternate() (name []byte, set bool) {
+	value, set := e.Arguments.Get(AlternateExchange)
+	if !set {
+		value, set = e.Applied.Table().Get(AlternateExchange)
+	}
+	return value.Data, set
+}

@@ -1,0 +1,176 @@
+// Package definitions turns the catalog's records into RabbitMQ's documents and
+// back: one at a time for the HTTP API, and as a whole file for export and import.
+package definitions
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/warrenmq/warren/internal/auth"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/topology"
+	"github.com/warrenmq/warren/internal/version"
+)
+
+// The components of the parameters that Warren has.
+const (
+	OperatorPolicies = "operator_policy"
+	VhostLimits      = "vhost-limits"
+)
+
+// Each converts a list, and never returns nil.
+func Each[From, To any](records []From, convert func(From) To) []To {
+	converted := make([]To, len(records))
+	for i, record := range records {
+		converted[i] = convert(record)
+	}
+	return converted
+}
+
+// Limits describes a user's or a vhost's limits.
+func Limits(limits catalog.Limits) management.Fields {
+	fields := management.Fields{}
+	for limit, value := range limits {
+		fields[string(limit)] = value
+	}
+	return fields
+}
+
+// User describes a user.
+func User(user *catalog.User) management.User {
+	return management.User{
+		Name: user.Name, Hash: base64.StdEncoding.EncodeToString(user.Password.Hash), Algorithm: string(cmp.Or(user.Password.Algorithm, auth.SHA256)),
+		Tags: Each(user.Tags, func(tag catalog.Tag) string { return string(tag) }), Limits: Limits(user.Limits),
+	}
+}
+
+// Vhost describes a vhost, without its limits.
+func Vhost(record *catalog.VhostRecord) management.Vhost {
+	metadata := management.VhostMetadata{
+		Description: record.Description, Tags: append(management.Tags{}, record.Tags...),
+		DefaultQueueType: string(record.DefaultQueueType), Protected: management.Flag(record.Protected),
+	}
+	return management.Vhost{Name: record.Name, VhostMetadata: metadata, Metadata: metadata}
+}
+
+// Permission describes a permission.
+func Permission(p *catalog.Permission) management.Permission {
+	return management.Permission{User: p.User, Vhost: p.Vhost, Configure: new(p.Configure.String()), Write: new(p.Write.String()), Read: new(p.Read.String())}
+}
+
+// TopicPermission describes a topic permission.
+func TopicPermission(p *catalog.TopicPermission) management.TopicPermission {
+	return management.TopicPermission{User: p.User, Vhost: p.Vhost, Exchange: &p.Exchange, Write: &p.Write, Read: &p.Read}
+}
+
+// Policy describes a policy.
+func Policy(p *catalog.Policy) management.Policy {
+	return management.Policy{
+		Vhost: p.Vhost, Name: p.Name, Pattern: new(p.Pattern.String()), ApplyTo: string(p.ApplyTo),
+		Definition: p.Definition.Map(), Priority: management.Number(p.Priority),
+	}
+}
+
+// GlobalParameter describes a global parameter.
+func GlobalParameter(p *catalog.Parameter) management.Parameter {
+	return management.Parameter{Name: p.Name, Value: p.Value}
+}
+
+// Parameters gives a vhost's limits and operator policies as parameters.
+func Parameters(vhost *catalog.Vhost) (all []management.Parameter) {
+	add := func(component, name string, value any) {
+		encoded, _ := json.Marshal(value) // it came from JSON
+		all = append(all, management.Parameter{Vhost: vhost.Name, Component: component, Name: name, Value: encoded})
+	}
+	if len(vhost.Limits) > 0 {
+		add(VhostLimits, "limits", vhost.Limits)
+	}
+	for _, policy := range Each(vhost.Policies(true), Policy) {
+		name := policy.Name
+		policy.Vhost, policy.Name = "", ""
+		add(OperatorPolicies, name, policy)
+	}
+	return all
+}
+
+// Arguments are a queue's, with its type, as RabbitMQ gives them.
+func Arguments(queue *catalog.Queue) map[string]any {
+	arguments := queue.Arguments.Map()
+	arguments[catalog.ArgumentType] = string(queue.Type())
+	return arguments
+}
+
+// Exchange describes an exchange.
+func Exchange(e *catalog.Exchange) management.Exchange {
+	return management.Exchange{
+		Name: e.Name, Vhost: e.Vhost, Type: string(e.Type), Durable: management.Flag(e.Durable),
+		AutoDelete: management.Flag(e.AutoDelete), Internal: management.Flag(e.Internal), Arguments: e.Arguments.Map(),
+	}
+}
+
+// Binding describes a binding. The queue is nil for one to an exchange.
+func Binding(b *catalog.Binding, queue *catalog.Queue) management.Binding {
+	binding := management.Binding{Source: b.Source, Vhost: b.Vhost, Destination: b.Exchange, DestinationType: "exchange", Key: b.Key, Arguments: b.Arguments.Map()}
+	if queue != nil {
+		binding.Destination, binding.DestinationType = queue.Name, "queue"
+	}
+	return binding
+}
+
+// Export describes the whole cluster or, if one is named, a vhost that exists. It leaves out what
+// belongs to a connection, and what a broker makes by itself.
+func Export(c *catalog.Catalog, only string) *management.Definitions {
+	d := &management.Definitions{
+		RabbitVersion: version.RabbitMQ, RabbitMQVersion: version.RabbitMQ, ProductName: "Warren", ProductVersion: version.Warren,
+		Parameters: []management.Parameter{}, Policies: []management.Policy{}, Queues: []management.QueueDefinition{},
+		Exchanges: []management.Exchange{}, Bindings: []management.Binding{},
+	}
+	if only != "" {
+		d.Format, d.Vhost = "single_virtual_host", only
+		exportVhost(d, c, c.Vhost(only), "")
+		return d
+	}
+	d.Format, d.Cluster, d.Users, d.GlobalParameters = "cluster", c.ClusterName(), Each(c.Users(), User), Each(c.Parameters(), GlobalParameter)
+	d.Vhosts, d.Permissions, d.TopicPermissions = []management.Vhost{}, []management.Permission{}, []management.TopicPermission{}
+	for _, vhost := range c.Vhosts() {
+		d.Vhosts, d.Permissions = append(d.Vhosts, Vhost(vhost.VhostRecord)), append(d.Permissions, Each(vhost.Permissions(), Permission)...)
+		d.TopicPermissions = append(d.TopicPermissions, Each(vhost.TopicPermissions(), TopicPermission)...)
+		exportVhost(d, c, vhost, vhost.Name)
+	}
+	return d
+}
+
+// exportVhost labels each item with a name, which is empty where a file has only one vhost.
+func exportVhost(d *management.Definitions, c *catalog.Catalog, vhost *catalog.Vhost, label string) {
+	for _, parameter := range Parameters(vhost) {
+		parameter.Vhost = label
+		d.Parameters = append(d.Parameters, parameter)
+	}
+	for _, policy := range Each(vhost.Policies(false), Policy) {
+		policy.Vhost = label
+		d.Policies = append(d.Policies, policy)
+	}
+	exported := func(queue *catalog.Queue) bool { return queue == nil || !queue.IsExclusive() && !queue.Internal() }
+	for _, queue := range slices.SortedFunc(slices.Values(vhost.Queues()), func(a, b *catalog.Queue) int { return cmp.Compare(a.Name, b.Name) }) {
+		if exported(queue) {
+			d.Queues = append(d.Queues, management.QueueDefinition{
+				Name: queue.Name, Vhost: label, Durable: management.Flag(queue.Durable), AutoDelete: management.Flag(queue.AutoDelete), Arguments: Arguments(queue),
+			})
+		}
+	}
+	for _, exchange := range Each(vhost.Exchanges(), Exchange) {
+		if exchange.Vhost = label; !strings.HasPrefix(exchange.Name, topology.ReservedPrefix) {
+			d.Exchanges = append(d.Exchanges, exchange)
+		}
+		for _, record := range vhost.BindingsFrom(exchange.Name) {
+			if binding := Binding(record, c.Queue(record.Queue)); exported(c.Queue(record.Queue)) {
+				binding.Vhost = label
+				d.Bindings = append(d.Bindings, binding)
+			}
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package definitions
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/topology"
+)
+
+type plannedBinding struct {
+	*catalog.Binding
+	queue string
+}
+
+// keptError is a queue or an exchange that exists in another form. As on RabbitMQ, it stays as it is.
+type keptError struct{ reason string }
+
+func (k keptError) Error() string { return "it exists already, and is kept: " + k.reason }
+
+func checkNewName(name string) error {
+	if strings.ContainsAny(name, "\r\n") {
+		return errors.New("the name has a line break")
+	}
+	return CheckName("the name", name)
+}
+
+func (p *plan) exchange(d *management.Exchange) error {
+	vhost, vhostErr := p.enter("exchange", d.Name, &d.Vhost)
+	arguments, err := Table(d.Arguments)
+	if err := cmp.Or(vhostErr, err, checkNewName(d.Name)); err != nil {
+		return err
+	}
+	exchange := &catalog.Exchange{
+		Vhost: d.Vhost, Name: d.Name, Type: catalog.ExchangeType(cmp.Or(d.Type, string(catalog.Direct))),
+		Durable: bool(d.Durable), AutoDelete: bool(d.AutoDelete), Internal: bool(d.Internal), Arguments: arguments,
+	}
+	switch fault, old := p.Defaults.ReadExchange(exchange), vhost.Exchange(d.Name); {
+	case !topology.KnownType(exchange.Type) && strings.HasPrefix(d.Type, "x-"):
+		return Unsupported(fmt.Sprintf("Warren has no exchanges of type '%s'", d.Type))
+	case fault != nil:
+		return errors.New(fault.Reason)
+	case old != nil:
+		if clash := topology.CompareExchanges(exchange, old); clash != nil {
+			return keptError{clash.Reason}
+		}
+	case strings.HasPrefix(d.Name, topology.ReservedPrefix):
+		return Unsupported("Warren does not have this exchange, and its name is reserved")
+	default:
+		p.try(catalog.Command{DeclareExchange: exchange})
+	}
+	return nil
+}
+
+// queue takes a name that a broker once gave, since a real export may have one.
+func (p *plan) queue(d *management.QueueDefinition) error {
+	vhost, vhostErr := p.enter("queue", d.Name, &d.Vhost)
+	arguments, err := QueueArguments(d)
+	if err := cmp.Or(vhostErr, err, checkNewName(d.Name)); err != nil {
+		return err
+	}
+	command := &catalog.DeclareQueue{Seed: rand.Uint64(), Definition: catalog.Definition{
+		Vhost: d.Vhost, Name: d.Name, Durable: bool(d.Durable), AutoDelete: bool(d.AutoDelete), Arguments: arguments,
+	}}
+	switch fault, old := p.Defaults.ReadQueue(command, vhost.VhostRecord, false), vhost.Queue(d.Name); {
+	case command.Type() == "stream":
+		return Unsupported("Warren has no streams")
+	case fault != nil:
+		return errors.New(fault.Reason)
+	case strings.HasPrefix(d.Name, topology.ReservedPrefix) && !strings.HasPrefix(d.Name, topology.GeneratedPrefix):
+		return errors.New("the name contains the reserved prefix 'amq.*'")
+	case old != nil:
+		if clash := topology.CompareQueues(&command.Definition, &old.Definition); clash != nil {
+			return keptError{clash.Reason}
+		}
+	case p.try(catalog.Command{DeclareQueue: command}) == catalog.OverLimit:
+		return fmt.Errorf("the vhost's queue limit (%d) is reached", vhost.Limits[catalog.MaxQueues])
+	}
+	return nil
+}
+
+// binding counts a missing end as unsupported: it may have been skipped, and RabbitMQ 3.10's own export leaves some out.
+func (p *plan) binding(d *management.Binding) error {
+	vhost, vhostErr := p.enter(fmt.Sprintf("binding from '%s' to %s", d.Source, d.DestinationType), d.Destination, &d.Vhost)
+	arguments, err := Table(d.Arguments)
+	if err := cmp.Or(vhostErr, err, CheckLength("the routing key", d.Key)); err != nil {
+		return err
+	}
+	binding := plannedBinding{Binding: &catalog.Binding{Vhost: d.Vhost, Source: d.Source, Key: d.Key, Arguments: arguments}}
+	var found bool
+	switch queue := vhost.Queue(d.Destination); d.DestinationType {
+	case "queue":
+		binding.queue, found = d.Destination, queue != nil && !queue.Internal()
+	case "exchange":
+		binding.Exchange, found = d.Destination, vhost.Exchange(d.Destination) != nil
+	default:
+		return errors.New(`destination_type must be "queue" or "exchange"`)
+	}
+	switch source := vhost.Exchange(d.Source); {
+	case d.Source == "" && binding.queue == d.Key && found:
+	case d.Source == "":
+		return errors.New("the default exchange takes no bindings")
+	case source == nil:
+		return Unsupported("there is no such source")
+	case !found:
+		return Unsupported("there is no such destination")
+	default:
+		if fault := topology.CheckBinding(binding.Binding, source); fault != nil {
+			return errors.New(fault.Reason)
+		}
+		p.bindings = append(p.bindings, binding)
+	}
+	return nil
+}

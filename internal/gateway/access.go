@@ -1,0 +1,164 @@
+package gateway
+
+import (
+	"cmp"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/pattern"
+	"github.com/warrenmq/warren/internal/topology"
+)
+
+// A right is one of a permission's three patterns.
+type right string
+
+const (
+	configure right = "configure"
+	write     right = "write"
+	read      right = "read"
+)
+
+// access is what a connection may do, as of the catalog's last change.
+type access struct {
+	account      *catalog.User
+	vhostCreated catalog.Index
+	permission   *catalog.Permission
+	topics       map[string]map[right]pattern.Pattern
+	// trusted connections are the broker's own, and may do anything.
+	trusted bool
+}
+
+// Update closes the connections whose user or vhost has gone, before anything else hears of the changes.
+func (g *Gateway) Update(changes *catalog.Changes) {
+	g.countQueues(changes.Queues)
+	if !changes.Access {
+		return
+	}
+	g.accessVersion++
+	g.forgetVhosts()
+	for c := range g.connections {
+		if c.account != nil {
+			c.refreshAccess()
+		}
+	}
+}
+
+func (c *connection) refreshAccess() {
+	user, vhost := c.gateway.Catalog.User(c.user), c.gateway.Catalog.Vhost(c.vhost)
+	switch {
+	case user == nil || user.Created != c.account.Created:
+		c.fail(amqp.Errorf(amqp.ConnectionForced, "user '%s' is deleted", c.user), 0)
+	case c.vhost == "":
+		c.account = user
+	case vhost == nil || vhost.Created != c.vhostCreated:
+		c.fail(amqp.Errorf(amqp.ConnectionForced, "vhost '%s' is deleted", c.vhost), 0)
+	default:
+		c.account, c.permission, c.topics = user, vhost.Permission(c.user), nil
+		for exchange, permission := range vhost.Topics(c.user) {
+			if c.topics == nil {
+				c.topics = map[string]map[right]pattern.Pattern{}
+			}
+			// A pattern that its variables have made too large allows nothing.
+			writes, _ := topology.TopicPattern(permission.Write, permission.Access)
+			reads, _ := topology.TopicPattern(permission.Read, permission.Access)
+			c.topics[exchange] = map[right]pattern.Pattern{write: writes, read: reads}
+		}
+	}
+}
+
+func (c *connection) may(r right, name string) bool {
+	switch p := c.permission; {
+	case c.trusted || p == nil:
+		return c.trusted
+	case r == configure:
+		return p.Configure.Allows(name)
+	case r == write:
+		return p.Write.Allows(name)
+	default:
+		return p.Read.Allows(name)
+	}
+}
+
+func (ch *channel) refused(r right, subject string) *amqp.Error {
+	return amqp.Errorf(amqp.AccessRefused, "%s access to %s refused for user '%s'", r, subject, ch.conn.user)
+}
+
+// onQueue checks a right on the queue that a method names.
+func (ch *channel) onQueue(r right, name string) *amqp.Error {
+	name, err := ch.queueName(name)
+	if err == nil && !ch.conn.may(r, name) {
+		return ch.refused(r, ch.queueText(name))
+	}
+	return err
+}
+
+func (ch *channel) onExchange(r right, name string) *amqp.Error {
+	if name = cmp.Or(lineBreaks.Replace(name), topology.DefaultExchange); !ch.conn.may(r, name) {
+		return ch.refused(r, ch.exchangeText(name))
+	}
+	return nil
+}
+
+// onTopic checks a key, if the exchange is of type topic and the user has a topic permission for it.
+func (ch *channel) onTopic(r right, exchange *catalog.Exchange, key []byte) *amqp.Error {
+	if exchange == nil || exchange.Matching() != catalog.Topic {
+		return nil
+	}
+	if patterns, limited := ch.conn.topics[exchange.Name]; limited && !patterns[r].Allows(string(key)) {
+		return ch.refused(r, "topic '"+string(key)+"' in "+ch.exchangeText(exchange.Name))
+	}
+	return nil
+}
+
+// onPublish remembers the last exchange that it allowed, so a stream of messages costs one match.
+func (ch *channel) onPublish(name []byte, exchange *catalog.Exchange, key []byte) *amqp.Error {
+	if version := ch.gateway.accessVersion; ch.allowedIn != version || ch.allowed != string(name) {
+		if err := ch.onExchange(write, string(name)); err != nil {
+			return err
+		}
+		ch.allowed, ch.allowedIn = string(name), version
+	}
+	if ch.conn.topics == nil {
+		return nil
+	}
+	err := ch.onTopic(write, exchange, key)
+	for field, value := range ch.routing.All() {
+		for copied := range value.Elements() {
+			if string(field) == "CC" || string(field) == "BCC" {
+				err = cmp.Or(err, ch.onTopic(write, exchange, copied.Data))
+			}
+		}
+	}
+	return err
+}
+
+// Usage is what counts towards the limits of one user and one vhost.
+type Usage struct {
+	UserConnections  int `json:"user_connections"`
+	UserChannels     int `json:"user_channels"`
+	VhostConnections int `json:"vhost_connections"`
+}
+
+// Plus adds another node's usage.
+func (u Usage) Plus(other Usage) Usage {
+	return Usage{u.UserConnections + other.UserConnections, u.UserChannels + other.UserChannels, u.VhostConnections + other.VhostConnections}
+}
+
+// Usage counts this node's connections and channels.
+func (g *Gateway) Usage(of catalog.Access) (usage Usage) {
+	for c := range g.clients {
+		if c.vhost == of.Vhost {
+			usage.VhostConnections++
+		}
+		if c.user == of.User {
+			usage.UserConnections++
+			usage.UserChannels += c.openChannels()
+		}
+	}
+	return usage
+}
+
+// census counts this node's share last, so that those who wait here together cannot all take the last place.
+func (g *Gateway) census(of catalog.Access, done func(Usage)) {
+	g.Elsewhere(of, func(others Usage) { done(others.Plus(g.Usage(of))) })
+}

@@ -1,0 +1,257 @@
+package gateway
+
+import (
+	"crypto/tls"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"strings"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/auth"
+	"github.com/warrenmq/warren/internal/courier"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/meter"
+)
+
+// Counts are a gateway's share of the cluster's totals.
+type Counts struct {
+	Connections   int                     `json:"connections"`
+	Blocked       int                     `json:"blocked"`
+	Channels      int                     `json:"channels"`
+	Consumers     int                     `json:"consumers"`
+	Unconfirmed   int                     `json:"unconfirmed"`
+	Logins        int                     `json:"logins"`
+	RefusedLogins int                     `json:"refused_logins"`
+	BytesIn       int64                   `json:"bytes_in"`
+	BytesOut      int64                   `json:"bytes_out"`
+	Failures      map[courier.Failure]int `json:"failures"`
+	Traffic       meter.Readings          `json:"traffic"`
+	Churn         Churn                   `json:"churn"`
+}
+
+// Churn is how much has come and gone.
+type Churn struct {
+	ConnectionsOpened, ConnectionsClosed, ChannelsOpened, ChannelsClosed meter.Reading
+	QueuesDeclared, QueuesCreated, QueuesDeleted                         meter.Reading
+}
+
+// Plus adds another node's.
+func (c Churn) Plus(o Churn) Churn {
+	return Churn{
+		c.ConnectionsOpened.Plus(o.ConnectionsOpened), c.ConnectionsClosed.Plus(o.ConnectionsClosed),
+		c.ChannelsOpened.Plus(o.ChannelsOpened), c.ChannelsClosed.Plus(o.ChannelsClosed),
+		c.QueuesDeclared.Plus(o.QueuesDeclared), c.QueuesCreated.Plus(o.QueuesCreated), c.QueuesDeleted.Plus(o.QueuesDeleted),
+	}
+}
+
+// clients yields the open connections, without those of the HTTP API.
+func (g *Gateway) clients(yield func(*connection) bool) {
+	for c := range g.connections {
+		if c.state == running && !c.direct && !yield(c) {
+			return
+		}
+	}
+}
+
+// Counts counts the open connections and channels, and the messages so far.
+func (g *Gateway) Counts() Counts {
+	counts, now, c := g.counts, g.loop.Now(), &g.churn
+	counts.Traffic, counts.Failures = g.traffic.Read(now), maps.Clone(counts.Failures)
+	counts.Churn = Churn{
+		c.connectionsOpened.Read(now), c.connectionsClosed.Read(now), c.channelsOpened.Read(now), c.channelsClosed.Read(now),
+		c.queuesDeclared.Read(now), c.queuesCreated.Read(now), c.queuesDeleted.Read(now),
+	}
+	for c := range g.clients {
+		counts.Connections++
+		counts.Unconfirmed += c.tracked
+		if counts.Channels += c.openChannels(); c.blocked {
+			counts.Blocked++
+		}
+		counts.Consumers += c.consumerCount()
+	}
+	return counts
+}
+
+func (c *connection) consumerCount() (count int) {
+	for _, ch := range c.channels {
+		if count += len(ch.consumers); ch.replyConsumer() != nil {
+			count--
+		}
+	}
+	return count
+}
+
+// VhostCounts are a gateway's share of one vhost's totals.
+type VhostCounts struct {
+	Traffic meter.Readings `json:"traffic,omitempty"`
+	// Exchanges have a reading of meter.Publish and one of meter.Route.
+	Exchanges map[string]meter.Readings `json:"exchanges,omitempty"`
+	Users     map[string]UserCounts     `json:"users,omitempty"`
+}
+
+// UserCounts are what one user has open.
+type UserCounts struct{ Connections, Channels, Consumers int }
+
+// Vhosts returns the counts of each vhost that has been used, with those of its exchanges if asked.
+func (g *Gateway) Vhosts(exchanges bool) map[string]*VhostCounts {
+	all, now := map[string]*VhostCounts{}, g.loop.Now()
+	of := func(name string) *VhostCounts {
+		if all[name] == nil {
+			all[name] = &VhostCounts{Exchanges: map[string]meter.Readings{}, Users: map[string]UserCounts{}}
+		}
+		return all[name]
+	}
+	for c := range g.clients {
+		users := of(c.vhost).Users
+		before := users[c.user]
+		users[c.user] = UserCounts{before.Connections + 1, before.Channels + c.openChannels(), before.Consumers + c.consumerCount()}
+	}
+	for name, vhost := range g.vhosts {
+		if of(name).Traffic = vhost.traffic.Read(now); exchanges {
+			vhost.prune(g.Catalog.Vhost(name))
+			for exchange, traffic := range vhost.exchanges {
+				all[name].Exchanges[exchange] = meter.Readings{meter.Publish: traffic.in.Read(now), meter.Route: traffic.out.Read(now)}
+			}
+		}
+	}
+	return all
+}
+
+// Filter picks connections. Its empty fields pick all.
+type Filter struct {
+	Name  string `json:"name,omitempty"`
+	User  string `json:"user,omitempty"`
+	Vhost string `json:"vhost,omitempty"`
+}
+
+func (g *Gateway) picked(f Filter) (picked []*connection) {
+	for c := range g.clients {
+		if (f.User == "" || f.User == c.user) && (f.Vhost == "" || f.Vhost == c.vhost) && (f.Name == "" || f.Name == c.name()) {
+			picked = append(picked, c)
+		}
+	}
+	return picked
+}
+
+// Disconnect closes connections with 320.
+func (g *Gateway) Disconnect(f Filter, reason string) {
+	for _, c := range g.picked(f) {
+		c.fail(amqp.Errorf(amqp.ConnectionForced, "%s", reason), 0)
+	}
+}
+
+func (c *connection) name() string {
+	return c.conn.RemoteAddr().String() + " -> " + c.conn.LocalAddr().String()
+}
+
+func split(address net.Addr) (host string, port int) {
+	parsed, _ := netip.ParseAddrPort(address.String()) // a PROXY header may name something else
+	return parsed.Addr().Unmap().String(), int(parsed.Port())
+}
+
+func (c *connection) condition() string {
+	if c.blocked {
+		return "blocked"
+	}
+	return "running"
+}
+
+// Connections describes connections.
+func (g *Gateway) Connections(f Filter) (all []management.Connection) {
+	node, now := g.Catalog.Name(g.Node), g.loop.Now()
+	for _, c := range g.picked(f) {
+		d := management.Connection{
+			Name: c.name(), Node: node, User: c.user, Vhost: c.vhost, State: c.condition(), Type: "network", Protocol: "AMQP 0-9-1",
+			Mechanism: c.mechanism, ConnectedAt: c.openedAt, Heartbeat: c.heartbeatSeconds, FrameMax: c.frameMax, ChannelMax: c.channelMax,
+			Channels: c.openChannels(), ClientProperties: c.properties.Map(), SendPending: c.writer.Backlog(), TLS: c.tls != nil,
+		}
+		d.Host, d.Port = split(c.conn.LocalAddr())
+		d.PeerHost, d.PeerPort = split(c.conn.RemoteAddr())
+		d.Received, d.ReceivedDetails = management.Rated(c.bytesIn.Read(now))
+		d.Sent, d.SentDetails = management.Rated(c.bytesOut.Read(now))
+		if name, named := c.properties.Get("connection_name"); named {
+			d.GivenName = fmt.Sprint(name.Native())
+		}
+		if c.tls != nil {
+			d.TLSProtocol, d.TLSCipher = strings.Replace(tls.VersionName(c.tls.Version), "TLS ", "tlsv", 1), tls.CipherSuiteName(c.tls.CipherSuite)
+		}
+		if certificate := c.certificate(); certificate != nil {
+			d.PeerSubject, d.PeerIssuer = auth.DistinguishedName(certificate.RawSubject), auth.DistinguishedName(certificate.RawIssuer)
+		}
+		all = append(all, d)
+	}
+	return all
+}
+
+func (ch *channel) details() management.ChannelDetails {
+	c, g := ch.conn, ch.gateway
+	d := management.ChannelDetails{ConnectionName: c.name(), Node: g.Catalog.Name(g.Node), Number: int(ch.number), User: c.user}
+	d.Name = fmt.Sprintf("%s (%d)", d.ConnectionName, ch.number)
+	d.PeerHost, d.PeerPort = split(c.conn.RemoteAddr())
+	return d
+}
+
+// Channels describes the channels of connections.
+func (g *Gateway) Channels(f Filter) (all []management.Channel) {
+	for _, c := range g.picked(f) {
+		for _, ch := range c.channels {
+			if ch.counted {
+				all = append(all, ch.describe())
+			}
+		}
+	}
+	return all
+}
+
+func (ch *channel) describe() management.Channel {
+	details := ch.details()
+	d := management.Channel{
+		Name: details.Name, Number: details.Number, Node: details.Node, User: details.User, Vhost: ch.conn.vhost, State: ch.conn.condition(),
+		Connection: management.ConnectionDetails{Name: details.ConnectionName, PeerHost: details.PeerHost, PeerPort: details.PeerPort},
+		Confirm:    ch.confirms.enabled, Transactional: ch.tx != nil, Consumers: len(ch.consumers), Prefetch: ch.prefetch, GlobalPrefetch: ch.pool,
+		Stats: management.NewMessageStats(ch.traffic.Read(ch.gateway.loop.Now())),
+	}
+	for _, delivery := range ch.unacked {
+		d.Unacknowledged += delivery.ids.Len()
+	}
+	for _, publish := range ch.confirms.window[ch.confirms.start:] {
+		if ch.confirms.enabled && publish.queues > 0 {
+			d.Unconfirmed++
+		}
+	}
+	if ch.tx != nil {
+		d.Uncommitted = len(ch.tx.publishes)
+		for _, settle := range ch.tx.settles {
+			d.AcksUncommitted += settle.ids.Len()
+		}
+	}
+	return d
+}
+
+// Consumer is a consumer's document, and how its queue's owner knows it.
+type Consumer struct {
+	management.Consumer
+	QueueID      ident.Queue `json:"queue_id"`
+	Subscription uint64      `json:"subscription"`
+}
+
+// Consumers describes the consumers of one queue, or of all if that is 0.
+func (g *Gateway) Consumers(f Filter, queue ident.Queue) (all []Consumer) {
+	for _, conn := range g.picked(f) {
+		for _, ch := range conn.channels {
+			for _, c := range ch.consumers {
+				if record := g.Catalog.Queue(c.queue); c.active && record != nil && !record.IsReply() && (queue == 0 || queue == c.queue) {
+					all = append(all, Consumer{QueueID: c.queue, Subscription: c.subscription.ID(), Consumer: management.Consumer{
+						Tag: c.tag, Queue: management.QueueName{Name: record.Name, Vhost: record.Vhost}, Channel: ch.details(),
+						AckRequired: !c.noAck, Exclusive: c.exclusive, Prefetch: c.prefetch, Arguments: c.arguments.Map(),
+						Timeout: c.timeout.Milliseconds(), Active: true, Activity: "up",
+					}})
+				}
+			}
+		}
+	}
+	return all
+}

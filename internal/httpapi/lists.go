@@ -1,0 +1,181 @@
+package httpapi
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/warrenmq/warren/internal/pattern"
+)
+
+const defaultPageSize, maxPageSize = 100, 500
+
+type page struct {
+	Items         []any `json:"items"`
+	Page          int   `json:"page"`
+	PageSize      int   `json:"page_size"`
+	PageCount     int   `json:"page_count"`
+	ItemCount     int   `json:"item_count"`
+	FilteredCount int   `json:"filtered_count"`
+	TotalCount    int   `json:"total_count"`
+}
+
+// list sorts, filters, pages and trims documents as the query asks. As on RabbitMQ, a name filters only a paged list.
+func list[T any](c *call, documents []T, err error) (any, error) {
+	if err != nil {
+		return nil, err
+	}
+	items := make([]any, len(documents))
+	for i := range documents {
+		items[i] = &documents[i]
+	}
+	c.sort(items)
+	if !c.query.Has("page") {
+		return c.trimAll(items), nil
+	}
+	p := page{TotalCount: len(items)}
+	p.Page, _ = strconv.Atoi(c.query.Get("page")) // what is no number is 0
+	p.PageSize, _ = strconv.Atoi(cmp.Or(c.query.Get("page_size"), strconv.Itoa(defaultPageSize)))
+	if p.Page < 1 || p.PageSize < 1 || p.PageSize > maxPageSize {
+		return nil, failure{http.StatusBadRequest, "invalid_pagination_parameters", fmt.Sprintf("page must be 1 or more, and page_size from 1 to %d", maxPageSize)}
+	}
+	if items, err = c.filter(items); err != nil {
+		return nil, badRequest(err)
+	}
+	if p.FilteredCount, p.PageCount = len(items), (len(items)+p.PageSize-1)/p.PageSize; p.Page > max(p.PageCount, 1) {
+		return nil, failure{http.StatusBadRequest, "page_out_of_range", fmt.Sprintf("Page out of range, page: %d page size: %d, len: %d", p.Page, p.PageSize, len(items))}
+	}
+	p.Items = c.trimAll(items[(p.Page-1)*p.PageSize : min(p.Page*p.PageSize, len(items))])
+	p.ItemCount = len(p.Items)
+	return p, nil
+}
+
+// one trims a single document.
+func one[T any](c *call, document T, err error) (any, error) {
+	if err != nil {
+		return nil, err
+	}
+	return c.trim(document), nil
+}
+
+func (c *call) filter(items []any) ([]any, error) {
+	source := c.query.Get("name")
+	if source == "" {
+		return items, nil
+	} else if !c.asks("use_regex") {
+		source = pattern.Literal(source)
+	}
+	name, err := pattern.Compile("(?i)" + source)
+	return slices.DeleteFunc(items, func(item any) bool { return err != nil || !name.Match(field(item, "name").String()) }), err
+}
+
+func (c *call) sort(items []any) {
+	if paths := c.query.Get("sort"); paths != "" {
+		type keyed struct {
+			item any
+			key  reflect.Value
+		}
+		order := make([]keyed, len(items))
+		for _, path := range slices.Backward(strings.Split(paths, ",")[:min(strings.Count(paths, ",")+1, 4)]) {
+			for i, item := range items {
+				order[i] = keyed{item, field(item, path)}
+			}
+			slices.SortStableFunc(order, func(a, b keyed) int { return compare(a.key, b.key) })
+			for i := range order {
+				items[i] = order[i].item
+			}
+		}
+	}
+	if c.asks("sort_reverse") {
+		slices.Reverse(items)
+	}
+}
+
+func compare(a, b reflect.Value) int {
+	switch {
+	case a.Kind() != b.Kind() || !a.IsValid():
+		return cmp.Compare(a.Kind(), b.Kind())
+	case a.CanInt():
+		return cmp.Compare(a.Int(), b.Int())
+	case a.CanUint():
+		return cmp.Compare(a.Uint(), b.Uint())
+	case a.CanFloat():
+		return cmp.Compare(a.Float(), b.Float())
+	case a.Kind() == reflect.String:
+		return cmp.Compare(a.String(), b.String())
+	default:
+		return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b))
+	}
+}
+
+func (c *call) trimAll(items []any) []any {
+	for i, item := range items {
+		items[i] = c.trim(item)
+	}
+	return items
+}
+
+// trim keeps the columns that are asked for, which may be dotted paths.
+func (c *call) trim(document any) any {
+	columns := c.query.Get("columns")
+	if columns == "" {
+		return document
+	}
+	type branch map[string]any
+	kept := branch{}
+	for path := range strings.SplitSeq(columns, ",") {
+		value, into := field(document, path), kept
+		for rest := path; value.IsValid() && into != nil; {
+			key, more, nested := strings.Cut(rest, ".")
+			if !nested {
+				into[key] = value.Interface()
+				break
+			} else if into[key] == nil {
+				into[key] = branch{}
+			}
+			into, _ = into[key].(branch) // otherwise the whole is kept already
+			rest = more
+		}
+	}
+	return kept
+}
+
+// field finds a value by the names that JSON gives to it and to those around it. It is invalid if there is none.
+func field(document any, path string) reflect.Value {
+	value := reflect.ValueOf(document)
+	for name := range strings.SplitSeq(path, ".") {
+		switch value = unwrap(value); value.Kind() {
+		case reflect.Map:
+			value = value.MapIndex(reflect.ValueOf(name))
+		case reflect.Struct:
+			value = structField(value, name)
+		default:
+			return reflect.Value{}
+		}
+	}
+	return unwrap(value)
+}
+
+func unwrap(value reflect.Value) reflect.Value {
+	for value.Kind() == reflect.Pointer || value.Kind() == reflect.Interface {
+		value = value.Elem()
+	}
+	return value
+}
+
+func structField(value reflect.Value, name string) reflect.Value {
+	for declared, inner := range value.Fields() {
+		if declared.Anonymous {
+			if found := structField(inner, name); found.IsValid() {
+				return found
+			}
+		} else if key, options, _ := strings.Cut(declared.Tag.Get("json"), ","); key == name && (options == "" || !inner.IsZero()) {
+			return inner
+		}
+	}
+	return reflect.Value{}
+}

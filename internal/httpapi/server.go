@@ -1,0 +1,164 @@
+// Package httpapi serves the management API, with RabbitMQ's routes and documents.
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/warrenmq/warren/internal/auth"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/definitions"
+	"github.com/warrenmq/warren/internal/gateway"
+	"github.com/warrenmq/warren/internal/report"
+)
+
+// requestTimeout bounds all but an import.
+const requestTimeout = 45 * time.Second
+
+var errTooSlow = errors.New("the cluster did not finish in time; the request may still take effect")
+
+// Node is all that the API needs of its node.
+type Node struct {
+	Reporter *report.Reporter
+	Gateway  *gateway.Gateway
+	Metrics  http.Handler
+	// Hashing is for new passwords.
+	Hashing auth.Algorithm
+	// Certificates tell when those of each TLS listener expire.
+	Certificates map[string]func() time.Time
+}
+
+// Server answers 503 until it is connected to its node.
+type Server struct {
+	log    *slog.Logger
+	node   atomic.Pointer[Node]
+	opened atomic.Bool
+	// origins keeps another site's page from using a browser's stored login.
+	origins http.CrossOriginProtection
+}
+
+// New makes a Server.
+func New(log *slog.Logger) *Server { return &Server{log: log} }
+
+// Connect gives the server its node.
+func (s *Server) Connect(node *Node) { s.node.Store(node) }
+
+// Opened says that the node's AMQP ports are open.
+func (s *Server) Opened() { s.opened.Store(true) }
+
+// Metrics is the handler of the metrics port. As on RabbitMQ, that needs no login.
+func (s *Server) Metrics() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		switch node := s.node.Load(); {
+		case strings.HasPrefix(request.URL.Path, "/health/"):
+			s.ServeHTTP(w, request)
+		case node == nil:
+			refuse(w, report.ErrUnavailable)
+		default:
+			node.Metrics.ServeHTTP(w, request)
+		}
+	})
+}
+
+// ServeHTTP implements http.Handler.
+func (s *Server) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	ctx, cancel := context.WithTimeoutCause(request.Context(), requestTimeout, errTooSlow)
+	defer cancel()
+	c := &call{server: s, Node: s.node.Load(), ctx: ctx, w: w, request: request, query: request.URL.Query()}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if answer, err := c.dispatch(); err != nil {
+		refuse(w, err)
+	} else {
+		respond(w, answer)
+	}
+}
+
+func (c *call) dispatch() (any, error) {
+	r, allowed := c.find()
+	if r != nil && r.needs == anyone {
+		return r.handle(c)
+	}
+	if err := c.logIn(); err != nil {
+		return nil, err
+	}
+	switch {
+	case r == nil && len(allowed) > 0:
+		c.w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return nil, failure{http.StatusMethodNotAllowed, "method_not_allowed", "This route takes only " + strings.Join(allowed, ", ")}
+	case r == nil:
+		return nil, report.ErrNotFound
+	}
+	if err := c.server.origins.Check(c.request); err != nil {
+		return nil, failure{http.StatusForbidden, "forbidden", err.Error()}
+	}
+	if err := c.authorise(r.needs); err != nil {
+		return nil, err
+	}
+	for _, name := range c.names {
+		if err := definitions.CheckLength("a name in the path", name); err != nil || !utf8.ValidString(name) {
+			return nil, report.Refusal("a name in the path is not UTF-8, or is longer than 255 bytes")
+		}
+	}
+	return r.handle(c)
+}
+
+// find routes by hand: http.ServeMux reads a segment that is only %2F, the default vhost, as a
+// trailing slash. The first route that fits wins. Without one, it returns the methods that the path has.
+func (c *call) find() (_ *route, allowed []string) {
+	segments := strings.Split(strings.TrimSuffix(c.request.URL.EscapedPath(), "/"), "/")
+	for i := range segments {
+		segments[i], _ = url.PathUnescape(segments[i]) // an escaped path is valid
+	}
+	for i := range routes {
+		r := &routes[i]
+		if !r.fits(segments) {
+			continue
+		}
+		if method := c.request.Method; r.method == method || r.method == "*" || r.method == http.MethodGet && method == http.MethodHead {
+			c.names = r.names(segments)
+			return r, nil
+		}
+		if !slices.Contains(allowed, r.method) {
+			allowed = append(allowed, r.method)
+		}
+	}
+	return nil, allowed
+}
+
+var errNoLogin = failure{http.StatusUnauthorized, "", ""}
+
+func (c *call) logIn() error {
+	if c.Node == nil {
+		return report.ErrUnavailable
+	}
+	name, password, given := c.request.BasicAuth()
+	if !given {
+		return errNoLogin
+	}
+	if err := c.Reporter.Read(func(cat *catalog.Catalog) { c.user = cat.User(name) }); err != nil {
+		return err
+	}
+	from, _ := netip.ParseAddrPort(c.request.RemoteAddr) // the zero address is no loopback
+	login, shown := auth.Login{User: name, Password: password, From: from.Addr()}, ""
+	if c.user != nil {
+		login.Stored, shown = c.user.Password, name
+	}
+	switch err := c.Gateway.Checker.Check(c.ctx, login); {
+	case errors.Is(err, auth.ErrWrong), errors.Is(err, auth.ErrRemote):
+		c.server.log.Warn("an HTTP login was refused", "client", c.request.RemoteAddr, "user", shown, "reason", err.Error())
+		return failure{http.StatusUnauthorized, "not_authorized", map[error]string{auth.ErrWrong: "Not_Authorized", auth.ErrRemote: "User can only log in via localhost"}[err]}
+	case err != nil:
+		return context.Cause(c.ctx)
+	default:
+		return nil
+	}
+}

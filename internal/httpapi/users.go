@@ -1,0 +1,108 @@
+package httpapi
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/definitions"
+	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/report"
+)
+
+func (c *call) users(picks func(*catalog.Catalog, *catalog.User) bool) ([]management.User, error) {
+	records, err := read(c, func(cat *catalog.Catalog) ([]*catalog.User, bool) {
+		return slices.DeleteFunc(cat.Users(), func(user *catalog.User) bool { return !picks(cat, user) }), true
+	})
+	return definitions.Each(records, definitions.User), err
+}
+
+func users(c *call) (any, error) {
+	all, err := c.users(func(*catalog.Catalog, *catalog.User) bool { return true })
+	return list(c, all, err)
+}
+
+func usersWithoutPermissions(c *call) (any, error) {
+	var vhosts []*catalog.Vhost
+	all, err := c.users(func(cat *catalog.Catalog, user *catalog.User) bool {
+		if vhosts == nil {
+			vhosts = cat.Vhosts()
+		}
+		return !slices.ContainsFunc(vhosts, func(vhost *catalog.Vhost) bool { return vhost.Permission(user.Name) != nil })
+	})
+	return list(c, all, err)
+}
+
+func (c *call) hasUser(cat *catalog.Catalog) bool { return cat.User(c.name()) != nil }
+
+func user(c *call) (any, error) {
+	record, err := read(c, func(cat *catalog.Catalog) (*catalog.User, bool) { return cat.User(c.name()), c.hasUser(cat) })
+	if err != nil {
+		return nil, err
+	}
+	return one(c, definitions.User(record), nil)
+}
+
+func putUser(c *call) (any, error) {
+	var body management.User
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	if body.Name = c.name(); body.Tags == nil {
+		return nil, report.Refusal("tags_not_present")
+	}
+	record, err := definitions.ReadUser(&body, c.Hashing)
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	c.Gateway.Checker.Learn(record.Password, body.Password)
+	return c.store(catalog.Command{PutUser: record}, nil, c.hasUser)
+}
+
+func deleteUser(c *call) (any, error) {
+	return c.remove(catalog.Command{DeleteUser: c.name()}, c.hasUser)
+}
+
+func deleteUsers(c *call) (any, error) {
+	var body struct{ Users []string }
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	} else if body.Users == nil {
+		return nil, report.Refusal("'users' is missing")
+	}
+	_, err := c.Reporter.Propose(c.ctx, definitions.Each(body.Users, func(name string) catalog.Command { return catalog.Command{DeleteUser: name} })...)
+	return noContent, err
+}
+
+func userLimits(c *call) (any, error) {
+	name := c.names["user"]
+	all, err := c.users(func(_ *catalog.Catalog, user *catalog.User) bool { return name == "" || name == user.Name })
+	if err == nil && len(all) == 0 {
+		return nil, report.ErrNotFound
+	}
+	all = slices.DeleteFunc(all, func(user management.User) bool { return len(user.Limits) == 0 })
+	return list(c, definitions.Each(all, func(user management.User) management.Limits {
+		return management.Limits{User: user.Name, Value: user.Limits}
+	}), err)
+}
+
+// setLimit sets or clears a user's or a vhost's limit.
+func setLimit(c *call) (any, error) {
+	var body struct{ Value *management.Number }
+	missing := report.ErrNotFound
+	if c.request.Method == http.MethodPut {
+		if err := c.decode(&body); err != nil {
+			return nil, err
+		} else if body.Value == nil {
+			return nil, report.Refusal("'value' is missing")
+		}
+		if missing = errNoVhost; c.vhost() == "" {
+			missing = report.Refusal("no such user")
+		}
+	}
+	limit, err := definitions.ReadLimit(c.names["user"], c.vhost(), c.name(), (*int)(body.Value))
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	return noContent, c.change(catalog.Command{SetLimit: limit}, missing)
+}

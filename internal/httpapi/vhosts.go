@@ -1,0 +1,92 @@
+package httpapi
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/definitions"
+	"github.com/warrenmq/warren/internal/management"
+)
+
+func (c *call) knowsOf(vhost *catalog.Vhost) bool { return c.monitors() || c.sees(vhost) }
+
+func vhosts(c *call) (any, error) {
+	all, err := c.Reporter.Vhosts(c.ctx, c.knowsOf)
+	return list(c, all, err)
+}
+
+func vhost(c *call) (any, error) {
+	found, err := c.Reporter.Vhosts(c.ctx, func(vhost *catalog.Vhost) bool { return vhost.Name == c.name() })
+	return first(c, found, err)
+}
+
+// vhostRecord returns nil for a vhost that does not exist.
+func (c *call) vhostRecord(cat *catalog.Catalog) *catalog.VhostRecord {
+	if vhost := cat.Vhost(c.name()); vhost != nil {
+		return vhost.VhostRecord
+	}
+	return nil
+}
+
+// putVhost gives a vhost's creator full permissions on it.
+func putVhost(c *call) (any, error) {
+	var body management.Vhost
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	body.Name = c.name()
+	record, err := definitions.ReadVhost(&body)
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	old, err := read(c, func(cat *catalog.Catalog) (*catalog.VhostRecord, bool) { return c.vhostRecord(cat), true })
+	if err != nil {
+		return nil, err
+	}
+	commands := []catalog.Command{{PutVhost: record}}
+	if all := new(".*"); old == nil {
+		permission, _ := definitions.ReadPermission(&management.Permission{User: c.user.Name, Vhost: record.Name, Configure: all, Write: all, Read: all}) // these are valid
+		commands = append(commands, catalog.Command{Permit: permission})
+	} else {
+		record.Protected = record.Protected || old.Protected
+	}
+	_, err = c.Reporter.Propose(c.ctx, commands...)
+	return put(old != nil), err
+}
+
+func (c *call) existingVhost() (*catalog.VhostRecord, error) {
+	return read(c, func(cat *catalog.Catalog) (*catalog.VhostRecord, bool) {
+		return c.vhostRecord(cat), c.vhostRecord(cat) != nil
+	})
+}
+
+func deleteVhost(c *call) (any, error) {
+	if _, err := c.existingVhost(); err != nil {
+		return nil, err
+	}
+	protected := failure{http.StatusPreconditionFailed, "precondition_failed", fmt.Sprintf("Refusing to delete virtual host '%s' because it is protected from deletion", c.name())}
+	return noContent, c.change(catalog.Command{DeleteVhost: c.name()}, protected)
+}
+
+func protectVhost(c *call) (any, error) {
+	old, err := c.existingVhost()
+	if err != nil {
+		return nil, err
+	}
+	record := *old
+	record.Protected = c.request.Method == http.MethodPost
+	return noContent, c.change(catalog.Command{PutVhost: &record}, nil)
+}
+
+func vhostLimits(c *call) (any, error) {
+	all, err := read(c, func(cat *catalog.Catalog) (all []management.Limits, _ bool) {
+		for _, vhost := range cat.Vhosts() {
+			if len(vhost.Limits) > 0 && c.knowsOf(vhost) && (c.vhost() == "" || c.vhost() == vhost.Name) {
+				all = append(all, management.Limits{Vhost: vhost.Name, Value: definitions.Limits(vhost.Limits)})
+			}
+		}
+		return all, true
+	})
+	return list(c, all, err)
+}

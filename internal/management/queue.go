@@ -1,0 +1,73 @@
+package management
+
+// Queue answers GET /api/queues/VHOST/NAME and is an element of the lists.
+type Queue struct {
+	Name       string         `json:"name"`
+	Vhost      string         `json:"vhost"`
+	Type       string         `json:"type"`
+	Durable    bool           `json:"durable"`
+	AutoDelete bool           `json:"auto_delete"`
+	Exclusive  bool           `json:"exclusive"`
+	Arguments  map[string]any `json:"arguments"`
+	// State is "running", or "down" if the owner is lost or did not answer.
+	// The counts of a queue that is down are unknown and given as zero.
+	State   string   `json:"state"`
+	Node    string   `json:"node"`
+	Leader  string   `json:"leader"`
+	Members []string `json:"members"`
+	Online  []string `json:"online"`
+	// ReplicationFactor, MinCopies and Copies are left out for a queue with one copy.
+	ReplicationFactor int    `json:"replication_factor,omitempty"`
+	MinCopies         int    `json:"min_copies,omitempty"`
+	Copies            []Copy `json:"copies,omitempty"`
+
+	Policy          string         `json:"policy,omitempty"`
+	OperatorPolicy  string         `json:"operator_policy,omitempty"`
+	EffectivePolicy map[string]any `json:"effective_policy_definition"`
+	// DeliveryLimit is a number or "unlimited". It is left out for a classic queue that has none.
+	DeliveryLimit any `json:"delivery_limit,omitempty"`
+
+	Depth
+	Trends
+	Consumers int        `json:"consumers"`
+	Stats     QueueStats `json:"message_stats"`
+	// IdleSince is left out while messages pass, and if none has since the nodes started.
+	IdleSince string `json:"idle_since,omitempty"`
+	// PublishFailed counts the publishes that this queue did not take.
+	PublishFailed uint64 `json:"publish_failed"`
+
+	// The rest is given only for one queue.
+
+	ConsumerDetails   []Consumer `json:"consumer_details,omitzero"`
+	ExclusiveConsumer string     `json:"exclusive_consumer_tag,omitempty"`
+	ActiveConsumer    string     `json:"single_active_consumer_tag,omitempty"`
+}
+
+// Copy is one of a replicated queue's members.
+type Copy struct {
+	Node string `json:"node"`
+	// State is "owner", "in-sync", "repairing", "waiting" (for its repair, or
+	// for an owner) or "unreachable".
+	State  string `json:"state"`
+	InSync bool   `json:"in_sync"`
+	// Lag is the number of messages that it lacks, where that is known.
+	Lag *int `json:"lag,omitempty"`
+	// RepairPercent is set while it is repairing.
+	RepairPercent *int `json:"repair_percent,omitempty"`
+}
+
+// Promote is the body of POST /api/warren/queues/VHOST/NAME/promote.
+type Promote struct {
+	AcceptLoss bool `json:"accept_loss"`
+}
+
+// Promotion answers Promote. Without AcceptLoss it says what would happen.
+type Promotion struct {
+	Promoted bool   `json:"promoted"`
+	Node     string `json:"node"`
+	Messages int    `json:"messages"`
+	// Abandoned are the nodes that hold every confirmed message, and cannot be reached.
+	Abandoned []string `json:"abandoned"`
+	// Loss says in words what may be lost.
+	Loss string `json:"loss"`
+}

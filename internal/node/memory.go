@@ -1,0 +1,59 @@
+package node
+
+import (
+	"context"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+	"time"
+)
+
+const (
+	memoryInterval = 250 * time.Millisecond
+	// leastGoal keeps a limit that is meant to stop publishers from making the collector spin.
+	leastGoal = 64 << 20
+)
+
+// watchMemory has the collector aim below the memory limit, and stops publishers while the process is above it all the same.
+func (p *process) watchMemory() {
+	limit := int64(p.settings.MemoryLimit)
+	debug.SetMemoryLimit(min(max(limit/10*9, leastGoal), debug.SetMemoryLimit(-1)))
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	low := false
+	look := func() {
+		metrics.Read(samples)
+		used := int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+		was := low
+		if low = used > limit; low && !was {
+			p.log.Warn("memory is above the limit; publishers wait", "used_bytes", used, "limit_bytes", limit)
+		} else if was && !low {
+			p.log.Info("memory is below the limit again")
+		}
+		p.loop.Do(func() {
+			if p.reporter.SetMemory(used, low); low != was {
+				p.gateway.SetMemoryLow(low)
+			}
+		})
+	}
+	look()
+	ctx, stop := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for ticks := 1; ; ticks++ {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(memoryInterval):
+			}
+			// With publishers stopped nothing allocates, so no collection would come by itself.
+			if low && ticks%8 == 0 {
+				debug.FreeOSMemory()
+			}
+			look()
+		}
+	})
+	p.cleanups = append(p.cleanups, func() {
+		stop()
+		watching.Wait()
+	})
+}

@@ -1,0 +1,113 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/auth"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/definitions"
+	"github.com/warrenmq/warren/internal/management"
+)
+
+// importPause is how long an import at the start waits before it tries the cluster again.
+const importPause = time.Second
+
+type definitionsFile struct {
+	path string
+	*definitions.File
+}
+
+// readDefinitions reads a file, or those of a directory that end in .json.
+func readDefinitions(path string) (files []definitionsFile, err error) {
+	if path == "" {
+		return nil, nil
+	}
+	paths := []string{path}
+	if entries, err := os.ReadDir(path); err == nil {
+		paths = definitions.Each(entries, func(entry os.DirEntry) string { return filepath.Join(path, entry.Name()) })
+		if paths = slices.DeleteFunc(paths, func(path string) bool { return filepath.Ext(path) != ".json" }); len(paths) == 0 {
+			return nil, fmt.Errorf("the definitions directory %s has no .json file", path)
+		}
+	}
+	for _, path := range paths {
+		file, err := readDefinitionsFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot import %s: %w", path, err)
+		}
+		files = append(files, definitionsFile{path, file})
+	}
+	return files, nil
+}
+
+func readDefinitionsFile(path string) (*definitions.File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(file, definitions.MaxFileSize+1))
+	if err := errors.Join(err, file.Close()); err != nil {
+		return nil, err
+	} else if len(data) > definitions.MaxFileSize {
+		return nil, fmt.Errorf("it is larger than %d bytes", definitions.MaxFileSize)
+	}
+	return definitions.Parse(data)
+}
+
+// importDefinitions waits for the cluster as long as it takes, but not for a better file.
+func (p *process) importDefinitions(ctx context.Context) error {
+	options := definitions.Options{Defaults: p.gateway.Defaults, Hashing: p.hashing(), SkipUnsupported: p.settings.SkipUnsupported}
+	for len(p.definitions) > 0 {
+		file := p.definitions[0]
+		skipped, err := definitions.Import(ctx, p.reporter, file.File, options)
+		if _, refused := errors.AsType[definitions.Refusal](err); refused {
+			return fmt.Errorf("cannot import %s: %w", file.path, err)
+		} else if err != nil {
+			p.log.Warn("waiting to import definitions", "file", file.path, "reason", err.Error())
+			select {
+			case <-time.After(importPause):
+				continue
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		for _, item := range skipped {
+			p.log.Warn("an import has left something out", "file", file.path, "item", item)
+		}
+		p.log.Info("imported definitions", "file", file.path)
+		p.definitions = p.definitions[1:]
+	}
+	return nil
+}
+
+func (p *process) hashing() auth.Algorithm { return auth.Algorithms[p.settings.PasswordHashing] }
+
+// seed returns a new cluster's first state.
+func (p *process) seed() (*catalog.Snapshot, error) {
+	s, id := &p.settings, p.directory.Cluster.String()
+	commands := []catalog.Command{
+		{SetParameter: catalog.TextParameter(catalog.ClusterIDParameter, "warren-cluster-id-"+id)},
+		{SetParameter: catalog.TextParameter(catalog.ClusterNameParameter, cmp.Or(s.ClusterName, "warren-"+id))},
+	}
+	// RabbitMQ makes no default user beside definitions, so a set-up from there may not expect a guest that anyone can reach.
+	exposed := s.DefaultPassword == auth.Guest && !slices.Contains(s.LoopbackUsers, s.DefaultUser)
+	if !exposed || !slices.ContainsFunc(p.definitions, func(file definitionsFile) bool { return file.HasUsers() }) {
+		user, userErr := definitions.ReadUser(&management.User{Name: s.DefaultUser, Password: s.DefaultPassword, Tags: s.DefaultUserTags}, p.hashing())
+		allowed := &s.DefaultPermissions
+		permission, err := definitions.ReadPermission(&management.Permission{
+			User: s.DefaultUser, Vhost: s.DefaultVhost, Configure: &allowed.Configure, Write: &allowed.Write, Read: &allowed.Read,
+		})
+		if err := cmp.Or(userErr, err); err != nil {
+			return nil, fmt.Errorf("cannot make the default user: %w", err)
+		}
+		commands = append(commands, catalog.Command{PutUser: user}, catalog.Command{Permit: permission})
+	}
+	return catalog.Found(catalog.Member{ID: p.directory.Node, Name: p.directory.Name}, s.DefaultVhost, commands...), nil
+}

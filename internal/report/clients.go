@@ -1,0 +1,106 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/gateway"
+	"github.com/warrenmq/warren/internal/host"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/management"
+)
+
+// Connections lists connections, oldest first.
+func (r *Reporter) Connections(ctx context.Context, filter gateway.Filter) ([]management.Connection, error) {
+	return r.Disconnect(ctx, filter, "", "")
+}
+
+// Disconnect is Connections, and closes them for a reason unless that is empty. If a user is named, it closes only that user's.
+func (r *Reporter) Disconnect(ctx context.Context, filter gateway.Filter, reason, onlyOf string) ([]management.Connection, error) {
+	v, err := r.survey(ctx, Question{Filter: filter, Connections: true, Reason: reason, OnlyOf: onlyOf})
+	if err != nil {
+		return nil, err
+	}
+	return v.connections(), nil
+}
+
+// ChannelsOf returns the connection of a name, if there is one, and its channels.
+func (r *Reporter) ChannelsOf(ctx context.Context, name string) ([]management.Connection, []management.Channel, error) {
+	v, err := r.survey(ctx, Question{Filter: gateway.Filter{Name: name}, Connections: true, Channels: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	return v.connections(), v.channels(), nil
+}
+
+func (v *view) connections() []management.Connection {
+	all := []management.Connection{}
+	for _, share := range v.shares {
+		all = append(all, share.Connections...)
+	}
+	slices.SortFunc(all, func(a, b management.Connection) int {
+		return cmp.Or(cmp.Compare(a.ConnectedAt, b.ConnectedAt), cmp.Compare(a.Name, b.Name))
+	})
+	return all
+}
+
+func (v *view) channels() []management.Channel {
+	all := []management.Channel{}
+	for _, share := range v.shares {
+		all = append(all, share.Channels...)
+	}
+	slices.SortFunc(all, func(a, b management.Channel) int {
+		return cmp.Or(cmp.Compare(a.Connection.Name, b.Connection.Name), cmp.Compare(a.Number, b.Number))
+	})
+	return all
+}
+
+// Channels lists the channels of connections, with their consumers if asked.
+func (r *Reporter) Channels(ctx context.Context, filter gateway.Filter, consumers bool) ([]management.Channel, error) {
+	v, err := r.survey(ctx, Question{Filter: filter, Channels: true, Consumers: consumers, Queues: consumers})
+	if err != nil {
+		return nil, err
+	}
+	all := v.channels()
+	if theirs := v.consumers(); consumers {
+		for i := range all {
+			all[i].ConsumerDetails = slices.DeleteFunc(slices.Clone(theirs), func(c management.Consumer) bool { return c.Channel.Name != all[i].Name })
+		}
+	}
+	return all, nil
+}
+
+// Consumers lists the consumers of connections.
+func (r *Reporter) Consumers(ctx context.Context, filter gateway.Filter) ([]management.Consumer, error) {
+	v, err := r.survey(ctx, Question{Filter: filter, Consumers: true, Queues: true, Vhost: filter.Vhost})
+	if err != nil {
+		return nil, err
+	}
+	return v.consumers(), nil
+}
+
+// consumers joins what the gateways know with what the owners do.
+func (v *view) consumers() []management.Consumer {
+	active := map[ident.Queue]*host.Subscriber{}
+	for _, share := range v.shares {
+		for _, depth := range share.Depths {
+			active[depth.Queue] = depth.Active
+		}
+	}
+	all := []management.Consumer{}
+	for node, share := range v.shares {
+		for _, c := range share.Consumers {
+			if single := active[c.QueueID]; single != nil {
+				if c.Active, c.Activity = *single == (host.Subscriber{Node: node, Subscription: c.Subscription}), "waiting"; c.Active {
+					c.Activity = "single_active"
+				}
+			}
+			all = append(all, c.Consumer)
+		}
+	}
+	slices.SortFunc(all, func(a, b management.Consumer) int {
+		return cmp.Or(cmp.Compare(a.Queue.Vhost, b.Queue.Vhost), cmp.Compare(a.Queue.Name, b.Queue.Name), cmp.Compare(a.Channel.Name, b.Channel.Name), cmp.Compare(a.Tag, b.Tag))
+	})
+	return all
+}

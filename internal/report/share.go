@@ -1,0 +1,170 @@
+package report
+
+import (
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/gateway"
+	"github.com/warrenmq/warren/internal/host"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/meter"
+	"github.com/warrenmq/warren/internal/store"
+	"github.com/warrenmq/warren/internal/version"
+)
+
+// Question says which parts of its Share a node is to give.
+type Question struct {
+	Node bool `json:"node,omitempty"`
+	// Queues asks about all of them, or those of Vhost, or just Queue. Totals asks for their sums.
+	Queues bool        `json:"queues,omitempty"`
+	Totals bool        `json:"totals,omitempty"`
+	Vhost  string      `json:"vhost,omitempty"`
+	Queue  ident.Queue `json:"queue,omitempty"`
+	// Exchanges is more of Vhosts.
+	Vhosts    bool `json:"vhosts,omitempty"`
+	Exchanges bool `json:"exchanges,omitempty"`
+
+	// Connections, Channels and Consumers are those that Filter picks. With a Reason, the connections are then closed.
+	Filter      gateway.Filter `json:"filter,omitzero"`
+	Connections bool           `json:"connections,omitempty"`
+	Channels    bool           `json:"channels,omitempty"`
+	Consumers   bool           `json:"consumers,omitempty"`
+	Reason      string         `json:"reason,omitempty"`
+	// OnlyOf, unless empty, is the one user whose connections may be closed.
+	OnlyOf string `json:"only_of,omitempty"`
+
+	Usage *catalog.Access `json:"usage,omitempty"`
+}
+
+// Share is what one node knows.
+type Share struct {
+	Process   *management.Process   `json:"process,omitempty"`
+	Serving   bool                  `json:"serving,omitempty"`
+	Listeners []management.Listener `json:"listeners,omitempty"`
+	Counts    gateway.Counts        `json:"counts,omitzero"`
+	Failovers int                   `json:"failovers,omitempty"`
+
+	// Depths are those of the queues that the node leads, and Traffic is what its own clients have had with any.
+	Depths  []host.Depth                      `json:"depths,omitempty"`
+	Traffic map[ident.Queue]QueueTraffic      `json:"traffic,omitempty"`
+	Totals  map[string]management.QueueTotals `json:"totals,omitempty"`
+	// Stored is the node's copy of the one queue that was asked about.
+	Stored *host.Stored                    `json:"stored,omitempty"`
+	Vhosts map[string]*gateway.VhostCounts `json:"vhosts,omitempty"`
+
+	Connections []management.Connection `json:"connections,omitempty"`
+	Channels    []management.Channel    `json:"channels,omitempty"`
+	Consumers   []gateway.Consumer      `json:"consumers,omitempty"`
+	Usage       gateway.Usage           `json:"usage,omitzero"`
+}
+
+// QueueTraffic is what has passed between a node and a queue.
+type QueueTraffic struct {
+	Readings  meter.Readings `json:"readings"`
+	QuietFrom time.Time      `json:"quiet_from"`
+}
+
+// Own gives this node's Share. In the same turn it lends the catalog, so that the two agree.
+func (r *Reporter) Own(q Question, read func(*catalog.Catalog)) (share *Share, err error) {
+	if err := r.Read(func(c *catalog.Catalog) {
+		share = r.gather(q)
+		read(c)
+	}); err != nil {
+		return nil, err
+	}
+	return share.complete(), nil
+}
+
+func (r *Reporter) gather(q Question) *Share {
+	g, s := r.options.Gateway, &Share{}
+	if q.Node {
+		r.gatherNode(s)
+	}
+	if q.Queues || q.Totals {
+		r.gatherQueues(s, q)
+	}
+	if q.Vhosts {
+		s.Vhosts = g.Vhosts(q.Exchanges)
+	}
+	if q.Connections {
+		s.Connections = g.Connections(q.Filter)
+	}
+	if q.Channels {
+		s.Channels = g.Channels(q.Filter)
+	}
+	if q.Consumers {
+		s.Consumers = g.Consumers(q.Filter, q.Queue)
+	}
+	if q.Usage != nil {
+		s.Usage = g.Usage(*q.Usage)
+	}
+	if q.Reason != "" && (q.OnlyOf == "" || !slices.ContainsFunc(s.Connections, func(c management.Connection) bool { return c.User != q.OnlyOf })) {
+		g.Disconnect(q.Filter, q.Reason)
+	}
+	return s
+}
+
+func (r *Reporter) gatherNode(s *Share) {
+	o := &r.options
+	s.Serving, s.Listeners, s.Counts, s.Failovers = o.Gateway.Serving(), slices.Clone(r.listeners), o.Gateway.Counts(), o.Host.Failovers()
+	s.Process = &management.Process{
+		Version: version.Warren, OSPid: strconv.Itoa(os.Getpid()), UptimeMillis: r.loop.Now().Sub(r.started).Milliseconds(),
+		Processors: runtime.NumCPU(), Goroutines: runtime.NumGoroutine(), Memory: r.memory, MemoryLimit: o.MemoryLimit, MemoryAlarm: r.memoryLow,
+		DiskFree: o.Host.Store.DiskFree(), DiskFreeLimit: o.DiskFreeLimit, DiskFreeAlarm: o.Host.Store.Pressure() == store.DiskLow,
+	}
+	for _, name := range o.Gateway.Mechanisms {
+		s.Process.Mechanisms = append(s.Process.Mechanisms, management.Feature{Name: name, Description: "SASL " + name, Enabled: true})
+	}
+}
+
+// complete adds what takes system calls, outside the loop.
+func (s *Share) complete() *Share {
+	if s.Process != nil {
+		var limit syscall.Rlimit
+		_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // what cannot be known is given as 0
+		files, _ := os.ReadDir("/dev/fd")
+		s.Process.Files, s.Process.FileLimit = len(files), int64(limit.Cur)
+	}
+	return s
+}
+
+func (r *Reporter) gatherQueues(s *Share, q Question) {
+	o := &r.options
+	s.Traffic, s.Totals = map[ident.Queue]QueueTraffic{}, map[string]management.QueueTotals{}
+	for _, record := range r.queues(q) {
+		if traffic := o.Courier.Traffic(record.ID); traffic != nil && q.Queues {
+			s.Traffic[record.ID] = QueueTraffic{traffic.Read(r.loop.Now()), traffic.QuietFrom()}
+		}
+		depth, led := o.Host.Depth(record)
+		if led && q.Queues {
+			s.Depths = append(s.Depths, depth)
+		}
+		if totals := s.Totals[record.Vhost]; led && q.Totals {
+			totals.Add(depth.Ready, depth.Unacknowledged)
+			totals.AddRates(depth.ReadyRate, depth.UnacknowledgedRate)
+			s.Totals[record.Vhost] = totals
+		}
+	}
+	if stored, found := o.Host.Stored(q.Queue); found {
+		s.Stored = &stored
+	}
+}
+
+func (r *Reporter) queues(q Question) (records []*catalog.Queue) {
+	c := r.options.Catalog
+	if q.Queue != 0 {
+		return slices.DeleteFunc([]*catalog.Queue{c.Queue(q.Queue)}, func(record *catalog.Queue) bool { return record == nil })
+	}
+	for _, vhost := range c.Vhosts() {
+		if q.Vhost == "" || q.Vhost == vhost.Name {
+			records = append(records, vhost.Queues()...)
+		}
+	}
+	return records
+}
