@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -39,7 +40,12 @@ func CheckJSON(data []byte) ([]byte, error) {
 		return nil, fmt.Errorf("line %d: the text is not UTF-8; save it as that", 1+slices.IndexFunc(bytes.Split(data, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) }))
 	}
 	if fault, found := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); found {
-		return nil, fmt.Errorf("line %d: this is not JSON: %w", 1+bytes.Count(data[:max(fault.Offset-1, 0)], []byte("\n")), fault)
+		at := max(fault.Offset-1, 0)
+		line := 1 + bytes.Count(data[:at], []byte("\n"))
+		if rest := string(data[at:min(int(at)+2, len(data))]); rest == "//" || rest == "/*" || strings.HasPrefix(rest, "#") {
+			return nil, fmt.Errorf("line %d: JSON has no comments; remove this one", line)
+		}
+		return nil, fmt.Errorf("line %d: this is not JSON: %w", line, fault)
 	}
 	return data, nil
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/warrenmq/warren/internal/topology"
 )
 
+// rabbitMQsOwn begins the names of the exchanges for RabbitMQ's logs, traces and events.
+const rabbitMQsOwn = "amq.rabbitmq."
+
 type plannedBinding struct {
 	*catalog.Binding
 	queue string
@@ -48,6 +51,8 @@ func (p *plan) exchange(d *management.Exchange) error {
 		if clash := topology.CompareExchanges(exchange, old); clash != nil {
 			return keptError{clash.Reason}
 		}
+	case strings.HasPrefix(d.Name, rabbitMQsOwn):
+		// rabbitmqctl 4.2 exports amq.rabbitmq.log, which nobody asked for. A binding would show that it is used.
 	case strings.HasPrefix(d.Name, topology.ReservedPrefix):
 		return Unsupported("Warren does not have this exchange, and its name is reserved")
 	default:
@@ -83,7 +88,7 @@ func (p *plan) queue(d *management.QueueDefinition) error {
 	return nil
 }
 
-// binding counts a missing end as unsupported: it may have been skipped, and RabbitMQ 3.10's own export leaves some out.
+// binding counts a missing end as unsupported: it may have been skipped, and rabbitmqctl's export leaves some out.
 func (p *plan) binding(d *management.Binding) error {
 	vhost, vhostErr := p.enter(fmt.Sprintf("binding from '%s' to %s", d.Source, d.DestinationType), d.Destination, &d.Vhost)
 	arguments, err := Table(d.Arguments)
@@ -105,9 +110,11 @@ func (p *plan) binding(d *management.Binding) error {
 	case d.Source == "":
 		return errors.New("the default exchange takes no bindings")
 	case source == nil:
-		return Unsupported("there is no such source")
+		return missingExchange(d.Source)
+	case !found && d.DestinationType == "exchange":
+		return missingExchange(d.Destination)
 	case !found:
-		return Unsupported("there is no such destination")
+		return Unsupported("there is no such queue")
 	default:
 		if fault := topology.CheckBinding(binding.Binding, source); fault != nil {
 			return errors.New(fault.Reason)
@@ -115,4 +122,11 @@ func (p *plan) binding(d *management.Binding) error {
 		p.bindings = append(p.bindings, binding)
 	}
 	return nil
+}
+
+func missingExchange(name string) Unsupported {
+	if strings.HasPrefix(name, rabbitMQsOwn) {
+		return Unsupported(fmt.Sprintf("Warren has no exchange '%s'", name))
+	}
+	return Unsupported(fmt.Sprintf("there is no exchange '%s'; if it is internal, rabbitmqctl has left it out, so export through the HTTP API", name))
 }

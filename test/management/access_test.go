@@ -4,8 +4,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/warrenmq/warren/internal/httpapi"
 )
 
 // right is the least that a route needs. A member has permissions on the vhost
@@ -41,14 +45,16 @@ func (r right) admits(tag string, isMember bool) bool {
 
 const somePolicy = `{"pattern":"none","definition":{"max-length":1}}`
 
-// accessRows has a row for each route. A request without a body here sends {},
-// which the routes that could disturb other tests reject once they have let the user in.
-// Connections and channels are another user's: one's own need only a tag.
-var accessRows = []struct {
+type accessRow struct {
 	route string
 	needs right
 	body  string
-}{
+}
+
+// sharedRows has a row for each route that RabbitMQ has too. A request without a body here
+// sends {}, which the routes that could disturb other tests reject once they have let the user in.
+// Connections and channels are another user's: one's own need only a tag.
+var sharedRows = []accessRow{
 	{"GET /api/overview", anyTag, ""},
 	{"GET /api/whoami", anyTag, ""},
 	{"GET /api/cluster-name", anyTag, ""},
@@ -167,6 +173,56 @@ var accessRows = []struct {
 	{"DELETE /api/connections/{name}", administrator, ""},
 }
 
+// ownRows are the routes that RabbitMQ lacks, guards otherwise, or has only with a plugin.
+var ownRows = []accessRow{
+	{"GET /health/live", noLogin, ""},
+	{"GET /health/ready", noLogin, ""},
+	{"GET /metrics", noLogin, ""},
+	{"GET /metrics/{kind}", monitor, ""},
+	{"GET /debug/pprof/...", administrator, ""},
+	{"GET /api/version", anyTag, ""},
+	{"GET /api/parameters", policymakerAnywhere, ""},
+	{"GET /api/parameters/{component}", policymakerAnywhere, ""},
+	{"GET /api/parameters/{component}/{vhost}", policymakerOrAdministrator, ""},
+	{"* /api/parameters/{component}/{vhost}/{name}", policymakerOrAdministrator, ""},
+	{"POST /api/rebalance/queues", administrator, ""},
+	{"POST /api/warren/queues/{vhost}/{name}/promote", administrator, ""},
+
+	{"* /api/shovels/...", anyTag, ""},
+	{"* /api/federation-links/...", anyTag, ""},
+	{"* /api/stream/...", anyTag, ""},
+	{"* /api/traces/...", anyTag, ""},
+	{"* /api/trace-files/...", anyTag, ""},
+	{"* /api/reset/...", anyTag, ""},
+	{"* /api/auth/...", anyTag, ""},
+	{"* /api/nodes/{name}/memory/...", anyTag, ""},
+	{"* /api/vhosts/{name}/start/...", anyTag, ""},
+	{"* /api/queues/{vhost}/{name}/actions", anyTag, ""},
+	{"* /api/queues/quorum/...", anyTag, ""},
+}
+
+// accessRows leaves Warren's own out for a broker that may be RabbitMQ.
+func accessRows() []accessRow {
+	if os.Getenv("WARREN_TEST_HTTP_URL") != "" {
+		return sharedRows
+	}
+	return slices.Concat(sharedRows, ownRows)
+}
+
+func TestEveryRouteHasAnAccessRow(t *testing.T) {
+	untried := httpapi.Routes()
+	for _, row := range slices.Concat(sharedRows, ownRows) {
+		if i := slices.Index(untried, row.route); i >= 0 {
+			untried = slices.Delete(untried, i, i+1)
+		} else {
+			t.Errorf("%s has two rows, or is no route", row.route)
+		}
+	}
+	for _, route := range untried {
+		t.Errorf("%s has no row in sharedRows or ownRows", route)
+	}
+}
+
 // accessPaths prepares what the routes name, and returns what turns a route into a request.
 func accessPaths(admin caller) *strings.Replacer {
 	admin.member("owner", "").open()
@@ -184,6 +240,7 @@ func accessPaths(admin caller) *strings.Replacer {
 		"{vhost}", "$v", "{user}", "$v-subject", "{name}", "it", "{exchange}", "it",
 		"{source}", "amq.direct", "{destination}", "it", "{key}", "~",
 		"{port}", admin.broker.http.Port(), "{protocol}", "http", "{within}", "1", "{unit}", "days",
+		"* ", "GET ", "...", "any/rest/at/all", "{kind}", "per-object", "{component}", "operator_policy",
 	)
 }
 
@@ -196,7 +253,7 @@ func (s suite) AccessByTag(t *testing.T) {
 		admin.stranger(tag+"-false", tag)
 		admin.member(tag+"-true", tag)
 	}
-	for _, row := range accessRows {
+	for _, row := range accessRows() {
 		line, body := paths.Replace(row.route), row.body
 		if body == "" && strings.HasPrefix(line, "P") {
 			body = `{}`
@@ -226,7 +283,7 @@ func (s suite) AccessNeedsALogin(t *testing.T) {
 	nobody := admin
 	nobody.login = nil
 	admin.member("chief", "administrator")
-	for _, row := range accessRows {
+	for _, row := range accessRows() {
 		line := paths.Replace(row.route)
 		if row.needs == noLogin {
 			nobody.expect(line, row.body, http.StatusOK, "")

@@ -7,7 +7,9 @@
 // collect_statistics_interval = 500 shortens the waits):
 //
 //	WARREN_TEST_AMQP_URL=amqp://guest:guest@127.0.0.1:5672/ \
-//	WARREN_TEST_HTTP_URL=http://guest:guest@127.0.0.1:15672 go test ./test/management
+//	WARREN_TEST_HTTP_URL=http://guest:guest@127.0.0.1:15672 go test ./test/management -run TestManagement
+//
+// The tests outside that suite are for what only Warren does, and start nodes of their own.
 package management_test
 
 import (

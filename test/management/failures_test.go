@@ -1,0 +1,114 @@
+package management_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/test/client"
+	"github.com/warrenmq/warren/test/harness"
+)
+
+func TestReadsAnswerWithoutANode(t *testing.T) {
+	t.Parallel()
+	for name, fail := range map[string]func(*harness.Node){"killed": (*harness.Node).Kill, "frozen": (*harness.Node).Freeze} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cluster := harness.StartCluster(t, 3)
+			victim := cluster.Leader()
+			others := cluster.Others(victim)
+			for queue, node := range map[string]*harness.Node{"lost": victim, "spared": others[0]} {
+				channel := guestOf(t, node).open()
+				channel.Declare(client.Queue{Name: queue, Durable: true, Arguments: client.Locator("client-local")})
+				channel.Send("", queue, "a", "b", "c")
+				channel.Prefetch(1)
+				channel.Subscribe(queue).Expect("a")
+				if node == victim {
+					// A clean close would wait for the frozen node.
+					defer channel.Connection.Drop()
+				}
+			}
+			admin := guestOf(t, others[1])
+			admin.await("/api/overview", `{"queue_totals":{"messages":6,"messages_unacknowledged":2}}`)
+
+			fail(victim)
+			const (
+				rates = `"messages_details":{"rate":"<number>"},"messages_ready_details":{"rate":"<number>"},"messages_unacknowledged_details":{"rate":"<number>"}`
+				stats = `"message_stats":{"publish":"<number>","publish_details":{"rate":"<number>"},"deliver_get":"<number>","ack":"<number>"}`
+				held  = `"messages":3,"messages_ready":2,"messages_unacknowledged":1,` + rates
+				lost  = `{"name":"lost","state":"down","consumers":0,"messages":0,"messages_ready":0,"messages_unacknowledged":0,` + rates + `,` + stats + `}`
+				kept  = `{"name":"spared","state":"running","consumers":1,` + held + `,` + stats + `}`
+			)
+			// The first reads come before the cluster has a verdict or a new leader.
+			for path, pattern := range map[string]string{
+				"overview":          `{"queue_totals":{` + held + `},"object_totals":{"queues":2,"connections":1,"channels":1,"consumers":1},` + stats + `}`,
+				"queues":            `[` + lost + `,` + kept + `]`,
+				"queues/%2F/lost":   lost,
+				"queues/%2F/spared": kept,
+				"vhosts":            `[{` + held + `,` + stats + `}]`,
+				"nodes": fmt.Sprintf(`[{"name":%q,"running":false,"mem_used":0,"disk_free":0,"fd_used":0,"connections":0},
+					{"name":%q,"running":true,"mem_used":"<positive>","connections":1},"…"]`, victim.Name, others[0].Name),
+				"connections": `[{"channels":1,"recv_oct":"<positive>"}]`,
+				"channels":    `[{"consumer_count":1,"messages_unacknowledged":1}]`,
+				"consumers":   `[{"queue":{"name":"spared"}}]`,
+				"exchanges":   `[{"name":"amq.direct"},"…"]`,
+				"definitions": `{"queues":[{"name":"lost"},{"name":"spared"}]}`,
+			} {
+				admin.shows("/api/"+path, pattern)
+			}
+		})
+	}
+}
+
+func TestADeletionClosesBusyConnectionsOnOtherNodes(t *testing.T) {
+	t.Parallel()
+	nodes := harness.StartCluster(t, 3).Nodes
+	for _, subject := range []struct{ kind, name string }{{"user", "$v-user"}, {"vhost", "$v"}} {
+		t.Run(subject.kind, func(t *testing.T) {
+			admin := guestOf(t, nodes[0])
+			admin.vhost = client.Name("v")
+			admin.create("/api/vhosts/$v", "")
+			admin.member("user", "")
+			admin.create("/api/queues/$v/q", `{"durable":true,"arguments":{"x-replication-factor":2}}`)
+			dial := func(node *harness.Node) *client.Channel {
+				return guestOf(t, node).in(admin.vhost).as("$v-user", password).open()
+			}
+			idle, publisher, worker, bystander := dial(nodes[1]), dial(nodes[1]), dial(nodes[2]), guestOf(t, nodes[2]).open()
+			worker.Prefetch(10)
+			consumer := worker.Subscribe("q")
+			busy, ended := make(chan bool, 1), make(chan bool, 2)
+			go func() {
+				for publisher.PublishWithContext(t.Context(), "", "q", false, false, client.Persistent("work")) == nil {
+				}
+				ended <- true
+			}()
+			go func() {
+				for delivery := range consumer.Deliveries {
+					// The first is never acknowledged, so one is held when the connection ends.
+					if delivery.DeliveryTag > 1 && delivery.Ack(false) == nil && delivery.DeliveryTag == 100 {
+						busy <- true
+					}
+				}
+				ended <- true
+			}()
+			harness.Await(t, "traffic", busy)
+
+			admin.remove("/api/" + subject.kind + "s/" + subject.name)
+			for _, channel := range []*client.Channel{idle, publisher, worker} {
+				channel.Connection.ExpectClose(amqp.ConnectionForced, admin.expand(subject.kind+" '"+subject.name+"' is deleted"))
+			}
+			harness.Await(t, "the end of one client", ended)
+			harness.Await(t, "the end of the other", ended)
+			bystander.Declare(client.Queue{Exclusive: true})
+			admin.await("/api/connections", `[{"user":"guest"}]`)
+			if subject.kind == "user" {
+				admin.await("/api/queues/$v/q", `{"consumers":0,"messages_unacknowledged":0,"messages_ready":"<positive>"}`)
+				return
+			}
+			admin.create("/api/vhosts/$v", "")
+			admin.shows("/api/queues/$v", `[]`)
+			admin.create("/api/queues/$v/q", `{"durable":true}`)
+			admin.open().ExpectContents("q")
+		})
+	}
+}
