@@ -225,10 +225,11 @@ func (p *process) startCore() (err error) {
 }
 
 func (p *process) apiNode() *httpapi.Node {
-	node := &httpapi.Node{Reporter: p.reporter, Gateway: p.gateway, Metrics: p.metrics.Handler(p.reporter), Hashing: p.hashing(), Certificates: map[string]func() time.Time{}}
+	node := &httpapi.Node{Reporter: p.reporter, Gateway: p.gateway, Hashing: p.hashing(), Certificates: map[string]func() time.Time{}}
 	for protocol, certificates := range p.certificates {
 		node.Certificates[protocol] = certificates.NotAfter
 	}
+	node.Metrics = p.metrics.Handler(p.reporter, node.Certificates)
 	return node
 }
 

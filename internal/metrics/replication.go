@@ -1,0 +1,40 @@
+package metrics
+
+// replication gives the whole cluster's numbers on every node. A queue that is down has no owner to
+// report it, and a reporter chosen for it could be the next to fail. Alerts take the maximum.
+func (p *page) replication() {
+	var down, belowMinimum, outOfSync float64
+	for _, q := range p.queues {
+		down += oneIf(q.down)
+		belowMinimum += oneIf(!q.down && q.inSync < q.minimum)
+		outOfSync += float64(max(q.wanted-q.inSync, 0))
+	}
+	const cluster = "rabbitmq_cluster"
+	p.gauge("warren_cluster_queues_down", "Queues with no running owner, in the whole cluster.", cluster)(down, p.cluster)
+	p.gauge("warren_cluster_queues_below_minimum", "Running queues with too few copies in sync to confirm, in the whole cluster.", cluster)(belowMinimum, p.cluster)
+	p.gauge("warren_cluster_copies_out_of_sync", "Copies that replicated queues should have in sync and do not, in the whole cluster.", cluster)(outOfSync, p.cluster)
+	p.counter("warren_failovers_total", "Queues that this node took over from a failed owner.")(float64(p.Failovers))
+}
+
+// copies names the queues behind those numbers.
+func (p *page) copies() {
+	if p.endpoint == aggregated {
+		return
+	}
+	down := p.gauge("warren_cluster_queue_down", "1 for each queue with no running owner, on every node.", "vhost", "queue")
+	for _, q := range p.queues {
+		if q.down {
+			down(1, q.Vhost, q.Name)
+		}
+	}
+	wanted := p.gauge("warren_queue_copies_wanted", "The replication factor, as far as the cluster has nodes for it.", "vhost", "queue")
+	minimum := p.gauge("warren_queue_copies_minimum", "Copies in sync that a confirm needs.", "vhost", "queue")
+	inSync := p.gauge("warren_queue_copies_in_sync", "Copies in sync on running nodes, the owner's included.", "vhost", "queue")
+	for q := range p.led {
+		if q.Replicated() {
+			wanted(float64(q.wanted), q.Vhost, q.Name)
+			minimum(float64(q.minimum), q.Vhost, q.Name)
+			inSync(float64(q.inSync), q.Vhost, q.Name)
+		}
+	}
+}
