@@ -105,7 +105,11 @@ func (h *Host) Begin(boot ident.Boot) {
 func (h *Host) End() {
 	h.boot = 0
 	for _, id := range keys(h.owners) {
-		h.owners[id].stepDown()
+		o := h.owners[id]
+		if !o.record.Secured && o.queue != nil {
+			o.markDelivered() // transient messages stay in memory for this process's next boot
+		}
+		o.stepDown()
 	}
 	for _, f := range h.followers {
 		f.version = max(f.version, 1) // the next boot asks for it again

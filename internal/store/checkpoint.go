@@ -90,6 +90,7 @@ func (c *Copy) writeCheckpoint(retiring uint64) {
 // Secure calls done once the copy would come through a crash with all that it holds now.
 func (c *Copy) Secure(done func()) {
 	s := c.store
+	c.securing++
 	s.securing = append(s.securing, securing{c, done})
 	s.maintenance.Schedule()
 }
@@ -108,6 +109,7 @@ func (s *Store) secure() {
 	s.checkpoint(copies, 0, true, func() {
 		s.securing = slices.Clone(s.securing[len(requests):])
 		for _, request := range requests {
+			request.copy.securing--
 			s.journal.afterSync(request.done)
 		}
 	})

@@ -37,6 +37,8 @@ type Copy struct {
 	obsolete []uint64
 	memory   int
 	unswept  bool
+	// securing counts the calls of Secure whose checkpoint has yet to be written.
+	securing int
 }
 
 type pendingEntry struct {
@@ -81,8 +83,10 @@ func (c *Copy) Synced() replica.Index {
 // Live is the set of messages that final entries have added and not removed. It is read-only.
 func (c *Copy) Live() *message.Set { return &c.live }
 
-// Journaled reports whether a live message would come through a crash.
-func (c *Copy) Journaled(id message.ID) bool { return c.journaled.Overlaps(message.One(id)) }
+// Journaled reports whether a live message would come through a crash, or is about to be written down.
+func (c *Copy) Journaled(id message.ID) bool {
+	return c.securing > 0 || c.journaled.Overlaps(message.One(id))
+}
 
 // Mark is a lane's delivery mark according to the final entries.
 func (c *Copy) Mark(id message.Lane) message.ID { return c.lane(id).mark }

@@ -112,12 +112,16 @@ type modelQueue struct {
 	replicated bool
 	final      replica.Index
 	dropped    bool
+	// securing counts the calls of Secure that are not done.
+	securing int
 }
 
 type modelMessage struct {
 	content            message.Message
 	safe               bool
 	published, settled replica.Index
+	// Secure may have written a transient message down. It has promised to for a secured one.
+	written, secured bool
 }
 
 type model map[ident.Queue]*modelQueue
@@ -139,11 +143,11 @@ func (m model) verify(r *rig, when string) {
 		for id, want := range q.messages {
 			live := c.Live().Overlaps(message.One(id))
 			switch {
-			case !live && !q.dropped && want.safe && want.published <= q.synced && want.settled == 0:
+			case !live && !q.dropped && (want.safe && want.published <= q.synced || want.secured) && want.settled == 0:
 				r.t.Fatalf("%s: queue %d lost confirmed message %d", when, queue, id)
 			case live && want.settled != 0 && want.settled <= q.synced:
 				r.t.Fatalf("%s: queue %d has message %d, whose settle was synced", when, queue, id)
-			case live && !want.safe:
+			case live && !want.safe && !want.written && q.securing == 0:
 				r.t.Fatalf("%s: queue %d has transient message %d", when, queue, id)
 			}
 		}
