@@ -176,14 +176,14 @@ func TestExchangesAndBindingsBehaveLikePlainMaps(t *testing.T) {
 func TestAutoDeleteRunsUpAChainOfExchanges(t *testing.T) {
 	c := newCluster(t)
 	c.expect(catalog.Done, declareQueue("q", catalog.Connection{}))
-	before := 1+c.Vhost(vhost).ExchangeCount()
+	before := 1 + c.Vhost(vhost).ExchangeCount()
 	for _, b := range []catalog.Binding{{Source: "z", Queue: 1}, {Source: "y", Exchange: "z"}, {Source: "x", Exchange: "y"}} {
 		b.Vhost = vhost
 		c.expect(catalog.Done, catalog.Command{DeclareExchange: &catalog.Exchange{Vhost: vhost, Name: b.Source, Type: catalog.Fanout, AutoDelete: true}})
 		c.expect(catalog.Done, catalog.Command{Bind: &b})
 	}
 	c.expect(catalog.Done, catalog.Command{DeleteQueue: &catalog.DeleteQueue{Queue: 1}})
-	if left := 1+c.Vhost(vhost).ExchangeCount() - before; left != 0 {
+	if left := 1 + c.Vhost(vhost).ExchangeCount() - before; left != 0 {
 		t.Errorf("%d of the three exchanges are left", left)
 	}
 }

@@ -21,13 +21,23 @@ func drawBatch(t *rapid.T, c cluster) catalog.Batch {
 	unnumbered := func(command catalog.Command) catalog.Batch {
 		return catalog.Batch{Node: member.ID, Commands: []catalog.Command{command}}
 	}
-	switch kind := rapid.IntRange(0, 11).Draw(t, "kind"); {
+	switch kind := rapid.IntRange(0, 15).Draw(t, "kind"); {
 	case kind == 5 || member.Boot == 0:
 		return unnumbered(c.registration(member.ID))
 	case kind == 6:
 		return unnumbered(join(ident.Node(rapid.IntRange(1, 5).Draw(t, "node")), rapid.SampledFrom([]string{"n2", "n3"}).Draw(t, "name")))
 	case kind == 7:
 		return unnumbered(c.verdict(member.ID, rapid.SampledFrom([]catalog.Health{catalog.Lost, catalog.Suspect, catalog.Running}).Draw(t, "health")))
+	case kind == 1, kind == 12:
+		return unnumbered(drawAccess(t))
+	case kind == 2:
+		return unnumbered(drawPolicy(t))
+	case kind == 13:
+		return unnumbered(catalog.Command{SetParameter: oneOf(t, "parameter", catalog.TextParameter("p", "<text>"), &catalog.Parameter{Name: "p"})})
+	case kind == 14 && len(c.Queues()) > 0:
+		queue := oneOf(t, "queue", c.Queues()...)
+		change := &catalog.Change{Queue: queue.ID, Version: queue.Version, Nodes: []ident.Node{queue.Owner}}
+		return unnumbered(oneOf(t, "mode", catalog.Command{Secure: change}, catalog.Command{Relax: change}))
 	}
 	batch := catalog.Batch{Node: member.ID, Boot: member.Boot, First: max(1, c.Sequence(member.ID)+rapid.Uint64Range(0, 1).Draw(t, "new"))}
 	for range 3 {
@@ -50,6 +60,10 @@ func (c cluster) restore(data []byte) {
 		c.t.Fatal(err)
 	}
 	c.Restore(snapshot)
+}
+
+func sameLogin(a, b *catalog.User) bool {
+	return a.Created == b.Created && reflect.DeepEqual(a.Password, b.Password)
 }
 
 func TestARestoredCatalogBehavesLikeTheOriginal(t *testing.T) {
@@ -78,7 +92,9 @@ func TestARestoredCatalogBehavesLikeTheOriginal(t *testing.T) {
 				}
 				// Equal bytes would hide what the encoding leaves out.
 				if !reflect.DeepEqual(twin.Queues(), original.Queues()) || !reflect.DeepEqual(twin.Members(), original.Members()) ||
-					!reflect.DeepEqual(twin.User("guest"), original.User("guest")) {
+					!maps.Equal(factsOf(twin), factsOf(original)) || !reflect.DeepEqual(twin.Parameters(), original.Parameters()) ||
+					!reflect.DeepEqual(twin.Vhost(vhost).Exchanges(), original.Vhost(vhost).Exchanges()) ||
+					!slices.EqualFunc(twin.Users(), original.Users(), sameLogin) || twin.Vhost(vhost).Declared() != original.Vhost(vhost).Declared() {
 					t.Fatalf("the records differ after %s", twin.Snapshot().Encode())
 				}
 				for _, member := range original.Members() {

@@ -38,7 +38,14 @@ func newClient(m *machine) *client {
 
 // spared reports whether promise 6 covers this client's use of a queue.
 func (c *client) spared(queue *ledger) bool {
-	return c.world.gentle && c.machine.id == 1 && queue.factor > 1 && queue.minCopies < queue.factor
+	if !c.world.gentle || c.machine.id != 1 {
+		return false
+	}
+	if queue.managed {
+		queue.follow()
+		return !queue.exposed
+	}
+	return queue.factor > 1 && queue.minCopies < queue.factor
 }
 
 func (c *client) act() {
@@ -104,7 +111,8 @@ func (p *publisher) act() {
 			return
 		}
 		e := p.queue.add(p)
-		e.sentAt, e.pausedFor, e.persistent = w.Now(), c.machine.pausedFor, p.queue.factor == 1 || p.queue.feature == mortal || w.chance(1, 2)
+		e.sentAt, e.pausedFor, e.persistent = w.Now(), c.machine.pausedFor, !p.queue.takesTransient() || !p.queue.allTransient && w.chance(1, 2)
+		e.version = p.queue.recordOn(w.machine(w.newest().Queue(p.queue.id).Owner)).Version
 		p.sent, p.waiting = append(p.sent, e), append(p.waiting, e)
 		p.queue.compose(e)
 		queues := []ident.Queue{p.queue.id}
@@ -216,7 +224,7 @@ func (k *consumer) Deliver(ids message.Range, redelivered bool, messages []byte)
 		m := message.First(messages)
 		messages = messages[len(m):]
 		_, _, _, body := m.Open()
-		if e := k.queue.delivered(strings.TrimSpace(string(body)), id, redelivered); e != nil {
+		if e := k.queue.delivered(strings.TrimSpace(string(body)), id, redelivered, k.queue.recordOn(c.machine).Lineage); e != nil {
 			c.machine.loop.After(w.anyScale(k.queue.holdTime), func() { k.settle(id, e) })
 		}
 	}

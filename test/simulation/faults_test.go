@@ -110,12 +110,14 @@ func (w *world) runGently(faults int) {
 	for range faults {
 		w.run(w.upTo(time.Second))
 		m := w.victim()
+		w.harmed = m
 		undo := w.harm(m)
 		w.run(pick(w, w.upTo(6*time.Second), w.anyScale(3*time.Second)))
 		w.await("a shutdown", 15*time.Second, func() bool { return !m.stopping || m.power != running })
 		undo()
 		w.await("a slow disk catching up", healTime, func() bool { return m.loop.BusyUntil.Sub(w.Now()) < 100*time.Millisecond })
 		w.awaitHealth()
+		w.harmed = nil
 	}
 }
 

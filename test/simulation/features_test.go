@@ -61,6 +61,11 @@ func (w *world) declareDelays(target *ledger) {
 	target.source = w.track(queue, w.newest().Vhost(exchange.Vhost).Exchange(exchange.Name).Queue)
 }
 
+// takesTransient is false where the checks of a feature count on every message coming through a crash.
+func (l *ledger) takesTransient() bool {
+	return l.feature != mortal && (!l.managed || l.feature != deduplicating && l.feature != delaying)
+}
+
 // compose draws what the queue's feature needs to know of a new message.
 func (l *ledger) compose(e *entry) {
 	switch w := l.world; l.feature {

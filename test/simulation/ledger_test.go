@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/replica"
@@ -31,6 +32,14 @@ type ledger struct {
 	source   *ledger
 	audience audience
 	holdTime time.Duration
+	// Persistent messages keep a delivery mark ahead of all, which would hide a missing one.
+	allTransient bool
+	// The operator changes managed queues, so factor and minCopies are only how they began.
+	managed bool
+	// exposed is set while a gentle world's fault has met the queue's only copy in sync.
+	exposed bool
+	// seen is the newest record that follow has looked at.
+	seen *catalog.Queue
 
 	entries    []*entry
 	byBody     map[string]*entry
@@ -48,6 +57,12 @@ type entry struct {
 	due        time.Time
 	sentAt     time.Time
 	pausedFor  time.Duration
+	// version is that of the record which the owner had when the message was sent.
+	version uint64
+
+	// A safe message must come through crashes. Any other may go, but only with the lineage that confirmed it.
+	safe                     bool
+	confirmedIn, deliveredIn ident.Epoch
 
 	confirmed, delivered, unflagged, acked bool
 	rejected, unflaggedInSink              bool
@@ -64,31 +79,90 @@ func (l *ledger) add(p *publisher) *entry {
 	return e
 }
 
+// recordOn is empty if the machine has yet to hear of the queue.
+func (l *ledger) recordOn(m *machine) *catalog.Queue {
+	if record := m.core.Catalog.Queue(l.id); record != nil {
+		return record
+	}
+	return &catalog.Queue{}
+}
+
+// follow draws the consequences of the queue's newest record, and returns it.
+func (l *ledger) follow() *catalog.Queue {
+	w, old := l.world, l.seen
+	record := w.newest().Queue(l.id)
+	if w.harmed != nil {
+		l.exposed = l.exposed || len(record.InSync) == 1 && record.InSync[0] == w.harmed.id
+	} else if l.exposed && l.recordOn(w.machines[0]).Version == record.Version {
+		l.exposed = false
+	}
+	if l.seen = record; record.Version == old.Version {
+		return record
+	}
+	if l.managed {
+		w.note("%s has factor %d, epoch %d of lineage %d, owner %d, %d in sync of %d; secured: %v",
+			l.name, record.Factor, record.Epoch, record.Lineage, record.Owner, record.InSync, record.Copies, record.Secured)
+	}
+	switch {
+	case !record.Secured && len(record.Copies) > 1:
+		w.fail("%s has copies on %d, and is not secured", l.name, record.Copies)
+	case record.Lineage != old.Lineage && record.Secured:
+		w.fail("%s is secured, and began a new lineage", l.name)
+	case record.Lineage != old.Lineage:
+		l.committed = replica.Position{}
+	case record.Secured && !old.Secured:
+		l.secured(record)
+	}
+	return record
+}
+
+// secured makes all of the lineage's messages safe. They stay so, since relaxing takes nothing off the disk.
+func (l *ledger) secured(record *catalog.Queue) {
+	owner := l.world.machine(record.Owner)
+	for _, e := range l.entries {
+		if e.safe || !e.confirmed || e.confirmedIn != record.Lineage {
+			continue
+		}
+		if e.safe = true; !e.acked && !owner.messages.Keeps([]byte(e.body)) {
+			l.world.fail("%s is secured, and %s is not synced on %s", l.name, e.body, owner.name)
+		}
+	}
+}
+
 // confirmed checks promise 1 on the disks themselves.
 func (l *ledger) confirmed(e *entry) {
-	w := l.world
-	if e.confirmed = true; e.acked || l.feature == mortal || l.feature == delaying || !w.chance(1, 2) {
+	w, record := l.world, l.follow()
+	// Whatever has changed since the message was sent, the owner may not have known of.
+	steady := e.version == record.Version
+	e.confirmed, e.confirmedIn = true, l.recordOn(e.publisher.client.machine).Lineage
+	e.safe = e.persistent || record.Secured && record.Lineage == e.confirmedIn || steady && record.Spreads()
+	if !e.safe || e.acked || l.feature == mortal || l.feature == delaying || !w.chance(1, 2) {
 		return
 	}
-	inSync, keepers := w.newest().Queue(l.id).InSync, 0
+	inSync, keepers, minimum := record.InSync, 0, l.minCopies
+	if l.managed && steady {
+		minimum = w.newest().MinCopies(record)
+	} else if l.managed {
+		minimum = 1
+	}
 	for _, m := range w.machines {
 		switch synced := slices.Contains(inSync, m.id); {
-		case !synced && l.minCopies <= len(inSync):
+		case !synced && minimum <= len(inSync):
 		case m.messages.Keeps([]byte(e.body)):
 			keepers++
 		case synced:
 			w.fail("promise 1: %s is confirmed, and not synced on %s, which is in sync", e.body, m.name)
 		}
 	}
-	if keepers < l.minCopies {
-		w.fail("promise 1: %s is confirmed on %d disks, below the minimum of %d", e.body, keepers, l.minCopies)
+	if keepers < minimum {
+		w.fail("promise 1: %s is confirmed on %d disks, below the minimum of %d", e.body, keepers, minimum)
 	}
 }
 
 // checkLogs is what all the rules are for: every in-sync copy holds every committed entry.
 func (l *ledger) checkLogs() {
-	w := l.world
-	if l.factor == 1 {
+	w, record := l.world, l.follow()
+	if !record.Secured {
 		return
 	}
 	logs := map[ident.Node]*replica.Log{}
@@ -96,18 +170,18 @@ func (l *ledger) checkLogs() {
 		if logs[m.id] = (&replica.Log{}); m.store != nil && m.store.Has(l.id) {
 			logs[m.id] = m.store.Copy(l.id).Log()
 		}
-		if base := logs[m.id].Base(); base.Index > l.committed.Index {
+		if base := logs[m.id].Base(); base.Epoch >= record.Lineage && base.Index > l.committed.Index {
 			l.committed = base
 		}
 	}
-	for _, node := range w.newest().Queue(l.id).InSync {
+	for _, node := range record.InSync {
 		if log := logs[node]; log.Partial || !log.Holds(l.committed) {
 			w.fail("%s is in sync for %s with a log that ends at %v, and lacks the committed entry %v", w.machine(node).name, l.name, log.Last, l.committed)
 		}
 	}
 }
 
-func (l *ledger) delivered(body string, id message.ID, redelivered bool) *entry {
+func (l *ledger) delivered(body string, id message.ID, redelivered bool, lineage ident.Epoch) *entry {
 	w, e := l.world, l.byBody[body]
 	l.deliveries++
 	_, _ = fmt.Fprint(w.trace, body, id, redelivered)
@@ -119,13 +193,14 @@ func (l *ledger) delivered(body string, id message.ID, redelivered bool) *entry 
 		return nil
 	case e.delivered && e.id != id:
 		w.fail("%s is stored twice, as %d and %d", body, e.id, id)
-	case l.factor > 1 && l.byID[id] != nil && l.byID[id] != e:
+	case l.byID[id] != nil && l.byID[id] != e && l.byID[id].deliveredIn == lineage:
 		w.fail("%s and %s are both message %d", l.byID[id].body, body, id)
 	case e.unflagged && !redelivered:
 		w.fail("promise 2: %s was delivered twice without the flag", body)
 	case !e.delivered && l.audience != everyNode:
 		l.checkFirstDelivery(e)
 	}
+	e.deliveredIn = lineage
 	e.delivered, e.unflagged, e.id, l.byID[id] = true, e.unflagged || !redelivered, id, e
 	return e
 }
@@ -147,16 +222,16 @@ func (l *ledger) audit() {
 		*publisher
 		priority uint8
 	}
-	last := map[stream]*entry{}
+	last, lineage := map[stream]*entry{}, l.follow().Lineage
 	for _, e := range l.entries {
-		if e.confirmed && !e.acked {
+		if e.confirmed && !e.acked && (e.safe || e.confirmedIn == lineage) {
 			l.world.fail("promise 2: %s was confirmed, and is lost", e.body)
 		}
 		if e.rejected && e.delivered {
 			l.world.fail("%s was rejected, and delivered", e.body)
 		}
-		// A queue with one copy may give an id again that a crash has freed, but not a confirmed message's.
-		if !e.delivered || !e.confirmed && l.factor == 1 {
+		// A queue with one copy may give an id again that a crash has freed, but not a safe message's.
+		if !e.delivered || !e.safe && e.deliveredIn != lineage {
 			continue
 		}
 		if before := last[stream{e.publisher, e.priority}]; before != nil && before.id >= e.id {

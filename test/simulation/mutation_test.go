@@ -82,6 +82,28 @@ func TestMutations(t *testing.T) {
 		{"a delay ends with its first stage", []change{
 			{"host/deaths.go", "envelope.Due.After(envelope.Deadline)", "envelope.Dead"},
 		}},
+		{"a queue is secured before its messages are synced", []change{
+			{"host/secure.go", "	case !s.written:\n", ""},
+		}},
+		{"the store calls a copy secure before the sync", []change{
+			{"store/checkpoint.go", "s.journal.afterSync(request.done)", "request.done()"},
+		}},
+		{"a write counts though entries have gone unjournaled since", []change{
+			{"host/secure.go", "s.written || s.attempt == attempt", "s.attempt >= attempt"},
+		}},
+		{"securing does not raise the marks", []change{
+			{"host/secure.go", "		o.markDelivered()\n", ""},
+		}},
+		{"a boot ends without raising the marks", []change{
+			{"host/host.go", "!o.record.Secured && o.queue != nil", "false"},
+		}},
+		{"copies are assigned before the queue is secured", []change{
+			{"catalog/copies.go", " || !queue.Secured || ", " || "},
+			{"controller/copies.go", " || !queue.Secured", ""},
+		}},
+		{"a queue relaxes while it has other copies", []change{
+			{"catalog/copies.go", "q.Factor > 1 || len(q.Copies) > 1", "q.Factor > 1"},
+		}},
 		{"answers do not wait for the lease holders", []change{
 			{"consensus/leases.go", "h.expiry.After(now) {", "false {"},
 		}},

@@ -202,8 +202,8 @@ func (e *end) receive() {
 			}
 		})
 	}
-	if due > 0 && e.dialer.service == peer.Replica {
-		for _, queue := range w.queues {
+	for _, queue := range w.queues {
+		if queue.follow(); due > 0 && e.dialer.service == peer.Replica {
 			queue.checkLogs()
 		}
 	}

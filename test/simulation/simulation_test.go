@@ -100,6 +100,8 @@ func (w *world) play() {
 	for range pick(w, 0, 0, 0, 0, 0, 0, 0, 10) {
 		w.declare(plain, pick(w, 2, 3), 0, nil)
 	}
+	w.chooseManaged()
+	w.operate()
 	if w.publishing = true; w.gentle {
 		w.runGently(3)
 	} else {
@@ -142,6 +144,7 @@ func (w *world) declare(kind feature, factor, minCopies int, arguments amqp.Tabl
 
 func (w *world) track(queue *ledger, id ident.Queue) *ledger {
 	record := w.newest().Queue(id)
+	queue.seen = record
 	queue.id, queue.minCopies, w.queues = id, w.newest().MinCopies(record), append(w.queues, queue)
 	settings := record.Settings()
 	queue.rejects = settings.Overflow != catalog.DropHead
@@ -151,6 +154,8 @@ func (w *world) track(queue *ledger, id ident.Queue) *ledger {
 
 // awaitHealth revives every machine, and waits until each queue has its copies, all in sync, and no others.
 func (w *world) awaitHealth() {
+	w.healing = true
+	defer func() { w.healing = false }()
 	w.await("healing", healTime, func() bool {
 		for _, m := range w.machines {
 			m.revive()
@@ -160,7 +165,8 @@ func (w *world) awaitHealth() {
 			return m.client == nil || m.core.Catalog.Index() < w.answered || newest.Member(m.id).Health != catalog.Running ||
 				slices.ContainsFunc(m.store.Queues(), func(id ident.Queue) bool { return !slices.Contains(newest.Queue(id).Copies, m.id) })
 		}) && !slices.ContainsFunc(newest.Queues(), func(record *catalog.Queue) bool {
-			return newest.Down(record) || len(record.InSync) != newest.WantedCopies(record) || len(record.Copies) != len(record.InSync)
+			return newest.Down(record) || len(record.InSync) != newest.WantedCopies(record) || len(record.Copies) != len(record.InSync) ||
+				record.Secured != record.Spreads()
 		})
 	})
 }

@@ -39,9 +39,13 @@ type world struct {
 	// answered is the highest catalog index whose change a proposer was told of.
 	answered catalog.Index
 	// gentle worlds have one fault at a time and spare the first machine, whose clients must notice nothing.
-	gentle     bool
+	gentle bool
+	// harmed is the machine with a gentle world's fault, until all is healed.
+	harmed     *machine
 	publishing bool
 	draining   bool
+	// The operator keeps still while the world is healing.
+	healing bool
 
 	started time.Time
 	trace   hash.Hash64

@@ -31,9 +31,23 @@ func parse(message amqp091.Delivery) delivery {
 	return delivery{number, message.Redelivered}
 }
 
+func persistent(number int) amqp091.Publishing {
+	return client.Persistent(Marker + strconv.Itoa(number))
+}
+
+// mixed makes every third message persistent, so that both kinds are among the held and the acked.
+func mixed(number int) amqp091.Publishing {
+	message := persistent(number)
+	if number%3 != 0 {
+		message.DeliveryMode = amqp091.Transient
+	}
+	return message
+}
+
 // publisher sends numbered messages until it is stopped or its channel ends.
 type publisher struct {
 	channel *client.Channel
+	compose func(number int) amqp091.Publishing
 	stop    func()
 	// done is closed when every publish has its answer or can get none.
 	done chan struct{}
@@ -44,9 +58,9 @@ type pendingPublish struct {
 	confirmation *amqp091.DeferredConfirmation
 }
 
-func startPublisher(channel *client.Channel, queue string, record *ledger) *publisher {
+func startPublisher(channel *client.Channel, queue string, compose func(int) amqp091.Publishing, record *ledger) *publisher {
 	stopped, pending := make(chan struct{}), make(chan pendingPublish, maxUnconfirmed)
-	p := &publisher{channel: channel, stop: sync.OnceFunc(func() { close(stopped) }), done: make(chan struct{})}
+	p := &publisher{channel: channel, compose: compose, stop: sync.OnceFunc(func() { close(stopped) }), done: make(chan struct{})}
 	go p.publish(queue, record, stopped, pending)
 	go p.collect(record, pending)
 	return p
@@ -57,7 +71,7 @@ func (p *publisher) publish(queue string, record *ledger, stopped <-chan struct{
 	for pace := time.Tick(burstInterval); ; {
 		for range burstSize {
 			number := record.issue()
-			confirmation, err := p.channel.PublishWithDeferredConfirm("", queue, false, false, client.Persistent(Marker+strconv.Itoa(number)))
+			confirmation, err := p.channel.PublishWithDeferredConfirm("", queue, false, false, p.compose(number))
 			if err != nil {
 				return
 			}

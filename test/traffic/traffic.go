@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rabbitmq/amqp091-go"
+
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -20,6 +22,7 @@ const progressStep = 50
 type Flow struct {
 	t         testing.TB
 	queue     string
+	compose   func(number int) amqp091.Publishing
 	ledger    ledger
 	publisher *publisher
 	consumer  *consumer
@@ -28,7 +31,15 @@ type Flow struct {
 // Start connects a publisher and a consumer, and waits until messages flow.
 func Start(t testing.TB, queue, publisherURL, consumerURL string) *Flow {
 	t.Helper()
-	f := &Flow{t: t, queue: queue}
+	f := &Flow{t: t, queue: queue, compose: persistent}
+	f.connect(publisherURL, consumerURL)
+	return f
+}
+
+// StartMixed is Start with transient messages among the persistent. The audit allows the loss of neither.
+func StartMixed(t testing.TB, queue, publisherURL, consumerURL string) *Flow {
+	t.Helper()
+	f := &Flow{t: t, queue: queue, compose: mixed}
 	f.connect(publisherURL, consumerURL)
 	return f
 }
@@ -36,7 +47,7 @@ func Start(t testing.TB, queue, publisherURL, consumerURL string) *Flow {
 func (f *Flow) connect(publisherURL, consumerURL string) {
 	f.t.Helper()
 	f.consumer = startConsumer(client.Open(f.t, consumerURL), f.queue, &f.ledger)
-	f.publisher = startPublisher(client.Open(f.t, publisherURL), f.queue, &f.ledger)
+	f.publisher = startPublisher(client.Open(f.t, publisherURL), f.queue, f.compose, &f.ledger)
 	f.AwaitProgress()
 }
 

@@ -1,0 +1,95 @@
+package simulation_test
+
+import (
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/pattern"
+)
+
+// operate does what an operator might, amid whatever faults are under way, and
+// often before the last thing is finished. An action is one line of its list.
+func (w *world) operate() {
+	w.After(pick(w, w.upTo(3*time.Second), w.anyScale(time.Second), w.anyScale(50*time.Millisecond)), w.operate)
+	if !w.publishing || w.healing {
+		return
+	}
+	pick(w,
+		w.changeFactor,
+		w.flickerFactor,
+	)()
+}
+
+// order proposes a command through any node, and does not care what becomes of it.
+func (w *world) order(command catalog.Command) {
+	m := pick(w, w.machines...)
+	if m.client == nil || m.paused {
+		return
+	}
+	m.loop.Do(func() { m.core.Consensus.Propose(command, func(catalog.Outcome) {}) })
+}
+
+// chooseManaged leaves most queues as they were declared, since the checks are strictest for those.
+func (w *world) chooseManaged() {
+	for _, queue := range w.queues {
+		// A delayed message may be transient, and then only a sink that stays replicated must keep it.
+		queue.managed = w.chance(1, 6) && (queue.source == nil || queue.source.feature != delaying)
+	}
+	kind, arguments := plain, amqp.Table(nil)
+	if w.chance(1, 4) {
+		kind, arguments = priorities, arguments.With("x-max-priority", amqp.Int(3))
+	}
+	queue := w.declare(kind, pick(w, 1, 1, 1, 2), 0, arguments)
+	queue.managed, queue.allTransient, queue.holdTime = true, w.chance(2, 3), pick(w, queue.holdTime, 5*time.Second)
+}
+
+func (w *world) managedQueue() *ledger {
+	return pick(w, slices.DeleteFunc(slices.Clone(w.queues), func(queue *ledger) bool { return !queue.managed })...)
+}
+
+func (w *world) changeFactor() {
+	queue := w.managedQueue()
+	w.order(queue.setFactor(pick(w, 0, 1, 1, 2, 3)))
+	w.ambush(queue)
+}
+
+// flickerFactor takes a raise back while the owner is still at work on it.
+func (w *world) flickerFactor() {
+	queue := w.managedQueue()
+	w.order(queue.setFactor(pick(w, 2, 3)))
+	w.After(w.anyScale(300*time.Millisecond), func() { w.order(queue.setFactor(1)) })
+	w.ambush(queue)
+}
+
+// ambush sometimes crashes a queue's owner in the middle of a change, where chance alone seldom would.
+func (w *world) ambush(queue *ledger) {
+	if w.gentle || !w.chance(1, 6) {
+		return
+	}
+	owner := w.machine(queue.follow().Owner)
+	owner.loop.WorkTime = max(owner.loop.WorkTime, pick(w, 0, 50*time.Millisecond))
+	w.After(w.anyScale(time.Second), func() {
+		if w.publishing && !w.healing {
+			owner.crash(pick(w, killed, off))
+			w.After(w.anyScale(2*time.Second), owner.revive)
+		}
+	})
+}
+
+// setFactor deletes the queue's policy for a factor of 0.
+func (l *ledger) setFactor(factor int) catalog.Command {
+	l.world.note("the operator asks for factor %d for %s", factor, l.name)
+	name := catalog.PolicyName{Vhost: catalog.DefaultVhost, Name: l.name}
+	if factor == 0 {
+		return catalog.Command{DeletePolicy: &name}
+	}
+	exactly, err := pattern.Compile("^" + l.name + "$")
+	if err != nil {
+		panic(err)
+	}
+	return catalog.Command{PutPolicy: &catalog.Policy{
+		PolicyName: name, Pattern: exactly, ApplyTo: catalog.ToAll, Definition: amqp.Table{}.With("replication-factor", amqp.Int(int64(factor))),
+	}}
+}
