@@ -7,6 +7,7 @@ package catalog
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -21,7 +22,9 @@ type Catalog struct {
 	index     Index
 	lastBoot  ident.Boot
 	lastQueue ident.Queue
-	members   []*Member // in order of joining
+	// Each recovery has skipped the RecoveryGap ids that follow one of unissued.
+	unissued []ident.Queue
+	members  []*Member // in order of joining
 	// sequences has the number of each member's last command in its current boot.
 	sequences  map[ident.Node]uint64
 	users      map[string]*User
@@ -30,6 +33,9 @@ type Catalog struct {
 	parameters map[string]*Parameter
 
 	// The rest is derived.
+	byID       map[ident.Node]*Member
+	holders    int
+	moving     map[ident.Queue]*Queue
 	loads      map[ident.Node]*load
 	replicated map[ident.Queue]*Queue
 	exclusive  map[Connection][]ident.Queue
@@ -75,6 +81,7 @@ func New() *Catalog {
 		sequences: map[ident.Node]uint64{}, users: map[string]*User{}, vhosts: map[string]*Vhost{},
 		queues: map[ident.Queue]*Queue{}, loads: map[ident.Node]*load{}, exclusive: map[Connection][]ident.Queue{},
 		replicated: map[ident.Queue]*Queue{}, parameters: map[string]*Parameter{},
+		byID: map[ident.Node]*Member{}, moving: map[ident.Queue]*Queue{},
 	}
 }
 
@@ -104,14 +111,7 @@ func (c *Catalog) Index() Index { return c.index }
 func (c *Catalog) Members() []*Member { return c.members }
 
 // Member returns a member, or nil.
-func (c *Catalog) Member(id ident.Node) *Member {
-	for _, member := range c.members {
-		if member.ID == id {
-			return member
-		}
-	}
-	return nil
-}
+func (c *Catalog) Member(id ident.Node) *Member { return c.byID[id] }
 
 // MemberNamed returns the member that has a name now, or nil.
 func (c *Catalog) MemberNamed(name string) *Member {
@@ -143,6 +143,20 @@ func (c *Catalog) Sequence(id ident.Node) uint64 { return c.sequences[id] }
 // Owned is the number of queues that a member owns.
 func (c *Catalog) Owned(id ident.Node) int { return c.load(id).owned }
 
+// Copies is the number of queues that a member has a copy of.
+func (c *Catalog) Copies(id ident.Node) int { return c.load(id).copies }
+
+// Holders counts the members that queues are meant to live on.
+func (c *Catalog) Holders() int { return c.holders }
+
+// Zones lists the zone of each of some members.
+func (c *Catalog) Zones(nodes []ident.Node) (zones []string) {
+	for _, node := range nodes {
+		zones = append(zones, c.Member(node).Zone)
+	}
+	return zones
+}
+
 // Queue returns a queue, or nil.
 func (c *Catalog) Queue(id ident.Queue) *Queue { return c.queues[id] }
 
@@ -150,7 +164,15 @@ func (c *Catalog) Queue(id ident.Queue) *Queue { return c.queues[id] }
 func (c *Catalog) Exclusive(connection Connection) []ident.Queue { return c.exclusive[connection] }
 
 // Issued reports whether a queue has ever had an id.
-func (c *Catalog) Issued(id ident.Queue) bool { return id <= c.lastQueue }
+func (c *Catalog) Issued(id ident.Queue) bool {
+	return id <= c.lastQueue && !slices.ContainsFunc(c.unissued, func(last ident.Queue) bool { return id > last && id <= last+RecoveryGap })
+}
+
+// AllQueues yields the queues in no order.
+func (c *Catalog) AllQueues() iter.Seq[*Queue] { return maps.Values(c.queues) }
+
+// QueueCount is the number of queues.
+func (c *Catalog) QueueCount() int { return len(c.queues) }
 
 // Queues lists the queues by id.
 func (c *Catalog) Queues() []*Queue {

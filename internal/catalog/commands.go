@@ -47,6 +47,12 @@ type Command struct {
 	DeletePolicy *PolicyName      `json:"delete_policy,omitempty"`
 	SetParameter *Parameter       `json:"set_parameter,omitempty"`
 
+	Drain    *Drain    `json:"drain,omitempty"`
+	Forget   *Forget   `json:"forget,omitempty"`
+	SetMoves *SetMoves `json:"set_moves,omitempty"`
+
+	// FinishMove comes from a queue's owner.
+	FinishMove *Change `json:"finish_move,omitempty"`
 	// Secure and Relax come from a queue's owner, and set and clear Secured.
 	Secure *Change `json:"secure,omitempty"`
 	Relax  *Change `json:"relax,omitempty"`
@@ -69,6 +75,7 @@ type Register struct {
 	DiskFull bool       `json:"disk_full,omitempty"`
 	Protocol int        `json:"protocol"`
 	Witness  bool       `json:"witness,omitempty"`
+	Zone     string     `json:"zone,omitempty"`
 	// Loaded is the last Raft entry that the node's disk had at its start, or 0 if the process has had a boot.
 	Loaded Index `json:"loaded,omitempty"`
 	// Doubtful lists, in order, the queues whose copies on the node may lack committed entries.
@@ -188,6 +195,8 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 		return c.inEpoch(command.Consumed, c.noteConsumer)
 	case command.Secure != nil:
 		return c.onVersion(command.Secure, c.secure)
+	case command.FinishMove != nil:
+		return c.onVersion(command.FinishMove, c.finishMove)
 	case command.Relax != nil:
 		return c.onVersion(command.Relax, c.relax)
 	default:
@@ -198,6 +207,12 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 
 func (c *Catalog) administer(command *Command) Outcome {
 	switch {
+	case command.Drain != nil:
+		return c.drain(command.Drain)
+	case command.Forget != nil:
+		return c.forget(command.Forget)
+	case command.SetMoves != nil:
+		return c.setMoves(command.SetMoves)
 	case command.PutUser != nil:
 		c.putUser(*command.PutUser)
 	case command.DeleteUser != "":

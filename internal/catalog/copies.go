@@ -23,7 +23,7 @@ type Claim struct {
 }
 
 // Spreads reports whether the queue has, or is to get, more than one copy.
-func (q *Queue) Spreads() bool { return q.Factor > 1 || len(q.Copies) > 1 }
+func (q *Queue) Spreads() bool { return q.Factor > 1 || len(q.Copies) > 1 || q.Moving() != nil }
 
 // Replicated reports whether the queue's owner must journal every entry, and deliver only what is committed.
 func (q *Queue) Replicated() bool { return q.Secured || q.Spreads() }
@@ -35,13 +35,7 @@ func (c *Catalog) ReplicatedQueues() []*Queue {
 
 // WantedCopies is a queue's factor, capped at the members that hold queues, lost or not.
 func (c *Catalog) WantedCopies(queue *Queue) int {
-	holders := 0
-	for _, member := range c.members {
-		if member.Boot != 0 && member.Health != Removed && !member.Witness {
-			holders++
-		}
-	}
-	return min(max(queue.Factor, 1), holders)
+	return max(min(queue.Factor, c.holders), 1)
 }
 
 // MinCopies is how many in-sync copies a confirm needs.
@@ -177,9 +171,12 @@ func (c *Catalog) reviewQueues() {
 
 func (c *Catalog) review(queue *Queue, candidates []placement.Candidate) {
 	owner, down := c.Member(queue.Owner), c.Down(queue)
-	successor := placement.Successor(candidates, func(node ident.Node) bool { return c.canSucceed(queue, node) })
+	var successor *placement.Candidate
+	if down || owner.Health == Suspect || owner.Leaving {
+		successor = placement.Successor(candidates, func(node ident.Node) bool { return c.canSucceed(queue, node) })
+	}
 	switch {
-	case queue.IsExclusive() && !slices.ContainsFunc(c.members, func(m *Member) bool { return c.Lives(m.ID, queue.Exclusive.Boot) }):
+	case queue.IsExclusive() && !c.Lives(queue.Owner, queue.Exclusive.Boot) && !slices.ContainsFunc(c.members, func(m *Member) bool { return c.Lives(m.ID, queue.Exclusive.Boot) }):
 		c.removeQueue(queue, false)
 	case successor != nil && (down || owner.Health == Suspect):
 		successor.Owned++
@@ -192,7 +189,7 @@ func (c *Catalog) review(queue *Queue, candidates []placement.Candidate) {
 	case successor != nil && owner.Leaving:
 		successor.Owned++
 		c.changeQueue(queue, func(q *Queue) { q.Successor = successor.Node })
-	case queue.Successor != 0:
+	case queue.Successor != 0 || c.handoverDue(queue):
 		c.changeQueue(queue, func(*Queue) {})
 	}
 }

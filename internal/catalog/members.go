@@ -15,6 +15,16 @@ func (c *Catalog) putMember(member Member) {
 		change.Old, c.members[i] = c.members[i], &member
 	}
 	c.changes.Members = append(c.changes.Members, change)
+	c.indexMembers()
+}
+
+func (c *Catalog) indexMembers() {
+	c.holders = 0
+	for _, member := range c.members {
+		if c.byID[member.ID] = member; member.Holds() {
+			c.holders++
+		}
+	}
 }
 
 // join adds a member. Under a lost member's name, it replaces that one.
@@ -29,8 +39,7 @@ func (c *Catalog) join(member Member) Outcome {
 		if namesake.Health != Lost {
 			return InUse
 		}
-		c.putMember(Member{ID: namesake.ID, Name: namesake.Name, Boot: namesake.Boot, Health: Removed})
-		delete(c.sequences, namesake.ID)
+		c.remove(namesake)
 	}
 	member.Health = Joining
 	c.putMember(member)
@@ -47,7 +56,7 @@ func (c *Catalog) register(id ident.Node, command *Register) Outcome {
 	member.Restored = command.Loaded != 0 && command.Loaded < c.LastRun(id)
 	member.Boot, member.Token, member.Health = c.lastBoot, command.Token, Running
 	member.Address, member.DiskFull, member.Protocol = command.Address, command.DiskFull, command.Protocol
-	member.Witness, member.Leaving, member.Registered = command.Witness, false, c.index
+	member.Witness, member.Zone, member.Leaving, member.Registered = command.Witness, command.Zone, false, c.index
 	c.putMember(member)
 	delete(c.sequences, id)
 	c.distrust(id, command.Doubtful, command.AllDoubtful || member.Restored)

@@ -22,6 +22,9 @@ func (c *Catalog) putQueue(queue *Queue) {
 	} else {
 		delete(c.replicated, queue.ID)
 	}
+	if delete(c.moving, queue.ID); len(queue.Moves) > 0 {
+		c.moving[queue.ID] = queue
+	}
 	c.queues[queue.ID], c.vhosts[queue.Vhost].queues[queue.Name] = queue, queue
 	c.changes.Queues = append(c.changes.Queues, QueueChange{Old: old, New: queue})
 }
@@ -33,7 +36,7 @@ func (c *Catalog) changeQueue(old *Queue, change func(*Queue)) {
 	if change(&queue); !c.canSucceed(&queue, queue.Successor) {
 		queue.Successor = 0
 	}
-	if queue.Interim > 0 && len(queue.InSync) >= c.defaultMinimum(&queue) {
+	if c.advance(&queue); queue.Interim > 0 && len(queue.InSync) >= c.defaultMinimum(&queue) {
 		queue.Interim = 0
 	}
 	c.putQueue(&queue)
@@ -44,6 +47,7 @@ func (c *Catalog) removeQueue(queue *Queue, discarded bool) {
 	c.count(queue, -1)
 	delete(c.queues, queue.ID)
 	delete(c.replicated, queue.ID)
+	delete(c.moving, queue.ID)
 	delete(vhost.queues, queue.Name)
 	if others := slices.DeleteFunc(c.exclusive[queue.Exclusive], func(id ident.Queue) bool { return id == queue.ID }); len(others) > 0 {
 		c.exclusive[queue.Exclusive] = others
@@ -66,12 +70,12 @@ func (c *Catalog) count(queue *Queue, step int) {
 
 // Candidates lists the live members that hold queues. Those to avoid are shunned.
 func (c *Catalog) Candidates(avoid ...ident.Node) []placement.Candidate {
-	var candidates []placement.Candidate
+	candidates := make([]placement.Candidate, 0, len(c.members))
 	for _, member := range c.members {
 		if load := c.load(member.ID); member.Health.Alive() && !member.Witness {
 			candidates = append(candidates, placement.Candidate{
-				Node: member.ID, Owned: load.owned, Copies: load.copies,
-				Shunned: member.Health != Running || member.DiskFull || member.Leaving || slices.Contains(avoid, member.ID),
+				Node: member.ID, Owned: load.owned, Copies: load.copies, Zone: member.Zone, Closed: member.DiskFull || member.Draining,
+				Shunned: member.Health != Running || member.DiskFull || member.Draining || member.Leaving || slices.Contains(avoid, member.ID),
 			})
 		}
 	}
@@ -92,10 +96,13 @@ func (c *Catalog) declareQueue(proposer ident.Node, command *DeclareQueue) Outco
 	if len(candidates) == 0 {
 		return NoRoom
 	}
-	if command.IsExclusive() || command.Home != 0 {
+	if command.Home != 0 {
 		locator = placement.ClientLocal
 	}
 	owner := placement.Owner(candidates, locator, cmp.Or(command.Home, proposer), command.Seed)
+	if command.IsExclusive() && placement.Find(candidates, proposer) != nil {
+		owner = proposer
+	}
 	c.lastQueue++
 	queue.ID, queue.Secured, queue.Pinned = c.lastQueue, queue.Spreads(), queue.Spreads() && locator == placement.ClientLocal
 	queue.Copies = append([]ident.Node{owner}, placement.Backups(candidates, owner, max(queue.Factor-1, 0), c.load(owner).shared)...)

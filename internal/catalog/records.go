@@ -22,7 +22,7 @@ const (
 	Suspect Health = "suspect"
 	// Lost ends a boot. Only a new registration brings the member back.
 	Lost Health = "lost"
-	// Removed members were replaced. Their records stay, to name the home of their queues.
+	// Removed members were replaced or forgotten. Their records stay, to name the home of their queues.
 	Removed Health = "removed"
 )
 
@@ -47,8 +47,17 @@ type Member struct {
 	Witness bool `json:"witness,omitempty"`
 	// Leaving members are shutting down, and hand their queues over.
 	Leaving bool `json:"leaving,omitempty"`
+	// Draining members give their queues and their vote to others, and take no clients. It outlasts a boot.
+	Draining bool `json:"draining,omitempty"`
+	// Zone is empty for a node that shares its fate with no other.
+	Zone string `json:"zone,omitempty"`
 	// Protocol is the highest version of commands and frames that the member knows.
 	Protocol int `json:"protocol,omitempty"`
+}
+
+// Holds reports whether queues are meant to live on the member, lost or not. It may be nil.
+func (m *Member) Holds() bool {
+	return m != nil && m.Boot != 0 && m.Health != Removed && !m.Witness && !m.Draining
 }
 
 // ExchangeType is how an exchange matches its bindings.
@@ -154,8 +163,10 @@ type Queue struct {
 	Granted Index `json:"granted,omitempty"`
 	// Successor is the in-sync copy that the owner is to hand over to, or 0.
 	Successor ident.Node `json:"successor,omitempty"`
-	// Pinned queues are where their clients asked, and do not move for the sake of balance.
+	// Pinned queues are where their users asked, and do not move for the sake of balance.
 	Pinned bool `json:"pinned,omitempty"`
+	// Moves are carried out in order.
+	Moves []Move `json:"moves,omitempty"`
 	// Offers gather while no copy is in sync.
 	Offers []Offer `json:"offers,omitempty"`
 	// Consumed says that a replicated auto-delete queue has had a consumer.

@@ -17,6 +17,7 @@ type Snapshot struct {
 	Index       Index                 `json:"index"`
 	LastBoot    ident.Boot            `json:"last_boot"`
 	LastQueue   ident.Queue           `json:"last_queue"`
+	Unissued    []ident.Queue         `json:"unissued,omitempty"`
 	Members     []*Member             `json:"members"`
 	Sequences   map[ident.Node]uint64 `json:"sequences"`
 	Users       []*User               `json:"users"`
@@ -33,7 +34,7 @@ type Snapshot struct {
 // Snapshot gathers the records, which is quick. Encoding them may happen anywhere.
 func (c *Catalog) Snapshot() *Snapshot {
 	s := &Snapshot{
-		Protocol: Protocol, Index: c.index, LastBoot: c.lastBoot, LastQueue: c.lastQueue,
+		Protocol: Protocol, Index: c.index, LastBoot: c.lastBoot, LastQueue: c.lastQueue, Unissued: c.unissued,
 		Members: slices.Clone(c.members), Sequences: maps.Clone(c.sequences), Users: slices.Collect(maps.Values(c.users)),
 		Parameters: c.Parameters(), Queues: slices.Collect(maps.Values(c.queues)),
 	}
@@ -87,6 +88,8 @@ func (c *Catalog) Restore(s *Snapshot) {
 	old := *c
 	*c = *New()
 	c.index, c.lastBoot, c.lastQueue, c.members = s.Index, s.LastBoot, s.LastQueue, s.Members
+	c.unissued = s.Unissued
+	c.indexMembers()
 	maps.Copy(c.sequences, s.Sequences)
 	for _, user := range s.Users {
 		c.users[user.Name] = user

@@ -65,6 +65,11 @@ func getJSON(cmd *cobra.Command, path string, into any) error {
 }
 
 func postJSON(cmd *cobra.Command, path string, body, into any) error {
+	return callJSON(cmd, http.MethodPost, path, body, into)
+}
+
+// callJSON takes a nil into where the answer has no body.
+func callJSON(cmd *cobra.Command, method, path string, body, into any) error {
 	api, err := newAPIClient(cmd)
 	if err != nil {
 		return err
@@ -73,8 +78,8 @@ func postJSON(cmd *cobra.Command, path string, body, into any) error {
 	if err != nil {
 		return err
 	}
-	answer, err := api.send(cmd.Context(), apiRequest{method: http.MethodPost, path: path, body: encoded})
-	if err != nil {
+	answer, err := api.send(cmd.Context(), apiRequest{method: method, path: path, body: encoded})
+	if err != nil || into == nil {
 		return err
 	}
 	return api.decode(answer, into)

@@ -12,11 +12,11 @@ import (
 )
 
 func newClusterCommand() *cobra.Command {
-	return newGroup("cluster", "Look at the cluster", reporting(&cobra.Command{
+	return newGroup("cluster", "Look at the cluster, even it out, and recover it", reporting(&cobra.Command{
 		Use:   "status",
 		Short: "Say whether all is well, and what is not",
 		Args:  noArguments,
-	}, reportClusterStatus))
+	}, reportClusterStatus), newRebalanceCommand(), newRecoverCommand())
 }
 
 // clusterStatus is the cluster as the node that was asked sees it.

@@ -14,11 +14,11 @@ import (
 )
 
 func newNodeCommand() *cobra.Command {
-	return newGroup("node", "Look at nodes", reporting(&cobra.Command{
+	return newGroup("node", "Look at nodes, and take them out of use", reporting(&cobra.Command{
 		Use:   "list",
 		Short: "List the cluster's nodes",
 		Args:  noArguments,
-	}, listNodes))
+	}, listNodes), newDrainCommand(), newResumeCommand(), newForgetCommand())
 }
 
 func listNodes(cmd *cobra.Command, _ []string) (report, error) {
@@ -27,7 +27,7 @@ func listNodes(cmd *cobra.Command, _ []string) (report, error) {
 		return report{}, err
 	}
 	var table textTable
-	table.add("NAME", "STATE", "ROLE", "ADDRESS", "QUEUES", "CONNECTIONS", "DISK FREE", "UPTIME", "VERSION")
+	table.add("NAME", "STATE", "ROLE", "ADDRESS", "QUEUES", "CONNECTIONS", "DISK FREE", "UPTIME", "VERSION", "COPIES", "ZONE")
 	for _, node := range nodes {
 		connections, disk, uptime, version := unknownValue, unknownValue, unknownValue, unknownValue
 		if answered := node.Version != ""; answered {
@@ -43,7 +43,11 @@ func listNodes(cmd *cobra.Command, _ []string) (report, error) {
 		if node.Witness {
 			queues = "witness"
 		}
-		table.add(node.Name, node.State, node.Role, cmp.Or(node.ClusterAddress, "-"), queues, connections, disk, uptime, version)
+		state := node.State
+		if node.BeingDrained {
+			state += ", drained"
+		}
+		table.add(node.Name, state, node.Role, cmp.Or(node.ClusterAddress, "-"), queues, connections, disk, uptime, version, strconv.Itoa(node.Copies), cmp.Or(node.Zone, "-"))
 	}
 	return report{nodes, table.String()}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/rivo/uniseg"
 	"github.com/spf13/cobra"
 )
@@ -98,6 +99,10 @@ func (t *textTable) String() string {
 		out.WriteByte('\n')
 	}
 	return out.String()
+}
+
+func counted(count int, noun string) string {
+	return english.Plural(count, noun, "")
 }
 
 func listOrNone(items []string) string {

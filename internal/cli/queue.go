@@ -16,7 +16,7 @@ import (
 )
 
 func newQueueCommand() *cobra.Command {
-	return newGroup("queue", "Look at queues, and rescue one that is down", newQueueListCommand(), newQueueShowCommand(), newQueuePromoteCommand())
+	return newGroup("queue", "Look at queues, move one, and rescue one that is down", newQueueListCommand(), newQueueShowCommand(), newQueueMoveCommand(), newQueuePromoteCommand())
 }
 
 func newQueueListCommand() *cobra.Command {
@@ -164,6 +164,9 @@ func describeQueue(document queueDocument) (string, error) {
 	}
 	for _, held := range queue.Copies {
 		table.add("Copy", held.Node+": "+describeCopy(held))
+	}
+	for _, move := range queue.Moves {
+		table.add("Move", fmt.Sprintf("to %s: %s, %s", move.To, move.State, stageOf([]management.Move{move}).text))
 	}
 	table.add("Type", queue.Type)
 	table.add("Features", queueFeatures(queue))

@@ -16,6 +16,9 @@ type Node struct {
 	Secret, AlsoSecret  string
 	DiskFreeLimit       Size
 	Witness             bool
+	Zone                string
+	// MoveRate is bytes a second, or 0 for any number.
+	MoveRate Size
 	// DefaultFactor is for the queues that are declared through this node and name none.
 	DefaultFactor int
 	Timing
@@ -67,7 +70,7 @@ type Timing struct {
 // Default returns the settings of a node that is given none.
 func Default() Node {
 	return Node{
-		DataDirectory: "warren-data", DiskFreeLimit: 256 << 20, DefaultFactor: 1,
+		DataDirectory: "warren-data", DiskFreeLimit: 256 << 20, MoveRate: 64 << 20, DefaultFactor: 1,
 		AMQP: []string{"127.0.0.1:5672"}, HTTP: []string{"127.0.0.1:15672"}, AMQPSecurity: defaultTLS(), HTTPSecurity: defaultTLS(),
 		LogLevel: "info", LogFormat: "text",
 		Timing: Timing{

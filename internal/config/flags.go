@@ -57,6 +57,8 @@ func (n *Node) clusterFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&n.Secret, "cluster-secret", "", "the `FILE` that holds the cluster's secret, or the secret")
 	flags.StringVar(&n.AlsoSecret, "cluster-secret-also", "", "the `FILE` or text of a second secret to accept during a rotation")
 	flags.BoolVar(&n.Witness, "witness", false, "vote, and hold no queues")
+	flags.StringVar(&n.Zone, "zone", "", "the `NAME` of what fails together with this node, such as a rack; copies and voters spread over zones")
+	flags.Var(&n.MoveRate, "move-rate", "how much this node sends each second to move its queues, or 0 for no limit")
 	flags.IntVar(&n.DefaultFactor, "default-replication-factor", n.DefaultFactor, "copies of a queue that is declared through this node and names no factor")
 	flags.DurationVar(&n.SuspectAfter, "suspect-after", n.SuspectAfter, "a node that is silent this long is suspect")
 	flags.DurationVar(&n.LostAfter, "lost-after", n.LostAfter, "a node that is silent this long is lost")

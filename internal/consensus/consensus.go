@@ -22,9 +22,10 @@ import (
 const Tick = 50 * time.Millisecond
 
 const (
-	heartbeatTicks = 2
-	electionTicks  = 10
-	maxMessageSize = 1 << 20
+	// The leader's heartbeat comes five times within SuspectAfter, as far as these bounds allow.
+	minHeartbeatTicks, maxHeartbeatTicks = 2, 4
+	electionTicks                        = 10
+	maxMessageSize                       = 1 << 20
 )
 
 // Options configure a Consensus.
@@ -45,9 +46,9 @@ type Options struct {
 	// DiskFull and DiskStall are the state of this node's store, which it tells the voters.
 	DiskFull  func() bool
 	DiskStall func() time.Duration
-	// UnfitAfter is how long one write may take.
-	UnfitAfter time.Duration
-	Fatal      func(error)
+	// UnfitAfter is how long one write may take, and SuspectAfter how long a node may be silent.
+	UnfitAfter, SuspectAfter time.Duration
+	Fatal                    func(error)
 }
 
 // Consensus is this node's part in the Raft group. It belongs to a loop.
@@ -61,6 +62,8 @@ type Consensus struct {
 	watched *loop.Task
 	ticker  *loop.Timer
 	ticks   uint64
+	// heartbeatTicks is the leader's pace. This node last answered it at tick answeredAt.
+	heartbeatTicks, answeredAt uint64
 	// An amnesic node may have forgotten votes and entries, until it has a boot.
 	amnesic, hasBooted bool
 	deadlocked         int
@@ -82,6 +85,7 @@ func Open(l *loop.Loop, options Options) (*Consensus, error) {
 	c := &Consensus{options: options, loop: l, catalog: options.Catalog, contacts: map[ident.Node]*contact{}}
 	c.step, c.watched, c.ticker = l.NewTask(c.drain), l.NewTask(options.Watched), l.NewTimer(c.tick)
 	c.proposals.flush, c.takeover.timer = l.NewTask(c.sendProposals), l.NewTimer(c.campaign)
+	c.heartbeatTicks = uint64(min(max(options.SuspectAfter/5/Tick, minHeartbeatTicks), maxHeartbeatTicks))
 	c.leases = newLeases(l.Now(), options.Random.Uint64())
 	if err := c.load(); err != nil {
 		return nil, err
@@ -89,7 +93,7 @@ func Open(l *loop.Loop, options Options) (*Consensus, error) {
 	var err error
 	c.raft, err = raft.NewRawNode(&raft.Config{
 		ID: uint64(options.Node), Storage: &c.storage, Applied: uint64(c.catalog.Index()),
-		ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks, CheckQuorum: true, PreVote: true,
+		ElectionTick: electionTicks, HeartbeatTick: int(c.heartbeatTicks), CheckQuorum: true, PreVote: true,
 		AsyncStorageWrites: true, StepDownOnRemoval: true,
 		MaxSizePerMsg: maxMessageSize, MaxInflightMsgs: 256, MaxInflightBytes: 8 * maxMessageSize,
 		MaxUncommittedEntriesSize: 64 * maxMessageSize,
@@ -129,6 +133,7 @@ func (c *Consensus) drain() {
 			case raft.LocalApplyThread:
 				c.apply(message)
 			default:
+				c.accompany(message)
 				c.sendRaft(message)
 			}
 		}

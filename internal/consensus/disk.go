@@ -28,10 +28,14 @@ type Disk interface {
 
 // Found writes the state of a cluster whose only member is the founder.
 func Found(disk Disk, founder ident.Node, state *catalog.Snapshot) error {
+	return found(disk, founder, state, 1)
+}
+
+func found(disk Disk, founder ident.Node, state *catalog.Snapshot, term uint64) error {
 	index := uint64(state.Index)
 	return disk.Save([]Record{{
-		HardState: &pb.HardState{Term: new(uint64(1)), Commit: &index},
-		Snapshot:  newSnapshot(state, 1, &pb.ConfState{Voters: []uint64{uint64(founder)}}), Restart: true,
+		HardState: &pb.HardState{Term: &term, Commit: &index},
+		Snapshot:  newSnapshot(state, term, &pb.ConfState{Voters: []uint64{uint64(founder)}}), Restart: true,
 	}})
 }
 

@@ -66,7 +66,7 @@ func (c *Consensus) CaughtUp(node ident.Node) (caughtUp bool) {
 func (c *Consensus) Resign() bool {
 	for _, id := range c.roles.GetVoters() {
 		node := ident.Node(id)
-		if contact := c.Contact(node); node != c.options.Node && !contact.Refused && !contact.Unfit && contact.Silence < electionTicks*Tick && c.CaughtUp(node) {
+		if contact := c.Contact(node); node != c.options.Node && !c.catalog.Member(node).Draining && !contact.Refused && !contact.Unfit && contact.Silence < electionTicks*Tick && c.CaughtUp(node) {
 			c.raft.TransferLeader(id)
 			c.step.Schedule()
 			return true

@@ -164,7 +164,8 @@ func (c *Consensus) respond(responses []*pb.Message) {
 func (c *Consensus) compact() {
 	s, index := &c.storage, uint64(c.catalog.Index())
 	term, err := s.Term(index)
-	if index < s.snapshotIndex+c.options.SnapshotEvery || err != nil {
+	// Snapshots grow with the catalog, so they get rarer too, and an entry's share of their cost stays the same.
+	if index < s.snapshotIndex+max(c.options.SnapshotEvery, uint64(c.catalog.QueueCount()/2)) || err != nil {
 		return
 	}
 	state, roles := c.catalog.Snapshot(), c.roles

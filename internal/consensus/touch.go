@@ -1,6 +1,8 @@
 package consensus
 
 import (
+	pb "go.etcd.io/raft/v3/raftpb"
+
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 )
@@ -14,23 +16,41 @@ func (c *Consensus) InTouch() bool {
 // Settled is an index that every node in touch has applied.
 func (c *Consensus) Settled() catalog.Index { return c.leases.settled }
 
+// renewLeases keeps an idle cluster cheap: the leader's grants and its followers' progress travel with Raft's own
+// heartbeats and their answers. The other voters, who only need their verdicts ready, hear less often.
 func (c *Consensus) renewLeases() {
-	if c.ticks%heartbeatTicks == 0 {
-		for _, voter := range c.roles.GetVoters() {
-			c.reportProgress(ident.Node(voter))
+	if c.Leading() {
+		if l := &c.leases; c.ticks%paceTicks == 0 {
+			l.pace, l.nextPace = l.nextPace, c.catalog.Index()
 		}
-		if c.Role(c.leader) != Voter {
-			c.reportProgress(c.leader)
-		}
-	}
-	if !c.Leading() {
+		c.settle()
 		return
 	}
-	if l := &c.leases; c.ticks%paceTicks == 0 {
-		l.pace, l.nextPace = l.nextPace, c.catalog.Index()
+	if c.ticks > c.answeredAt+c.heartbeatTicks {
+		c.answeredAt = c.ticks - 1
+		c.reportProgress(c.leader)
 	}
-	if !c.settle() && c.ticks%heartbeatTicks == 0 {
-		c.grantLeases()
+	if c.ticks%(2*c.heartbeatTicks-2) == 0 {
+		for _, voter := range c.roles.GetVoters() {
+			if ident.Node(voter) != c.leader {
+				c.reportProgress(ident.Node(voter))
+			}
+		}
+	}
+}
+
+// accompany sends what travels with a heartbeat or its answer.
+func (c *Consensus) accompany(message *pb.Message) {
+	switch to := ident.Node(message.GetTo()); message.GetType() {
+	case pb.MsgHeartbeat:
+		c.reportProgress(to)
+		if c.Leading() {
+			c.sendGrant(to, c.leases.grant(c.loop.Now(), to, c.term))
+		}
+	case pb.MsgHeartbeatResp:
+		c.answeredAt = c.ticks
+		c.reportProgress(to)
+	default:
 	}
 }
 

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -9,13 +11,7 @@ import (
 	"github.com/warrenmq/warren/internal/placement"
 )
 
-const (
-	// steadyAfter is how long a node must have run before it is handed queues to even things out.
-	steadyAfter = 2 * time.Second
-	// maxHandovers bounds the queues that pause at one time for the sake of balance.
-	maxHandovers     = 128
-	maxBatchCommands = 256
-)
+const maxBatchCommands = 256
 
 // A spell is how long a member has been in its state, as this node saw it.
 type spell struct {
@@ -24,11 +20,19 @@ type spell struct {
 	since  time.Time
 }
 
-// watchMembers runs on every node, so that a new leader does not begin the waits again.
-func (c *Controller) watchMembers() {
-	for _, member := range c.catalog.Members() {
+// Update follows the catalog on every node, so that a new leader does not begin the waits again.
+func (c *Controller) Update(changes *catalog.Changes) {
+	for _, change := range changes.Members {
+		member := change.New
 		if s := c.spells[member.ID]; s.boot != member.Boot || s.health != member.Health {
 			c.spells[member.ID] = spell{member.Boot, member.Health, c.loop.Now()}
+		}
+		c.surveyDue = true
+	}
+	c.balance.due = c.balance.due || len(changes.Members)+len(changes.Queues) > 0
+	for _, change := range changes.Queues {
+		if change.New != nil && !c.surveyDue && c.needsWork(change.New) {
+			c.open[change.New.ID] = struct{}{}
 		}
 	}
 }
@@ -38,46 +42,99 @@ func (c *Controller) lasted(node ident.Node, health catalog.Health, duration tim
 	return s.health == health && c.loop.Now().Sub(s.since) >= duration
 }
 
-// A plan is one pass over the replicated queues. Its candidates count what it has decided so far.
+// needsWork reports whether a queue is anywhere else than where it should stay.
+func (c *Controller) needsWork(queue *catalog.Queue) bool {
+	return !queue.IsExclusive() && (len(queue.Moves) > 0 || queue.Successor != 0 || len(queue.InSync) != len(queue.Copies) ||
+		queue.Secured && len(queue.Copies) != c.catalog.WantedCopies(queue) || slices.ContainsFunc(queue.Copies, func(node ident.Node) bool {
+		member := c.catalog.Member(node)
+		return member.Draining || queue.Secured && member.Health != catalog.Running
+	}))
+}
+
+// A plan is one pass over the queues that need work. Its candidates count what it has decided so far.
 type plan struct {
 	*Controller
 	candidates []placement.Candidate
 	commands   []catalog.Command
 	handovers  int
+	// moves counts each node's that are under way. Nodes that are repairing begin none.
+	moves     map[ident.Node]int
+	repairing map[ident.Node]bool
 }
 
-// planCopies repairs, trims and balances. The owners do the copying, a few queues at a time.
+// planCopies repairs, trims, moves and balances. The owners do the copying, a few queues at a time.
+// Its cost follows the queues that need work, so a declare in a large cluster costs what it does in a small one.
 func (c *Controller) planCopies() {
-	now := c.loop.Now()
-	if now.Sub(c.plannedAt) < repeatAfter || c.plannedFor == c.catalog.Index() && now.Sub(c.plannedAt) < idleReplan {
+	if c.loop.Now().Sub(c.plannedAt) < repeatAfter || !c.surveyDue && !c.balance.due && len(c.open) == 0 {
 		return
 	}
-	c.plannedAt, c.plannedFor = now, c.catalog.Index()
-	p := plan{Controller: c, candidates: c.catalog.Candidates()}
-	queues := slices.DeleteFunc(c.catalog.ReplicatedQueues(), func(queue *catalog.Queue) bool { return c.catalog.Down(queue) || !queue.Secured })
+	c.plannedAt = c.loop.Now()
+	p := plan{Controller: c, candidates: c.catalog.Candidates(), moves: map[ident.Node]int{}, repairing: map[ident.Node]bool{}}
+	queues := c.openQueues()
 	for _, queue := range queues {
-		if successor := placement.Find(p.candidates, queue.Successor); successor != nil {
-			p.move(queue, successor)
-		}
+		p.count(queue)
 	}
 	for _, queue := range queues {
 		if copies := p.copies(queue); !slices.Equal(copies, queue.Copies) {
 			p.commands = append(p.commands, catalog.Command{Assign: &catalog.Change{Queue: queue.ID, Version: queue.Version, Nodes: copies}})
 		} else {
-			p.balance(queue)
+			p.planMoves(queue)
 		}
+	}
+	if !slices.ContainsFunc(queues, func(queue *catalog.Queue) bool { return len(queue.Moves) > 0 }) {
+		p.balanceOwners()
 	}
 	for commands := range slices.Chunk(p.commands, maxBatchCommands) {
 		c.consensus.Try(commands...)
 	}
 }
 
+// openQueues lists the queues that need work and are up, by id. One that is down comes back with its next change.
+func (c *Controller) openQueues() (queues []*catalog.Queue) {
+	if c.surveyDue {
+		c.surveyDue = false
+		for queue := range c.catalog.AllQueues() {
+			if c.needsWork(queue) {
+				c.open[queue.ID] = struct{}{}
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.open)) {
+		if queue := c.catalog.Queue(id); queue != nil && !c.catalog.Down(queue) && c.needsWork(queue) {
+			queues = append(queues, queue)
+		} else {
+			delete(c.open, id)
+		}
+	}
+	return queues
+}
+
+// count notes what a queue has under way.
+func (p *plan) count(queue *catalog.Queue) {
+	if successor := placement.Find(p.candidates, queue.Successor); successor != nil {
+		p.handOver(queue, successor)
+	}
+	var arriving ident.Node
+	if move := queue.Moving(); move != nil {
+		arriving = move.To
+		p.countMove(queue, move)
+	}
+	for _, node := range queue.Copies {
+		if member := p.catalog.Member(node); node != arriving && !slices.Contains(queue.InSync, node) && member.Health == catalog.Running && !member.DiskFull {
+			p.repairing[node], p.repairing[queue.Owner] = true, true
+		}
+	}
+}
+
 // copies returns the nodes that a queue should be assigned to. A lost copy
 // stays assigned until enough others are in sync, as it may yet be the best there is.
 func (p *plan) copies(queue *catalog.Queue) []ident.Node {
-	wanted := p.catalog.WantedCopies(queue)
+	if !queue.Secured {
+		return queue.Copies
+	}
+	wanted, leaving := p.catalog.WantedCopies(queue), cmp.Or(queue.Moving(), &catalog.Move{}).From
 	inSync := slices.DeleteFunc(slices.Clone(queue.InSync), func(node ident.Node) bool { return p.catalog.Member(node).Health != catalog.Running })
-	if len(queue.Copies) > wanted && len(inSync) >= wanted && slices.Contains(inSync, queue.Owner) {
+	if queue.Moving() == nil && len(queue.Copies) > wanted && len(inSync) >= wanted && slices.Contains(inSync, queue.Owner) && !p.catalog.Member(queue.Owner).Draining {
 		return p.trim(queue, inSync, wanted)
 	}
 	patience := p.options.RepairAfter
@@ -87,51 +144,34 @@ func (p *plan) copies(queue *catalog.Queue) []ident.Node {
 	copies := slices.DeleteFunc(slices.Clone(queue.Copies), func(node ident.Node) bool {
 		return p.catalog.Member(node).Health == catalog.Removed && !slices.Contains(queue.InSync, node)
 	})
-	for _, node := range copies {
+	staying := slices.DeleteFunc(slices.Clone(copies), func(node ident.Node) bool {
 		member := p.catalog.Member(node)
-		if stuck := member.DiskFull && !slices.Contains(queue.InSync, node); !stuck && !p.lasted(node, catalog.Lost, patience) && member.Health != catalog.Removed {
-			wanted--
+		stuck := member.DiskFull && !slices.Contains(queue.InSync, node)
+		return stuck || node == leaving || p.lasted(node, catalog.Lost, patience) || member.Health == catalog.Removed
+	})
+	for len(staying) < wanted {
+		replacement := placement.Replacement(p.candidates, copies, p.catalog.Zones(staying))
+		if replacement == nil {
+			break
 		}
-	}
-	for range wanted {
-		if replacement := placement.Replacement(p.candidates, copies); replacement != nil {
-			replacement.Copies++
-			copies = append(copies, replacement.Node)
-		}
+		replacement.Copies++
+		copies, staying = append(copies, replacement.Node), append(staying, replacement.Node)
 	}
 	return copies
 }
 
-// trim keeps the owner, and the in-sync copies on the least loaded nodes.
+// trim keeps the owner, and then the in-sync copies that are not draining, in other zones, and on the least loaded nodes.
 func (p *plan) trim(queue *catalog.Queue, inSync []ident.Node, wanted int) []ident.Node {
-	load := func(node ident.Node) int {
-		if node == queue.Owner {
-			return -1
+	var others []placement.Candidate
+	for _, node := range inSync {
+		if candidate := placement.Find(p.candidates, node); node != queue.Owner {
+			candidate.Copies--
+			others = append(others, *candidate)
 		}
-		return placement.Find(p.candidates, node).Copies
 	}
-	slices.SortStableFunc(inSync, func(a, b ident.Node) int { return load(a) - load(b) })
-	for _, node := range inSync[wanted:] {
-		placement.Find(p.candidates, node).Copies--
+	kept := placement.Spread(others, p.catalog.Zones([]ident.Node{queue.Owner}), wanted-1, nil)
+	for _, node := range kept {
+		placement.Find(p.candidates, node).Copies++
 	}
-	return inSync[:wanted]
-}
-
-func (p *plan) balance(queue *catalog.Queue) {
-	if queue.Pinned || queue.Successor != 0 || p.handovers >= maxHandovers {
-		return
-	}
-	successor := placement.Successor(p.candidates, func(node ident.Node) bool {
-		return slices.Contains(queue.InSync, node) && p.lasted(node, catalog.Running, steadyAfter)
-	})
-	if successor != nil && !successor.Shunned && successor.Owned+1 < placement.Find(p.candidates, queue.Owner).Owned {
-		p.move(queue, successor)
-		p.commands = append(p.commands, catalog.Command{Appoint: &catalog.Change{Queue: queue.ID, Version: queue.Version, Nodes: []ident.Node{successor.Node}}})
-	}
-}
-
-func (p *plan) move(queue *catalog.Queue, successor *placement.Candidate) {
-	placement.Find(p.candidates, queue.Owner).Owned--
-	successor.Owned++
-	p.handovers++
+	return append([]ident.Node{queue.Owner}, kept...)
 }

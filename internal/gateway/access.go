@@ -30,7 +30,11 @@ type access struct {
 
 // Update closes the connections whose user or vhost has gone, before anything else hears of the changes.
 func (g *Gateway) Update(changes *catalog.Changes) {
-	g.countQueues(changes.Queues)
+	if g.countQueues(changes.Queues); len(changes.Members) > 0 && g.Draining() {
+		for c := range g.clients {
+			c.refuse(drained(), 0)
+		}
+	}
 	if !changes.Access {
 		return
 	}
@@ -41,6 +45,16 @@ func (g *Gateway) Update(changes *catalog.Changes) {
 			c.refreshAccess()
 		}
 	}
+}
+
+// Draining reports whether the node sends its clients elsewhere. The HTTP API still works.
+func (g *Gateway) Draining() bool {
+	self := g.Catalog.Member(g.Node)
+	return self != nil && self.Draining
+}
+
+func drained() *amqp.Error {
+	return amqp.Errorf(amqp.ConnectionForced, "this node is drained; connect to another")
 }
 
 func (c *connection) refreshAccess() {

@@ -164,6 +164,8 @@ func (c *connection) openVhost(name string) *amqp.Error {
 
 func (c *connection) checkVhost(name string) (catalog.Limits, *amqp.Error) {
 	switch vhost := c.gateway.Catalog.Vhost(name); {
+	case c.gateway.Draining() && !c.direct:
+		return nil, drained()
 	case vhost == nil:
 		return nil, amqp.Errorf(amqp.NotAllowed, "vhost %s not found", name)
 	case vhost.Permission(c.user) == nil && !c.trusted:

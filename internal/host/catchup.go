@@ -38,15 +38,14 @@ type catchUp struct {
 
 func (b *backup) ask() {
 	h := b.owner.host
-	if !b.hasSlot && h.catchUps == maxCatchUps {
+	if !b.hasSlot && !h.hasRoom(b) {
 		if !b.queued {
 			b.queued, h.queued = true, append(h.queued, b)
 		}
 		return
 	}
 	if !b.hasSlot {
-		b.hasSlot = true
-		h.catchUps++
+		b.takeSlot()
 	}
 	if b.began.IsZero() {
 		b.began = h.loop.Now()
@@ -54,7 +53,15 @@ func (b *backup) ask() {
 	b.askLast()
 }
 
-// leaveSlot passes the copy's slot to the next in line.
+func (b *backup) takeSlot() {
+	h := b.owner.host
+	b.hasSlot, h.catchUps = true, append(h.catchUps, b)
+	if b.queued {
+		b.queued, h.queued = false, slices.DeleteFunc(h.queued, func(other *backup) bool { return other == b })
+	}
+}
+
+// leaveSlot passes the copy's slot to the next in line, repairs first.
 func (b *backup) leaveSlot() {
 	h := b.owner.host
 	if b.queued {
@@ -63,12 +70,13 @@ func (b *backup) leaveSlot() {
 	if !b.hasSlot {
 		return
 	}
-	if b.hasSlot = false; len(h.queued) == 0 {
-		h.catchUps--
+	b.hasSlot, h.catchUps = false, slices.DeleteFunc(h.catchUps, func(other *backup) bool { return other == b })
+	i := max(slices.IndexFunc(h.queued, func(other *backup) bool { return !other.moving() }), 0)
+	if len(h.queued) == 0 || !h.hasRoom(h.queued[i]) {
 		return
 	}
-	next := h.queued[0]
-	next.hasSlot, next.queued, h.queued = true, false, h.queued[1:]
+	next := h.queued[i]
+	next.takeSlot()
 	h.loop.Later(func() {
 		if next.owner.work(); next.phase == resting {
 			next.leaveSlot() // it has no use for it after all
@@ -112,7 +120,7 @@ func (b *backup) missing(yield func(message.Range) bool) {
 
 func (b *backup) fill() {
 	o := b.owner
-	for b.filled-b.fillSynced < fillWindow && !b.behind && !o.disowning {
+	for b.filled-b.fillSynced < fillWindow && !b.behind && !o.disowning && !b.yields() {
 		var ids message.Range
 		for ids = range b.missing {
 			break
@@ -143,6 +151,7 @@ func (b *backup) sendFill(ids message.Range) bool {
 		return false
 	}
 	b.send(protocol.Transfer{Kind: protocol.Fill, Position: o.copy.Log().Base(), First: ids.First, Payload: data}, nil)
+	b.charge(len(data))
 	b.have.Add(message.Range{First: ids.First.Lane().Start(), End: end})
 	b.filled, b.copied = b.filled+uint64(len(data)), b.copied+int(end-ids.First)
 	if b.chasing = b.chasing || !b.goal.Overlaps(message.One(end-1)); b.chasing {

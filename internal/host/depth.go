@@ -14,6 +14,8 @@ type Depth struct {
 	Ready          int         `json:"ready,omitempty"`
 	Unacknowledged int         `json:"unacknowledged,omitempty"`
 	Consumers      int         `json:"consumers,omitempty"`
+	// Bytes is about what the live messages take to store.
+	Bytes int64 `json:"bytes,omitempty"`
 	// The rates are how fast Ready and Unacknowledged change, each second.
 	ReadyRate          float64 `json:"ready_rate,omitempty"`
 	UnacknowledgedRate float64 `json:"unacknowledged_rate,omitempty"`
@@ -39,6 +41,9 @@ type Lag struct {
 // Depth returns a queue's counts, if this node leads it.
 func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 	depth := Depth{Queue: record.ID}
+	if !h.leads(record) {
+		return depth, false
+	}
 	o := h.owners[record.ID]
 	if o != nil && o.queue != nil {
 		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), len(o.queue.Consumers())
@@ -49,6 +54,9 @@ func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 	} else if stored, found := h.Stored(record.ID); found {
 		depth.Ready = stored.Messages
 	}
+	if h.Store.Has(record.ID) {
+		depth.Bytes = h.Store.Copy(record.ID).Size()
+	}
 	if o != nil {
 		for _, b := range o.backups {
 			if b.phase == filling || b.phase == streaming {
@@ -56,7 +64,7 @@ func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 			}
 		}
 	}
-	return depth, h.leads(record)
+	return depth, true
 }
 
 func (b *backup) lag() Lag {

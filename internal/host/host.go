@@ -31,6 +31,8 @@ type Options struct {
 	Log       *slog.Logger
 	// DropAfter is how long a copy may make no progress and stay in sync.
 	DropAfter time.Duration
+	// MoveRate is the bytes a second that this node sends for moves, or 0 for any number.
+	MoveRate int64
 }
 
 // Host belongs to a loop.
@@ -47,9 +49,9 @@ type Host struct {
 	ownerLinks, backupLinks map[ident.Node]peer.Link
 	attempts                uint64
 	failovers               int
-	// catchUps counts the copies being filled, and queued ones wait for their turn.
-	catchUps int
-	queued   []*backup
+	// catchUps are the copies being filled, and queued ones wait for their turn.
+	catchUps, queued []*backup
+	throttle         throttle
 
 	// pressed queues wait for the store's pressure to change.
 	pressed map[ident.Queue]struct{}
@@ -161,7 +163,9 @@ func (h *Host) Failovers() int { return h.failovers }
 
 func (h *Host) reviewReplicated() {
 	for _, record := range h.Catalog.ReplicatedQueues() {
-		h.review(record.ID)
+		if slices.Contains(record.Copies, h.Node) {
+			h.review(record.ID)
+		}
 	}
 	h.Wake()
 }
@@ -198,7 +202,7 @@ func (h *Host) needsCare(record *catalog.Queue) bool {
 	if stored, _ := h.Stored(record.ID); sheds && stored.Messages > 0 || s.Expires != catalog.None || record.Secured != record.Spreads() {
 		return true
 	}
-	return record.Replicated() && (record.Successor != 0 || record.Consumed || record.Lineage == record.Epoch ||
+	return record.Replicated() && (record.Successor != 0 || record.Moving() != nil || record.Consumed || record.Lineage == record.Epoch ||
 		slices.ContainsFunc(record.Copies, func(node ident.Node) bool {
 			return slices.Contains(record.InSync, node) != (h.Catalog.Member(node).Health == catalog.Running)
 		}))

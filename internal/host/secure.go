@@ -22,13 +22,16 @@ func (o *owner) followMode() {
 	}
 }
 
+// secure also finishes a move, which an owner may do once it has opened its epoch.
 func (o *owner) secure() {
 	record, s := o.record, &o.securing
-	if record.Secured == record.Spreads() || o.proposing {
+	if record.Secured == record.Spreads() && !record.Arrived() || o.proposing {
 		return
 	}
 	change := &catalog.Change{Queue: record.ID, Version: record.Version, Nodes: []ident.Node{record.Owner}}
 	switch {
+	case record.Arrived():
+		o.propose(catalog.Command{FinishMove: change})
 	case record.Secured:
 		o.propose(catalog.Command{Relax: change})
 	case !s.begun:

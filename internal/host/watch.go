@@ -24,7 +24,7 @@ func (o *owner) awaitsTime() bool {
 }
 
 func (b *backup) awaitsTime() bool {
-	return b.owes() || b.phase == resting && !b.queued && b.reachable()
+	return b.owes() || b.phase == filling && b.moving() || b.phase == resting && !b.queued && b.reachable()
 }
 
 // tick counts in its own steps, so an owner that was frozen drops nobody for it.

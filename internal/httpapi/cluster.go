@@ -103,17 +103,6 @@ func deleteGlobalParameter(c *call) (any, error) {
 	return c.remove(catalog.Command{SetParameter: &catalog.Parameter{Name: c.name()}}, c.hasParameter)
 }
 
-// rebalance has nothing to start: the owners of replicated queues are evened out all the time.
-func rebalance(*call) (any, error) { return noContent, nil }
-
-func promote(c *call) (any, error) {
-	var body management.Promote
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
-	return c.Reporter.Promote(c.ctx, c.vhost(), c.name(), body.AcceptLoss)
-}
-
 func metrics(c *call) (any, error) {
 	if c.Node == nil {
 		return nil, report.ErrUnavailable

@@ -47,7 +47,7 @@ func live(c *call) (any, error) {
 // ready does not ask for a majority, since queues work without one.
 func ready(c *call) (any, error) {
 	if !c.server.opened.Load() || !c.Reporter.Serving() {
-		return failed(report.ErrUnavailable.Error(), check{})
+		return failed("the node is starting, joining a cluster, drained or stopping", check{})
 	}
 	return healthy, nil
 }

@@ -187,7 +187,15 @@ var routes = []route{
 	on("DELETE /api/connections/{name}", manager, closeConnections),
 	on("GET /api/connections/{name}/channels", manager, channelsOfConnection),
 
-	on("POST /api/rebalance/queues", administrator, rebalance),
+	on("POST /api/rebalance/queues", administrator, rebalanceQueues),
+	on("POST /api/warren/rebalance", administrator, rebalance),
+	on("GET /api/warren/moves", monitor, moves),
+	on("DELETE /api/warren/moves", administrator, cancelMoves),
+	on("POST /api/warren/nodes/{name}/drain", administrator, drain),
+	on("POST /api/warren/nodes/{name}/resume", administrator, resume),
+	on("POST /api/warren/nodes/{name}/forget", administrator, forget),
+	on("POST /api/warren/queues/{vhost}/{name}/move", administrator, move),
+	on("DELETE /api/warren/queues/{vhost}/{name}/move", administrator, cancelMove),
 	on("POST /api/warren/queues/{vhost}/{name}/promote", administrator, promote),
 
 	on("* /api/shovels/...", manager, lacks("shovels")),

@@ -170,7 +170,7 @@ func putQueue(c *call) (any, error) {
 // holder finds a running node that holds queues.
 func (c *call) holder(name string) (ident.Node, error) {
 	member, err := read(c, func(cat *catalog.Catalog) (*catalog.Member, bool) { return cat.MemberNamed(name), true })
-	if member == nil || member.Health != catalog.Running || member.Witness {
+	if member == nil || member.Health != catalog.Running || !member.Holds() {
 		return 0, cmp.Or(err, badRequest(fmt.Errorf("no running node that holds queues is named '%s'", name)))
 	}
 	return member.ID, nil

@@ -62,9 +62,12 @@ type Node struct {
 	// Role is "leader", "voter" or "learner".
 	Role           string `json:"role"`
 	ClusterAddress string `json:"cluster_address"`
-	Queues         int    `json:"queues"`
-	Witness        bool   `json:"witness"`
-	BeingDrained   bool   `json:"being_drained"`
+	Zone           string `json:"zone,omitempty"`
+	// Queues counts those that it owns, and Copies those that it stores, owned or not.
+	Queues       int  `json:"queues"`
+	Copies       int  `json:"copies"`
+	Witness      bool `json:"witness"`
+	BeingDrained bool `json:"being_drained"`
 
 	// Process and Connections come from the node itself, and are zero if it did not answer.
 	Process

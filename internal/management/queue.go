@@ -20,6 +20,9 @@ type Queue struct {
 	ReplicationFactor int    `json:"replication_factor,omitempty"`
 	MinCopies         int    `json:"min_copies,omitempty"`
 	Copies            []Copy `json:"copies,omitempty"`
+	Moves             []Move `json:"moves,omitempty"`
+	// StoredBytes is about what one copy of the messages takes.
+	StoredBytes int64 `json:"stored_bytes"`
 
 	Policy          string         `json:"policy,omitempty"`
 	OperatorPolicy  string         `json:"operator_policy,omitempty"`

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
@@ -38,7 +39,7 @@ func (c *Core) register() {
 	}
 	c.triedBoot, c.triedAt = self.Boot, c.loop.Now()
 	command := &catalog.Register{
-		Previous: self.Boot, Token: c.token, Address: c.options.Address, Witness: c.options.Witness,
+		Previous: self.Boot, Token: c.token, Address: c.options.Address, Witness: c.options.Witness, Zone: c.options.Zone,
 		DiskFull: c.Consensus.Contact(self.ID).DiskFull, Protocol: catalog.Protocol,
 	}
 	command.Doubtful, command.AllDoubtful = c.options.Store.Doubtful()
@@ -51,6 +52,10 @@ func (c *Core) register() {
 // followOwnBoot begins a boot when the catalog shows this process's token, and ends it on the verdict.
 func (c *Core) followOwnBoot() {
 	self := c.Catalog.Member(c.options.Node)
+	if self != nil && self.Health == catalog.Removed {
+		c.Host.End() // before it can hear that its copies are not assigned, and delete them
+		c.options.Fatal(errRemoved(self.Name))
+	}
 	if self == nil || self.Token != c.token {
 		return
 	}
@@ -99,6 +104,10 @@ func (c *Core) checkReady() {
 	}
 }
 
+func errRemoved(name string) error {
+	return fmt.Errorf("the cluster has forgotten node '%s', or another node has joined under that name and replaced it; its files are kept, and to join again it needs an empty --data-dir", name)
+}
+
 func (c *Core) owedVote() bool {
 	voters := 0
 	for _, member := range c.Catalog.Members() {
@@ -106,5 +115,5 @@ func (c *Core) owedVote() bool {
 			voters++
 		}
 	}
-	return voters < controller.MaxVoters && c.Consensus.Role(c.options.Node) != consensus.Voter
+	return voters < controller.MaxVoters && c.Consensus.Role(c.options.Node) != consensus.Voter && !c.Catalog.Member(c.options.Node).Draining
 }

@@ -24,6 +24,8 @@ type CoreOptions struct {
 	Node          ident.Node
 	Address       string
 	Witness       bool
+	Zone          string
+	MoveRate      int64
 	Timing        config.Timing
 	SnapshotEvery uint64
 	Disk          consensus.Disk
@@ -64,7 +66,7 @@ func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
 		ProposalTimeout: options.Timing.ProposalTimeout, SnapshotEvery: options.SnapshotEvery,
 		Applied: c.applied, Watched: c.watched, Fatal: options.Fatal,
 		DiskFull:  func() bool { return options.Store.Pressure() == store.DiskLow },
-		DiskStall: options.Store.Stall, UnfitAfter: 3 * options.Timing.SuspectAfter,
+		DiskStall: options.Store.Stall, UnfitAfter: 3 * options.Timing.SuspectAfter, SuspectAfter: options.Timing.SuspectAfter,
 	})
 	if err != nil {
 		return nil, err
@@ -72,7 +74,8 @@ func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
 	c.Router = route.New(c.Catalog)
 	c.Courier = courier.New(l, courier.Options{Catalog: c.Catalog, OwnerTimeout: options.Timing.OwnerTimeout})
 	c.Host = host.New(l, host.Options{
-		Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log, DropAfter: options.Timing.SuspectAfter,
+		Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log,
+		DropAfter: options.Timing.SuspectAfter, MoveRate: options.MoveRate,
 		Office: &outbox.Office{Loop: l, Catalog: c.Catalog, Consensus: c.Consensus, Router: c.Router, Courier: c.Courier},
 	})
 	c.controller = controller.New(l, c.Catalog, c.Consensus, controller.Options{
@@ -112,6 +115,7 @@ func (c *Core) applied() {
 	c.followOwnBoot()
 	c.Host.Update(&changes)
 	c.Courier.Update(&changes)
+	c.controller.Update(&changes)
 }
 
 func (c *Core) followMember(change catalog.MemberChange) {
@@ -154,7 +158,7 @@ func (c *Core) Admit(applicant peer.Applicant, answer func(peer.Decision, string
 	known, namesake := c.Catalog.Member(applicant.Node), c.Catalog.MemberNamed(applicant.Name)
 	switch {
 	case known != nil && known.Health == catalog.Removed:
-		answer(peer.Refused, "another node has replaced this one; start it on an empty --data-dir")
+		answer(peer.Refused, "this node has been forgotten or replaced; start it on an empty --data-dir")
 	case c.boot == 0:
 		answer(peer.Later, "that node is starting")
 	case known == nil && namesake != nil && c.Consensus.Contact(namesake.ID).Linked:

@@ -84,7 +84,7 @@ func (p *process) enterMesh() peer.Network {
 	handlers := p.core.Handlers()
 	handlers.Outbound[peer.Report], handlers.Inbound[peer.Report] = p.reporter.Outbound(), p.reporter.Inbound()
 	p.mesh.Enter(peer.Membership{Cluster: p.directory.Cluster, Handlers: handlers, Admit: p.core.Admit, Expelled: func() {
-		p.fail(fmt.Errorf("another node has joined the cluster as '%s' and replaced this one; start it on an empty --data-dir, under another --name", p.directory.Name))
+		p.fail(errRemoved(p.directory.Name))
 	}})
 	p.reporter.AddListener("clustering", p.clusterListener.Addr())
 	return p.mesh

@@ -192,7 +192,8 @@ func (p *process) start(ctx context.Context) error {
 func (p *process) startCore() (err error) {
 	d := p.directory
 	p.core, err = NewCore(p.loop.Loop, CoreOptions{
-		Node: d.Node, Address: p.advertised, Witness: d.Witness, Timing: p.settings.Timing, SnapshotEvery: snapshotEvery,
+		Node: d.Node, Address: p.advertised, Witness: d.Witness, Zone: p.settings.Zone, MoveRate: int64(p.settings.MoveRate),
+		Timing: p.settings.Timing, SnapshotEvery: snapshotEvery,
 		Disk: p.catalogDisk, Store: p.store, Random: rand.New(rand.NewPCG(randomID(), randomID())), Log: p.log, Fatal: p.fail,
 		Changed: func(changes *catalog.Changes) { p.gateway.Update(changes) },
 		Lost:    func() { p.gateway.End("the cluster has declared this node lost; connect again") },

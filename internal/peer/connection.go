@@ -14,13 +14,14 @@ import (
 
 const (
 	keepAliveInterval = time.Second
-	// maxSilence is the number of intervals without a byte after which a link is closed.
-	maxSilence = 5
+	// A link is closed after maxSilence intervals without a byte, if a frame was sent meanwhile. An idle
+	// one says that it is alive only once in maxQuiet intervals, and is given that much longer.
+	maxSilence, maxQuiet = 5, 10
 )
 
 var errEnded = errors.New("the link has ended")
 
-// A connection is a Link over TLS. Its fields belong to the loop, but for heard.
+// A connection is a Link over TLS. Its fields belong to the loop, but for the atomic ones.
 type connection struct {
 	mesh    *Mesh
 	conn    net.Conn
@@ -30,10 +31,11 @@ type connection struct {
 	writer  *socket.Writer
 	timer   *loop.Timer
 
-	heard   atomic.Bool
-	sent    bool
-	silence int
-	ended   bool
+	// heard is set by any bytes, and owes by those of a frame that is not empty.
+	heard, owes    atomic.Bool
+	awaiting       bool
+	silence, quiet int
+	ended          bool
 }
 
 func (m *Mesh) newConnection(conn net.Conn, node ident.Node, service Service, handler Handler) *connection {
@@ -44,7 +46,10 @@ func (m *Mesh) newConnection(conn net.Conn, node ident.Node, service Service, ha
 }
 
 func (c *connection) Send(head, tail []byte) {
-	c.sent = true
+	if c.quiet = 0; !c.awaiting && len(head) > 0 {
+		c.awaiting, c.silence = true, 0
+		c.heard.Store(false)
+	}
 	c.writer.Commit(appendFrame(c.writer.Reserve(lengthSize+len(head)+len(tail)), head, tail))
 }
 
@@ -55,17 +60,17 @@ func (c *connection) Close() { c.mesh.loop.Later(c.end) }
 // keepAlive counts silence in this node's own ticks, so a node that was frozen blames nobody.
 func (c *connection) keepAlive() {
 	if c.silence++; c.heard.Swap(false) {
-		c.silence = 0
+		c.silence, c.awaiting = 0, false
 	}
-	if c.silence >= maxSilence {
+	if c.awaiting && c.silence > maxSilence || c.silence >= maxSilence+maxQuiet {
 		c.end()
 		return
 	}
-	if !c.sent {
+	if c.quiet++; c.owes.Swap(false) || c.quiet >= maxQuiet {
 		c.Send(nil, nil)
 	}
-	c.sent = false
-	c.timer.Reset(keepAliveInterval)
+	// All links wake together.
+	c.timer.Reset(keepAliveInterval - time.Duration(c.mesh.loop.Now().UnixNano())%keepAliveInterval)
 }
 
 func (c *connection) end() {
@@ -98,7 +103,9 @@ func (c *connection) read() {
 		}
 	}
 	_ = socket.Read(c.conn, func(input []byte) (int, int, error) { // any error is the link's end, and a new one is dialled
-		c.heard.Store(true)
+		if c.heard.Store(true); len(input) > lengthSize {
+			c.owes.Store(true)
+		}
 		if data = input; frameSize(data) <= len(data) && !turn(receive) {
 			return 0, 0, errEnded
 		}

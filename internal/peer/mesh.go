@@ -276,6 +276,7 @@ func (m *Mesh) openInbound(conn *tls.Conn, greeting *hello, welcome *Welcome) *c
 	c := m.newConnection(conn, greeting.From, greeting.Service, m.membership.Handlers.Inbound[greeting.Service])
 	p.inbound[greeting.Service] = c
 	c.Send(encodeJSON(welcome), nil)
+	c.awaiting = false // the dialer reads it ahead of the link, and does not answer
 	c.handler.Opened(c.node, c)
 	return c
 }

@@ -56,25 +56,48 @@ func TestALinkThatEndsIsDialledAgain(t *testing.T) {
 
 // The silent seconds are played by hand, in one turn.
 func TestASilentLinkIsClosed(t *testing.T) {
-	a, _ := linkedPair(t)
-	out := &a.out[Courier]
-	a.loop.Do(func() {
-		c := out.link.(*connection)
-		for i := 0; i < 3*maxSilence && !c.ended; i++ {
-			c.heard.Store(true)
-			c.keepAlive()
-		}
-		if c.ended || c.Backlog() == 0 {
-			t.Errorf("an idle link that hears its peer: ended is %v, with %d bytes of keep-alives", c.ended, c.Backlog())
-		}
-		for i := 0; i <= 2*maxSilence && !c.ended; i++ {
-			c.keepAlive()
-		}
-		if out.closed != 1 {
-			t.Errorf("the silent link was closed %d times, want once", out.closed)
+	for limit, frame := range map[int][]byte{maxSilence + 1: []byte("data"), maxSilence + maxQuiet: nil} {
+		a, _ := linkedPair(t)
+		out := &a.out[Courier]
+		a.loop.Do(func() {
+			c := out.link.(*connection)
+			for i := 0; i < 3*maxQuiet && !c.ended; i++ {
+				c.heard.Store(true)
+				c.keepAlive()
+			}
+			if c.ended || c.Backlog() == 0 {
+				t.Errorf("an idle link that hears its peer: ended is %v, with %d bytes of keep-alives", c.ended, c.Backlog())
+			}
+			c.Send(frame, nil)
+			intervals := 0
+			for ; intervals <= 3*maxQuiet && !c.ended; intervals++ {
+				c.keepAlive()
+			}
+			if out.closed != 1 || intervals != limit {
+				t.Errorf("after %q the link was closed %d times in %d intervals, want once in %d", frame, out.closed, intervals, limit)
+			}
+		})
+		a.await("a second link", func() bool { return out.opened == 2 })
+	}
+}
+
+func TestANewLinkAwaitsNothingAndAFrameIsAnswered(t *testing.T) {
+	a, b := linkedPair(t)
+	b.await("the other end", func() bool { return b.in[Courier].link != nil })
+	var c *connection
+	b.loop.Do(func() {
+		c = b.in[Courier].link.(*connection)
+		if c.timer.Stop(); c.awaiting {
+			t.Error("an idle link would be closed")
 		}
 	})
-	a.await("a second link", func() bool { return out.opened == 2 })
+	a.out[Courier].send("data")
+	b.await("the frame", c.owes.Load)
+	b.loop.Do(func() {
+		if c.keepAlive(); c.quiet != 0 || c.awaiting {
+			t.Errorf("after a frame the link is quiet for %d intervals, and awaiting is %v", c.quiet, c.awaiting)
+		}
+	})
 }
 
 func TestARestartedNodeIsLinkedAgain(t *testing.T) {

@@ -35,13 +35,16 @@ type Candidate struct {
 	Node ident.Node
 	// Owned counts the queues that it owns, and Copies those that it stores, owned or not.
 	Owned, Copies int
-	// Shunned nodes are suspect or short of disk. They are taken only if no other is left.
-	Shunned bool
+	// Zone is empty for a node that shares its fate with no other.
+	Zone string
+	// Shunned nodes are taken only if no other is left. Closed ones, which are draining or
+	// short of disk, are shunned too, and are not even taken for a client's sake or as a further copy.
+	Shunned, Closed bool
 }
 
 // Owner chooses a new queue's owner. There must be a candidate.
 func Owner(candidates []Candidate, locator Locator, client ident.Node, seed uint64) ident.Node {
-	if locator == ClientLocal && slices.ContainsFunc(candidates, func(c Candidate) bool { return c.Node == client }) {
+	if locator == ClientLocal && slices.ContainsFunc(candidates, func(c Candidate) bool { return c.Node == client && !c.Closed }) {
 		return client
 	}
 	if willing := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.Shunned }); len(willing) > 0 {
@@ -58,15 +61,37 @@ func Owner(candidates []Candidate, locator Locator, client ident.Node, seed uint
 // Backups chooses up to count further nodes for a new queue. It prefers those
 // that back up the fewest of the owner's queues, so that the owner's loss spreads over all.
 func Backups(candidates []Candidate, owner ident.Node, count int, shared map[ident.Node]int) []ident.Node {
-	others := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.Node == owner })
-	slices.SortStableFunc(others, func(a, b Candidate) int {
-		return cmp.Or(shunnedLast(a, b), cmp.Compare(shared[a.Node], shared[b.Node]), cmp.Compare(a.Copies, b.Copies))
-	})
-	var chosen []ident.Node
-	for _, candidate := range others[:min(count, len(others))] {
-		chosen = append(chosen, candidate.Node)
+	if count == 0 {
+		return nil
+	}
+	others := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.Node == owner || c.Closed })
+	return Spread(others, []string{Find(candidates, owner).Zone}, count, shared)
+}
+
+// Spread chooses up to count of the candidates, which it reorders, beside copies in some zones. It prefers
+// those that are not shunned, then the zones with the fewest copies, then the least shared and the least loaded.
+func Spread(candidates []Candidate, zones []string, count int, shared map[ident.Node]int) (chosen []ident.Node) {
+	for ; count > 0 && len(candidates) > 0; count-- {
+		best := 0
+		for i := range candidates {
+			if a, b := &candidates[i], &candidates[best]; cmp.Or(shunnedLast(*a, *b), a.crowding(zones)-b.crowding(zones), shared[a.Node]-shared[b.Node], a.Copies-b.Copies) < 0 {
+				best = i
+			}
+		}
+		chosen, zones = append(chosen, candidates[best].Node), append(zones, candidates[best].Zone)
+		candidates = slices.Delete(candidates, best, best+1)
 	}
 	return chosen
+}
+
+// crowding counts the copies in the candidate's zone.
+func (c *Candidate) crowding(zones []string) (count int) {
+	for i := 0; i < len(zones) && c.Zone != ""; i++ {
+		if zones[i] == c.Zone {
+			count++
+		}
+	}
+	return count
 }
 
 func shunnedLast(a, b Candidate) int {
@@ -80,11 +105,12 @@ func shunnedLast(a, b Candidate) int {
 	}
 }
 
-// Replacement chooses the node with the fewest copies that has none of a queue, or nil.
-func Replacement(candidates []Candidate, copies []ident.Node) *Candidate {
+// Replacement chooses a node that has no copy of a queue, or nil. It prefers
+// a zone with few of the copies that stay, and then the node with the fewest copies.
+func Replacement(candidates []Candidate, copies []ident.Node, zones []string) *Candidate {
 	var best *Candidate
 	for i := range candidates {
-		if c := &candidates[i]; !c.Shunned && !slices.Contains(copies, c.Node) && (best == nil || c.Copies < best.Copies) {
+		if c := &candidates[i]; !c.Shunned && !slices.Contains(copies, c.Node) && (best == nil || cmp.Or(c.crowding(zones)-best.crowding(zones), c.Copies-best.Copies) < 0) {
 			best = c
 		}
 	}

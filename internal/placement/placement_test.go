@@ -78,7 +78,7 @@ func TestBackups(t *testing.T) {
 
 func TestReplacementStoresTheFewestAndIsNeverShunned(t *testing.T) {
 	for want, copies := range map[ident.Node]nodes{2: {3}, 4: {2}, 0: {2, 3, 4}} {
-		if got := nodeOf(placement.Replacement(cluster(), copies)); got != want {
+		if got := nodeOf(placement.Replacement(cluster(), copies, nil)); got != want {
 			t.Errorf("besides %d: node %d, want %d", copies, got, want)
 		}
 	}
@@ -100,7 +100,7 @@ func TestChoicesPointIntoTheListAndLeaveItAsItIs(t *testing.T) {
 	if !slices.Equal(candidates, cluster()) {
 		t.Fatalf("the list has changed: %+v", candidates)
 	}
-	if placement.Replacement(candidates, nil) != &candidates[1] || placement.Find(candidates, 4) != &candidates[3] ||
+	if placement.Replacement(candidates, nil, nil) != &candidates[1] || placement.Find(candidates, 4) != &candidates[3] ||
 		placement.Successor(candidates, func(node ident.Node) bool { return node == 3 }) != &candidates[2] || placement.Find(candidates, 9) != nil {
 		t.Error("a choice is not the list's own element")
 	}

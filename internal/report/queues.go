@@ -75,15 +75,22 @@ func (r *Reporter) Queue(ctx context.Context, vhost, name string) (*management.Q
 	return queue, nil
 }
 
-func (v *queueView) describeQueues() []management.Queue {
+// depths has the queues whose owners answered.
+func (v *view) depths() map[ident.Queue]*host.Depth {
 	depths := map[ident.Queue]*host.Depth{}
 	for _, share := range v.shares {
 		for i, depth := range share.Depths {
 			depths[depth.Queue] = &share.Depths[i]
 		}
 	}
+	return depths
+}
+
+func (v *queueView) describeQueues() []management.Queue {
+	depths := v.depths()
 	return definitions.Each(v.queues, func(record *catalog.Queue) management.Queue {
 		queue := v.describeQueue(record, depths[record.ID])
+		queue.Moves = v.describeMoves(record, record.Moves, depths[record.ID])
 		v.addTraffic(&queue, record.ID)
 		addPolicy(&queue, record)
 		return queue
@@ -123,7 +130,7 @@ func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) mana
 		Online: []string{}, ReplicationFactor: record.Factor, MinCopies: v.minCopies[record.ID],
 	}
 	if depth != nil {
-		queue.State, queue.Consumers = "running", depth.Consumers
+		queue.State, queue.Consumers, queue.StoredBytes = "running", depth.Consumers, depth.Bytes
 		queue.Add(depth.Ready, depth.Unacknowledged)
 		queue.AddRates(depth.ReadyRate, depth.UnacknowledgedRate)
 	}

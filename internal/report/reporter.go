@@ -93,7 +93,7 @@ func (r *Reporter) Read(read func(*catalog.Catalog)) error {
 
 // Serving reports whether the node takes clients.
 func (r *Reporter) Serving() (serving bool) {
-	r.loop.Do(func() { serving = r.options.Gateway.Serving() })
+	r.loop.Do(func() { serving = r.options.Gateway.Serving() && !r.options.Gateway.Draining() })
 	return serving
 }
 

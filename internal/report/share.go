@@ -26,6 +26,8 @@ type Question struct {
 	Totals bool        `json:"totals,omitempty"`
 	Vhost  string      `json:"vhost,omitempty"`
 	Queue  ident.Queue `json:"queue,omitempty"`
+	// Moving narrows Queues to those that have moves.
+	Moving bool `json:"moving,omitempty"`
 	// Exchanges is more of Vhosts.
 	Vhosts    bool `json:"vhosts,omitempty"`
 	Exchanges bool `json:"exchanges,omitempty"`
@@ -158,7 +160,9 @@ func (r *Reporter) gatherQueues(s *Share, q Question) {
 
 func (r *Reporter) queues(q Question) (records []*catalog.Queue) {
 	c := r.options.Catalog
-	if q.Queue != 0 {
+	if q.Moving {
+		return c.MovingQueues()
+	} else if q.Queue != 0 {
 		return slices.DeleteFunc([]*catalog.Queue{c.Queue(q.Queue)}, func(record *catalog.Queue) bool { return record == nil })
 	}
 	for _, vhost := range c.Vhosts() {

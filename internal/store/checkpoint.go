@@ -103,8 +103,21 @@ type securing struct {
 func (s *Store) secure() {
 	requests := s.securing[:min(len(s.securing), maxSpillFiles)]
 	var copies []*Copy
+	job, allowance := spillJob{store: s}, int(s.options.JournalFile/16)
 	for _, request := range requests {
 		copies = append(copies, request.copy)
+		// Much of it in the journal at once would hold up every queue's confirms.
+		for _, l := range request.copy.lanes {
+			if blocks, bytes := request.copy.unjournaled(l); bytes <= allowance {
+				allowance -= bytes
+			} else if !slices.ContainsFunc(job.writes, func(w spillWrite) bool { return w.lane == l }) {
+				job.add(request.copy, l, blocks)
+			}
+		}
+	}
+	if len(job.writes) > 0 {
+		job.run()
+		return
 	}
 	s.checkpoint(copies, 0, true, func() {
 		s.securing = slices.Clone(s.securing[len(requests):])
@@ -113,6 +126,16 @@ func (s *Store) secure() {
 			s.journal.afterSync(request.done)
 		}
 	})
+}
+
+// unjournaled returns the bytes of the blocks that have messages which a crash would take, and how many blocks it takes to include them.
+func (c *Copy) unjournaled(l *lane) (blocks, bytes int) {
+	for i := range l.blocks {
+		if b := &l.blocks[i]; c.journaled.CountWithin(b.ids) != c.live.CountWithin(b.ids) {
+			blocks, bytes = i+1, bytes+len(b.data)
+		}
+	}
+	return blocks, bytes
 }
 
 func (c *Copy) journalAll() {

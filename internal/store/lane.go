@@ -108,6 +108,20 @@ func (c *Copy) Read(id message.ID) (message.Message, bool) {
 	return nil, false
 }
 
+// Size is about how many bytes the live messages take. It takes those of one block or segment to be alike.
+func (c *Copy) Size() (bytes int64) {
+	for _, l := range c.lanes {
+		for _, g := range l.segments {
+			bytes += g.length * int64(c.live.CountWithin(g.ids)) / int64(max(g.stored, 1))
+		}
+		for i := range l.blocks {
+			b := &l.blocks[i]
+			bytes += int64(len(b.data) * c.live.CountWithin(b.ids) / max(b.ids.Len(), 1))
+		}
+	}
+	return bytes
+}
+
 // hold copies new messages to the end of a lane.
 func (c *Copy) hold(l *lane, ids message.Range, data []byte, file uint64) {
 	if len(l.blocks) > 0 {

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warrenmq/warren/internal/config"
+	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/node"
+)
+
+func oneNode(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 || args[0] == "" {
+		return usageError(cmd, errors.New("give the name of one node"))
+	}
+	return nil
+}
+
+func onNode(cmd *cobra.Command, name, verb string, body, into any) error {
+	err := postJSON(cmd, "/api/warren/nodes/"+url.PathEscape(name)+"/"+verb, body, into)
+	if errors.Is(err, errNotFound) {
+		return fmt.Errorf("no node is named %q; see 'warren node list'", name)
+	}
+	return err
+}
+
+func fetchNode(cmd *cobra.Command, name string) (found management.Node, err error) {
+	err = getJSON(cmd, "/api/nodes/"+url.PathEscape(name), &found)
+	return found, err
+}
+
+func newDrainCommand() *cobra.Command {
+	return reporting(&cobra.Command{
+		Use:   "drain NODE",
+		Short: "Move a node's queues, vote and clients to the others",
+		Long: "Close a node's client connections with 320, move every copy off it, and have it give up its vote.\n" +
+			"It takes none again until 'warren node resume', even after a restart. The drain carries on if this command is interrupted.",
+		Args: oneNode,
+	}, func(cmd *cobra.Command, args []string) (report, error) {
+		name := args[0]
+		if err := onNode(cmd, name, "drain", nil, nil); err != nil {
+			return report{}, err
+		}
+		var drained management.Node
+		err := follow(cmd, "the drain", func() (s stage, err error) {
+			moves, err := fetchMoves(cmd)
+			if err == nil {
+				drained, err = fetchNode(cmd, name)
+			}
+			s = stage{left: int64(drained.Copies), total: int64(drained.Copies), done: !drained.BeingDrained || drained.Copies == 0 && drained.Role == "learner"}
+			if s.text = counted(drained.Copies, "queue") + " left"; drained.Role != "learner" {
+				s.text += ", and its vote"
+			}
+			if moves = slices.DeleteFunc(moves, func(move management.Move) bool { return move.From != name }); len(moves) > 0 {
+				s.text += "; under way: " + stageOf(moves).text
+			}
+			return s, err
+		})
+		if err == nil && !drained.BeingDrained {
+			err = fmt.Errorf("node %q was resumed before it was empty", name)
+		}
+		return report{drained, printable(fmt.Sprintf("Node %q is drained, and can be stopped.", name)) + "\n"}, err
+	})
+}
+
+func newResumeCommand() *cobra.Command {
+	return reporting(&cobra.Command{Use: "resume NODE", Short: "Take a drained node into use again", Args: oneNode}, func(cmd *cobra.Command, args []string) (report, error) {
+		if err := onNode(cmd, args[0], "resume", nil, nil); err != nil {
+			return report{}, err
+		}
+		resumed, err := fetchNode(cmd, args[0])
+		return report{resumed, printable(fmt.Sprintf("Node %q takes clients and new queues. 'warren cluster rebalance' gives it its share of the others.", args[0])) + "\n"}, err
+	})
+}
+
+func newForgetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "forget NODE",
+		Short: "Remove a node from the cluster for good",
+		Long: "Remove a node from the cluster for good. It is refused from then on, and keeps its files.\n" +
+			"If it has messages that no other running node has, this names the queues and changes nothing, unless told --accept-loss.",
+		Args: oneNode,
+	}
+	accept := cmd.Flags().Bool("accept-loss", false, "give up the messages that only this node has")
+	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
+		var forgotten management.Forgotten
+		err := onNode(cmd, args[0], "forget", management.Forget{AcceptLoss: *accept}, &forgotten)
+		text := printable(fmt.Sprintf("Node %q is forgotten.", args[0])) + "\n"
+		for _, queue := range forgotten.Lost {
+			text += printable(fmt.Sprintf("Queue %q in vhost %q may have lost messages.", queue.Name, queue.Vhost)) + "\n"
+		}
+		return report{forgotten, text}, err
+	})
+}
+
+func newRecoverCommand() *cobra.Command {
+	cmd := withoutURL(&cobra.Command{
+		Use:   "recover --data-dir DIR",
+		Short: "Go on from one stopped survivor, after most voters are lost for good",
+		Long: "Make the stopped node of a data directory its cluster's only voter. Other survivors join it again by themselves.\n" +
+			"Run it on one node only, and only if the lost voters will never start again. Of several survivors, choose the one\n" +
+			"for which --dry-run prints the highest term, and then the highest index.",
+		Args:        noArguments,
+		Annotations: map[string]string{environmentAnnotation: "true"},
+	})
+	directory := cmd.Flags().String("data-dir", config.Default().DataDirectory, "the survivor's data directory")
+	dryRun := cmd.Flags().Bool("dry-run", false, "only say how much this node knows")
+	return reporting(cmd, func(*cobra.Command, []string) (report, error) {
+		survivor, err := node.Recover(*directory, *dryRun)
+		text := printable(fmt.Sprintf("Node %q knows the catalog up to term %d, index %d: %s, and the other nodes %s.",
+			survivor.Name, survivor.Term, survivor.Index, counted(survivor.Queues, "queue"), strings.Join(survivor.Others, ", "))) + "\n"
+		if !*dryRun {
+			text += "It is now the only voter. Start it and the other survivors, and then run 'warren node forget' for each node that is gone.\n"
+		}
+		return report{survivor, text}, err
+	})
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/warrenmq/warren/internal/management"
+)
+
+const (
+	firstPoll, lastPoll = 20 * time.Millisecond, 500 * time.Millisecond
+	// stallTime is how long a command waits for work that makes no progress.
+	stallTime = 2 * time.Minute
+	barWidth  = 30
+)
+
+// A stage is how far the cluster has got with some work. Left and total are in any one unit.
+type stage struct {
+	left, total int64
+	text        string
+	done        bool
+}
+
+// follow draws a bar on standard error until the work is done. The cluster does the work, so leaving does not stop it.
+func follow(cmd *cobra.Command, work string, look func() (stage, error)) error {
+	file, _ := cmd.ErrOrStderr().(*os.File)
+	terminal := file != nil && term.IsTerminal(int(file.Fd()))
+	var last stage
+	var total int64
+	var changedAt, drawnAt time.Time
+	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+		now, err := look()
+		if err == nil && now != last {
+			last, changedAt, total = now, time.Now(), max(total, now.total, 1)
+			if share := 1 - float64(now.left)/float64(total); terminal || now.done || time.Since(drawnAt) > time.Second {
+				drawnAt = time.Now()
+				drawBar(cmd, terminal, share, now)
+			}
+		}
+		if err == nil && !now.done && time.Since(changedAt) > stallTime {
+			err = fmt.Errorf("there has been no progress for %v, with %s; see 'warren cluster status'", stallTime, now.text)
+		}
+		if err == nil && !now.done {
+			err = sleep(cmd.Context(), pause)
+		}
+		if terminal && !drawnAt.IsZero() && (err != nil || now.done) {
+			cmd.PrintErrln()
+		}
+		if err != nil {
+			return fmt.Errorf("%w; %s carries on in the cluster", err, work)
+		} else if now.done {
+			return nil
+		}
+	}
+}
+
+func drawBar(cmd *cobra.Command, terminal bool, share float64, now stage) {
+	filled := int(share * barWidth)
+	line := fmt.Sprintf("[%s%s] %3d%% %s", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), int(100*share), now.text)
+	if terminal {
+		cmd.PrintErr("\r", line, "\x1b[K")
+	} else {
+		cmd.PrintErrln(line)
+	}
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-ctx.Done():
+		return errInterrupted
+	}
+}
+
+// stageOf weighs each move by its bytes, and by a little for itself.
+func stageOf(moves []management.Move) (s stage) {
+	const weight = 64 << 10
+	var bytes int64
+	for _, move := range moves {
+		s.total, bytes = s.total+weight+move.Bytes, bytes+move.Bytes-move.Copied
+	}
+	s.left, s.done = int64(len(moves))*weight+bytes, len(moves) == 0
+	s.text = fmt.Sprintf("%s and %s left", counted(len(moves), "move"), humanize.IBytes(uint64(bytes)))
+	return s
+}
+
+func fetchMoves(cmd *cobra.Command) (moves []management.Move, err error) {
+	err = getJSON(cmd, "/api/warren/moves", &moves)
+	return moves, err
+}

@@ -1,0 +1,38 @@
+package management
+
+// These documents are Warren's own, under /api/warren/.
+
+// MoveTo is the body of POST /api/warren/queues/VHOST/NAME/move.
+type MoveTo struct {
+	Node string `json:"node"`
+}
+
+// Move takes a copy of a queue from one node to another. Without From, only the owner changes.
+type Move struct {
+	QueueName
+	From string `json:"from,omitempty"`
+	To   string `json:"to"`
+	// Owner says that To is to own the queue.
+	Owner bool `json:"owner"`
+	// State is "planned" in a dry run, and otherwise "waiting", "moving" or, while the queue is, "down".
+	State string `json:"state"`
+	// Bytes are those to copy, of which Copied have been.
+	Bytes  int64 `json:"bytes"`
+	Copied int64 `json:"copied"`
+}
+
+// Rebalance is the body of POST /api/warren/rebalance, which answers with a list of Move.
+type Rebalance struct {
+	DryRun bool `json:"dry_run"`
+}
+
+// Forget is the body of POST /api/warren/nodes/NAME/forget.
+type Forget struct {
+	AcceptLoss bool `json:"accept_loss"`
+}
+
+// Forgotten answers Forget.
+type Forgotten struct {
+	// Lost are the queues whose confirmed messages no other running node was known to have.
+	Lost []QueueName `json:"lost"`
+}
