@@ -54,7 +54,7 @@ func TestAPIRefusals(t *testing.T) {
 func steady(queues ...management.Queue) []management.Queue {
 	for i := range queues {
 		q := &queues[i]
-		q.Trends, q.Stats, q.IdleSince, q.ConsumerDetails = management.Trends{}, management.QueueStats{}, "", nil
+		q.Trends, q.Stats, q.IdleSince, q.ConsumerDetails, q.StoredBytes = management.Trends{}, management.QueueStats{}, "", nil, 0
 	}
 	return queues
 }

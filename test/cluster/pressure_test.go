@@ -41,9 +41,11 @@ func TestNodeHoldsOnlySoManyPublishesForAFullDisk(t *testing.T) {
 	t.Parallel()
 	cluster := harness.NewCluster(t, 2)
 	gateway, full := cluster.Node("n1"), cluster.Node("n2")
-	full.Flags = append(full.Flags, "--disk-free-limit", "900TB")
 	cluster.Start()
 	stuck, healthy := durableOn(t, full, "stuck").Name, durableOn(t, gateway, "healthy").Name
+	full.Stop()
+	full.Flags = append(full.Flags, "--disk-free-limit", "900TB")
+	full.Start()
 	block := func(bodies ...string) (publishers []*client.Channel) {
 		for _, body := range bodies {
 			publisher := client.Open(t, gateway.URL())

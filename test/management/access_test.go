@@ -186,6 +186,14 @@ var ownRows = []accessRow{
 	{"GET /api/parameters/{component}/{vhost}", policymakerOrAdministrator, ""},
 	{"* /api/parameters/{component}/{vhost}/{name}", policymakerOrAdministrator, ""},
 	{"POST /api/rebalance/queues", administrator, ""},
+	{"POST /api/warren/rebalance", administrator, `{"dry_run":true}`},
+	{"GET /api/warren/moves", monitor, ""},
+	{"DELETE /api/warren/moves", administrator, ""},
+	{"POST /api/warren/nodes/{name}/drain", administrator, ""},
+	{"POST /api/warren/nodes/{name}/resume", administrator, ""},
+	{"POST /api/warren/nodes/{name}/forget", administrator, ""},
+	{"POST /api/warren/queues/{vhost}/{name}/move", administrator, ""},
+	{"DELETE /api/warren/queues/{vhost}/{name}/move", administrator, ""},
 	{"POST /api/warren/queues/{vhost}/{name}/promote", administrator, ""},
 
 	{"* /api/shovels/...", anyTag, ""},
@@ -230,6 +238,7 @@ func accessPaths(admin caller) *strings.Replacer {
 	admin.stranger("subject", "")
 	admin.removeLater("/api/vhosts/$v-spare")
 	return strings.NewReplacer(
+		"warren/nodes/{name}", "warren/nodes/nobody",
 		"nodes/{name}", "nodes/"+url.PathEscape(admin.column("/api/nodes", "name")[0]),
 		"feature-flags/{name}", "feature-flags/quorum_queue",
 		"vhosts/{name}", "vhosts/$v-spare",
