@@ -34,6 +34,7 @@ type Catalog struct {
 
 	// The rest is derived.
 	byID       map[ident.Node]*Member
+	spoken     int
 	holders    int
 	moving     map[ident.Queue]*Queue
 	loads      map[ident.Node]*load
@@ -148,6 +149,9 @@ func (c *Catalog) Copies(id ident.Node) int { return c.load(id).copies }
 
 // Holders counts the members that queues are meant to live on.
 func (c *Catalog) Holders() int { return c.holders }
+
+// Spoken is the highest Protocol that every member knows, lost ones included.
+func (c *Catalog) Spoken() int { return c.spoken }
 
 // Zones lists the zone of each of some members.
 func (c *Catalog) Zones(nodes []ident.Node) (zones []string) {

@@ -20,6 +20,10 @@ type Batch struct {
 // Command has at most one field set. With none it changes nothing, and serves
 // to catch up with the cluster.
 type Command struct {
+	// Since is the Protocol that brought the command, or a field that it sets. It is 0 for those of the first.
+	// An older member could not read it, so its proposer holds it back until there is none.
+	Since int `json:"-"`
+
 	Join            *Member         `json:"join,omitempty"`
 	Register        *Register       `json:"register,omitempty"`
 	Verdict         *Verdict        `json:"verdict,omitempty"`
@@ -65,6 +69,8 @@ type Command struct {
 	Disown    *Claim  `json:"disown,omitempty"`
 	Consumed  *Claim  `json:"consumed,omitempty"`
 	Offer     *Offer  `json:"offer,omitempty"`
+	// Withdraw says that the proposing node's copy of a queue is damaged.
+	Withdraw ident.Queue `json:"withdraw,omitempty"`
 }
 
 // Register begins a new boot of the proposing node, if Previous is still its current one.
@@ -135,6 +141,8 @@ const (
 	NoMajority
 	// OverLimit refuses a queue in a vhost that has as many as it may.
 	OverLimit
+	// Unspoken is given by the proposer, for a command that some member is too old to know.
+	Unspoken
 )
 
 // Apply applies an entry, and tells report the number and the outcome of each
@@ -193,6 +201,8 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 		return c.offer(*command.Offer)
 	case command.Consumed != nil:
 		return c.inEpoch(command.Consumed, c.noteConsumer)
+	case command.Withdraw != 0:
+		return c.withdrawCopy(proposer, command.Withdraw)
 	case command.Secure != nil:
 		return c.onVersion(command.Secure, c.secure)
 	case command.FinishMove != nil:

@@ -19,8 +19,11 @@ func (c *Catalog) putMember(member Member) {
 }
 
 func (c *Catalog) indexMembers() {
-	c.holders = 0
+	c.holders, c.spoken = 0, Protocol
 	for _, member := range c.members {
+		if member.Boot != 0 && member.Health != Removed {
+			c.spoken = min(c.spoken, member.Protocol)
+		}
 		if c.byID[member.ID] = member; member.Holds() {
 			c.holders++
 		}

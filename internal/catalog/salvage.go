@@ -34,6 +34,17 @@ func (c *Catalog) distrust(node ident.Node, doubtful []ident.Queue, all bool) {
 	}
 }
 
+// withdrawCopy takes a damaged copy out of the in-sync set, unless it is the owner's, or no other there could take over.
+// The new version also stops any proposal that was on its way to add it.
+func (c *Catalog) withdrawCopy(node ident.Node, id ident.Queue) Outcome {
+	queue := c.queues[id]
+	if queue == nil || queue.Owner == node || !slices.ContainsFunc(queue.InSync, func(other ident.Node) bool { return other != node && c.Member(other).Health.Alive() }) {
+		return InUse
+	}
+	c.changeQueue(queue, func(q *Queue) { q.InSync = without(q.InSync, node) })
+	return Done
+}
+
 // offer promotes the best copy once all have spoken. It leaves the choice to a
 // user if a whole copy may have messages that the furthest one lacks.
 func (c *Catalog) offer(offer Offer) Outcome {

@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"slices"
+	"sort"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
@@ -17,12 +18,32 @@ type Record struct {
 	Restart  bool
 	// Entries replace those from their first index on.
 	Entries []*pb.Entry
+	// Partial says that damage may have taken votes and entries. It lasts until a snapshot.
+	Partial bool
+}
+
+// apply changes a state.
+func (r *Record) apply(change Record) {
+	if r.Partial = change.Partial || r.Partial && change.Snapshot == nil; change.HardState != nil {
+		r.HardState = change.HardState
+	}
+	from := func(index uint64) int {
+		return sort.Search(len(r.Entries), func(i int) bool { return r.Entries[i].GetIndex() >= index })
+	}
+	if change.Snapshot != nil {
+		if r.Snapshot, r.Entries = change.Snapshot, r.Entries[from(change.Snapshot.GetMetadata().GetIndex()+1):]; change.Restart {
+			r.Entries = nil
+		}
+	}
+	if len(change.Entries) > 0 {
+		r.Entries = append(r.Entries[:from(change.Entries[0].GetIndex())], change.Entries...)
+	}
 }
 
 // Disk keeps Raft's state. Its methods block.
 type Disk interface {
 	Load() (Record, error)
-	// Save applies changes in order, and syncs them, all or none.
+	// Save applies changes in order, and syncs them, all or none. After an error that is disk.Passing it may be called again.
 	Save([]Record) error
 }
 
@@ -59,16 +80,7 @@ func (d *MemoryDisk) Load() (Record, error) {
 // Save implements Disk.
 func (d *MemoryDisk) Save(changes []Record) error {
 	for _, change := range changes {
-		if change.HardState != nil {
-			d.stored.HardState = change.HardState
-		}
-		if change.Snapshot != nil {
-			d.stored.Snapshot = change.Snapshot
-		}
-		d.stored.Entries = append(slices.DeleteFunc(d.stored.Entries, func(entry *pb.Entry) bool {
-			return change.Restart || entry.GetIndex() <= change.Snapshot.GetMetadata().GetIndex() ||
-				len(change.Entries) > 0 && entry.GetIndex() >= change.Entries[0].GetIndex()
-		}), change.Entries...)
+		d.stored.apply(change)
 	}
 	return nil
 }

@@ -67,6 +67,10 @@ func (c *Consensus) SetBoot(boot ident.Boot) {
 }
 
 func (c *Consensus) enqueue(p *proposal) {
+	if p.command.Since > c.catalog.Spoken() {
+		c.loop.Later(func() { p.answer(catalog.Unspoken) })
+		return
+	}
 	c.proposals.unsent = append(c.proposals.unsent, p)
 	c.proposals.flush.Schedule()
 }

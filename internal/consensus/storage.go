@@ -8,6 +8,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/loop"
 )
 
@@ -23,6 +24,8 @@ type storage struct {
 	hardState     *pb.HardState
 	snapshotIndex uint64
 	loaded        catalog.Index
+	// partial files have lost something. Once the node has caught up, a snapshot says that they are whole again.
+	partial bool
 }
 
 // A write is a change, the messages that may be sent once it is synced, and
@@ -49,7 +52,8 @@ func (c *Consensus) load() error {
 	if err != nil {
 		return err
 	}
-	c.storage = storage{MemoryStorage: raft.NewMemoryStorage(), consensus: c, worker: c.loop.NewWorker()}
+	c.amnesic = stored.Partial
+	c.storage = storage{MemoryStorage: raft.NewMemoryStorage(), consensus: c, worker: c.loop.NewWorker(), partial: stored.Partial}
 	if !raft.IsEmptySnap(stored.Snapshot) {
 		if err := c.restore(stored.Snapshot); err != nil {
 			return err
@@ -111,6 +115,12 @@ func (c *Consensus) write() {
 	}
 	writes := s.queued
 	s.queued, s.writing, s.writingSince = nil, true, c.loop.Now()
+	c.save(writes, true)
+}
+
+// save waits out a full disk. Meanwhile the write counts as stalled.
+func (c *Consensus) save(writes []write, first bool) {
+	s := &c.storage
 	var err error
 	s.worker.Submit(func() {
 		changes := make([]Record, len(writes))
@@ -121,6 +131,13 @@ func (c *Consensus) write() {
 		}
 		err = c.options.Disk.Save(changes)
 	}, func() {
+		if disk.Passing(err) {
+			if first {
+				c.options.Log.Error("cannot write the catalog; trying again", "error", err)
+			}
+			c.loop.After(time.Second, func() { c.save(writes, false) })
+			return
+		}
 		for i := 0; i < len(writes) && err == nil; i++ {
 			err = c.written(&writes[i])
 		}
@@ -165,12 +182,12 @@ func (c *Consensus) compact() {
 	s, index := &c.storage, uint64(c.catalog.Index())
 	term, err := s.Term(index)
 	// Snapshots grow with the catalog, so they get rarer too, and an entry's share of their cost stays the same.
-	if index < s.snapshotIndex+max(c.options.SnapshotEvery, uint64(c.catalog.QueueCount()/2)) || err != nil {
+	if index < s.snapshotIndex+max(c.options.SnapshotEvery, uint64(c.catalog.QueueCount()/2)) && (!s.partial || !c.hasBooted) || err != nil {
 		return
 	}
 	state, roles := c.catalog.Snapshot(), c.roles
-	s.snapshotIndex = index
+	s.snapshotIndex, s.partial = index, false
 	s.queued = append(s.queued, write{needed: true, encode: func() *pb.Snapshot { return newSnapshot(state, term, roles) }})
 	c.write()
-	_ = s.Compact(index - c.options.SnapshotEvery/4) // it refuses only what is compacted already
+	_ = s.Compact(index - min(c.options.SnapshotEvery/4, index)) // it refuses only what is compacted already
 }

@@ -3,6 +3,7 @@ package disk
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -114,3 +115,22 @@ func (s *System) Free() (int64, error) {
 type systemFile struct{ *os.File }
 
 func (f systemFile) Size() (int64, error) { return f.Seek(0, io.SeekEnd) }
+
+// errSync marks a failure after which nobody knows what is on the disk, whatever its cause.
+var errSync = errors.New("a sync has failed")
+
+// Synced syncs a file or a directory.
+func Synced(file interface{ Sync() error }) error {
+	if err := file.Sync(); err != nil {
+		return fmt.Errorf("%w: %w", errSync, err)
+	}
+	return nil
+}
+
+// Passing reports whether an operation failed for lack of space or file descriptors, and may be tried again.
+func Passing(err error) bool {
+	if errors.Is(err, errSync) {
+		return false
+	}
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}

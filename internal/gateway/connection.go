@@ -70,6 +70,7 @@ type connection struct {
 	awaitsOk     bool
 
 	flow
+	holding
 }
 
 func (g *Gateway) open(conn net.Conn, security *tls.ConnectionState) *connection {
@@ -320,6 +321,7 @@ func (c *connection) close() {
 		return
 	}
 	c.setState(closed)
+	c.partial = 0
 	if c.abandon(); c.cancelLogin != nil {
 		c.cancelLogin()
 	}
@@ -327,5 +329,7 @@ func (c *connection) close() {
 	c.heartbeat.Stop()
 	c.blockCheck.Stop()
 	c.writer.Close()
+	c.recharge()
+	c.countOutput()
 	delete(c.gateway.connections, c)
 }

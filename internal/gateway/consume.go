@@ -20,6 +20,8 @@ type consuming struct {
 	consumers []*consumer
 	lastTag   uint64
 	unacked   unacked
+	// runs is what the budget knows of unacked.
+	runs int
 	// lines have delivered here, so closing waits for their settles.
 	lines map[*courier.Line]struct{}
 
@@ -44,9 +46,9 @@ type consumer struct {
 	active, cancelling bool
 
 	prefetch, unacked int64
-	// owed is the bytes of credit that deliveries have used.
-	owed   int64
-	hungry bool
+	// window is the bytes that may be on their way, and owed those of it that are not granted.
+	window, owed int64
+	hungry       bool
 
 	// replyTo is the address of a direct reply consumer.
 	replyTo  []byte
@@ -69,7 +71,7 @@ func (ch *channel) consume(m *amqp.BasicConsume) *amqp.Error {
 		return amqp.Errorf(amqp.NotAllowed, "attempt to reuse consumer tag '%s'", m.ConsumerTag)
 	}
 	return ch.withLine(m.Queue, func(record *catalog.Queue, line *courier.Line) *amqp.Error {
-		c := &consumer{channel: ch, tag: m.ConsumerTag, queue: record.ID, line: line, arguments: m.Arguments, noAck: m.NoAck, exclusive: m.Exclusive, owed: deliveryWindow}
+		c := &consumer{channel: ch, tag: m.ConsumerTag, queue: record.ID, line: line, arguments: m.Arguments, noAck: m.NoAck, exclusive: m.Exclusive, window: firstWindow, owed: firstWindow}
 		priority, timeout, err := topology.ReadConsumer(m.Arguments, record)
 		if err != nil {
 			return err
@@ -188,7 +190,7 @@ func (c *consumer) Deliver(ids message.Range, redelivered bool, messages []byte)
 		conn.commit(amqp.AppendContent(out, ch.number, properties, body, conn.frameMax))
 	}
 	ch.delivered(delivery{tag: first, ids: ids, line: c.line, consumer: c, deadline: c.deadline()}, c.noAck, redelivered)
-	if c.owed += int64(len(messages)); c.owed >= deliveryWindow/4 {
+	if c.owed += int64(len(messages)); c.owed >= c.window/4 {
 		ch.replenish.Schedule()
 	}
 }

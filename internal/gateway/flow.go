@@ -56,12 +56,12 @@ type flow struct {
 	heartbeat *loop.Timer
 	silence   int
 	sent      bool
-	// uncounted is the output since the last write ended.
-	uncounted int
+	// uncounted is the output since the last write ended, and output what the budget knows to be unwritten.
+	uncounted, output int
 }
 
 func (c *connection) full() bool {
-	return (c.outOfCredit() || c.ahead || c.backlogged > maxBacklogged || c.replies > maxUnread) && c.state <= running
+	return (c.outOfCredit() || c.overBudget() || c.ahead || c.backlogged > maxBacklogged || c.replies > maxUnread) && c.state <= running
 }
 
 func (c *connection) outOfCredit() bool {
@@ -70,11 +70,18 @@ func (c *connection) outOfCredit() bool {
 }
 
 // unread reports whether the client has yet to take too much of what it asked for.
-func (c *connection) unread() bool { return c.replies > maxReplies }
+func (c *connection) unread() bool {
+	return c.replies > maxReplies || c.replies > maxShare && c.gateway.budget.tight()
+}
 
 func (c *connection) countUnanswered(bytes int) {
 	c.unanswered += bytes
-	c.gateway.unanswered += bytes
+	if c.gateway.unanswered += bytes; bytes < 0 {
+		c.recharge()
+		if b := &c.gateway.budget; len(b.waiting) > 0 && (c.unanswered == 0 || b.held <= b.limit) {
+			b.timer.Reset(0)
+		}
+	}
 }
 
 // stall reports whether the reader must wait for wake.
@@ -84,12 +91,17 @@ func (c *connection) stall() bool {
 	}
 	c.stalledAt = c.gateway.loop.Now()
 	c.watchBlocking()
+	c.awaitBudget()
 	return true
 }
 
 func (c *connection) unstall() {
-	if !c.stalledAt.IsZero() && !c.full() {
-		c.stalledAt = time.Time{}
+	switch {
+	case c.stalledAt.IsZero():
+	case c.full():
+		c.awaitBudget()
+	default:
+		c.stalledAt, c.heardAt = time.Time{}, c.gateway.loop.Now()
 		c.wake <- struct{}{}
 	}
 }
@@ -98,6 +110,16 @@ func (c *connection) commit(output []byte) {
 	before := c.writer.Backlog()
 	c.writer.Commit(output)
 	c.sent, c.uncounted = true, c.uncounted+c.writer.Backlog()-before
+	c.countOutput()
+}
+
+func (c *connection) countOutput() {
+	backlog := c.writer.Backlog()
+	if c.state == closed {
+		backlog = 0 // it goes within the linger time
+	}
+	c.gateway.budget.output += backlog - c.output
+	c.output = backlog
 }
 
 func (c *connection) commitReply(output []byte, size int) {
@@ -109,10 +131,11 @@ func (c *connection) written() {
 	c.bytesOut.Add(c.gateway.loop.Now(), c.uncounted)
 	c.gateway.counts.BytesOut += int64(c.uncounted)
 	c.uncounted = 0
+	c.countOutput()
 	if c.writer.Failed() && !c.stalledAt.IsZero() {
 		c.close() // its reader cannot notice
 	}
-	unread := c.unread()
+	unread := c.replies > maxShare
 	if c.replies = min(c.replies, c.writer.Backlog()); unread && !c.unread() {
 		for _, ch := range c.sortedChannels() {
 			ch.resume.Schedule()
@@ -161,6 +184,8 @@ func (c *connection) checkBlocking() {
 		reason = "low on disk"
 	case held:
 		reason = "a queue's disk is behind"
+	case !c.stalledAt.IsZero() && now.Sub(c.stalledAt) >= blockAfter && c.queued:
+		reason = "low on memory"
 	case !c.stalledAt.IsZero() && now.Sub(c.stalledAt) >= blockAfter && !c.unread():
 		reason = "waiting for a queue's owner"
 	}

@@ -38,6 +38,8 @@ type Options struct {
 	// What connection.tune proposes. Heartbeat is in seconds.
 	Heartbeat, ChannelMax, FrameMax int
 	MaxMessageSize                  int
+	// MemoryLimit is the node's. The gateway budgets parts of it.
+	MemoryLimit int64
 
 	Defaults topology.Defaults
 	// ConsumerTimeout is for consumers that name none, on queues that name none. It is 0 for never.
@@ -57,6 +59,7 @@ type Gateway struct {
 	// unanswered is the bytes of all publishes that the courier has, those of closed connections too.
 	unanswered int
 	memoryLow  bool
+	budget     budget
 	properties amqp.Properties // scratch
 
 	tally   tally
@@ -71,6 +74,7 @@ type Gateway struct {
 func New(l *loop.Real, options Options) *Gateway {
 	g := &Gateway{Options: options, loop: l, connections: map[*connection]struct{}{}, vhosts: map[string]*vhostTraffic{}, accessVersion: 1}
 	g.tally.flush, g.counts.Failures = l.NewTask(g.flushTally), map[courier.Failure]int{}
+	g.budget.limit, g.budget.timer = int(max(options.MemoryLimit/8, 8<<20)), l.NewTimer(g.shareBudget)
 	return g
 }
 
@@ -116,7 +120,10 @@ func (g *Gateway) read(c *connection) {
 	var stalled bool
 	turn := func() {
 		before := len(data)
-		data, need = c.receive(data)
+		c.partial, c.heardAt = 0, g.loop.Now()
+		if data, need = c.receive(data); need > 0 {
+			c.partial = len(data)
+		}
 		c.bytesIn.Add(g.loop.Now(), before-len(data))
 		g.counts.BytesIn += int64(before - len(data))
 		stalled = c.stall()

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// deliveryWindow is the bytes that may be on their way to a consumer, whatever its prefetch.
-	deliveryWindow = 512 << 10
+	// The bytes that may be on their way to a consumer, whatever its prefetch, grow from firstWindow as long as it reads them.
+	firstWindow, maxWindow = 32 << 10, 512 << 10
 	// maxOutput is the unwritten output above which no consumer's window is renewed.
 	maxOutput = 256 << 10
 	unlimited = 1 << 50
@@ -57,9 +57,9 @@ func (ch *channel) grantCredit() {
 			count = c.room()
 		}
 		switch {
-		case c.owed < deliveryWindow/4:
-		case conn.writer.Backlog() <= maxOutput:
-			size, c.owed = c.owed, 0
+		case c.owed < c.window/4, !c.noAck && c.prefetch == 0 && ch.crowded():
+		case conn.writer.Backlog() <= maxOutput && !ch.gateway.budget.tight() || conn.writer.Backlog() == 0:
+			size = c.renew()
 		case !ch.starved:
 			ch.starved, conn.starved = true, append(conn.starved, ch)
 		}
@@ -70,6 +70,20 @@ func (ch *channel) grantCredit() {
 	if ch.pool > 0 {
 		ch.sharePool()
 	}
+}
+
+// renew returns the bytes of credit to grant.
+func (c *consumer) renew() (size int64) {
+	window := min(2*c.window, maxWindow)
+	if !c.active {
+		window = c.window
+	} else if c.channel.gateway.budget.tight() {
+		window = max(c.window/2, firstWindow)
+	}
+	c.owed, c.window = c.owed+window-c.window, window
+	size = max(c.owed, 0)
+	c.owed -= size
+	return size
 }
 
 // sharePool divides a global prefetch among consumers whose queues may be on

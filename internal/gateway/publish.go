@@ -193,7 +193,9 @@ func (ch *channel) publish(m message.Message) *amqp.Error {
 // track counts a message as sent to some queues, and returns its tag if it needs one.
 func (ch *channel) track(m message.Message, queues int) uint64 {
 	ch.conn.awaitsMemory = ch.gateway.memoryLow
-	ch.unanswered += queues
+	if ch.unanswered += queues; len(m) > maxShare {
+		ch.conn.largest = len(m)
+	}
 	ch.conn.countUnanswered(queues * (len(m) + messageCost))
 	if !ch.confirms.enabled && !ch.mandatory {
 		return 0

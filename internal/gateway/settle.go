@@ -105,6 +105,7 @@ func (ch *channel) delivered(d delivery, noAck, redelivered bool) {
 		return
 	}
 	ch.unacked.add(d)
+	ch.countRuns()
 	ch.countUnacked(d, 1)
 }
 
@@ -123,6 +124,7 @@ func (ch *channel) settle(tag uint64, multiple bool, how settlement) *amqp.Error
 	} else if tag == 0 && multiple {
 		return nil
 	}
+	defer ch.countRuns()
 	if !ch.unacked.take(tag, multiple, func(d delivery) {
 		if ch.tx != nil {
 			ch.tx.settles = append(ch.tx.settles, pendingSettle{d, how})
@@ -140,6 +142,7 @@ func (ch *channel) requeueAll() {
 		ch.settleDelivery(d, requeue)
 	}
 	ch.unacked = nil
+	ch.countRuns()
 }
 
 func (ch *channel) settleDelivery(d delivery, how settlement) {

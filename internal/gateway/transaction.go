@@ -63,11 +63,14 @@ func (ch *channel) selectTx() *amqp.Error {
 
 func (ch *channel) postpone(m message.Message) *amqp.Error {
 	tx, size := ch.tx, len(m)+len(ch.routing)+4*messageCost
-	if tx.size+size > maxTransaction {
-		return amqp.Errorf(amqp.PreconditionFailed, "the transaction's messages take more than %d bytes; commit more often", maxTransaction)
+	b := &ch.gateway.budget
+	if limit := min(maxTransaction, 2*b.limit); tx.size+size > limit {
+		return amqp.Errorf(amqp.PreconditionFailed, "the transaction's messages take more than %d bytes; commit more often", limit)
+	} else if b.transactions > 2*b.limit && tx.size+size > maxShare || b.transactions > 3*b.limit {
+		return amqp.Errorf(amqp.PreconditionFailed, "the node's open transactions take more than %d bytes; commit more often", 2*b.limit)
 	}
 	tx.size += size
-	ch.conn.assembling += size
+	b.transactions += size
 	tx.publishes = append(tx.publishes, pendingPublish{slices.Clone(m), slices.Clone(ch.routing), ch.mandatory, ch.gateway.loop.Now()})
 	return nil
 }
@@ -87,8 +90,8 @@ func (ch *channel) endTx(commit bool) *amqp.Error {
 	tx.settles, tx.failed, tx.committed = nil, false, func(struct{}) {}
 	ch.rollBack()
 	defer func() { ch.routing = nil }()
-	for _, p := range publishes {
-		ch.routing, ch.mandatory = p.routing, p.mandatory
+	for i, p := range publishes {
+		ch.routing, ch.mandatory, publishes[i] = p.routing, p.mandatory, pendingPublish{}
 		if err := ch.publish(p.restamped(ch.gateway.loop.Now())); err != nil {
 			tx.settles = settles
 			return err
@@ -145,6 +148,7 @@ func (ch *channel) rollBack() {
 		}
 		slices.SortFunc(ch.unacked, func(a, b delivery) int { return cmp.Compare(a.tag, b.tag) })
 	}
-	ch.conn.assembling -= tx.size
+	ch.gateway.budget.transactions -= tx.size
+	ch.countRuns()
 	tx.publishes, tx.settles, tx.size = nil, nil, 0
 }

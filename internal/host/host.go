@@ -38,9 +38,11 @@ type Options struct {
 // Host belongs to a loop.
 type Host struct {
 	Options
-	loop    *loop.Loop
-	begunAt time.Time
-	offered map[ident.Queue]ident.Epoch
+	loop         *loop.Loop
+	begunAt      time.Time
+	offered      map[ident.Queue]ident.Epoch
+	withdrawing  map[ident.Queue]bool
+	lostMessages int
 	// boot is 0 while the node has none, and then nothing is led or deleted.
 	boot                    ident.Boot
 	owners                  map[ident.Queue]*owner
@@ -70,7 +72,7 @@ func New(l *loop.Loop, options Options) *Host {
 	h := &Host{
 		Options: options, loop: l, owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{},
 		followers: map[ident.Queue]*follower{}, ownerLinks: map[ident.Node]peer.Link{}, backupLinks: map[ident.Node]peer.Link{},
-		pressed: map[ident.Queue]struct{}{}, offered: map[ident.Queue]ident.Epoch{},
+		pressed: map[ident.Queue]struct{}{}, offered: map[ident.Queue]ident.Epoch{}, withdrawing: map[ident.Queue]bool{},
 	}
 	h.ticker, h.wake = l.NewTimer(h.tick), l.NewTask(h.wakeOwners)
 	h.Store.Start(h)
@@ -82,6 +84,7 @@ func New(l *loop.Loop, options Options) *Host {
 func (h *Host) Begin(boot ident.Boot) {
 	h.boot, h.begunAt = boot, h.loop.Now()
 	clear(h.offered)
+	clear(h.withdrawing)
 	h.Store.Reported()
 	for _, id := range h.Store.Queues() {
 		switch {

@@ -45,6 +45,8 @@ type owner struct {
 	gatherUntil time.Time
 	handover    handover
 	abandonment
+	// damages wait for the queue to open.
+	damages  []damage
 	securing securing
 	// ready and held follow the queue's depth, for its rate of change.
 	ready, held meter.Counter
@@ -200,7 +202,9 @@ func (o *owner) work() {
 }
 
 func (o *owner) serve() {
-	o.admit()
+	if o.admit(); len(o.damages) > 0 {
+		o.handleDamage()
+	}
 	if o.outbox != nil {
 		o.sendLetters()
 	}

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/replica"
 )
@@ -77,31 +75,4 @@ func (o *owner) quiet() bool {
 
 func (o *owner) claim() *catalog.Claim {
 	return &catalog.Claim{Queue: o.record.ID, Epoch: o.record.Epoch}
-}
-
-// Damaged implements store.Observer. The owner makes way for a healthy copy. If it is the last, it gives the messages up.
-func (h *Host) Damaged(id ident.Queue, ids message.Range, err error) {
-	o := h.owners[id]
-	switch {
-	case o == nil || o.queue == nil || o.disowning:
-	case len(o.record.InSync) == 1:
-		o.queue.Discard(ids, &o.removed)
-		if o.outbox != nil {
-			o.outbox.Discard(ids, &o.removed)
-		}
-		if o.removed.Len() > 0 {
-			h.Log.Error("messages are damaged, and lost, since the queue has no other copy in sync", "queue", o.record.Name, "messages", o.removed.Len(), "error", err)
-		}
-		o.logDead()
-	default:
-		h.Log.Error("a queue's copy is damaged; it makes way for another, and is rebuilt", "queue", o.record.Name, "error", err)
-		o.disowning = true
-		h.Consensus.Insist(catalog.Command{Disown: o.claim()}, func(catalog.Outcome) {
-			o.disowning = false
-			o.flush.Schedule()
-			if record := h.Catalog.Queue(id); record != nil && !slices.Contains(record.InSync, h.Node) && h.followers[id] == nil && h.Store.Has(id) {
-				h.Store.Copy(id).Distrust()
-			}
-		})
-	}
 }

@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
+	"hash/crc32"
 	"os"
 	"slices"
 
@@ -17,9 +17,10 @@ import (
 
 // What a data directory holds.
 const (
-	identityFile      = "node.json"
-	newIdentityFile   = "node.json.new"
-	catalogFile       = "catalog.db"
+	identityFile    = "node.json"
+	newIdentityFile = "node.json.new"
+	// spareIdentityFile stands in if the other is damaged.
+	spareIdentityFile = "node.mirror"
 	messagesDirectory = "messages"
 
 	directoryFormat = 1
@@ -33,12 +34,45 @@ type identity struct {
 	Cluster ident.Cluster `json:"cluster,string"`
 	Salt    uint64        `json:"salt,string"`
 	Witness bool          `json:"witness,omitempty"`
+	// Checksum is the CRC-32C of the JSON of the other fields.
+	Checksum uint32 `json:"checksum,omitempty"`
+}
+
+func (i identity) sum() uint32 {
+	i.Checksum = 0
+	data, _ := json.Marshal(i) // it holds nothing that JSON cannot
+	return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))
+}
+
+// readIdentity takes the first file that is intact, and also returns what is wrong with either.
+func (d *dataDirectory) readIdentity() (damage []error, err error) {
+	for _, name := range []string{identityFile, spareIdentityFile} {
+		var read identity
+		data, err := os.ReadFile(d.Path(name))
+		if err == nil {
+			err = json.Unmarshal(data, &read)
+		}
+		switch {
+		case read.Format > directoryFormat && d.Node == 0:
+			return nil, fmt.Errorf("%s has format version %d, and this Warren reads version %d; run a newer Warren", d.Path(name), read.Format, directoryFormat)
+		case err != nil || read.Checksum != read.sum():
+			damage = append(damage, fmt.Errorf("%s is damaged: %w", d.Path(name), cmp.Or(err, errors.New("it fails its checksum"))))
+		case d.Node == 0:
+			d.identity = read
+		}
+	}
+	if d.Node == 0 {
+		return damage, fmt.Errorf("%w; restore it, or choose another --data-dir", damage[0])
+	}
+	return damage, nil
 }
 
 // dataDirectory is a locked data directory.
 type dataDirectory struct {
 	*disk.System
 	identity
+	// damage is what was wrong with one of the identity files.
+	damage []error
 }
 
 // randomID is never 0, nor one of the ids at the top that Raft reserves.
@@ -70,7 +104,7 @@ func (d *dataDirectory) identify(path, name string) error {
 	if err != nil {
 		return fmt.Errorf("cannot use the data directory: %w; choose another --data-dir", err)
 	}
-	if !slices.Contains(names, identityFile) {
+	if !slices.Contains(names, identityFile) && !slices.Contains(names, spareIdentityFile) {
 		if slices.ContainsFunc(names, func(name string) bool { return name != "lost+found" && name != newIdentityFile }) {
 			return fmt.Errorf("%s is not empty and has no %s, so it is not Warren's; choose an empty --data-dir", path, identityFile)
 		}
@@ -78,15 +112,9 @@ func (d *dataDirectory) identify(path, name string) error {
 		d.identity = identity{Format: directoryFormat, Name: cmp.Or(name, host, "warren"), Node: ident.Node(randomID()), Salt: randomID()}
 		return d.save()
 	}
-	data, err := os.ReadFile(d.Path(identityFile))
-	if err == nil {
-		err = json.Unmarshal(data, &d.identity)
-	}
-	switch {
-	case d.Format > directoryFormat:
-		return fmt.Errorf("%s has format version %d, and this Warren reads version %d; run a newer Warren", path, d.Format, directoryFormat)
-	case err != nil || d.Format == 0 || d.Node == 0 || d.Name == "":
-		return fmt.Errorf("cannot read %s: %w; restore it, or choose another --data-dir", d.Path(identityFile), cmp.Or(err, errors.New("a field is missing")))
+	switch d.damage, err = d.readIdentity(); {
+	case err != nil:
+		return err
 	case name != "" && name != d.Name && d.Cluster == 0:
 		d.Name = name
 		return d.save()
@@ -96,21 +124,27 @@ func (d *dataDirectory) identify(path, name string) error {
 	return nil
 }
 
-// save replaces the identity file in one step.
+// save replaces each identity file in one step.
 func (d *dataDirectory) save() error {
+	d.Checksum = d.sum()
 	data, err := json.MarshalIndent(d.identity, "", "  ")
 	if err != nil {
 		return err
 	}
-	file, err := d.Create(newIdentityFile)
-	if err != nil {
-		return fmt.Errorf("cannot write to the data directory: %w; correct its permissions, or choose another --data-dir", err)
+	for _, name := range []string{identityFile, spareIdentityFile} {
+		file, err := d.Create(newIdentityFile)
+		if err != nil {
+			return fmt.Errorf("cannot write to the data directory: %w; correct its permissions, or choose another --data-dir", err)
+		}
+		_, err = file.WriteAt(append(data, '\n'), 0)
+		if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+			return err
+		}
+		if err := d.Rename(newIdentityFile, name); err != nil {
+			return err
+		}
 	}
-	_, err = file.WriteAt(append(data, '\n'), 0)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return errors.Join(d.Rename(newIdentityFile, identityFile), d.Sync())
+	return d.Sync()
 }
 
 // checkWitness keeps a member to the part that it joined in.
@@ -124,20 +158,4 @@ func (d *dataDirectory) checkWitness(witness bool) error {
 	default:
 		return fmt.Errorf("node '%s' is a witness; add --witness, or choose an empty --data-dir", d.Name)
 	}
-}
-
-// checkCatalog refuses a member whose Raft state is gone, since it might vote
-// twice. A node in no cluster drops what an interrupted founding left.
-func (d *dataDirectory) checkCatalog() error {
-	if d.Cluster == 0 {
-		if err := d.Remove(catalogFile); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
-	}
-	info, err := os.Stat(d.Path(catalogFile))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
-		return fmt.Errorf("%s is missing or empty", d.Path(catalogFile))
-	}
-	return err
 }

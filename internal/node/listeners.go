@@ -58,7 +58,7 @@ func (p *process) probePorts() error {
 	return probe("--cluster", p.settings.Cluster)
 }
 
-func (p *process) openListeners(kinds []portKind) (opened []listener, err error) {
+func (p *process) openListeners(kinds []portKind, claim socket.Claim) (opened []listener, err error) {
 	for _, kind := range kinds {
 		for _, address := range kind.addresses {
 			l := listener{protocol: kind.protocol, flag: kind.flag}
@@ -66,6 +66,7 @@ func (p *process) openListeners(kinds []portKind) (opened []listener, err error)
 				closeListeners(opened)
 				return nil, err
 			}
+			l.Listener = p.descriptors.Limit(l.Listener, claim)
 			if kind.security != nil {
 				l.tls = p.certificates[kind.protocol].Config()
 			}
@@ -90,7 +91,7 @@ func (p *process) announce(listeners []listener) {
 }
 
 func (p *process) openHTTP(api *httpapi.Server) (err error) {
-	if p.httpListeners, err = p.openListeners(httpPorts(p.settings)); err != nil {
+	if p.httpListeners, err = p.openListeners(httpPorts(p.settings), socket.ForOperators); err != nil {
 		return err
 	}
 	for _, l := range p.httpListeners {
@@ -125,7 +126,7 @@ func (p *process) serveHTTP(l listener, handler http.Handler) {
 }
 
 func (p *process) openAMQP() (err error) {
-	if p.amqpListeners, err = p.openListeners(amqpPorts(p.settings)); err != nil {
+	if p.amqpListeners, err = p.openListeners(amqpPorts(p.settings), socket.ForClients); err != nil {
 		return err
 	}
 	p.announce(p.amqpListeners)

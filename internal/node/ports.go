@@ -11,6 +11,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/peer"
+	"github.com/warrenmq/warren/internal/socket"
 )
 
 func listen(flag, address string) (net.Listener, error) {
@@ -73,7 +74,7 @@ func (p *process) openClusterPort(ctx context.Context) (err error) {
 // same turn, so that it never tells anyone that it is in none.
 func (p *process) startMesh() {
 	if p.mesh == nil && p.clusterListener != nil {
-		p.mesh = peer.NewMesh(p.loop, p.clusterListener, peer.Options{Node: p.directory.Node, Address: p.advertised, Security: p.security, Log: p.log})
+		p.mesh = peer.NewMesh(p.loop, p.descriptors.Limit(p.clusterListener, socket.ForNodes), peer.Options{Node: p.directory.Node, Address: p.advertised, Security: p.security, Log: p.log})
 	}
 }
 

@@ -48,7 +48,7 @@ type process struct {
 	fatal    chan error
 
 	directory   *dataDirectory
-	catalogDisk *consensus.Bolt
+	catalogDisk *consensus.Files
 	store       *store.Store
 
 	// certificates holds those of "amqp/ssl" and "https", where the node has such a listener.
@@ -62,6 +62,7 @@ type process struct {
 	core            *Core
 	gateway         *gateway.Gateway
 	reporter        *report.Reporter
+	descriptors     socket.Descriptors
 	metrics         *metrics.Metrics
 	// definitions have yet to be imported.
 	definitions []definitionsFile
@@ -70,6 +71,7 @@ type process struct {
 // Run runs a node until the context ends, or something fails that it cannot work without.
 func Run(ctx context.Context, settings config.Node, log *slog.Logger) error {
 	p := &process{settings: settings, log: log, loop: loop.NewReal(), metrics: metrics.New(), ready: make(chan struct{}, 1), fatal: make(chan error, 1)}
+	p.descriptors.Log = log
 	defer func() {
 		p.loop.Stop()
 		for _, cleanup := range slices.Backward(p.cleanups) {
@@ -143,8 +145,10 @@ func (p *process) openData() (err error) {
 	if err := p.directory.checkWitness(p.settings.Witness); err != nil {
 		return err
 	}
-	if err := p.directory.checkCatalog(); err != nil {
-		return unusable(err)
+	// Whatever has a newer format must be refused before anything is written.
+	stored, err := p.readCatalog()
+	if err != nil {
+		return err
 	}
 	messages, err := disk.OpenSystem(p.directory.Path(messagesDirectory))
 	if err != nil {
@@ -163,11 +167,7 @@ func (p *process) openData() (err error) {
 		return err
 	}
 	p.cleanups = append(p.cleanups, func() { _ = p.store.Close() })
-	if p.catalogDisk, err = consensus.OpenBolt(p.directory.Path(catalogFile)); err != nil {
-		return unusable(err)
-	}
-	p.cleanups = append(p.cleanups, func() { _ = p.catalogDisk.Close() })
-	return nil
+	return p.mend(stored)
 }
 
 func unusable(err error) error {
@@ -214,7 +214,7 @@ func (p *process) startCore() (err error) {
 		Elsewhere: func(of catalog.Access, done func(gateway.Usage)) { p.reporter.Elsewhere(of, done) },
 		Checker:   auth.NewChecker(s.LoopbackUsers), Mechanisms: s.Mechanisms, HandshakeTimeout: s.HandshakeTimeout,
 		CertificateLogin: auth.CertificateLogin{From: s.CertificateLogin, NameType: s.CertificateNameType, NameIndex: s.CertificateNameIndex},
-		Heartbeat:        s.Heartbeat, ChannelMax: s.ChannelMax, FrameMax: s.FrameMax, MaxMessageSize: int(s.MaxMessageSize), ConsumerTimeout: s.ConsumerTimeout,
+		Heartbeat:        s.Heartbeat, ChannelMax: s.ChannelMax, FrameMax: s.FrameMax, MaxMessageSize: int(s.MaxMessageSize), MemoryLimit: int64(s.MemoryLimit), ConsumerTimeout: s.ConsumerTimeout,
 		Defaults: topology.Defaults{Factor: s.DefaultFactor, Locator: placement.Named(s.Locator), QueueType: catalog.QueueType(s.DefaultQueueType)},
 	})
 	p.reporter = report.New(p.loop, report.Options{

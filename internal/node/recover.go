@@ -3,8 +3,6 @@ package node
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/consensus"
@@ -21,24 +19,12 @@ type Survivor struct {
 
 // Recover makes the stopped node of a data directory the only voter of its cluster, unless it is only to look.
 func Recover(path string, dryRun bool) (survivor Survivor, err error) {
-	if _, err := os.Stat(filepath.Join(path, identityFile)); err != nil {
-		return survivor, fmt.Errorf("%s is not a node's data directory: %w", path, err)
-	}
-	directory, err := openDataDirectory(path, "")
+	directory, err := openMember(path)
 	if err != nil {
 		return survivor, err
 	}
-	defer func() { err = errors.Join(err, directory.Close()) }()
-	if directory.Cluster == 0 {
-		return survivor, fmt.Errorf("node '%s' never joined a cluster", directory.Name)
-	} else if err := directory.checkCatalog(); err != nil {
-		return survivor, err
-	}
-	disk, err := consensus.OpenBolt(directory.Path(catalogFile))
-	if err != nil {
-		return survivor, err
-	}
-	defer func() { err = errors.Join(err, disk.Close()) }()
+	disk := consensus.NewFiles(directory)
+	defer func() { err = errors.Join(err, disk.Close(), directory.Close()) }()
 	state, term, err := consensus.Replay(disk)
 	if err != nil {
 		return survivor, err

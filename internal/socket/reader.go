@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/internal/buffer"
@@ -18,15 +19,24 @@ const (
 	shrinkAfter = 500 * time.Millisecond
 )
 
+// grown is what all of the process's read buffers take beyond idleSize. Past maxGrown, one grows beyond modestSize only to hold a frame.
+var grown atomic.Int64
+
+const maxGrown, modestSize = 32 << 20, 4 << 10
+
 // Read feeds a connection's bytes to consume until either fails. Consume gets
 // all that is unconsumed, and returns how much it used and how large the
 // incomplete frame behind that will be. It may block to stop the reading.
 // The connection's read deadline is Read's own.
 func Read(conn net.Conn, consume func(data []byte) (used, need int, err error)) error {
 	data := buffer.Get(idleSize)
-	defer func() { buffer.Put(data) }()
+	defer func() {
+		grown.Add(int64(idleSize - cap(data)))
+		buffer.Put(data)
+	}()
 	resize := func(size int) {
 		resized := append(buffer.Get(size), data...)
+		grown.Add(int64(cap(resized) - cap(data)))
 		buffer.Put(data)
 		data = resized
 	}
@@ -49,8 +59,10 @@ func Read(conn net.Conn, consume func(data []byte) (used, need int, err error)) 
 				data = data[:copy(data, data[used:])]
 			}
 			// Grow only as bytes arrive: announcing a large frame reserves nothing.
-			if filled && (cap(data) < busySize || cap(data) < need) {
+			if roomy := grown.Load() < maxGrown; filled && roomy && (cap(data) < busySize || cap(data) < need) {
 				resize(min(8*cap(data), max(busySize, need)))
+			} else if len(data) == cap(data) || filled && cap(data) < modestSize {
+				resize(2 * cap(data))
 			}
 		}
 		if errors.Is(readErr, os.ErrDeadlineExceeded) {

@@ -94,10 +94,7 @@ func (c *Copy) load(l *lane, id message.ID) {
 				s.observer.Damaged(c.queue, message.Range{First: id, End: intact.id}, err)
 			}
 		case err != nil:
-			if err.Error() != s.cache.failure {
-				s.cache.failure = err.Error()
-				s.options.Log.Error("cannot read a queue's next message; trying again", "queue_id", uint64(c.queue), "error", err)
-			}
+			s.noteUnreadable(c, err)
 			s.loop.After(retryDelay, finish)
 			return
 		default:

@@ -1,6 +1,9 @@
 package store
 
 import (
+	"errors"
+	"syscall"
+
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/ident"
@@ -23,11 +26,12 @@ func (s *Store) Doubtful() (queues []ident.Queue, all bool) {
 // damaged journal files stay, so that a restart finds the damage again.
 func (s *Store) Reported() {
 	s.journalDamaged = false
+	s.startScrubbing()
 	s.noteActivity()
 }
 
 func (s *Store) noteJournalDamage(err error) {
-	s.journalDamaged = true
+	s.journalDamaged, s.findings = true, append(s.findings, Finding{Err: err})
 	s.options.Log.Error("the journal is damaged; each queue on this node is rebuilt from another copy, or else keeps what is intact and may have lost messages",
 		"error", err)
 }
@@ -37,8 +41,33 @@ func (c *Copy) lose(ids *message.Set, err error) {
 	before := c.live.Len()
 	c.live.RemoveAll(ids)
 	c.journaled.RemoveAll(ids)
+	c.store.findings = append(c.store.findings, Finding{c.queue, before - c.live.Len(), err})
 	c.store.options.Log.Error("messages are damaged; the queue is rebuilt from another copy, or else has lost them",
 		"queue_id", uint64(c.queue), "messages", before-c.live.Len(), "error", err)
+}
+
+// noteUnreadable logs an error once. If it is the device's, another copy may do better.
+func (s *Store) noteUnreadable(c *Copy, err error) {
+	if err.Error() != s.cache.failure {
+		s.cache.failure = err.Error()
+		s.options.Log.Error("cannot read a queue's messages; trying again", "queue_id", uint64(c.queue), "error", err)
+	}
+	if errors.Is(err, syscall.EIO) && !c.dropped {
+		s.observer.Damaged(c.queue, message.Range{}, err)
+	}
+}
+
+// findBlockIn returns the first intact block, from an offset on, that lies within some ids, and its size. That is 0 if there is none.
+func findBlockIn(data []byte, number uint64, offset int64, ids message.Range) (blockPlace, int64) {
+	for ; offset+blockHeaderSize <= int64(len(data)); offset++ {
+		rest := data[offset:]
+		size, held := parseBlockHeader(rest)
+		if held.First >= ids.First && held.First < held.End && held.End <= ids.End && size >= blockHeaderSize && size <= int64(len(rest)) &&
+			order.Uint32(rest) == checksum(rest[4:size], number) {
+			return blockPlace{held.First, offset}, size
+		}
+	}
+	return blockPlace{}, 0
 }
 
 // skipDamage finds the first intact block that ends above the read's id, or
@@ -55,16 +84,16 @@ func (r segmentRead) skipDamage(directory disk.Directory, ids message.Range) (bl
 		if _, err := file.ReadAt(data, 0); err != nil {
 			return err
 		}
-		for offset := int64(segmentHeaderSize); offset+blockHeaderSize <= size; offset++ {
-			rest := data[offset:]
-			length, held := parseBlockHeader(rest)
-			if held.First < ids.First || held.End > ids.End || held.End <= r.id || length < blockHeaderSize || length > int64(len(rest)) {
-				continue
-			}
-			if order.Uint32(rest) == checksum(rest[4:length], r.number) {
-				place = blockPlace{held.First, offset}
+		for offset := int64(segmentHeaderSize); ; {
+			found, size := findBlockIn(data, r.number, offset, ids)
+			if size == 0 {
 				break
 			}
+			if _, held := parseBlockHeader(data[found.offset:]); held.End > r.id {
+				place = found
+				break
+			}
+			offset = found.offset + size
 		}
 		return nil
 	})

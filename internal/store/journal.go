@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/wire"
 )
@@ -37,10 +38,12 @@ type batch struct {
 	offset int64
 	data   []byte
 	// opens is set on the first batch of a file.
-	opens   *fileHeader
-	ticket  uint64
-	copies  []*Copy
-	waiters []func()
+	opens *fileHeader
+	// finished belongs to the worker.
+	finished bool
+	ticket   uint64
+	copies   []*Copy
+	waiters  []func()
 }
 
 // The journal lays records out in batches and files. The next batch forms
@@ -61,6 +64,8 @@ type journal struct {
 	unsynced       int
 	lastSize       int
 	unused         *batch
+	// failing is set while the disk has no room for a write. With rolling, the next batch begins a file.
+	failing, rolling bool
 }
 
 // append adds a record, and returns the file that will hold it.
@@ -95,8 +100,8 @@ func (j *journal) batchFor(size int) *batch {
 	j.ticket++
 	*b = batch{file: j.newest, offset: alignUp(j.end, sizes.Alignment), ticket: j.ticket, copies: b.copies[:0]}
 	// A record that no file has room for gets one to itself, which grows to hold it.
-	if b.offset > sizes.Alignment && b.offset+batchHeaderSize+int64(size) > limit {
-		j.newest++
+	if b.offset > sizes.Alignment && b.offset+batchHeaderSize+int64(size) > limit || j.rolling {
+		j.newest, j.rolling = j.newest+1, false
 		b.opens = j.nextHeader(b.offset)
 		b.file, b.offset = j.newest, sizes.Alignment
 		j.store.checkDisk()
@@ -112,6 +117,12 @@ func (j *journal) nextHeader(previousEnd int64) *fileHeader {
 		Magic: journalMagic, Version: formatVersion, Number: j.newest, Oldest: j.oldest,
 		Size: options.JournalFile, Alignment: options.Alignment, PreviousEnd: previousEnd, Salt: options.Salt,
 	}
+}
+
+// roll begins a new file, so that the present one retires.
+func (j *journal) roll() {
+	j.rolling = true
+	j.append(recordFlushed, j.store.begin(0), nil)
 }
 
 // notify has a copy told when the last batch is synced.
@@ -158,15 +169,23 @@ func (j *journal) write() {
 	})
 }
 
-// run gives the worker a job whose failure ends the node.
+// run gives the worker a job. It waits out a full disk, and any other failure ends the node.
 func (j *journal) run(work func() error, done func()) {
 	var err error
 	j.worker.Submit(func() { err = work() }, func() {
-		if err != nil {
-			j.store.options.Fatal(fmt.Errorf("writing the journal: %w", err))
-			return
+		s, failed := j.store, j.failing
+		switch j.failing = disk.Passing(err); {
+		case j.failing:
+			if !failed {
+				s.options.Log.Error("cannot write the journal; trying again", "error", err)
+			}
+			s.maintenance.Schedule()
+			s.loop.After(retryDelay/4, func() { j.run(work, done) })
+		case err != nil:
+			s.options.Fatal(fmt.Errorf("writing the journal: %w", err))
+		default:
+			done()
 		}
-		done()
 	})
 }
 

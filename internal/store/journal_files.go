@@ -37,26 +37,37 @@ type journalFiles struct {
 	header    fileHeader
 	written   int64 // how far current has ever been written
 	hasSpare  bool
+	proof     []byte
 }
 
+// write may be repeated after an error that is disk.Passing.
 func (f *journalFiles) write(b *batch) error {
-	if b.opens != nil {
+	if b.opens != nil && b.opens.Number != f.header.Number {
 		if err := f.open(*b.opens); err != nil {
 			return err
 		}
 	}
-	b.data = f.header.finishBatch(b.data, b.offset)
+	if !b.finished {
+		b.data, b.finished = f.header.finishBatch(b.data, b.offset), true
+	}
 	if _, err := f.current.WriteAt(b.data, b.offset); err != nil {
 		return err
 	}
-	if end := b.offset + int64(len(b.data)); end > f.written && end < f.header.Size && len(b.data) < len(zeros)/8 {
+	end := b.offset + int64(len(b.data))
+	if end > f.written && end < f.header.Size && len(b.data) < len(zeros)/8 {
 		n, err := f.current.WriteAt(zeros[:min(int64(len(zeros)), f.header.Size-end)], end)
 		if err != nil {
 			return err
 		}
 		f.written = end + int64(n)
 	}
-	return f.current.Sync()
+	if err := disk.Synced(f.current); err != nil {
+		return err
+	}
+	// The next batch overwrites this one. Until then it shows that the last was whole, so that damage there cannot pass for a torn write.
+	f.proof = f.header.finishBatch(appendRecord(append(f.proof[:0], zeros[:batchHeaderSize]...), recordFlushed, []byte{0}, nil), end)
+	_, err := f.current.WriteAt(f.proof, end)
+	return err
 }
 
 // finishBatch fills in a batch's header and pads it to whole pages, so that no
@@ -104,13 +115,13 @@ func (f *journalFiles) install(file disk.File, header fileHeader) error {
 	if _, err := file.WriteAt(order.AppendUint32(encoded, checksum(encoded)), 0); err != nil {
 		return err
 	}
-	if err := file.Sync(); err != nil {
+	if err := disk.Synced(file); err != nil {
 		return err
 	}
 	if err := f.directory.Rename(spareName, fileName(journalPrefix, header.Number)); err != nil {
 		return err
 	}
-	return f.directory.Sync()
+	return disk.Synced(f.directory)
 }
 
 // recycle keeps a retired file as the spare. Recovery ignores retired files, so this needs no sync.

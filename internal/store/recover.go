@@ -20,16 +20,32 @@ import (
 // it belongs before the loop has other work. It keeps what is intact of
 // damaged files, and distrusts the copies that may have lost something.
 func Recover(l *loop.Loop, options Options) (*Store, error) {
-	s := &Store{
+	s, j, leftovers, err := load(l, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.resume(); err != nil {
+		return nil, err
+	}
+	s.journal, s.findings = j, nil
+	if s.diskFree, err = options.Directory.Free(); err != nil {
+		return nil, err
+	}
+	return s, leftovers()
+}
+
+// load only reads. It returns the function that removes the files which are not needed.
+func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers func() error, err error) {
+	s = &Store{
 		options: options, loop: l, copies: map[ident.Queue]*Copy{}, head: make([]byte, 0, 256),
 		writer: l.NewWorker(), prober: l.NewWorker(), cache: cache{reader: l.NewWorker()},
 	}
 	s.maintenance, s.sweeper.timer = l.NewTask(s.maintain), l.NewTimer(s.sweep)
 	names, err := options.Directory.List()
 	if err != nil {
-		return nil, err
+		return nil, nil, nil, err
 	}
-	j := &journal{store: s, worker: l.NewWorker(), files: &journalFiles{directory: options.Directory}, oldest: 1}
+	j = &journal{store: s, worker: l.NewWorker(), files: &journalFiles{directory: options.Directory}, oldest: 1}
 	j.flush = l.NewTask(j.write)
 	for _, name := range names {
 		if number, ok := fileNumber(journalPrefix, name); ok {
@@ -47,24 +63,17 @@ func Recover(l *loop.Loop, options Options) (*Store, error) {
 		err = damage(options.Directory.Path(""), "it has no journal files")
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, nil, err
 	}
 	needed := map[uint64]bool{}
 	for _, c := range s.copiesWhere(func(*Copy) bool { return true }) {
 		if whole, err := c.assemble(needed); err != nil {
-			return nil, err
+			return nil, nil, nil, err
 		} else if !whole || s.journalDamaged {
 			s.tainted = append(s.tainted, c)
 		}
 	}
-	if err := j.resume(); err != nil {
-		return nil, err
-	}
-	s.journal = j
-	if s.diskFree, err = options.Directory.Free(); err != nil {
-		return nil, err
-	}
-	return s, s.removeLeftovers(names, needed)
+	return s, j, func() error { return s.removeLeftovers(names, needed) }, nil
 }
 
 func (s *Store) recovering() bool { return s.journal == nil }
@@ -235,6 +244,13 @@ func (s *Store) checkSegment(g *segment) error {
 		size, err := file.Size()
 		if err == nil && size < g.length {
 			return damage(path, "it has %d of its %d bytes", size, g.length)
+		}
+		header := make([]byte, segmentHeaderSize)
+		if err == nil {
+			_, err = file.ReadAt(header, 0)
+		}
+		if newer := checkSegmentHeader(path, header); err == nil && !errors.Is(newer, ErrDamaged) {
+			return newer // damage there costs no message, and the scrub reports it
 		}
 		return err
 	})

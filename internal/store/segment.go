@@ -35,7 +35,7 @@ type blockPlace struct {
 }
 
 const (
-	segmentHeaderSize = 12 // magic, version
+	segmentHeaderSize = 16 // magic, version, checksum
 	blockHeaderSize   = 20 // checksum, size with this header, first id, count
 )
 
@@ -45,7 +45,17 @@ func (s *Store) newSegment() *segment {
 }
 
 func appendSegmentHeader(out []byte) []byte {
-	return order.AppendUint32(buffer.Append(out, segmentMagic[:]), formatVersion)
+	header := order.AppendUint32(segmentMagic[:], formatVersion)
+	return order.AppendUint32(buffer.Append(out, header), checksum(header))
+}
+
+// checkSegmentHeader tells a flipped bit in the version from a newer format, by the checksum.
+func checkSegmentHeader(path string, data []byte) error {
+	const checked = segmentHeaderSize - 4
+	if len(data) < segmentHeaderSize || order.Uint32(data[checked:]) != checksum(data[:checked]) {
+		return damage(path, "the header fails its checksum")
+	}
+	return checkFormat(path, data, segmentMagic)
 }
 
 func appendBlock(out []byte, number uint64, ids message.Range, messages []byte) []byte {
@@ -117,9 +127,8 @@ func (r segmentRead) find(file disk.File, path string) (offset, size int64, err 
 		if _, err := file.ReadAt(header[:segmentHeaderSize], 0); err != nil {
 			return 0, 0, err
 		}
-		// The journal's version has been accepted, so no newer Warren has written here.
-		if checkFormat(path, header, segmentMagic) != nil {
-			return 0, 0, damage(path, "the header is not Warren's")
+		if err := checkSegmentHeader(path, header); err != nil {
+			return 0, 0, err
 		}
 	}
 	for offset = max(r.offset, segmentHeaderSize); offset+blockHeaderSize <= r.length; offset += size {

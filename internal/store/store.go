@@ -82,7 +82,7 @@ type Observer interface {
 	Synced(ident.Queue)
 	// Readable says that a Read which failed is worth repeating.
 	Readable(ident.Queue)
-	// Damaged says that live messages cannot be read, and never will be.
+	// Damaged says that live messages cannot be read, and never will be. With none, the device fails to read the copy for now.
 	Damaged(ident.Queue, message.Range, error)
 	PressureChanged(Pressure)
 }
@@ -108,6 +108,7 @@ type Store struct {
 	nextSegment uint64
 	maintenance *loop.Task
 	sweeper     sweeper
+	scrubber    scrubber
 	securing    []securing
 
 	memory          int
@@ -115,7 +116,8 @@ type Store struct {
 	pressure        Pressure
 	journalDamaged  bool
 	// tainted copies were found damaged by Recover, which may journal nothing.
-	tainted []*Copy
+	tainted  []*Copy
+	findings []Finding
 
 	prober   loop.Worker
 	probing  bool
@@ -241,7 +243,7 @@ func (s *Store) checkDisk() {
 func (s *Store) updatePressure() {
 	pressure := Relaxed
 	switch {
-	case s.diskFree < s.options.FreeLimit:
+	case s.diskFree < s.options.FreeLimit || s.journal.failing:
 		pressure = DiskLow
 	case s.memory > 2*s.options.Memory, s.journal.unsynced > s.options.Memory, s.surplusFiles() > maxSurplusFiles:
 		pressure = Behind

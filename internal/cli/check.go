@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warrenmq/warren/internal/node"
+)
+
+func newCheckCommand() *cobra.Command {
+	var checked node.Checked
+	cmd := reporting(&cobra.Command{
+		Use:   "check DIR",
+		Short: "Verify a stopped node's files",
+		Long:  "Read every file in a stopped node's data directory, and name each that is damaged. It changes nothing.",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return usageError(cmd, errors.New("give one data directory"))
+			}
+			return nil
+		},
+	}, func(_ *cobra.Command, args []string) (_ report, err error) {
+		checked, err = node.Check(args[0])
+		text := ""
+		for _, damage := range checked.Damage {
+			text += printable(damage) + "\n"
+		}
+		text += printable(fmt.Sprintf("Node %q has %s in %s.", checked.Name, counted(checked.Messages, "message"), counted(checked.Queues, "queue")))
+		if len(checked.Damage) == 0 {
+			text += " Its files are intact."
+		}
+		return report{checked, text + "\n"}, err
+	})
+	cmd.PostRunE = func(*cobra.Command, []string) error {
+		if len(checked.Damage) == 0 {
+			return nil
+		}
+		return fmt.Errorf("found %s; at its next start the node mends what it can, and rebuilds copies from other nodes", counted(len(checked.Damage), "fault"))
+	}
+	return cmd
+}

@@ -1,0 +1,181 @@
+package consensus
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+
+	"github.com/warrenmq/warren/internal/disk"
+)
+
+// The catalog is kept twice, so that damage to one file costs nothing. Each write to the mirror follows the log's sync, and is not waited for.
+const (
+	LogFile    = "catalog.log"
+	MirrorFile = "catalog.mirror"
+	// NewFile becomes one of them once it is whole.
+	NewFile = "catalog.new"
+)
+
+// minRoom is what a file has for batches beside its first. Its space is taken ahead, so a full disk stops no append.
+const minRoom = 1 << 20
+
+// Files is a Disk of two files that are only appended to, with one sync for each Save. A snapshot, or the end of the room, replaces them.
+type Files struct {
+	directory   disk.Directory
+	log, mirror disk.File
+	header      fileHeader
+	end         int64
+	// sequence numbers the last batch, across files.
+	sequence uint64
+	// Damage is what the last Load found wrong, whether or not it cost anything.
+	Damage []error
+}
+
+// NewFiles reads and writes nothing yet.
+func NewFiles(directory disk.Directory) *Files { return &Files{directory: directory} }
+
+// Open replaces the files with fresh ones, which syncs what they had and mends either from the other.
+// If they must exist, their absence is damage.
+func (f *Files) Open(mustExist bool) error {
+	var state Record
+	if mustExist {
+		var err error
+		if state, err = f.Load(); err != nil {
+			return err
+		}
+	}
+	return f.rewrite(state)
+}
+
+// Close closes the files.
+func (f *Files) Close() error {
+	if f.log == nil {
+		return nil
+	}
+	return errors.Join(f.log.Close(), f.mirror.Close())
+}
+
+// Load implements Disk. It changes nothing.
+func (f *Files) Load() (Record, error) {
+	var best reading
+	certain := false
+	f.Damage = nil
+	for _, name := range []string{LogFile, MirrorFile} {
+		data, err := f.read(name)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return Record{}, err
+		}
+		r, err := readFile(data)
+		if err != nil {
+			return Record{}, fmt.Errorf("%s: %w", f.directory.Path(name), err)
+		}
+		if r.damage != nil {
+			f.Damage = append(f.Damage, fmt.Errorf("%s is damaged: %w", f.directory.Path(name), r.damage))
+		}
+		if r.sequence > best.sequence {
+			best, certain = r, false
+		}
+		certain = certain || r.complete && r.sequence == best.sequence
+	}
+	best.state.Partial = best.state.Partial || !certain
+	f.sequence = max(f.sequence, best.sequence)
+	return best.state, nil
+}
+
+func (f *Files) read(name string) ([]byte, error) {
+	file, err := f.directory.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	size, err := file.Size()
+	data := make([]byte, size)
+	if err == nil && size > 0 {
+		_, err = file.ReadAt(data, 0)
+	}
+	return data, errors.Join(err, file.Close())
+}
+
+// Save implements Disk.
+func (f *Files) Save(changes []Record) error {
+	var body []byte
+	fits := true
+	for i := range changes {
+		if fits = fits && changes[i].Snapshot == nil; fits {
+			body = changes[i].append(body)
+		}
+	}
+	if !fits || f.end+batchSize(body)+alignment > f.header.Size {
+		return f.replace(changes)
+	}
+	batch := f.header.batch(body, f.end)
+	if _, err := f.log.WriteAt(batch, f.end); err != nil {
+		return err
+	}
+	if err := disk.Synced(f.log); err != nil {
+		return err
+	}
+	start := f.end
+	f.end, f.sequence = f.end+int64(len(batch)), f.sequence+1
+	seal := f.header.batch(nil, f.end)
+	_, logErr := f.log.WriteAt(seal, f.end)
+	_, mirrorErr := f.mirror.WriteAt(append(batch, seal...), start)
+	return errors.Join(logErr, mirrorErr)
+}
+
+func (f *Files) replace(changes []Record) error {
+	state, err := f.Load()
+	if err != nil {
+		return err
+	} else if len(f.Damage) == 2 && state.Partial {
+		return errors.Join(f.Damage...)
+	}
+	for _, change := range changes {
+		state.apply(change)
+	}
+	return f.rewrite(state)
+}
+
+func (f *Files) rewrite(state Record) error {
+	body := state.append(nil)
+	header := fileHeader{Magic: fileMagic, Version: formatVersion, Salt: rand.Uint64(), Sequence: f.sequence, Size: 2*(alignment+batchSize(body)) + minRoom}
+	data := append(header.encode(), header.batch(body, alignment)...)
+	end := int64(len(data))
+	data = append(data, header.batch(nil, end)...)
+	// Syncing space that has never been written costs a second trip to the device.
+	log, err := f.install(LogFile, append(data, make([]byte, minRoom)...), header.Size)
+	if err != nil {
+		return err
+	}
+	f.sequence++
+	mirror, err := f.install(MirrorFile, data, header.Size)
+	if err == nil {
+		err = errors.Join(disk.Synced(f.directory), f.Close())
+	}
+	if err != nil {
+		f.header.Size = 0 // the open files have lost their names, so the next Save must replace them too
+		return errors.Join(err, log.Close())
+	}
+	f.log, f.mirror, f.header, f.end = log, mirror, header, end
+	return nil
+}
+
+func (f *Files) install(name string, data []byte, size int64) (disk.File, error) {
+	file, err := f.directory.Create(NewFile)
+	if err != nil {
+		return nil, err
+	}
+	if err = file.Resize(size); err == nil {
+		_, err = file.WriteAt(data, 0)
+	}
+	if err == nil {
+		err = disk.Synced(file)
+	}
+	if err == nil {
+		err = f.directory.Rename(NewFile, name)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close(), f.directory.Remove(NewFile))
+	}
+	return file, nil
+}

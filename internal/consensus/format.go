@@ -1,0 +1,165 @@
+package consensus
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+const (
+	formatVersion = 1
+	// The header and each batch begin on a sector of their own.
+	alignment = 512
+	// A batch starts with its body's length and checksum, and the checksum of those, the file's salt and its offset.
+	// One with no body is a seal: it is written once the batch before is synced, and the next one overwrites it.
+	batchHeaderSize = 12
+)
+
+var (
+	fileMagic  = [8]byte{'W', 'A', 'R', 'R', 'E', 'N', 'C', 'L'}
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	order      = binary.LittleEndian
+)
+
+// fileHeader is followed by its checksum. Sequence is that of the last batch before this file's.
+type fileHeader struct {
+	Magic          [8]byte
+	Version        uint32
+	Salt, Sequence uint64
+	Size           int64
+}
+
+func (h fileHeader) encode() []byte {
+	data, _ := binary.Append(nil, order, h) // its fields have fixed sizes
+	return pad(order.AppendUint32(data, crc32.Checksum(data, castagnoli)))
+}
+
+func pad(data []byte) []byte { return append(data, make([]byte, -len(data)&(alignment-1))...) }
+
+func batchSize(body []byte) int64 {
+	return int64(batchHeaderSize+len(body)+alignment-1) &^ (alignment - 1)
+}
+
+func (h *fileHeader) checksumAt(head []byte, offset int64) uint32 {
+	return crc32.Update(crc32.Checksum(order.AppendUint64(order.AppendUint64(nil, h.Salt), uint64(offset)), castagnoli), castagnoli, head)
+}
+
+func (h *fileHeader) batch(body []byte, offset int64) []byte {
+	data := order.AppendUint32(order.AppendUint32(make([]byte, 0, batchSize(body)+alignment), uint32(len(body))), crc32.Checksum(body, castagnoli))
+	return pad(append(order.AppendUint32(data, h.checksumAt(data, offset)), body...))
+}
+
+func (h *fileHeader) startsBatch(data []byte, offset int64) bool {
+	return offset+batchHeaderSize <= int64(len(data)) && order.Uint32(data[offset+8:]) == h.checksumAt(data[offset:offset+8], offset)
+}
+
+func (h *fileHeader) bodyAt(data []byte, offset int64) ([]byte, bool) {
+	if !h.startsBatch(data, offset) {
+		return nil, false
+	}
+	rest, size := data[offset+batchHeaderSize:], int64(order.Uint32(data[offset:]))
+	if size > int64(len(rest)) || crc32.Checksum(rest[:size], castagnoli) != order.Uint32(data[offset+4:]) {
+		return nil, false
+	}
+	return rest[:size], true
+}
+
+// A reading is what is intact of a file, from its start on.
+type reading struct {
+	state    Record
+	sequence uint64
+	// complete means that no batch that was synced here is missing.
+	complete bool
+	damage   error
+}
+
+// readFile returns an error only for a newer format.
+func readFile(data []byte) (r reading, err error) {
+	var h fileHeader
+	size, err := binary.Decode(data, order, &h)
+	if err != nil || len(data) < size+crc32.Size {
+		return reading{damage: errors.New("it is missing, or too short for its header")}, nil
+	}
+	// The checksum tells a flipped bit in the version from a newer format.
+	known := h
+	known.Version = formatVersion
+	intact := order.Uint32(data[size:]) == order.Uint32(known.encode()[size:])
+	switch {
+	case h.Magic == fileMagic && h.Version > formatVersion && !intact:
+		return r, fmt.Errorf("it has format version %d, and this Warren reads version %d: run a newer Warren", h.Version, formatVersion)
+	case !intact || h != known || h.Magic != fileMagic:
+		return reading{damage: errors.New("the header fails its checksum")}, nil
+	case int64(len(data)) < h.Size:
+		r.damage = fmt.Errorf("it has %d of its %d bytes", len(data), h.Size)
+	}
+	r.readBatches(&h, data)
+	return r, nil
+}
+
+func (r *reading) readBatches(h *fileHeader, data []byte) {
+	offset := int64(alignment)
+	for count := uint64(1); ; count++ {
+		body, ok := h.bodyAt(data, offset)
+		if ok && len(body) == 0 {
+			r.complete = count > 1
+			return
+		} else if !ok || !r.state.read(body) {
+			break
+		}
+		offset, r.sequence = offset+batchSize(body), h.Sequence+count
+	}
+	// A batch is written only when all before it are synced, so anything later proves that this one was whole.
+	torn := offset > alignment
+	for later := offset + alignment; later < int64(len(data)) && torn; later += alignment {
+		torn = !h.startsBatch(data, later)
+	}
+	if r.complete = torn && r.damage == nil; !torn {
+		r.damage = errors.Join(r.damage, fmt.Errorf("the batch at offset %d was synced and fails its checksum", offset))
+	}
+}
+
+func appendMessage(out []byte, message proto.Message) []byte {
+	data, _ := proto.Marshal(message) // Raft's own messages are valid
+	return wire.AppendBytes(out, data)
+}
+
+func (r *Record) append(out []byte) []byte {
+	for _, flag := range []bool{r.Restart, r.Partial, r.HardState != nil, r.Snapshot != nil} {
+		out = wire.AppendBool(out, flag)
+	}
+	out = wire.AppendUint(appendMessage(appendMessage(out, r.HardState), r.Snapshot), len(r.Entries))
+	for _, entry := range r.Entries {
+		out = appendMessage(out, entry)
+	}
+	return out
+}
+
+// read applies a batch's changes, and reports whether they were well formed.
+func (r *Record) read(body []byte) bool {
+	for in := wire.NewReader(body); in.More(); {
+		change := Record{Restart: in.Bool(), Partial: in.Bool(), HardState: &pb.HardState{}, Snapshot: &pb.Snapshot{}}
+		hasState, hasSnapshot := in.Bool(), in.Bool()
+		err := errors.Join(proto.Unmarshal(in.Bytes(), change.HardState), proto.Unmarshal(in.Bytes(), change.Snapshot))
+		for range in.Count() {
+			entry := &pb.Entry{}
+			err, change.Entries = errors.Join(err, proto.Unmarshal(in.Bytes(), entry)), append(change.Entries, entry)
+		}
+		if err != nil || in.Err() != nil {
+			return false
+		}
+		if !hasState {
+			change.HardState = nil
+		}
+		if !hasSnapshot {
+			change.Snapshot = nil
+		}
+		r.apply(change)
+	}
+	return true
+}

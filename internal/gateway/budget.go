@@ -1,0 +1,129 @@
+package gateway
+
+import (
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/loop"
+)
+
+const (
+	// Over the budget, a connection may still hold an even share of it, within these bounds.
+	minShare, maxShare = 4 << 10, 256 << 10
+	budgetTick         = 50 * time.Millisecond
+	// silentPatience is how long a client may sit on part of a message while others wait for the room.
+	silentPatience = 3 * time.Second
+)
+
+// A budget bounds what all connections together hold of what they have sent: parts of
+// frames and messages, frames that wait their turn, and publishes that no queue has answered.
+//
+// Past it, the reading of each connection stops at its share. A message larger than that
+// could then never be completed, so one such connection at a time is favoured, and read on.
+type budget struct {
+	// held is the sum of the connections' charges.
+	limit, held int
+	// waiting connections are stopped for the budget's sake, in order.
+	waiting  []*connection
+	favoured *connection
+	timer    *loop.Timer
+	sweptAt  time.Time
+
+	// transactions is the bytes that await a commit, and output those that await a client.
+	transactions, output int
+	// runs counts the entries of all channels' unacknowledged deliveries.
+	runs int
+}
+
+// holding is a connection's part in the budget.
+type holding struct {
+	// partial is the bytes of a frame that has yet to arrive whole, and largest the size of the last large publish.
+	partial, largest int
+	charge           int
+	heardAt          time.Time
+	queued           bool
+}
+
+// recharge counts a message for many queues about once, as the courier keeps it once.
+func (c *connection) recharge() {
+	charge := c.partial + c.assembling + c.backlogged + min(c.unanswered, maxUnanswered+c.largest)
+	c.gateway.budget.held += charge - c.charge
+	c.charge = charge
+}
+
+func (c *connection) overBudget() bool {
+	b := &c.gateway.budget
+	if c.recharge(); b.held <= b.limit {
+		return false
+	}
+	return c.charge > min(max(b.limit/max(len(c.gateway.connections), 1), minShare), maxShare) && (b.favoured != c || c.unanswered > 0)
+}
+
+// awaitBudget puts a connection whose reading has stopped in line.
+func (c *connection) awaitBudget() {
+	if b := &c.gateway.budget; !c.queued && c.overBudget() {
+		c.queued, b.waiting = true, append(b.waiting, c)
+		if b.favoured == c {
+			b.favoured = nil
+		}
+		b.timer.Start(0)
+	}
+}
+
+// shareBudget lets those go on for whom there is room now.
+func (g *Gateway) shareBudget() {
+	b, now := &g.budget, g.loop.Now()
+	if b.held > b.limit && now.Sub(b.sweptAt) > silentPatience/4 {
+		b.sweptAt = now
+		g.evictSilent()
+	}
+	if c := b.favoured; c != nil && (c.state > running || c.partial+c.assembling == 0 || now.Sub(c.heardAt) > 2*budgetTick) {
+		b.favoured = nil
+	}
+	// Each that is woken is counted as taking a share, or all would rush in at once.
+	room := b.limit - b.held
+	b.waiting = slices.DeleteFunc(b.waiting, func(c *connection) bool {
+		switch {
+		case c.stalledAt.IsZero():
+		case b.favoured == nil && c.unanswered == 0 && c.partial+c.assembling > 0 && b.held > b.limit && b.held-c.charge <= 2*b.limit:
+			b.favoured = c
+		case c.overBudget() || room < 0 && b.held <= b.limit:
+			return false
+		}
+		room -= maxShare
+		c.queued = false
+		c.unstall()
+		return true
+	})
+	if len(b.waiting) > 0 {
+		b.timer.Start(budgetTick)
+	}
+}
+
+// evictSilent closes the connections that have stopped in the middle of a frame or a message by themselves.
+func (g *Gateway) evictSilent() {
+	for c := range g.connections {
+		if c.stalledAt.IsZero() && c.partial+c.assembling > minShare && g.loop.Now().Sub(c.heardAt) > silentPatience {
+			c.fail(amqp.Errorf(amqp.ResourceError, "the node is short of memory, and this connection has left a message unfinished for %v", silentPatience), 0)
+			c.close()
+		}
+	}
+}
+
+// tight reports whether so much output awaits slow clients that consumers should get little at a time.
+func (b *budget) tight() bool { return b.output > b.limit }
+
+// crowded reports whether a channel has so many scattered deliveries unacknowledged that it must settle some before it gets more.
+func (ch *channel) crowded() bool {
+	// A run also has its ranges in the courier and in its queue.
+	const runCost, minRuns = 256, 1024
+	b := &ch.gateway.budget
+	return b.runs*runCost > b.limit && len(ch.unacked) > minRuns
+}
+
+// countRuns follows a change of the channel's unacknowledged deliveries.
+func (ch *channel) countRuns() {
+	ch.gateway.budget.runs += len(ch.unacked) - ch.runs
+	ch.runs = len(ch.unacked)
+}

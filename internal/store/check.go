@@ -1,0 +1,57 @@
+package store
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
+)
+
+// Finding is damage. Queue is 0 where it may concern any.
+type Finding struct {
+	Queue ident.Queue
+	// Messages counts the live ones that are known to be lost from this copy.
+	Messages int
+	Err      error
+}
+
+// Checked is what a directory holds.
+type Checked struct {
+	Queues, Messages int
+	Findings         []Finding
+}
+
+// Check reads all that a recovery would need, and every segment to its end. It changes nothing.
+func Check(directory disk.Directory) (checked Checked, err error) {
+	l := loop.NewReal()
+	defer l.Stop()
+	s, _, _, err := load(l.Loop, Options{Sizes: DefaultSizes, Directory: directory, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return checked, err
+	}
+	checked.Findings = s.findings
+	for _, c := range s.copiesWhere(func(*Copy) bool { return true }) {
+		checked.Queues, checked.Messages = checked.Queues+1, checked.Messages+c.live.Len()
+		for _, l := range c.lanes {
+			for _, g := range l.segments {
+				lost, err := verifySegment(directory, g.number, g.length, g.ids)
+				finding := Finding{Queue: c.queue, Err: err}
+				for _, ids := range lost {
+					finding.Messages += c.live.CountWithin(ids)
+				}
+				if err != nil {
+					checked.Findings = append(checked.Findings, finding)
+				}
+			}
+		}
+	}
+	names, err := directory.List()
+	for _, name := range names {
+		if _, orphan := fileNumber(orphanPrefix+segmentPrefix, name); orphan {
+			checked.Findings = append(checked.Findings, Finding{Err: fmt.Errorf("%s was set aside after earlier damage, and is not served", directory.Path(name))})
+		}
+	}
+	return checked, err
+}
