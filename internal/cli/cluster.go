@@ -81,7 +81,7 @@ func newClusterStatus(overview management.Overview, nodes []management.Node, que
 	}
 	holders := 0
 	for _, node := range nodes {
-		if !node.Witness {
+		if !node.Witness && !node.BeingDrained {
 			holders++
 		}
 		if node.Role == "leader" {
