@@ -34,9 +34,20 @@ func (c *Catalog) drain(command *Drain) Outcome {
 	default:
 		member := *known
 		member.Draining = command.Draining
-		c.putMember(member)
+		if c.putMember(member); known.Draining && !member.Draining {
+			c.callOffDrain(member.ID)
+		}
 		c.reviewQueues()
 		return Done
+	}
+}
+
+// callOffDrain cancels the moves that a drain has made. Those that a user asked for name an owner.
+func (c *Catalog) callOffDrain(node ident.Node) {
+	for _, queue := range c.MovingQueues() {
+		if first := queue.Moves[0]; len(queue.Moves) == 1 && first.From == node && !first.Lead {
+			c.setMoves(&SetMoves{Queue: queue.ID})
+		}
 	}
 }
 
