@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/warrenmq/warren/internal/management"
 )
@@ -23,8 +24,21 @@ type Response struct {
 // Request sends a GET as the given user, or without credentials if that is nil.
 func (n *Node) Request(user *url.Userinfo, path string) Response {
 	n.t.Helper()
+	return n.send(user, http.MethodGet, path, "")
+}
+
+// Post sends a JSON document, or none, as the default user.
+func (n *Node) Post(path, document string) Response {
+	n.t.Helper()
+	return n.send(Guest(), http.MethodPost, path, document)
+}
+
+func (n *Node) send(user *url.Userinfo, method, path, document string) Response {
+	n.t.Helper()
 	base := url.URL{Scheme: "http", User: user, Host: n.HTTPAddress}
-	response, err := httpClient.Get(base.String() + path)
+	request, err := http.NewRequest(method, base.String()+path, strings.NewReader(document))
+	Check(n.t, err)
+	response, err := httpClient.Do(request)
 	Check(n.t, err)
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(response.Body)

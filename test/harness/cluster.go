@@ -88,11 +88,11 @@ func (c *Cluster) Start() {
 	c.AwaitSettled()
 }
 
-// Add joins one more node to the running cluster.
-func (c *Cluster) Add() *Node {
+// Add joins one more node, with these further flags, to the running cluster.
+func (c *Cluster) Add(flags ...string) *Node {
 	c.t.Helper()
 	n := c.newNode()
-	n.Join = c.Nodes[0].Join
+	n.Join, n.Flags = c.Nodes[0].Join, append(n.Flags, flags...)
 	c.Start()
 	return n
 }
