@@ -73,6 +73,11 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.instance }} has taken over queues from a failed owner."
+      - alert: WarrenMessagesDamaged
+        expr: increase(warren_damaged_messages_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has lost messages to a damaged disk; its log names the queues."
       - alert: WarrenPublishesFail
         expr: rate(warren_nacks_total{cause!="queue_full"}[2m]) > 0
         for: 5m

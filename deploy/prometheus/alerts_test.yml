@@ -103,6 +103,18 @@ tests:
             exp_annotations: {summary: "n1 has taken over queues from a failed owner."}
       - {eval_time: 15m, alertname: WarrenFailover, exp_alerts: []}
 
+  - name: damaged messages are told
+    interval: 1m
+    input_series:
+      - {series: 'warren_damaged_messages_total{job="warren", instance="n1"}', values: 0 0 7+0x20}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WarrenMessagesDamaged, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WarrenMessagesDamaged
+        exp_alerts:
+          - exp_labels: {severity: critical, job: warren, instance: n1}
+            exp_annotations: {summary: "n1 has lost messages to a damaged disk; its log names the queues."}
+
   - name: a full queue is no fault
     interval: 1m
     input_series:

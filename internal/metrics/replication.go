@@ -14,6 +14,7 @@ func (p *page) replication() {
 	p.gauge("warren_cluster_queues_below_minimum", "Running queues with too few copies in sync to confirm, in the whole cluster.", cluster)(belowMinimum, p.cluster)
 	p.gauge("warren_cluster_copies_out_of_sync", "Copies that replicated queues should have in sync and do not, in the whole cluster.", cluster)(outOfSync, p.cluster)
 	p.counter("warren_failovers_total", "Queues that this node took over from a failed owner.")(float64(p.Failovers))
+	p.counter("warren_damaged_messages_total", "Messages that this node gave up because they were damaged and no copy had them whole.")(float64(p.LostMessages))
 }
 
 // copies names the queues behind those numbers.

@@ -51,6 +51,8 @@ type Share struct {
 	Listeners []management.Listener `json:"listeners,omitempty"`
 	Counts    gateway.Counts        `json:"counts,omitzero"`
 	Failovers int                   `json:"failovers,omitempty"`
+	// LostMessages were given up as damaged.
+	LostMessages int `json:"lost_messages,omitempty"`
 
 	// Depths are those of the queues that the node leads, and Traffic is what its own clients have had with any.
 	Depths  []host.Depth                      `json:"depths,omitempty"`
@@ -115,6 +117,7 @@ func (r *Reporter) gather(q Question) *Share {
 func (r *Reporter) gatherNode(s *Share) {
 	o := &r.options
 	s.Serving, s.Listeners, s.Counts, s.Failovers = o.Gateway.Serving(), slices.Clone(r.listeners), o.Gateway.Counts(), o.Host.Failovers()
+	s.LostMessages = o.Host.LostMessages()
 	s.Process = &management.Process{
 		Version: version.Warren, OSPid: strconv.Itoa(os.Getpid()), UptimeMillis: r.loop.Now().Sub(r.started).Milliseconds(),
 		Processors: runtime.NumCPU(), Goroutines: runtime.NumGoroutine(), Memory: r.memory, MemoryLimit: o.MemoryLimit, MemoryAlarm: r.memoryLow,
