@@ -106,6 +106,18 @@ func (h *Host) Begin(boot ident.Boot) {
 	h.reviewSessions()
 }
 
+// Recovered comes before the first Begin in a cluster that has been recovered. Its catalog may
+// have forgotten that a queue came here, and then this copy could be the only one.
+func (h *Host) Recovered() {
+	for _, id := range h.Store.Queues() {
+		record, messages := h.Catalog.Queue(id), h.Store.Copy(id).Live().Len()
+		if record != nil && !slices.Contains(record.Copies, h.Node) && messages > 0 {
+			h.Log.Error("the recovered catalog does not know of this node's copy of a queue; its messages are set aside, and not served",
+				"queue", record.Name, "messages", messages, "new_id", uint64(h.Store.SetAside(id)))
+		}
+	}
+}
+
 // End ends the boot: the node leads nothing any more.
 func (h *Host) End() {
 	h.boot = 0

@@ -67,6 +67,9 @@ func (c *Core) followOwnBoot() {
 		if self.Restored {
 			c.options.Log.Warn("the data directory is older than this node's last run; its copies of replicated queues are not trusted")
 		}
+		if c.boot-c.triedBoot > catalog.RecoveryGap {
+			c.Host.Recovered()
+		}
 		c.Host.Begin(c.boot)
 		c.Courier.Begin(c.boot)
 	case !self.Health.Alive():

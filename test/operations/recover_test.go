@@ -193,3 +193,18 @@ func TestDryRunFindsTheSurvivorThatKnowsMost(t *testing.T) {
 	lost[0].Launch()
 	harness.Equal(t, "exit status of a lost voter that starts after all", lost[0].AwaitExit(), 1)
 }
+
+func TestSurvivorKeepsACopyThatTheRecoveredCatalogNeverHeardOf(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 5)
+	source, stale, current := cluster.Nodes[0], cluster.Nodes[3], cluster.Nodes[4]
+	declareOn(t, source, "moved", nil, "the only copy of this")
+	stale.Stop()
+	run(t, current, "queue move moved --to "+current.Name)
+	harness.KillAll(cluster.Others(stale)...)
+
+	expect(t, recoverOn(stale), 0, "…only voter…")
+	stale.Start()
+	current.Start()
+	current.AwaitLog("set aside", "queue=moved", "messages=1")
+}
