@@ -38,6 +38,9 @@ func newClient(m *machine) *client {
 
 // spared reports whether promise 6 covers this client's use of a queue.
 func (c *client) spared(queue *ledger) bool {
+	if c.world.calm {
+		return true
+	}
 	if !c.world.gentle || c.machine.id != 1 {
 		return false
 	}
@@ -112,7 +115,7 @@ func (p *publisher) act() {
 		}
 		e := p.queue.add(p)
 		e.sentAt, e.pausedFor, e.persistent = w.Now(), c.machine.pausedFor, !p.queue.takesTransient() || !p.queue.allTransient && w.chance(1, 2)
-		e.version = p.queue.recordOn(w.machine(w.newest().Queue(p.queue.id).Owner)).Version
+		e.version = p.queue.recordOn(w.machine(p.queue.follow().Owner)).Version
 		p.sent, p.waiting = append(p.sent, e), append(p.waiting, e)
 		p.queue.compose(e)
 		queues := []ident.Queue{p.queue.id}
@@ -234,6 +237,7 @@ func (k *consumer) settle(id message.ID, e *entry) {
 	switch w := k.client.world; {
 	case k.client.closed || !w.draining && w.chance(1, 20):
 		k.line.Return(message.One(id))
+		e.returned = true
 	case k.queue.feature == mortal && w.chance(1, 5):
 		k.line.Reject(message.One(id))
 	default:

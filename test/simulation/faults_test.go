@@ -7,7 +7,7 @@ import (
 
 // victim prefers the machines whose loss matters: owners, their copies and the Raft leader.
 func (w *world) victim() *machine {
-	record := w.newest().Queue(pick(w, w.queues...).id)
+	record := pick(w, w.queues...).follow()
 	m := pick(w, w.machine(record.Owner), w.machine(record.Owner), w.machine(pick(w, record.Copies...)), pick(w, w.machines...))
 	if leader := m.core.Consensus.Leader(); leader != 0 && w.chance(1, 5) {
 		m = w.machine(leader)

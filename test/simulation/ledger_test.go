@@ -28,6 +28,8 @@ type ledger struct {
 	factor, minCopies int
 	feature           feature
 	rejects           bool
+	// Only a queue that is not durable may be gone.
+	durable, gone bool
 	// source is the queue that a sink gets its messages from.
 	source   *ledger
 	audience audience
@@ -40,6 +42,9 @@ type ledger struct {
 	exposed bool
 	// seen is the newest record that follow has looked at.
 	seen *catalog.Queue
+	// trap, unless nil, springs when the record reaches trapVersion.
+	trap        func()
+	trapVersion uint64
 
 	entries    []*entry
 	byBody     map[string]*entry
@@ -65,7 +70,7 @@ type entry struct {
 	confirmedIn, deliveredIn ident.Epoch
 
 	confirmed, delivered, unflagged, acked bool
-	rejected, unflaggedInSink              bool
+	rejected, returned, unflaggedInSink    bool
 	id                                     message.ID
 }
 
@@ -91,6 +96,13 @@ func (l *ledger) recordOn(m *machine) *catalog.Queue {
 func (l *ledger) follow() *catalog.Queue {
 	w, old := l.world, l.seen
 	record := w.newest().Queue(l.id)
+	if record == nil {
+		if !l.gone {
+			l.exposed = l.exposed || w.harmed != nil && slices.Equal(old.InSync, []ident.Node{w.harmed.id})
+			l.vanish()
+		}
+		return old
+	}
 	if w.harmed != nil {
 		l.exposed = l.exposed || len(record.InSync) == 1 && record.InSync[0] == w.harmed.id
 	} else if l.exposed && l.recordOn(w.machines[0]).Version == record.Version {
@@ -100,8 +112,12 @@ func (l *ledger) follow() *catalog.Queue {
 		return record
 	}
 	if l.managed {
-		w.note("%s has factor %d, epoch %d of lineage %d, owner %d, %d in sync of %d; secured: %v",
-			l.name, record.Factor, record.Epoch, record.Lineage, record.Owner, record.InSync, record.Copies, record.Secured)
+		w.note("%s has factor %d, epoch %d of lineage %d, owner %d, %d in sync of %d; secured: %v; moves: %v",
+			l.name, record.Factor, record.Epoch, record.Lineage, record.Owner, record.InSync, record.Copies, record.Secured, record.Moves)
+	}
+	if l.trap != nil && record.Version >= l.trapVersion {
+		w.After(w.anyScale(10*time.Millisecond), l.trap)
+		l.trap = nil
 	}
 	switch {
 	case !record.Secured && len(record.Copies) > 1:
@@ -135,8 +151,8 @@ func (l *ledger) confirmed(e *entry) {
 	// Whatever has changed since the message was sent, the owner may not have known of.
 	steady := e.version == record.Version
 	e.confirmed, e.confirmedIn = true, l.recordOn(e.publisher.client.machine).Lineage
-	e.safe = e.persistent || record.Secured && record.Lineage == e.confirmedIn || steady && record.Spreads()
-	if !e.safe || e.acked || l.feature == mortal || l.feature == delaying || !w.chance(1, 2) {
+	e.safe = e.persistent && l.durable || record.Secured && record.Lineage == e.confirmedIn || steady && record.Spreads()
+	if !e.safe || e.acked || l.gone || l.feature == mortal || l.feature == delaying || !w.chance(1, 2) {
 		return
 	}
 	inSync, keepers, minimum := record.InSync, 0, l.minCopies
@@ -162,7 +178,7 @@ func (l *ledger) confirmed(e *entry) {
 // checkLogs is what all the rules are for: every in-sync copy holds every committed entry.
 func (l *ledger) checkLogs() {
 	w, record := l.world, l.follow()
-	if !record.Secured {
+	if !record.Secured || l.gone {
 		return
 	}
 	logs := map[ident.Node]*replica.Log{}
@@ -200,6 +216,7 @@ func (l *ledger) delivered(body string, id message.ID, redelivered bool, lineage
 	case !e.delivered && l.audience != everyNode:
 		l.checkFirstDelivery(e)
 	}
+	l.checkCalmDelivery(e, redelivered)
 	e.deliveredIn = lineage
 	e.delivered, e.unflagged, e.id, l.byID[id] = true, e.unflagged || !redelivered, id, e
 	return e

@@ -104,6 +104,12 @@ func TestMutations(t *testing.T) {
 		{"a queue relaxes while it has other copies", []change{
 			{"catalog/copies.go", "q.Factor > 1 || len(q.Copies) > 1", "q.Factor > 1"},
 		}},
+		{"a move hands over before its destination has caught up", []change{
+			{"catalog/moves.go", "c.canSucceed(q, m.To)", "slices.Contains(q.Copies, m.To)"},
+		}},
+		{"a move hands over with the mark ahead of the deliveries", []change{
+			{"host/succession.go", "		o.markExactly()\n", ""},
+		}},
 		{"answers do not wait for the lease holders", []change{
 			{"consensus/leases.go", "h.expiry.After(now) {", "false {"},
 		}},

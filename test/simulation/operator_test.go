@@ -19,6 +19,8 @@ func (w *world) operate() {
 	pick(w,
 		w.changeFactor,
 		w.flickerFactor,
+		w.moveQueue,
+		w.drainNode,
 	)()
 }
 
@@ -33,9 +35,18 @@ func (w *world) order(command catalog.Command) {
 
 // chooseManaged leaves most queues as they were declared, since the checks are strictest for those.
 func (w *world) chooseManaged() {
+	// A delayed message may be transient, and then only a sink that stays replicated must keep it.
+	fixed := func(queue *ledger) bool { return queue.source != nil && queue.source.feature == delaying }
+	// A drain may change any queue.
+	if w.chance(1, 4) && !slices.ContainsFunc(w.queues, fixed) {
+		w.drainable = pick(w, w.machines...)
+	}
 	for _, queue := range w.queues {
-		// A delayed message may be transient, and then only a sink that stays replicated must keep it.
-		queue.managed = w.chance(1, 6) && (queue.source == nil || queue.source.feature != delaying)
+		queue.managed = w.drainable != nil || w.chance(1, 6) && !fixed(queue)
+	}
+	// Wild faults soon take a queue that is not durable.
+	if w.chance(1, 6) || w.gentle && w.chance(1, 2) {
+		w.declareAs(catalog.Definition{}, plain, pick(w, 1, 1, 2), 0).managed = true
 	}
 	kind, arguments := plain, amqp.Table(nil)
 	if w.chance(1, 4) {
@@ -70,12 +81,15 @@ func (w *world) ambush(queue *ledger) {
 	}
 	owner := w.machine(queue.follow().Owner)
 	owner.loop.WorkTime = max(owner.loop.WorkTime, pick(w, 0, 50*time.Millisecond))
-	w.After(w.anyScale(time.Second), func() {
-		if w.publishing && !w.healing {
-			owner.crash(pick(w, killed, off))
-			w.After(w.anyScale(2*time.Second), owner.revive)
-		}
-	})
+	w.After(w.anyScale(time.Second), func() { w.strike(owner) })
+}
+
+// strike crashes a machine of a wild world, now and then for longer than a move waits for it.
+func (w *world) strike(m *machine) {
+	if w.publishing && !w.healing && !w.gentle {
+		m.crash(pick(w, killed, off))
+		w.After(pick(w, w.anyScale(2*time.Second), w.anyScale(8*time.Second)), m.revive)
+	}
 }
 
 // setFactor deletes the queue's policy for a factor of 0.

@@ -87,7 +87,8 @@ func simulate(t *testing.T, seed uint64, output io.Writer) *world {
 }
 
 func (w *world) play() {
-	w.gentle = w.chance(1, 4)
+	w.calm = w.chance(1, 8)
+	w.gentle, w.zoned = w.calm || w.chance(1, 4), w.chance(1, 4)
 	size := pick(w, 3, 3, 4, 5)
 	for i := range size {
 		w.grow(i == 2 && w.chance(1, 5))
@@ -102,14 +103,20 @@ func (w *world) play() {
 	}
 	w.chooseManaged()
 	w.operate()
-	if w.publishing = true; w.gentle {
+	switch w.publishing = true; {
+	case w.calm:
+		w.runCalmly()
+	case w.gentle:
 		w.runGently(3)
-	} else {
+	default:
 		w.runWild(10 * time.Second)
 	}
 	w.mend()
 
 	w.publishing, w.draining = false, true
+	for _, queue := range w.queues {
+		queue.holdTime = min(queue.holdTime, 500*time.Millisecond) // the slowest consumers would take minutes over a backlog
+	}
 	w.await("the queues draining", 2*healTime, w.drained)
 	for _, queue := range w.queues {
 		queue.audit()
@@ -129,12 +136,16 @@ func (w *world) commit(command catalog.Command) {
 	m.loop.Do(func() {
 		m.core.Consensus.Propose(command, func(outcome catalog.Outcome) { done = outcome == catalog.Done })
 	})
-	w.await("a declare", 10*time.Second, func() bool { return done })
+	w.await("a command", 10*time.Second, func() bool { return done })
 }
 
 func (w *world) declare(kind feature, factor, minCopies int, arguments amqp.Table) *ledger {
+	return w.declareAs(catalog.Definition{Durable: true, Arguments: arguments}, kind, factor, minCopies)
+}
+
+func (w *world) declareAs(definition catalog.Definition, kind feature, factor, minCopies int) *ledger {
 	queue := w.newLedger(kind, factor)
-	definition := catalog.Definition{Vhost: catalog.DefaultVhost, Name: queue.name, Durable: true, Arguments: arguments}
+	definition.Vhost, definition.Name = catalog.DefaultVhost, queue.name
 	if factor > 1 {
 		definition.Factor, definition.MinCopies = factor, minCopies
 	}
@@ -144,7 +155,7 @@ func (w *world) declare(kind feature, factor, minCopies int, arguments amqp.Tabl
 
 func (w *world) track(queue *ledger, id ident.Queue) *ledger {
 	record := w.newest().Queue(id)
-	queue.seen = record
+	queue.seen, queue.durable = record, record.Durable
 	queue.id, queue.minCopies, w.queues = id, w.newest().MinCopies(record), append(w.queues, queue)
 	settings := record.Settings()
 	queue.rejects = settings.Overflow != catalog.DropHead
@@ -153,6 +164,7 @@ func (w *world) track(queue *ledger, id ident.Queue) *ledger {
 }
 
 // awaitHealth revives every machine, and waits until each queue has its copies, all in sync, and no others.
+// Every move and drain must have ended by then.
 func (w *world) awaitHealth() {
 	w.healing = true
 	defer func() { w.healing = false }()
@@ -162,11 +174,13 @@ func (w *world) awaitHealth() {
 		}
 		newest := w.newest()
 		return !slices.ContainsFunc(w.machines, func(m *machine) bool {
-			return m.client == nil || m.core.Catalog.Index() < w.answered || newest.Member(m.id).Health != catalog.Running ||
-				slices.ContainsFunc(m.store.Queues(), func(id ident.Queue) bool { return !slices.Contains(newest.Queue(id).Copies, m.id) })
+			return m.client == nil || m.core.Catalog.Index() < w.answered || newest.Member(m.id).Health != catalog.Running || m.drainPending() ||
+				slices.ContainsFunc(m.store.Queues(), func(id ident.Queue) bool {
+					return newest.Queue(id) == nil || !slices.Contains(newest.Queue(id).Copies, m.id)
+				})
 		}) && !slices.ContainsFunc(newest.Queues(), func(record *catalog.Queue) bool {
 			return newest.Down(record) || len(record.InSync) != newest.WantedCopies(record) || len(record.Copies) != len(record.InSync) ||
-				record.Secured != record.Spreads()
+				record.Secured != record.Spreads() || len(record.Moves) > 0
 		})
 	})
 }
@@ -187,11 +201,11 @@ func (w *world) drained() bool {
 }
 
 func (w *world) checkEmptyAfterFailover() {
-	w.gentle = false
+	w.gentle, w.calm = false, false
 	queue := pick(w, w.queues...)
 	w.run(50 * time.Millisecond) // for the last settles to reach the disks
 	before := queue.deliveries
-	w.machine(w.newest().Queue(queue.id).Owner).crash(killed)
+	w.machine(queue.follow().Owner).crash(killed)
 	w.run(w.anyScale(time.Second))
 	w.awaitHealth()
 	w.await("the queues draining again", healTime, w.drained)

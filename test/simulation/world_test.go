@@ -40,6 +40,11 @@ type world struct {
 	answered catalog.Index
 	// gentle worlds have one fault at a time and spare the first machine, whose clients must notice nothing.
 	gentle bool
+	// calm worlds are gentle ones with no fault at all. They spare every client, and redeliver nothing unasked.
+	calm  bool
+	zoned bool
+	// drainable is the machine that the operator drains and resumes, or nil.
+	drainable *machine
 	// harmed is the machine with a gentle world's fault, until all is healed.
 	harmed     *machine
 	publishing bool
@@ -67,6 +72,7 @@ type machine struct {
 	world    *world
 	id       ident.Node
 	name     string
+	zone     string
 	witness  bool
 	messages *disk.Memory
 	raft     consensus.MemoryDisk
@@ -142,7 +148,9 @@ func (w *world) newest() *catalog.Catalog {
 func (w *world) grow(witness bool) {
 	id := ident.Node(len(w.machines) + 1)
 	m := &machine{world: w, id: id, name: fmt.Sprint("n", int(id)), witness: witness, messages: disk.NewMemory(), fresh: true, power: killed}
-	w.machines = append(w.machines, m)
+	if w.machines = append(w.machines, m); w.zoned {
+		m.zone = pick(w, "a", "b", "c")
+	}
 	if first := w.machines[0]; m == first {
 		if err := consensus.Found(&m.raft, id, catalog.Found(catalog.Member{ID: id, Name: m.name}, catalog.DefaultVhost)); err != nil {
 			w.fail("founding: %v", err)
@@ -188,6 +196,7 @@ func (m *machine) start() {
 		}
 		m.core, err = node.NewCore(m.loop.Loop, node.CoreOptions{
 			Node: m.id, Address: m.name, Witness: m.witness, Timing: timing(), SnapshotEvery: 32, Disk: &m.raft, Store: m.store,
+			Zone: m.zone, MoveRate: pick[int64](w, 0, 16<<10),
 			Random: rand.New(rand.NewPCG(w.Random.Uint64(), 0)), Log: log, Fatal: fatal,
 			Ready: func(ident.Boot) { m.client = newClient(m) }, Lost: m.closeClient,
 		})
