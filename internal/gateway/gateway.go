@@ -49,7 +49,8 @@ type Options struct {
 // Gateway is all of a node's AMQP connections. Apart from Serve and Direct, its methods belong in a turn.
 type Gateway struct {
 	Options
-	loop *loop.Real
+	loop      *loop.Real
+	startedAt time.Time
 	// boot is 0 while connections are turned away.
 	boot        ident.Boot
 	connections map[*connection]struct{}
@@ -72,7 +73,7 @@ type Gateway struct {
 
 // New makes a Gateway, which turns connections away until Begin.
 func New(l *loop.Real, options Options) *Gateway {
-	g := &Gateway{Options: options, loop: l, connections: map[*connection]struct{}{}, vhosts: map[string]*vhostTraffic{}, accessVersion: 1}
+	g := &Gateway{Options: options, loop: l, startedAt: l.Now(), connections: map[*connection]struct{}{}, vhosts: map[string]*vhostTraffic{}, accessVersion: 1}
 	g.tally.flush, g.counts.Failures = l.NewTask(g.flushTally), map[courier.Failure]int{}
 	g.budget.limit, g.budget.timer = int(max(options.MemoryLimit/8, 8<<20)), l.NewTimer(g.shareBudget)
 	return g

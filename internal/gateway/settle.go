@@ -3,6 +3,7 @@ package gateway
 import (
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/courier"
@@ -31,8 +32,8 @@ type delivery struct {
 	ids      message.Range
 	line     *courier.Line
 	consumer *consumer
-	// deadline is when the consumer times out, in Unix milliseconds, or 0. Then line becomes nil, and settling does nothing.
-	deadline int64
+	// deadline is the gateway's uptime at which the consumer times out, or 0. Then line becomes nil, and settling does nothing.
+	deadline time.Duration
 }
 
 func (d delivery) endTag() uint64 { return d.tag + uint64(d.ids.Len()) }

@@ -8,25 +8,28 @@ import (
 
 // deadline returns when a delivery made now times out. It is rounded up by at
 // most a sixteenth, so that a run of deliveries stays one entry.
-func (c *consumer) deadline() int64 {
+func (c *consumer) deadline() time.Duration {
 	if c.timeout == 0 || c.noAck {
 		return 0
 	}
-	l := c.channel.gateway.loop
+	g := c.channel.gateway
 	if c.timer == nil {
-		c.timer = l.NewTimer(c.checkTimeout)
+		c.timer = g.loop.NewTimer(c.checkTimeout)
 	}
 	c.timer.Start(c.timeout)
-	step := max(c.timeout.Milliseconds()/16, 1)
-	return (l.Now().Add(c.timeout).UnixMilli()/step + 1) * step
+	step := max(c.timeout/16, time.Millisecond)
+	return ((g.uptime()+c.timeout)/step + 1) * step
 }
+
+// uptime is a clock that never jumps.
+func (g *Gateway) uptime() time.Duration { return g.loop.Now().Sub(g.startedAt) }
 
 func (c *consumer) checkTimeout() {
 	for _, d := range c.channel.unacked {
 		if d.consumer != c {
 			continue
 		}
-		if wait := time.UnixMilli(d.deadline).Sub(c.channel.gateway.loop.Now()); wait > 0 {
+		if wait := d.deadline - c.channel.gateway.uptime(); wait > 0 {
 			c.timer.Reset(wait)
 		} else {
 			c.timeOut()

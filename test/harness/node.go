@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"net"
 	"os"
 	"path/filepath"
@@ -26,6 +27,10 @@ type Node struct {
 	Environment []string
 	// Proxy, if set, is advertised in place of ClusterAddress.
 	Proxy *Proxy
+	// Binary, if set, is run in place of the usual build.
+	Binary string
+	// Wrapper is a command that is given the node's command line, and must exec it.
+	Wrapper []string
 
 	t    testing.TB
 	runs []*process
@@ -75,7 +80,8 @@ func (n *Node) Launch() {
 	if n.Secret != "" {
 		environment = append(environment, "WARREN_CLUSTER_SECRET="+n.Secret)
 	}
-	run, err := startProcess(binary, n.arguments(), environment)
+	command := slices.Concat(n.Wrapper, []string{cmp.Or(n.Binary, binary)}, n.arguments())
+	run, err := startProcess(command[0], command[1:], environment)
 	Check(n.t, err)
 	n.runs = append(n.runs, run)
 }
