@@ -56,7 +56,8 @@ func without(nodes []ident.Node, node ident.Node) []ident.Node {
 }
 
 func (c *Catalog) onVersion(change *Change, apply func(*Queue, []ident.Node) Outcome) Outcome {
-	if queue := c.queues[change.Queue]; queue != nil && queue.Version == change.Version && len(change.Nodes) > 0 {
+	unknown := func(node ident.Node) bool { return c.Member(node) == nil }
+	if queue := c.queues[change.Queue]; queue != nil && queue.Version == change.Version && len(change.Nodes) > 0 && !slices.ContainsFunc(change.Nodes, unknown) {
 		return apply(queue, change.Nodes)
 	}
 	return Outdated

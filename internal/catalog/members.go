@@ -77,6 +77,9 @@ func (c *Catalog) LastRun(id ident.Node) Index {
 }
 
 func (c *Catalog) leave(id ident.Node) {
+	if c.Member(id) == nil {
+		return
+	}
 	member := *c.Member(id)
 	member.Leaving = true
 	c.putMember(member)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -79,6 +80,9 @@ func Decode[T Snapshot | Batch](data []byte) (*T, error) {
 	value := new(T)
 	if err := decoder.Decode(value); err != nil {
 		return nil, fmt.Errorf("the catalog holds something that this Warren cannot read (%w): run a newer Warren", err)
+	}
+	if snapshot, is := any(value).(*Snapshot); is && !snapshot.coherent() {
+		return nil, errors.New("the catalog's snapshot lacks a record that it refers to")
 	}
 	return value, nil
 }

@@ -102,13 +102,26 @@ func Span(run []byte, count int) (size int) {
 func Count(run []byte) (count int, whole bool) {
 	for len(run) >= fixedSize {
 		size := int(binary.LittleEndian.Uint32(run))
-		if size < fixedSize || size > len(run) || size < Message(run).addressOffset() {
+		if size < fixedSize || size > len(run) || !Message(run[:size]).opens() {
 			break
 		}
 		run = run[size:]
 		count++
 	}
 	return count, len(run) == 0
+}
+
+// opens reports whether the parts that Open returns lie within the message.
+func (m Message) opens() bool {
+	at := m.addressOffset()
+	for range 2 {
+		if at >= len(m) {
+			return false
+		}
+		at += 1 + int(m[at])
+	}
+	size, n := binary.Uvarint(m[min(at, len(m)):])
+	return n > 0 && size <= uint64(len(m)-at-n)
 }
 
 // Persistent reports whether the publisher asked for the message to be on disk.

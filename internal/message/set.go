@@ -29,6 +29,16 @@ type Range struct{ First, End ID }
 // One is the range of a single id.
 func One(id ID) Range { return Range{id, id + 1} }
 
+// Run is the range of count ids from first on, as read from some input. That is malformed if they leave their lane.
+func Run(in *wire.Reader, first ID, count int) Range {
+	ids := Range{first, first + ID(count)}
+	if ids.End < first || ids.End.Lane() != first.Lane() {
+		in.Fail()
+		return Range{}
+	}
+	return ids
+}
+
 // Len is the number of ids in the range.
 func (r Range) Len() int { return int(r.End - r.First) }
 
@@ -190,7 +200,7 @@ func (s *Set) Read(in *wire.Reader) {
 	for range in.Count() {
 		first := previous + ID(in.Uint())
 		end := first + ID(in.Int())
-		if first < previous || end <= first {
+		if first < previous || end <= first || s.count+int(end-first) < 0 {
 			in.Fail()
 			return
 		}

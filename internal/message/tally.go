@@ -23,6 +23,8 @@ func (r Reason) String() string {
 // were counted together take the memory of one. The zero Tally is all zeros.
 type Tally struct{ bits []Set }
 
+const maxTallyBits = 63
+
 // Of returns an id's count.
 func (t *Tally) Of(id ID) (count int64) {
 	for i := range t.bits {
@@ -76,7 +78,12 @@ func (t *Tally) Append(out []byte) []byte {
 
 // Read replaces the counts with encoded ones.
 func (t *Tally) Read(in *wire.Reader) {
-	t.bits = make([]Set, in.Count())
+	bits := in.Count()
+	if bits > maxTallyBits {
+		in.Fail()
+		return
+	}
+	t.bits = make([]Set, bits)
 	for i := range t.bits {
 		t.bits[i].Read(in)
 	}

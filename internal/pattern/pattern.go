@@ -30,7 +30,7 @@ type Pattern struct {
 }
 
 // opening finds the start of each lookaround, and steps over what only looks like one.
-var opening = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?<?[=!]`)
+var opening = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\(\?<?[=!]|\(\?P?<__`)
 
 // Compile parses an expression.
 func Compile(source string) (Pattern, error) {
@@ -46,6 +46,8 @@ func Compile(source string) (Pattern, error) {
 		if name, found := groupNames[token]; found {
 			limit = maxLookaroundInstructions
 			return "(?P<" + name + ">"
+		} else if token[0] == '(' {
+			return "(?P<own__" // so that no group of the pattern's own passes for a lookaround
 		}
 		return token
 	})
@@ -61,7 +63,7 @@ func Compile(source string) (Pattern, error) {
 	case err != nil:
 	case len(compiled.Inst) > limit:
 		err = fmt.Errorf("the pattern '%s' is too complex", source)
-	case grouped == source:
+	case limit == maxInstructions:
 		p.plain, err = regexp.Compile(source)
 	default:
 		p.search = newProgram(compiled, names)

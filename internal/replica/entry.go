@@ -120,9 +120,9 @@ func (e *Entry) AppendHead(out []byte) []byte {
 	return out
 }
 
+// readRange reads the ids of messages that follow, so there are no more of them than bytes.
 func readRange(in *wire.Reader) message.Range {
-	first := message.ID(in.Uint())
-	return message.Range{First: first, End: first + message.ID(in.Int())}
+	return message.Run(in, message.ID(in.Uint()), in.Count())
 }
 
 // ReadEntry decodes an entry that takes the rest of the input, and aliases it.

@@ -63,7 +63,7 @@ func findBlockIn(data []byte, number uint64, offset int64, ids message.Range) (b
 		rest := data[offset:]
 		size, held := parseBlockHeader(rest)
 		if held.First >= ids.First && held.First < held.End && held.End <= ids.End && size >= blockHeaderSize && size <= int64(len(rest)) &&
-			order.Uint32(rest) == checksum(rest[4:size], number) {
+			intactBlock(rest[:size], number, held) {
 			return blockPlace{held.First, offset}, size
 		}
 	}

@@ -101,6 +101,9 @@ func (m *journalImage) records(end int64) (records []record, offset int64, err e
 		if !ok && err == nil {
 			err = damage(m.path, "the batch at offset %d was synced and fails its checksum", offset)
 		}
+		if offset >= int64(len(m.data)) {
+			break
+		}
 		for in := wire.NewReader(data); in.More(); {
 			records = append(records, record{recordKind(in.Uint()), in.Bytes()})
 		}

@@ -163,23 +163,21 @@ func (s *Store) replayRecords(image *journalImage, records []record) error {
 			in.Fail()
 		case r.kind == recordEntry:
 			final := replica.Index(in.Uint())
-			entry := replica.ReadEntry(&in)
-			c.accept(&entry, final, file)
+			if entry := replica.ReadEntry(&in); in.Err() == nil {
+				c.accept(&entry, final, file)
+			}
 		case r.kind == recordFinal:
 			c.Finalize(replica.Index(in.Uint()))
 		case r.kind == recordCheckpoint:
 			c.readState(&in, file)
 			c.checkpointBytes = len(r.body)
 		case r.kind == recordCarried:
-			first, messages := message.ID(in.Uint()), in.Rest()
-			count, whole := message.Count(messages)
-			if c.hold(c.lane(first.Lane()), message.Range{First: first, End: first + message.ID(count)}, messages, file); !whole {
-				in.Fail()
-			}
+			ids, messages := readMessages(&in)
+			c.hold(c.lane(ids.First.Lane()), ids, messages, file)
 		case r.kind == recordFill:
-			base, first, messages := replica.ReadPosition(&in), message.ID(in.Uint()), in.Rest()
-			count, _ := message.Count(messages)
-			c.fill(base, message.Range{First: first, End: first + message.ID(count)}, messages, file)
+			base := replica.ReadPosition(&in)
+			ids, messages := readMessages(&in)
+			c.fill(base, ids, messages, file)
 		case r.kind == recordInstall:
 			c.install(readImage(&in))
 		case r.kind == recordDistrust:
@@ -197,6 +195,16 @@ func (s *Store) replayRecords(image *journalImage, records []record) error {
 		}
 	}
 	return nil
+}
+
+// readMessages reads the first id, and then messages to the end.
+func readMessages(in *wire.Reader) (message.Range, []byte) {
+	first, messages := message.ID(in.Uint()), in.Rest()
+	count, whole := message.Count(messages)
+	if !whole {
+		in.Fail()
+	}
+	return message.Run(in, first, count), messages
 }
 
 // assemble finds each live message in a segment or among the blocks that

@@ -73,6 +73,15 @@ func parseBlockHeader(header []byte) (size int64, ids message.Range) {
 	return int64(order.Uint32(header[4:])), ids
 }
 
+// intactBlock reports whether a block passes its checksum and has a message for each id.
+func intactBlock(data []byte, number uint64, ids message.Range) bool {
+	if order.Uint32(data) != checksum(data[4:], number) {
+		return false
+	}
+	count, whole := message.Count(data[blockHeaderSize:])
+	return whole && count == ids.Len()
+}
+
 // segmentRead is a job: read about size bytes of blocks, beginning with the
 // one that ends above id, which is at or behind offset.
 type segmentRead struct {
@@ -101,7 +110,7 @@ func (r segmentRead) run(directory disk.Directory) (blocks []block, data []byte,
 			if size > int64(len(rest)) && end+size <= r.length {
 				break
 			}
-			if size < blockHeaderSize || size > int64(len(rest)) || order.Uint32(rest) != checksum(rest[4:size], r.number) {
+			if size < blockHeaderSize || size > int64(len(rest)) || !intactBlock(rest[:size], r.number, ids) {
 				if len(blocks) > 0 {
 					break // the blocks before the damage are still good
 				}
