@@ -49,6 +49,7 @@ type Mesh struct {
 	running    sync.WaitGroup
 	membership Membership
 	peers      map[ident.Node]*peer
+	lobby      lobby
 }
 
 type peer struct {
@@ -67,6 +68,7 @@ func NewMesh(l *loop.Real, listener net.Listener, options Options) *Mesh {
 	context.AfterFunc(m.ctx, func() { _ = listener.Close() })
 	m.running.Go(func() {
 		socket.Accept(listener, options.Log, func(conn net.Conn) {
+			m.lobby.enter(conn)
 			m.running.Go(func() { m.accept(tls.Server(conn, options.Security)) })
 		})
 	})
@@ -206,7 +208,8 @@ func (m *Mesh) failed(p *peer, address string, greeting hello, welcome Welcome, 
 func (m *Mesh) accept(conn *tls.Conn) {
 	defer m.closeAtStop(conn)()
 	var greeting hello
-	if conn.SetDeadline(time.Now().Add(helloTimeout)) != nil || readJSON(conn, &greeting) != nil {
+	err := errors.Join(conn.SetDeadline(time.Now().Add(helloTimeout)), conn.Handshake())
+	if m.lobby.leave(conn.NetConn()); err != nil || readJSON(conn, &greeting) != nil {
 		return // the dialer reports it, and a stranger is not worth a log line
 	}
 	unreachable := m.callBack(greeting.Join)
