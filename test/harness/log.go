@@ -18,3 +18,12 @@ func (n *Node) AwaitLog(parts ...string) {
 		return fmt.Errorf("%s has logged no line with %q", n.Name, parts)
 	})
 }
+
+// Logs is what all runs have written to standard error.
+func (n *Node) Logs() string {
+	var logs strings.Builder
+	for i, run := range n.runs {
+		fmt.Fprintf(&logs, "== run %d\n%s", i+1, run.output())
+	}
+	return logs.String()
+}

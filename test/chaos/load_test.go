@@ -1,0 +1,86 @@
+//go:build chaos
+
+package chaos_test
+
+import (
+	"time"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrenmq/warren/test/chaos"
+	"github.com/warrenmq/warren/test/client"
+	"github.com/warrenmq/warren/test/harness"
+)
+
+const fanoutExchange = "amq.fanout"
+
+type queue struct {
+	name   string
+	factor int
+	// changing lets policies change its factor.
+	changing  bool
+	fanout    bool
+	consumers int
+}
+
+// hoard tells a queue that is read only at the end. It gives repairs and moves a
+// backlog to carry, and shows its stored order, which redeliveries hide in the others.
+func (q queue) hoard() bool { return q.consumers == 0 }
+
+var queues = []queue{
+	{name: "one-solo", factor: 1, consumers: 1},
+	{name: "one-shared", factor: 1, consumers: 2, fanout: true},
+	{name: "one-hoard", factor: 1},
+	{name: "two-solo", factor: 2, consumers: 1},
+	{name: "two-shared", factor: 2, consumers: 3, fanout: true},
+	{name: "two-hoard", factor: 2},
+	{name: "three-solo", factor: 3, consumers: 1},
+	{name: "three-shared", factor: 3, consumers: 3, fanout: true},
+	{name: "three-hoard", factor: 3},
+	{name: "changing-solo", factor: 1, changing: true, consumers: 1},
+	{name: "changing-shared", factor: 3, changing: true, consumers: 2},
+	{name: "changing-hoard", factor: 2, changing: true},
+}
+
+func (r *run) declareQueues() {
+	channel := client.Open(r.t, r.nodes[0].URL())
+	for _, q := range queues {
+		channel.Declare(client.Queue{Name: q.name, Durable: true, Arguments: amqp091.Table{"x-replication-factor": int32(q.factor)}})
+		if q.fanout {
+			harness.Check(r.t, channel.QueueBind(q.name, "", fanoutExchange, false, nil))
+		}
+		r.record.with(func(h *chaos.History) { h.Queues = append(h.Queues, q.name) })
+	}
+	channel.Connection.Finish()
+}
+
+func (r *run) startClients(publishers, consumers *crew) {
+	everywhere := publisher{exchange: fanoutExchange, share: 2}
+	var all []publisher
+	number := 0
+	for _, q := range queues {
+		p := publisher{key: q.name, queues: []string{q.name}, share: 3, mixed: q.factor > 1 && !q.changing}
+		if q.hoard() {
+			p.share = 1
+		}
+		all = append(all, p, p)
+		if q.fanout {
+			everywhere.queues = append(everywhere.queues, q.name)
+		}
+		for range q.consumers {
+			number++
+			c := consumer{run: r, number: number, queue: q, random: r.random("consumer", uint64(number))}
+			consumers.Go(func() { c.work(consumers.ctx) })
+		}
+	}
+	all = append(all, everywhere, everywhere)
+	shares := 0
+	for _, p := range all {
+		shares += p.share
+	}
+	for i, p := range all {
+		p.run, p.random = r, r.random("publisher", uint64(i))
+		p.interval = burstSize * time.Second * time.Duration(shares) / time.Duration(p.share*r.Rate)
+		publishers.Go(func() { p.work(publishers.ctx) })
+	}
+}

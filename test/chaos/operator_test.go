@@ -1,0 +1,73 @@
+//go:build chaos
+
+package chaos_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/test/chaos"
+	"github.com/warrenmq/warren/test/harness"
+)
+
+const (
+	requestTimeout = 5 * time.Second
+	// moveTimeout ends only the command. The move carries on, and must be over when the cluster has healed.
+	moveTimeout = 20 * time.Second
+)
+
+func request(node *harness.Node, method, path, document string, answer any) error {
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	defer cancel()
+	return node.TryRequest(ctx, method, path, document, answer)
+}
+
+func get[T any](node *harness.Node, path string) (document T, err error) {
+	err = request(node, http.MethodGet, path, "", &document)
+	return document, err
+}
+
+func setPolicy(node *harness.Node, name, definition string) error {
+	document := fmt.Sprintf(`{"pattern":"^%s$","apply-to":"queues","definition":{%s}}`, name, definition)
+	return request(node, http.MethodPut, "/api/policies/%2F/"+name, document, nil)
+}
+
+// operate counts as a fault only a change that is known to have been made.
+func (f fault) operate(name string, change func(*harness.Node, management.Queue) error) {
+	from, node := f.record.now(), f.unclaimed()
+	before, err := get[management.Queue](node, harness.QueuePath(name))
+	if err == nil {
+		err = change(node, before)
+	}
+	if err != nil {
+		f.record.note("%s: %s: %v", f.kind, name, err)
+		return
+	}
+	f.record.note("%s: %s: done", f.kind, name)
+	f.record.fault(f.kind, from)
+}
+
+func (f fault) move() {
+	f.operate(pick(f.random, queues).name, func(node *harness.Node, q management.Queue) error {
+		destination := pick(f.random, slices.DeleteFunc(names(f.nodes), func(name string) bool { return name == q.Node }))
+		f.record.note("move: %s from %s of %v to %s, through %s", q.Name, q.Node, q.Members, destination, node.Name)
+		ctx, cancel := context.WithTimeout(f.t.Context(), moveTimeout)
+		defer cancel()
+		return node.TryCommand(ctx, "queue", "move", q.Name, "--to", destination)
+	})
+}
+
+func (f fault) changeFactor() {
+	changing := slices.DeleteFunc(slices.Clone(queues), func(q queue) bool { return !q.changing })
+	f.operate(pick(f.random, changing).name, func(node *harness.Node, q management.Queue) error {
+		factor := pick(f.random, slices.DeleteFunc([]int{1, 2, 3}, func(factor int) bool { return factor == factorOf(q) }))
+		f.record.note("%s: %s from %d to %d, through %s", chaos.Factor, q.Name, factorOf(q), factor, node.Name)
+		return setPolicy(node, q.Name, fmt.Sprintf(`"replication-factor":%d`, factor))
+	})
+}
+
+func factorOf(q management.Queue) int { return max(q.ReplicationFactor, 1) }
