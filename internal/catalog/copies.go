@@ -166,7 +166,9 @@ func (c *Catalog) canSucceed(queue *Queue, node ident.Node) bool {
 func (c *Catalog) reviewQueues() {
 	candidates := c.Candidates()
 	for _, queue := range c.Queues() {
-		c.review(queue, candidates)
+		if c.queues[queue.ID] != nil { // an earlier one may have taken a delayed exchange along, and so its queue
+			c.review(queue, candidates)
+		}
 	}
 }
 

@@ -55,7 +55,7 @@ func (c *Catalog) declareExchange(exchange Exchange) Outcome {
 	if vhost == nil || vhost.exchanges[exchange.Name] != nil {
 		return Outdated
 	}
-	if exchange.Created, exchange.Applied = c.index, vhost.match(exchange.Name, ToExchanges); exchange.Type == Delayed {
+	if exchange.Created, exchange.Queue, exchange.Applied = c.index, 0, vhost.match(exchange.Name, ToExchanges); exchange.Type == Delayed {
 		definition := Definition{
 			Vhost: exchange.Vhost, Name: "amq.delayed." + exchange.Name, Durable: true,
 			Delays: exchange.Name, Factor: exchange.Factor, MinCopies: exchange.MinCopies,
@@ -90,7 +90,7 @@ func (c *Catalog) deleteExchange(command *DeleteExchange) Outcome {
 
 func (c *Catalog) bind(binding Binding) Outcome {
 	vhost := c.vhosts[binding.Vhost]
-	if vhost == nil || vhost.exchanges[binding.Source] == nil || c.queues[binding.Queue] == nil && vhost.exchanges[binding.Exchange] == nil {
+	if vhost == nil || vhost.exchanges[binding.Source] == nil || !c.leadsSomewhere(&binding) {
 		return Outdated
 	}
 	if vhost.Binding(&binding) == nil {
@@ -98,6 +98,15 @@ func (c *Catalog) bind(binding Binding) Outcome {
 		c.addBinding(&binding)
 	}
 	return Done
+}
+
+// leadsSomewhere reports whether a binding names one destination, which its vhost has.
+func (c *Catalog) leadsSomewhere(binding *Binding) bool {
+	if binding.Queue == 0 {
+		return c.vhosts[binding.Vhost].exchanges[binding.Exchange] != nil
+	}
+	queue := c.queues[binding.Queue]
+	return queue != nil && queue.Vhost == binding.Vhost && binding.Exchange == ""
 }
 
 func (c *Catalog) unbind(binding *Binding) Outcome {

@@ -2,6 +2,7 @@ package catalog_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -54,32 +55,46 @@ func restored(t *testing.T, encoded []byte) *catalog.Catalog {
 	return c
 }
 
-// checkBatches applies each batch to a catalog that keeps running, and to one that has just come from its snapshot.
+// checkBatches applies batches to a catalog that keeps running, and to one that comes from its own snapshot halfway.
 func checkBatches(t *testing.T, state []byte, batches ...[]byte) {
-	running := restored(t, state)
-	for _, encoded := range batches {
-		t.Logf("%s", encoded)
-		var outcomes [2][]result
-		var states [2][]byte
-		for i, c := range []*catalog.Catalog{running, restored(t, state)} {
+	running, restarted := restored(t, state), restored(t, state)
+	var outcomes [2][]result
+	for step, encoded := range batches {
+		if t.Logf("%s", encoded); step > 0 && step == len(batches)/2 {
+			restarted = restored(t, restarted.Snapshot().Encode())
+		}
+		for i, c := range []*catalog.Catalog{running, restarted} {
 			batch, err := catalog.Decode[catalog.Batch](encoded)
 			if err != nil {
-				return
+				t.Fatal(err)
 			}
 			c.Apply(c.Index()+1, batch, func(number uint64, outcome catalog.Outcome) {
 				outcomes[i] = append(outcomes[i], result{number, outcome})
 			})
-			states[i] = c.Snapshot().Encode()
 		}
-		if state = states[0]; !slices.Equal(outcomes[0], outcomes[1]) || !bytes.Equal(state, states[1]) {
-			t.Fatalf("the catalogs differ:\n%v %s\n%v %s", outcomes[0], state, outcomes[1], states[1])
+	}
+	deleted := map[ident.Queue]bool{}
+	for _, change := range running.TakeChanges().Queues {
+		id := cmp.Or(change.New, change.Old).ID
+		if deleted[id] {
+			t.Fatalf("queue %d changes after its deletion", id)
 		}
+		deleted[id] = change.New == nil
+	}
+	state = running.Snapshot().Encode()
+	if other := restarted.Snapshot().Encode(); !slices.Equal(outcomes[0], outcomes[1]) || !bytes.Equal(state, other) {
+		t.Fatalf("the catalogs differ:\n%v %s\n%v %s", outcomes[0], state, outcomes[1], other)
 	}
 	if again := restored(t, state).Snapshot().Encode(); !bytes.Equal(again, state) {
 		t.Fatalf("%s\nbecame\n%s", state, again)
 	}
 	for _, queue := range running.Queues() {
 		_, _, _ = queue.Settings(), running.Zones(queue.Copies), running.Zones(queue.InSync)
+	}
+	for _, b := range running.Snapshot().Bindings {
+		if queue := running.Queue(b.Queue); len(batches) > 0 && (b.Queue != 0 && (queue == nil || queue.Vhost != b.Vhost) || b.Queue == 0 && running.Vhost(b.Vhost).Exchange(b.Exchange) == nil) {
+			t.Fatalf("%+v leads nowhere", b)
+		}
 	}
 }
 
@@ -95,6 +110,16 @@ func FuzzEncodings(f *testing.F) {
 		`{"node":9,"commands":[{"leave":true}]}`,
 		`{"commands":[{"set_in_sync":{"queue":2,"version":1,"nodes":[9]}}]}`,
 		`{"commands":[{"assign":{"queue":2,"version":1,"nodes":[1,2,3,9]}}]}`,
+		// A queue that goes with an exchange while its vhost or its connection is being cleared.
+		`{"node":1,"commands":[{"declare_queue":{"vhost":"/","name":"e","exclusive":{"boot":1,"number":1}}},` +
+			`{"declare_exchange":{"vhost":"/","name":"x","auto_delete":true,"queue":4}},{"bind":{"vhost":"/","source":"x","queue":6}},{"release":{"boot":1,"number":1}}]}`,
+		// A restart ends an exclusive queue, and with that an auto-delete exchange and its queue, which is next to be reviewed.
+		`{"node":1,"commands":[{"drain":{"node":2,"draining":true}},{"drain":{"node":3,"draining":true}},` +
+			`{"declare_exchange":{"vhost":"/","name":"x","type":"x-delayed-message","auto_delete":true}},` +
+			`{"bind":{"vhost":"/","source":"x","queue":4}},{"register":{"previous":1,"token":99}}]}`,
+		// A binding to another vhost's queue, and one to both a queue and an exchange.
+		`{"commands":[{"bind":{"vhost":"b","source":"amq.topic","queue":1}},{"delete_queue":{"queue":1}}]}`,
+		`{"commands":[{"bind":{"vhost":"/","source":"amq.topic","queue":9,"exchange":"a"}}]}`,
 		// Records that are missing, or refer to one that is.
 		`{"members":[null]}`, `{"queues":[{"vhost":"gone"}]}`, `{"vhosts":[{"name":""}],"bindings":[{"source":"gone"}]}`,
 	} {
@@ -118,7 +143,7 @@ func FuzzCommands(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var batches [][]byte
-		for d := (dice{data}); len(d.left) > 0 && len(batches) < 16; {
+		for d := (dice{data}); len(d.left) > 0 && len(batches) < 32; {
 			batch := catalog.Batch{Node: ident.Node(d.roll(6)), Commands: make([]catalog.Command, 1)}
 			d.fill(reflect.ValueOf(&batch.Commands[0]).Elem().Field(d.roll(kinds)))
 			batches = append(batches, batch.Encode())
