@@ -39,7 +39,11 @@ type File interface {
 }
 
 // System is a Directory of the operating system.
-type System struct{ directory *os.File }
+type System struct {
+	directory *os.File
+	// ReadOnly opens files for reading alone, which a file system still allows after errors, and in a snapshot.
+	ReadOnly bool
+}
 
 // OpenSystem opens a directory, making it durably if it is missing.
 func OpenSystem(path string) (*System, error) {
@@ -47,7 +51,7 @@ func OpenSystem(path string) (*System, error) {
 		return nil, err
 	}
 	directory, err := os.Open(path)
-	return &System{directory}, err
+	return &System{directory: directory}, err
 }
 
 // makeDirectory is os.MkdirAll that syncs the parent of each directory it makes.
@@ -90,7 +94,10 @@ func (s *System) Create(name string) (File, error) { return s.open(name, os.O_CR
 func (s *System) Open(name string) (File, error)   { return s.open(name, 0) }
 
 func (s *System) open(name string, flags int) (File, error) {
-	file, err := os.OpenFile(s.Path(name), os.O_RDWR|flags, 0o600)
+	if flags |= os.O_RDWR; s.ReadOnly {
+		flags = os.O_RDONLY
+	}
+	file, err := os.OpenFile(s.Path(name), flags, 0o600)
 	if err != nil {
 		return nil, err
 	}

@@ -86,5 +86,13 @@ func (o *owner) giveUp(d damage) {
 	o.logDead()
 }
 
+// countLoss is for a copy that goes on as recovery left it, since no other can rebuild it.
+func (h *Host) countLoss(record *catalog.Queue) {
+	if count := h.Store.TakeLoss(record.ID); count > 0 {
+		h.lostMessages += count
+		h.Log.Error("a queue goes on with what is intact of it, since it has no other copy in sync", "queue", record.Name, "estimated_loss", count)
+	}
+}
+
 // LostMessages counts those that this node has given up as damaged while it ran.
 func (h *Host) LostMessages() int { return h.lostMessages }

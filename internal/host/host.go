@@ -93,6 +93,7 @@ func (h *Host) Begin(boot ident.Boot) {
 			h.review(id)
 		default:
 			messages := h.Store.Copy(id).Live().Len()
+			h.lostMessages += messages
 			h.Log.Error("the data directory has messages of a queue that the catalog never had; they are set aside, and not served",
 				"queue_id", uint64(id), "messages", messages, "new_id", uint64(h.Store.SetAside(id)))
 		}
@@ -101,6 +102,9 @@ func (h *Host) Begin(boot ident.Boot) {
 		h.followers[id].review()
 	}
 	for _, record := range h.Catalog.Queues() {
+		if !record.Secured && h.leads(record) {
+			h.countLoss(record)
+		}
 		h.review(record.ID)
 	}
 	h.reviewSessions()
@@ -165,6 +169,7 @@ func (h *Host) logSuccession(old, record *catalog.Queue) {
 	log, text := h.Log.Warn, "a queue has failed over"
 	if record.Lineage == record.Epoch {
 		text = "a queue has been promoted, and may have lost messages"
+		h.countLoss(record)
 	} else if old.Successor == h.Node {
 		log, text = h.Log.Info, "a queue has been handed over"
 	} else {

@@ -77,6 +77,7 @@ func Check(path string) (checked Checked, err error) {
 		return checked, err
 	}
 	defer func() { err = errors.Join(err, directory.Close()) }()
+	directory.ReadOnly = true
 	files := consensus.NewFiles(directory)
 	if _, err := files.Load(); err != nil {
 		return checked, err
@@ -88,7 +89,7 @@ func Check(path string) (checked Checked, err error) {
 			checked.Damage = append(checked.Damage, err.Error())
 		}
 	}
-	stored, err := checkMessages(directory.Path(messagesDirectory))
+	stored, err := checkMessages(directory.Path(messagesDirectory), directory.Salt)
 	if errors.Is(err, store.ErrDamaged) || errors.Is(err, os.ErrNotExist) {
 		stored.Findings, err = append(stored.Findings, store.Finding{Err: err}), nil
 	}
@@ -104,7 +105,7 @@ func Check(path string) (checked Checked, err error) {
 	return checked, err
 }
 
-func checkMessages(path string) (store.Checked, error) {
+func checkMessages(path string, salt uint64) (store.Checked, error) {
 	if _, err := os.Stat(path); err != nil {
 		return store.Checked{}, err
 	}
@@ -112,6 +113,7 @@ func checkMessages(path string) (store.Checked, error) {
 	if err != nil {
 		return store.Checked{}, err
 	}
-	checked, err := store.Check(messages)
+	messages.ReadOnly = true
+	checked, err := store.Check(messages, salt)
 	return checked, errors.Join(err, messages.Close())
 }

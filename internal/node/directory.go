@@ -1,6 +1,7 @@
 package node
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"encoding/binary"
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"math/bits"
 	"os"
 	"slices"
 
@@ -44,6 +46,19 @@ func (i identity) sum() uint32 {
 	return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))
 }
 
+func (i identity) encode() []byte {
+	i.Checksum = i.sum()
+	data, _ := json.MarshalIndent(i, "", "  ") // it holds nothing that JSON cannot
+	return append(data, '\n')
+}
+
+// newer tells a later format from a flipped bit in this one's version, by the checksum.
+func (i identity) newer() bool {
+	known := i
+	known.Format = directoryFormat
+	return i.Format > directoryFormat && (bits.OnesCount(uint(i.Format^directoryFormat)) > 1 || i.Checksum != known.sum())
+}
+
 // readIdentity takes the first file that is intact, and also returns what is wrong with either.
 func (d *dataDirectory) readIdentity() (damage []error, err error) {
 	for _, name := range []string{identityFile, spareIdentityFile} {
@@ -53,16 +68,18 @@ func (d *dataDirectory) readIdentity() (damage []error, err error) {
 			err = json.Unmarshal(data, &read)
 		}
 		switch {
-		case read.Format > directoryFormat && d.Node == 0:
+		case read.newer():
 			return nil, fmt.Errorf("%s has format version %d, and this Warren reads version %d; run a newer Warren", d.Path(name), read.Format, directoryFormat)
-		case err != nil || read.Checksum != read.sum():
+		case err != nil || !bytes.Equal(data, read.encode()): // JSON alone would forgive some flipped bits
 			damage = append(damage, fmt.Errorf("%s is damaged: %w", d.Path(name), cmp.Or(err, errors.New("it fails its checksum"))))
 		case d.Node == 0:
 			d.identity = read
+		case read != d.identity:
+			damage = append(damage, fmt.Errorf("%s is damaged: it differs from %s", d.Path(name), identityFile))
 		}
 	}
 	if d.Node == 0 {
-		return damage, fmt.Errorf("%w; restore it, or choose another --data-dir", damage[0])
+		return damage, fmt.Errorf("%w, and %w; restore either, or choose another --data-dir", damage[0], damage[1])
 	}
 	return damage, nil
 }
@@ -77,9 +94,9 @@ type dataDirectory struct {
 
 // randomID is never 0, nor one of the ids at the top that Raft reserves.
 func randomID() uint64 {
-	var bytes [8]byte
-	_, _ = rand.Read(bytes[:]) // it never fails
-	return binary.LittleEndian.Uint64(bytes[:])>>1 + 1
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // it never fails
+	return binary.LittleEndian.Uint64(random[:])>>1 + 1
 }
 
 func openDataDirectory(path, name string) (*dataDirectory, error) {
@@ -126,17 +143,12 @@ func (d *dataDirectory) identify(path, name string) error {
 
 // save replaces each identity file in one step.
 func (d *dataDirectory) save() error {
-	d.Checksum = d.sum()
-	data, err := json.MarshalIndent(d.identity, "", "  ")
-	if err != nil {
-		return err
-	}
 	for _, name := range []string{identityFile, spareIdentityFile} {
 		file, err := d.Create(newIdentityFile)
 		if err != nil {
 			return fmt.Errorf("cannot write to the data directory: %w; correct its permissions, or choose another --data-dir", err)
 		}
-		_, err = file.WriteAt(append(data, '\n'), 0)
+		_, err = file.WriteAt(d.encode(), 0)
 		if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 			return err
 		}

@@ -24,15 +24,16 @@ type Checked struct {
 }
 
 // Check reads all that a recovery would need, and every segment to its end. It changes nothing.
-func Check(directory disk.Directory) (checked Checked, err error) {
+func Check(directory disk.Directory, salt uint64) (checked Checked, err error) {
 	l := loop.NewReal()
 	defer l.Stop()
-	s, _, _, err := load(l.Loop, Options{Sizes: DefaultSizes, Directory: directory, Log: slog.New(slog.DiscardHandler)})
+	s, _, _, err := load(l.Loop, Options{Sizes: DefaultSizes, Directory: directory, Salt: salt, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return checked, err
 	}
 	checked.Findings = s.findings
 	for _, c := range s.copiesWhere(func(*Copy) bool { return true }) {
+		c.Finalize(c.Last().Index) // the last entries may have been confirmed with no record of it
 		checked.Queues, checked.Messages = checked.Queues+1, checked.Messages+c.live.Len()
 		for _, l := range c.lanes {
 			for _, g := range l.segments {

@@ -209,6 +209,7 @@ func (c *Copy) readState(in *wire.Reader, file uint64) {
 		next := message.ID(in.Uint())
 		l := c.lane(next.Lane())
 		l.next, l.mark, l.segments = next, message.ID(in.Uint()), nil
+		c.noteReplayed(l.all())
 		for number := in.Uint(); number != 0; number = in.Uint() {
 			first := message.ID(in.Uint())
 			l.segments = append(l.segments, &segment{

@@ -3,6 +3,7 @@ package store
 import (
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 )
 
@@ -51,8 +52,9 @@ func (s *Store) compactNext() {
 	g := s.newSegment()
 	g.ids, g.stored, g.sealed, old.busy = old.ids, live.Len(), true, true
 	read := segmentRead{number: old.number, length: old.length, size: old.length, id: live.First()}
+	queue := c.queue
 	s.runJob(func() (err error) {
-		g.length, err = rewrite(s.options.Directory, read, g.number, &live)
+		g.length, err = rewrite(s.options.Directory, read, queue, g.number, &live)
 		return err
 	}, func(failed bool) {
 		if old.busy = false; failed || !c.live.Overlaps(old.ids) {
@@ -70,13 +72,13 @@ func (s *Store) compactNext() {
 	})
 }
 
-func rewrite(directory disk.Directory, read segmentRead, number uint64, live *message.Set) (int64, error) {
+func rewrite(directory disk.Directory, read segmentRead, queue ident.Queue, number uint64, live *message.Set) (int64, error) {
 	blocks, data, _, err := read.run(directory)
 	defer buffer.Put(data)
 	if err != nil {
 		return 0, err
 	}
-	out, count := appendSegmentHeader(nil), 0
+	out, count := appendSegmentHeader(nil, queue), 0
 	defer func() { buffer.Put(out) }()
 	for i := range blocks {
 		for ids, messages := range blocks[i].runs(live) {

@@ -39,6 +39,10 @@ type Copy struct {
 	unswept  bool
 	// securing counts the calls of Secure whose checkpoint has yet to be written.
 	securing int
+
+	// replayed is, during recovery, the ids whose fate the journal has told. lost counts those that recovery could not keep.
+	replayed message.Set
+	lost     int
 }
 
 type pendingEntry struct {
@@ -232,6 +236,7 @@ func (c *Copy) settle(ids *message.Set) {
 	if ids.Len() == 0 {
 		return
 	}
+	c.noteReplayed(ids.Ranges()...)
 	c.live.RemoveAll(ids)
 	c.journaled.RemoveAll(ids)
 	for _, l := range c.lanes {
@@ -244,6 +249,7 @@ func (c *Copy) settle(ids *message.Set) {
 func (c *Copy) add(ids message.Range, messages []byte, file uint64) {
 	l := c.lane(ids.First.Lane())
 	l.next = ids.End
+	c.noteReplayed(ids)
 	c.live.Add(ids)
 	if file != 0 {
 		c.journaled.Add(ids)

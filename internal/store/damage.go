@@ -41,6 +41,7 @@ func (c *Copy) lose(ids *message.Set, err error) {
 	before := c.live.Len()
 	c.live.RemoveAll(ids)
 	c.journaled.RemoveAll(ids)
+	c.lost += before - c.live.Len()
 	c.store.findings = append(c.store.findings, Finding{c.queue, before - c.live.Len(), err})
 	c.store.options.Log.Error("messages are damaged; the queue is rebuilt from another copy, or else has lost them",
 		"queue_id", uint64(c.queue), "messages", before-c.live.Len(), "error", err)

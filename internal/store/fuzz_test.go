@@ -31,7 +31,7 @@ func FuzzJournal(f *testing.F) {
 	}
 	at := func(index replica.Index) replica.Position { return replica.Position{Epoch: 1, Index: index} }
 	publish := entry(replica.Entry{Position: at(1), Kind: replica.Publish, IDs: ids, Messages: two})
-	stored := appendBlock(appendSegmentHeader(nil), 1, ids, two)
+	stored := appendBlock(appendSegmentHeader(nil, 1), 1, ids, two)
 	c := &Copy{log: replica.PartialLog(at(1)), live: live, journaled: live, notes: &replica.Notes{}, lanes: []*lane{{next: 2}}}
 	carried := appendRecord(appendRecord(nil, recordCarried, []byte{1, 0}, two), recordCheckpoint, c.appendState([]byte{1}), nil)
 	c.lanes[0].segments = []*segment{{number: 1, ids: ids, length: int64(len(stored)), stored: 2}}
@@ -120,7 +120,7 @@ func FuzzSegment(f *testing.F) {
 	f.Add([]byte(content(1, 2, 1, 0)), uint16(0), []byte{}, uint16(0)) // fewer messages than its header says
 
 	f.Fuzz(func(t *testing.T, middle []byte, at uint16, patch []byte, cut uint16) {
-		data, runs := appendSegmentHeader(nil), [][]byte{pair(0), middle, pair(4)}
+		data, runs := appendSegmentHeader(nil, 1), [][]byte{pair(0), middle, pair(4)}
 		for i, run := range runs {
 			data = appendBlock(data, 1, message.Range{First: message.ID(2 * i), End: message.ID(2*i + 2)}, run)
 		}

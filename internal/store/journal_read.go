@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/wire"
 )
 
@@ -23,8 +22,8 @@ type record struct {
 }
 
 // readJournalFile may return what is left of a file together with an error.
-func readJournalFile(directory disk.Directory, number uint64) (*journalImage, error) {
-	name := fileName(journalPrefix, number)
+func readJournalFile(options *Options, number uint64) (*journalImage, error) {
+	directory, name := options.Directory, fileName(journalPrefix, number)
 	image := &journalImage{path: directory.Path(name)}
 	file, err := directory.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -40,13 +39,15 @@ func readJournalFile(directory disk.Directory, number uint64) (*journalImage, er
 	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, err
 	}
-	if err := checkFormat(image.path, image.data, journalMagic); err != nil && !onlyVersionDiffers(image.data) {
+	if err := checkFormat(image.path, image.data, journalMagic); err != nil && !errors.Is(err, ErrDamaged) && !onlyVersionDiffers(image.data) {
 		return nil, err
 	}
 	n, err := binary.Decode(image.data, order, &image.fileHeader)
 	switch {
 	case err != nil || size < int64(n)+4 || order.Uint32(image.data[n:]) != checksum(image.data[:n]) || image.Alignment <= 0:
-		return nil, damage(image.path, "the header fails its checksum")
+		// The batches have checksums of their own, and all that those take is known.
+		image.fileHeader = fileHeader{Number: number, Alignment: options.Alignment, PreviousEnd: unknownEnd, Salt: options.Salt}
+		return image, damage(image.path, "the header fails its checksum")
 	case image.Number != number:
 		return nil, damage(image.path, "it holds file %d", image.Number)
 	case size < image.Size:

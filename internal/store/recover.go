@@ -62,6 +62,9 @@ func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers 
 	} else if !options.Fresh {
 		err = damage(options.Directory.Path(""), "it has no journal files")
 	}
+	if err == nil {
+		err = s.salvage(names, j.oldest)
+	}
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -73,6 +76,7 @@ func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers 
 			s.tainted = append(s.tainted, c)
 		}
 	}
+	s.untracedLoss = s.journalDamaged && !slices.ContainsFunc(s.tainted, func(c *Copy) bool { return c.lost > 0 })
 	return s, j, func() error { return s.removeLeftovers(names, needed) }, nil
 }
 
@@ -98,7 +102,7 @@ func (s *Store) replay(j *journal) error {
 		end := int64(unknownEnd)
 		if number <= j.newest {
 			var err error
-			if image, err = readJournalFile(s.options.Directory, number); s.tolerate(err) != nil {
+			if image, err = readJournalFile(&s.options, number); s.tolerate(err) != nil {
 				return err
 			} else if image != nil {
 				end = image.PreviousEnd
@@ -118,14 +122,14 @@ func (s *Store) replay(j *journal) error {
 // findNeededFiles asks the newest file that can be read. Replay reports the damage that this passes over.
 func (s *Store) findNeededFiles(j *journal) error {
 	for number := j.newest; number >= j.oldest; number-- {
-		image, err := readJournalFile(s.options.Directory, number)
+		image, err := readJournalFile(&s.options, number)
 		if image == nil && errors.Is(err, ErrDamaged) {
 			continue
 		} else if image == nil {
 			return err
 		}
 		tail, end, _ := image.records(unknownEnd)
-		if j.oldest = image.Oldest; number == j.newest {
+		if j.oldest = cmp.Or(image.Oldest, j.oldest); number == j.newest {
 			j.end = end
 		}
 		if number == j.newest && err == nil {
@@ -211,7 +215,7 @@ func readMessages(in *wire.Reader) (message.Range, []byte) {
 // replay left, which are out of order and may repeat one another.
 func (c *Copy) assemble(needed map[uint64]bool) (whole bool, err error) {
 	s, whole := c.store, true
-	c.recovered = true
+	c.recovered, c.replayed = true, message.Set{}
 	s.checkpointBytes += c.checkpointBytes
 	missing := c.live.Clone()
 	for _, l := range c.lanes {

@@ -90,14 +90,7 @@ func (c *Copy) noteScrubbed(g *segment, lost []message.Range, err error) {
 // verifySegment returns the first fault, and the stretches of ids that no intact block holds because of any.
 func verifySegment(directory disk.Directory, number uint64, length int64, ids message.Range) (lost []message.Range, err error) {
 	name := fileName(segmentPrefix, number)
-	var data []byte
-	err = withFile(directory.Open, name, func(file disk.File) error {
-		size, err := file.Size()
-		if data = make([]byte, min(size, length)); err == nil && len(data) > 0 {
-			_, err = file.ReadAt(data, 0)
-		}
-		return err
-	})
+	data, err := readSegment(directory, number, length)
 	if errors.Is(err, fs.ErrNotExist) {
 		return []message.Range{ids}, damage(directory.Path(name), "the file is missing")
 	} else if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 )
 
@@ -35,7 +36,8 @@ type blockPlace struct {
 }
 
 const (
-	segmentHeaderSize = 16 // magic, version, checksum
+	segmentLeadSize   = 16 // magic, version, checksum; every format begins so
+	segmentHeaderSize = 28 // then the queue's id and its checksum
 	blockHeaderSize   = 20 // checksum, size with this header, first id, count
 )
 
@@ -44,18 +46,30 @@ func (s *Store) newSegment() *segment {
 	return &segment{number: s.nextSegment}
 }
 
-func appendSegmentHeader(out []byte) []byte {
+func appendSegmentHeader(out []byte, queue ident.Queue) []byte {
 	header := order.AppendUint32(segmentMagic[:], formatVersion)
-	return order.AppendUint32(buffer.Append(out, header), checksum(header))
+	header = order.AppendUint64(order.AppendUint32(header, checksum(header)), uint64(queue))
+	return buffer.Append(out, order.AppendUint32(header, checksum(header[segmentLeadSize:])))
+}
+
+// segmentQueue is the queue that a segment was written for, or 0 if its header does not tell.
+func segmentQueue(data []byte) ident.Queue {
+	const checked = segmentHeaderSize - 4
+	if len(data) < segmentHeaderSize || order.Uint32(data[checked:]) != checksum(data[segmentLeadSize:checked]) {
+		return 0
+	}
+	return ident.Queue(order.Uint64(data[segmentLeadSize:]))
 }
 
 // checkSegmentHeader tells a flipped bit in the version from a newer format, by the checksum.
 func checkSegmentHeader(path string, data []byte) error {
-	const checked = segmentHeaderSize - 4
-	if len(data) < segmentHeaderSize || order.Uint32(data[checked:]) != checksum(data[:checked]) {
-		return damage(path, "the header fails its checksum")
+	const checked = segmentLeadSize - 4
+	if len(data) >= segmentLeadSize && order.Uint32(data[checked:]) == checksum(data[:checked]) {
+		if err := checkFormat(path, data, segmentMagic); err != nil || segmentQueue(data) != 0 {
+			return err
+		}
 	}
-	return checkFormat(path, data, segmentMagic)
+	return damage(path, "the header fails its checksum")
 }
 
 func appendBlock(out []byte, number uint64, ids message.Range, messages []byte) []byte {
@@ -133,10 +147,11 @@ func (r segmentRead) run(directory disk.Directory) (blocks []block, data []byte,
 func (r segmentRead) find(file disk.File, path string) (offset, size int64, err error) {
 	header := make([]byte, blockHeaderSize)
 	if r.offset == 0 {
-		if _, err := file.ReadAt(header[:segmentHeaderSize], 0); err != nil {
+		start := make([]byte, segmentHeaderSize)
+		if _, err := file.ReadAt(start, 0); err != nil {
 			return 0, 0, err
 		}
-		if err := checkSegmentHeader(path, header); err != nil {
+		if err := checkSegmentHeader(path, start); err != nil {
 			return 0, 0, err
 		}
 	}
@@ -161,6 +176,18 @@ func withFile(open func(string) (disk.File, error), name string, use func(disk.F
 		return err
 	}
 	return errors.Join(use(file), file.Close())
+}
+
+// readSegment returns as much of a segment's first bytes as its file has.
+func readSegment(directory disk.Directory, number uint64, length int64) (data []byte, err error) {
+	err = withFile(directory.Open, fileName(segmentPrefix, number), func(file disk.File) error {
+		size, err := file.Size()
+		if data = make([]byte, min(size, length)); err == nil && len(data) > 0 {
+			_, err = file.ReadAt(data, 0)
+		}
+		return err
+	})
+	return data, err
 }
 
 // writeSegment writes at an offset, making the file if that is 0.

@@ -39,7 +39,7 @@ func (j *spillJob) add(c *Copy, l *lane, blocks int) {
 	if n := len(l.segments); n > 0 && !l.segments[n-1].sealed && l.segments[n-1].length < j.store.options.Segment {
 		w.segment, w.offset = l.segments[n-1], l.segments[n-1].length
 	} else {
-		w.segment, w.data = j.store.newSegment(), appendSegmentHeader(w.data)
+		w.segment, w.data = j.store.newSegment(), appendSegmentHeader(w.data, c.queue)
 	}
 	w.segment.busy = true
 	for i := 0; i < blocks && !j.full(); i++ {

@@ -115,6 +115,7 @@ type Store struct {
 	checkpointBytes int
 	pressure        Pressure
 	journalDamaged  bool
+	untracedLoss    bool
 	// tainted copies were found damaged by Recover, which may journal nothing.
 	tainted  []*Copy
 	findings []Finding

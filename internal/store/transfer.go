@@ -94,10 +94,12 @@ func (c *Copy) Install(encoded []byte) bool {
 
 func (c *Copy) install(m *image) {
 	c.cut(0)
+	c.lost = 0 // another copy had it all
 	c.log, c.live, c.journaled, c.streams, c.notes = m.log, m.live, m.live.Clone(), m.streams, m.notes
 	for i := range m.lanes {
 		l := c.lane(m.lanes[i].next.Lane())
 		l.next, l.mark = m.lanes[i].next, m.lanes[i].mark
+		c.noteReplayed(l.all())
 	}
 	for _, l := range c.lanes {
 		c.reap(l, l.all())
