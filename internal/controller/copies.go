@@ -11,7 +11,11 @@ import (
 	"github.com/warrenmq/warren/internal/placement"
 )
 
-const maxBatchCommands = 256
+const (
+	maxBatchCommands = 256
+	// maxPassCommands keeps one pass within 16 Raft entries, so that a change to all queues holds up no verdict.
+	maxPassCommands = 16*maxBatchCommands - maxHandovers
+)
 
 // A spell is how long a member has been in its state, as this node saw it.
 type spell struct {
@@ -75,6 +79,9 @@ func (c *Controller) planCopies() {
 		p.count(queue)
 	}
 	for _, queue := range queues {
+		if len(p.commands) == maxPassCommands {
+			break
+		}
 		if copies := p.copies(queue); !slices.Equal(copies, queue.Copies) {
 			p.commands = append(p.commands, catalog.Command{Assign: &catalog.Change{Queue: queue.ID, Version: queue.Version, Nodes: copies}})
 		} else {

@@ -28,7 +28,10 @@ func (p *plan) planMoves(queue *catalog.Queue) {
 			return
 		}
 	}
+	closed := func(move catalog.Move) bool { return !p.catalog.Member(move.To).Holds() }
 	switch next := &moves[0]; {
+	case slices.ContainsFunc(moves, closed): // the catalog would refuse the whole list
+		moves = slices.DeleteFunc(moves, closed)
 	case p.hopeless(queue, next):
 		moves = moves[1:]
 	case next.Started || p.catalog.Member(next.To).Health != catalog.Running:
@@ -47,7 +50,7 @@ func (p *plan) planMoves(queue *catalog.Queue) {
 // hopeless gives a destination that has died as long to return as any copy that is missed.
 func (p *plan) hopeless(queue *catalog.Queue, move *catalog.Move) bool {
 	to := p.catalog.Member(move.To)
-	return !to.Holds() || to.DiskFull && !slices.Contains(queue.InSync, to.ID) || p.lasted(to.ID, catalog.Lost, p.options.UrgentRepairAfter)
+	return to.DiskFull && !slices.Contains(queue.InSync, to.ID) || p.lasted(to.ID, catalog.Lost, p.options.UrgentRepairAfter)
 }
 
 // evacuation returns the move that takes a copy off a draining node, or nil. It waits rather than leave fewer copies than are wanted.
