@@ -183,6 +183,17 @@ func (c *Catalog) Queues() []*Queue {
 	return slices.SortedFunc(maps.Values(c.queues), compareQueues)
 }
 
+// QueuesWhere lists some queues by id. Where they are few, it is far quicker than sorting all.
+func (c *Catalog) QueuesWhere(matches func(*Queue) bool) (queues []*Queue) {
+	for _, queue := range c.queues {
+		if matches(queue) {
+			queues = append(queues, queue)
+		}
+	}
+	slices.SortFunc(queues, compareQueues)
+	return queues
+}
+
 func compareQueues(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) }
 
 // Down reports whether a queue's epoch belongs to a boot that has ended.

@@ -165,11 +165,16 @@ func (c *Catalog) canSucceed(queue *Queue, node ident.Node) bool {
 // reviewQueues draws the consequences of a change in the members' boots or health.
 func (c *Catalog) reviewQueues() {
 	candidates := c.Candidates()
-	for _, queue := range c.Queues() {
+	for _, queue := range c.QueuesWhere(c.needsReview) {
 		if c.queues[queue.ID] != nil { // an earlier one may have taken a delayed exchange along, and so its queue
 			c.review(queue, candidates)
 		}
 	}
+}
+
+func (c *Catalog) needsReview(queue *Queue) bool {
+	owner := c.Member(queue.Owner)
+	return owner.Boot != queue.Boot || owner.Health != Running || owner.Leaving || queue.Successor != 0 || len(queue.Moves) > 0 || queue.IsExclusive()
 }
 
 func (c *Catalog) review(queue *Queue, candidates []placement.Candidate) {

@@ -24,8 +24,8 @@ type Offer struct {
 // in-sync set, even if it is the last. The new version also stops any proposal
 // that was on its way to add it.
 func (c *Catalog) distrust(node ident.Node, doubtful []ident.Queue, all bool) {
-	for _, queue := range c.ReplicatedQueues() {
-		if _, named := slices.BinarySearch(doubtful, queue.ID); queue.Secured && slices.Contains(queue.Copies, node) && (named || all || !queue.Survives()) {
+	for _, queue := range c.QueuesWhere(func(q *Queue) bool { return q.Secured && slices.Contains(q.Copies, node) }) {
+		if _, named := slices.BinarySearch(doubtful, queue.ID); named || all || !queue.Survives() {
 			c.changeQueue(queue, func(q *Queue) {
 				q.InSync = without(q.InSync, node)
 				q.Offers = slices.DeleteFunc(slices.Clone(q.Offers), func(offer Offer) bool { return offer.Node == node })
