@@ -1,6 +1,7 @@
 package host
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/warrenmq/warren/internal/catalog"
@@ -111,9 +112,11 @@ func (h *Host) Stored(id ident.Queue) (Stored, bool) {
 }
 
 // HandingOver reports whether a queue that this node leads has a running copy to move to, now or once that has caught up.
+// On a node that is leaving every such queue needs care, so its owner is at work.
 func (h *Host) HandingOver() bool {
-	return slices.ContainsFunc(h.Catalog.ReplicatedQueues(), func(record *catalog.Queue) bool {
-		return h.leads(record) && slices.ContainsFunc(record.Copies, func(node ident.Node) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(h.owners)), func(o *owner) bool {
+		record := o.record
+		return slices.ContainsFunc(record.Copies, func(node ident.Node) bool {
 			member := h.Catalog.Member(node)
 			return node != h.Node && member.Health == catalog.Running && !member.Leaving && (!member.DiskFull || slices.Contains(record.InSync, node))
 		})
