@@ -49,6 +49,9 @@ type site struct {
 	load load
 	// The queues that have a copy here and may move, in rising order.
 	byBytes, byRate []*Queue
+	// changed is when the site last did, and barren, by index, when a search from here to another last found nothing.
+	index, changed int
+	barren         []int
 }
 
 type balancer struct {
@@ -56,6 +59,9 @@ type balancer struct {
 	byNode map[ident.Node]*site
 	zones  map[ident.Node]string
 	mean   load
+	// orders has the sites by each measure, and clock counts their changes.
+	orders [measures][]*site
+	clock  int
 	strictness
 }
 
@@ -67,10 +73,11 @@ func Rebalance(candidates []Candidate, queues []*Queue) {
 		return
 	}
 	b.spreadZones(queues)
-	if b.strictness = coarse; b.best().queue == nil {
+	if b.demand(coarse); b.best().queue == nil {
 		return
 	}
-	for _, b.strictness = range []strictness{fine, coarse} {
+	for _, phase := range []strictness{fine, coarse} {
+		b.demand(phase)
 		for range 4 * (b.total() + 1) {
 			next := b.best()
 			if next.queue == nil {
@@ -81,13 +88,27 @@ func Rebalance(candidates []Candidate, queues []*Queue) {
 	}
 }
 
+func (b *balancer) demand(s strictness) {
+	b.strictness = s
+	for _, at := range b.sites {
+		b.touch(at)
+	}
+}
+
+// touch has a site searched again. It may be nil.
+func (b *balancer) touch(s *site) {
+	if b.clock++; s != nil {
+		s.changed = b.clock
+	}
+}
+
 func (b *balancer) total() int { return int(b.mean[copyCount] * float64(len(b.sites))) }
 
 func newBalancer(candidates []Candidate, queues []*Queue) *balancer {
 	b := &balancer{byNode: map[ident.Node]*site{}, zones: map[ident.Node]string{}}
 	for i, c := range candidates {
 		if b.zones[c.Node] = c.Zone; !c.Shunned {
-			b.byNode[c.Node] = &site{Candidate: &candidates[i]}
+			b.byNode[c.Node] = &site{Candidate: &candidates[i], index: len(b.sites), barren: make([]int, len(candidates))}
 			b.sites = append(b.sites, b.byNode[c.Node])
 		}
 	}
@@ -108,6 +129,7 @@ func newBalancer(candidates []Candidate, queues []*Queue) *balancer {
 	}
 	for m := range b.mean {
 		b.mean[m] /= float64(len(b.sites))
+		b.orders[m] = slices.Clone(b.sites)
 	}
 	return b
 }
@@ -165,7 +187,7 @@ func (s step) weight() load {
 // rate scores a step. That is 0 or less for one that is not worth it.
 func (b *balancer) rate(s step) float64 {
 	shift := s.weight()
-	if shift[copyCount] > 0 && b.inZone(s.queue, s.to.Zone) > 0 && b.inZone(s.queue, s.to.Zone) >= b.inZone(s.queue, s.from.Zone) && s.to.Zone != s.from.Zone {
+	if shift[copyCount] > 0 && s.to.Zone != s.from.Zone && b.inZone(s.queue, s.to.Zone) >= max(b.inZone(s.queue, s.from.Zone), 1) {
 		return 0
 	}
 	var counts, rest float64
@@ -192,19 +214,16 @@ func (b *balancer) inZone(q *Queue, zone string) (count int) {
 	return count
 }
 
-// best looks between the nodes that are furthest apart, and between all only if it finds nothing there.
+// best looks between the nodes that are furthest apart, and goes inwards only while it finds nothing.
 func (b *balancer) best() (best step) {
-	order := slices.Clone(b.sites)
-	for m := range measures {
+	for m, order := range b.orders {
 		slices.SortStableFunc(order, func(x, y *site) int { return cmp.Compare(x.load[m], y.load[m]) })
-		if first, last := order[0], order[len(order)-1]; first.load[m] < last.load[m] {
-			b.search(&best, last, first)
-		}
 	}
-	for _, from := range b.sites {
-		for _, to := range b.sites {
-			if best.queue == nil && from != to && (b.uneven(from) || b.uneven(to)) {
-				b.search(&best, from, to)
+	last := len(b.sites) - 1
+	for depth := 0; depth <= 2*last && best.queue == nil; depth++ {
+		for _, order := range b.orders {
+			for i := max(depth-last, 0); i <= min(depth, last); i++ {
+				b.search(&best, order[last-i], order[depth-i])
 			}
 		}
 	}
@@ -218,10 +237,19 @@ func (b *balancer) uneven(s *site) bool {
 
 // search tries the queues at both ends of each list, and some between.
 func (b *balancer) search(best *step, from, to *site) {
+	if from == to || from.barren[to.index] >= max(from.changed, to.changed) {
+		return
+	}
+	if from.barren[to.index] = b.clock; !b.uneven(from) && !b.uneven(to) {
+		return
+	}
 	for _, list := range [][]*Queue{from.byBytes, from.byRate} {
 		for i := 0; i < len(list); i += max(1, min(i, len(list)-1-i, len(list)/samples)) {
 			next := step{queue: list[i], from: from, to: to}
-			if next.score = b.rate(next); next.score > best.score {
+			if next.score = b.rate(next); next.score > 0 {
+				from.barren[to.index] = 0
+			}
+			if next.score > best.score {
 				*best = next
 			}
 		}
@@ -230,6 +258,10 @@ func (b *balancer) search(best *step, from, to *site) {
 
 func (b *balancer) take(s step) {
 	q, shift := s.queue, s.weight()
+	b.touch(s.to)
+	for _, node := range q.Copies {
+		b.touch(b.byNode[node])
+	}
 	if s.from.load, s.to.load = s.from.load.plus(shift, -1), s.to.load.plus(shift, 1); shift[ownerCount] > 0 {
 		q.Owner = s.to.Node
 	}
