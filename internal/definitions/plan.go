@@ -2,6 +2,7 @@ package definitions
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,6 +22,8 @@ type plan struct {
 	// bindings wait for their queues' ids, and limits for the queues that they might refuse.
 	bindings []plannedBinding
 	limits   []catalog.Command
+	// emptied policies had only keys that Warren lacks.
+	emptied []*catalog.Policy
 
 	// subject names the element at hand.
 	subject                   string
@@ -35,8 +38,13 @@ type section struct {
 }
 
 func reading[T any](use func(*plan, *T) error) func(*plan, []byte) error {
+	var empty T
+	return readingOver(empty, use)
+}
+
+func readingOver[T any](defaults T, use func(*plan, *T) error) func(*plan, []byte) error {
 	return func(p *plan, data []byte) error {
-		var document T
+		document := defaults
 		if err := Read(data, &document); err != nil {
 			return err
 		}
@@ -53,8 +61,8 @@ var sections = []section{
 	{"global_parameters", true, reading((*plan).globalParameter)},
 	{"parameters", false, reading((*plan).parameter)},
 	{"policies", false, reading(func(p *plan, d *management.Policy) error { return p.policy(d, false) })},
-	{"exchanges", false, reading((*plan).exchange)},
-	{"queues", false, reading((*plan).queue)},
+	{"exchanges", false, readingOver(management.Exchange{Durable: true}, (*plan).exchange)},
+	{"queues", false, readingOver(management.QueueDefinition{Durable: true}, (*plan).queue)},
 	{"bindings", false, reading((*plan).binding)},
 }
 
@@ -72,6 +80,7 @@ func (p *plan) read(file *File) {
 			}
 		}
 	}
+	p.keepRanks()
 	p.commands = append(p.commands, p.limits...)
 }
 
@@ -172,11 +181,17 @@ func (p *plan) parameter(d *management.Parameter) error {
 	if _, err := p.enter(d.Component, d.Name, &d.Vhost); err != nil {
 		return err
 	}
+	if d.Value == nil {
+		return errors.New("'value' is missing")
+	}
 	switch d.Component {
 	case VhostLimits:
 		var fields management.Fields
 		if err := Read(d.Value, &fields); err != nil {
 			return err
+		}
+		for _, limit := range []catalog.Limit{catalog.MaxConnections, catalog.MaxQueues} {
+			p.try(catalog.Command{SetLimit: &catalog.SetLimit{Vhost: d.Vhost, Limit: limit}})
 		}
 		return p.limit("", d.Vhost, fields)
 	case OperatorPolicies:
@@ -216,12 +231,31 @@ func (p *plan) policy(d *management.Policy, operator bool) (lacking error) {
 			lacking = Unsupported(strings.Join(reasons, ", "))
 		}
 	}
-	if lacking != nil && len(d.Definition) == 0 {
-		return lacking
+	emptied := lacking != nil && len(d.Definition) == 0
+	if emptied {
+		d.Definition[idleKey] = json.Number("2")
 	}
 	policy, err := ReadPolicy(d, operator)
-	if err == nil {
+	if err == nil && emptied {
+		p.emptied = append(p.emptied, policy)
+	} else if err == nil {
 		p.try(catalog.Command{PutPolicy: policy})
 	}
 	return cmp.Or(err, lacking)
+}
+
+// idleKey changes nothing. It stands in a policy that must exist, since none may be empty.
+const idleKey = "queue-version"
+
+// keepRanks keeps each emptied policy that outranks another, whose TTL or limit would otherwise take over its queues.
+func (p *plan) keepRanks() {
+	for _, emptied := range p.emptied {
+		if emptied.ApplyTo != catalog.ToStreams && emptied.ApplyTo != catalog.ToExchanges && slices.ContainsFunc(p.trial.Vhost(emptied.Vhost).Policies(emptied.Operator), func(other *catalog.Policy) bool {
+			// Of the keys for exchanges, none loses a message.
+			return other.Priority < emptied.Priority && other.Name != emptied.Name && other.ApplyTo != catalog.ToExchanges
+		}) {
+			p.try(catalog.Command{PutPolicy: emptied})
+			p.kept = append(p.kept, fmt.Sprintf("policy '%s' in vhost '%s' stays, with only the idle key %s, so that no policy of lower priority takes its place", emptied.Name, emptied.Vhost, idleKey))
+		}
+	}
 }

@@ -201,7 +201,11 @@ func ReadGlobalParameter(d *management.Parameter) (*catalog.Parameter, error) {
 // QueueArguments are a queue's arguments, with any type that is given beside them.
 func QueueArguments(d *management.QueueDefinition) (amqp.Table, error) {
 	arguments, err := Table(d.Arguments)
-	if _, typed := arguments.Get(catalog.ArgumentType); !typed && d.Type != "" {
+	// Some versions of RabbitMQ store this word for a queue that was given no type.
+	if kind, _ := arguments.Get(catalog.ArgumentType); string(kind.Data) == "undefined" {
+		arguments = arguments.Without(catalog.ArgumentType)
+	}
+	if _, typed := arguments.Get(catalog.ArgumentType); !typed && d.Type != "" && d.Type != "undefined" {
 		arguments = arguments.With(catalog.ArgumentType, amqp.String(d.Type))
 	}
 	return arguments, err

@@ -104,11 +104,11 @@ func (p *process) openHTTP(api *httpapi.Server) (err error) {
 	return nil
 }
 
-// serveHTTP leaves the deadline for a request's body to the handler.
+// serveHTTP gives a body the header's time, unless its handler reads it, and allows more.
 func (p *process) serveHTTP(l listener, handler http.Handler) {
 	server := &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
-		ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+		Handler: awaitingNoBody(handler), ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: headerTimeout, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
 	}
 	if l.tls != nil {
 		l.Listener = tls.NewListener(l.Listener, l.tls)
@@ -122,6 +122,19 @@ func (p *process) serveHTTP(l listener, handler http.Handler) {
 	p.cleanups = append(p.cleanups, func() {
 		_ = server.Close() // nobody is left to tell
 		serving.Wait()
+	})
+}
+
+const headerTimeout = 10 * time.Second
+
+// awaitingNoBody bounds the server's wait for a body that nobody wants. Its ReadTimeout
+// would do that too, but would also cancel a request that is merely slow to answer.
+func awaitingNoBody(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.ContentLength != 0 {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(headerTimeout)) // a closed connection fails the read too
+		}
+		handler.ServeHTTP(w, request)
 	})
 }
 

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -23,8 +24,52 @@ type queueView struct {
 	down      map[ident.Queue]bool
 }
 
+// successionPatience is how long after its start a document may still wait for a queue's next owner.
+const successionPatience = 1700 * time.Millisecond
+
 // lookAtQueues is about one queue if that is named, or else those of a vhost, or else all.
-func (r *Reporter) lookAtQueues(ctx context.Context, vhost, name string) (v *queueView, err error) {
+// A queue that was between two owners would look down and empty, so then it looks again.
+func (r *Reporter) lookAtQueues(ctx context.Context, vhost, name string) (*queueView, error) {
+	patience, cancel := context.WithTimeout(ctx, successionPatience)
+	defer cancel()
+	v, err := r.lookOnce(ctx, vhost, name)
+	for err == nil && r.awaitSuccession(patience, v) {
+		again, err := r.lookOnce(patience, vhost, name)
+		if errors.Is(err, ErrNotFound) {
+			return nil, err
+		} else if err == nil {
+			v = again
+		}
+	}
+	return v, err
+}
+
+// awaitSuccession reports whether a queue that no node answered for may have an owner by now.
+func (r *Reporter) awaitSuccession(ctx context.Context, v *queueView) (changed bool) {
+	depths := v.depths()
+	unanswered := slices.DeleteFunc(slices.Clone(v.queues), func(record *catalog.Queue) bool {
+		return depths[record.ID] != nil || !slices.ContainsFunc(record.InSync, func(node ident.Node) bool { return v.shares[node] != nil })
+	})
+	for len(unanswered) > 0 && !changed {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(10 * time.Millisecond):
+		}
+		if r.Read(func(c *catalog.Catalog) {
+			changed = slices.ContainsFunc(unanswered, func(was *catalog.Queue) bool {
+				// An owner that answered without the queue is ahead of this node, or behind it.
+				now := c.Queue(was.ID)
+				return now == nil || now.Epoch != was.Epoch || v.shares[was.Owner] != nil && !c.Down(now)
+			})
+		}) != nil {
+			return false
+		}
+	}
+	return changed
+}
+
+func (r *Reporter) lookOnce(ctx context.Context, vhost, name string) (v *queueView, err error) {
 	v = &queueView{minCopies: map[ident.Queue]int{}, down: map[ident.Queue]bool{}}
 	v.view, err = r.look(ctx, func(c *catalog.Catalog) (Question, error) {
 		q := Question{Queues: true, Vhost: vhost}
@@ -133,6 +178,8 @@ func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) mana
 		queue.State, queue.Consumers, queue.StoredBytes = "running", depth.Consumers, depth.Bytes
 		queue.Add(depth.Ready, depth.Unacknowledged)
 		queue.AddRates(depth.ReadyRate, depth.UnacknowledgedRate)
+	} else {
+		queue.Add(v.storedInSync(record), 0)
 	}
 	for _, node := range record.Copies {
 		held := v.describeCopy(record, depth, node)
@@ -144,6 +191,16 @@ func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) mana
 		}
 	}
 	return queue
+}
+
+// storedInSync is what the copies that can be reached say of the one queue asked about.
+func (v *queueView) storedInSync(record *catalog.Queue) (messages int) {
+	for _, node := range record.InSync {
+		if share := v.shares[node]; share != nil && share.Stored != nil {
+			messages = max(messages, share.Stored.Messages)
+		}
+	}
+	return messages
 }
 
 func (v *queueView) describeCopy(record *catalog.Queue, depth *host.Depth, node ident.Node) management.Copy {

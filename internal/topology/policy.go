@@ -42,7 +42,7 @@ var policyRules = map[string]rule{
 // userKeys are not for operator policies, which only set bounds.
 var userKeys = []string{
 	"dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy", catalog.AlternateExchange,
-	"queue-leader-locator", "queue-master-locator", "queue-mode",
+	"queue-leader-locator", "queue-mode",
 }
 
 // LackingKeys are RabbitMQ's policy keys for what Warren does not have.

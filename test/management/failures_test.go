@@ -2,7 +2,10 @@ package management_test
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"testing"
+	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/test/client"
@@ -111,4 +114,44 @@ func TestADeletionClosesBusyConnectionsOnOtherNodes(t *testing.T) {
 			admin.open().ExpectContents("q")
 		})
 	}
+}
+
+func TestAQueueBetweenOwnersIsNeverEmpty(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3)
+	observer, owners := cluster.Nodes[0], cluster.Nodes[1:]
+	channel := guestOf(t, owners[0]).open()
+	channel.Declare(client.Queue{Name: "orders", Durable: true, Arguments: map[string]any{"x-queue-type": "quorum"}})
+	channel.Send("", "orders", client.Numbers(0, 50)...)
+	harness.Check(t, channel.Connection.Close())
+	watchUntil := func(done func(owner string) bool) {
+		for deadline := time.Now().Add(harness.Patience); time.Now().Before(deadline); {
+			queue := observer.Queue("orders")
+			if harness.Equal(t, "messages", queue.Messages, 50); done(queue.Node) {
+				return
+			}
+		}
+		t.Fatal("the queue has not changed its owner")
+	}
+	for round := range 10 {
+		next := owners[round%2]
+		moving := observer.Begin("queue", "move", "orders", "--to", next.Name)
+		watchUntil(func(owner string) bool { return owner == next.Name })
+		moving.Wait()
+	}
+	owners[1].Freeze()
+	watchUntil(func(owner string) bool { return owner != owners[1].Name })
+}
+
+func TestARequestWhoseBodyNeverComesIsAnswered(t *testing.T) {
+	t.Parallel()
+	socket, err := net.Dial("tcp", harness.StartNode(t).HTTPAddress)
+	harness.Check(t, err)
+	defer func() { _ = socket.Close() }()
+	harness.Check(t, socket.SetDeadline(time.Now().Add(harness.Patience)))
+	_, err = io.WriteString(socket, "PUT /api/users/x HTTP/1.1\r\nHost: warren\r\nContent-Length: 10\r\n\r\n")
+	harness.Check(t, err)
+	answer, err := io.ReadAll(socket)
+	harness.Check(t, err)
+	harness.Match(t, "answer", string(answer), "HTTP/1.1 401 …")
 }

@@ -194,3 +194,32 @@ func BenchmarkImportOfTenThousandQueues(b *testing.B) {
 		})
 	}
 }
+
+func TestAnImportFillsInAsRabbitMQDoes(t *testing.T) {
+	t.Parallel()
+	admin := guestOf(t, harness.StartNode(t))
+	admin.expect("PUT /api/vhost-limits/%2F/max-connections", `{"value":0}`, http.StatusNoContent, "")
+	admin.expect("POST /api/definitions", `{
+		"parameters":[
+			{"vhost":"/","component":"vhost-limits","name":"limits","value":{"max-queues":9}},
+			{"vhost":"/","component":"operator_policy","name":"spread","value":{"pattern":".*","definition":{"queue-master-locator":"min-masters"}}}],
+		"exchanges":[{"vhost":"/","name":"unsaid","type":"topic"}],
+		"queues":[
+			{"vhost":"/","name":"transient","durable":false},
+			{"vhost":"/","name":"unsaid","arguments":{"x-queue-type":"undefined"}}]}`, http.StatusNoContent, "")
+	admin.shows("/api/exchanges/%2F/unsaid", `{"durable":true}`)
+	admin.shows("/api/queues", `[{"name":"transient","durable":false},{"name":"unsaid","durable":true,"type":"classic"}]`)
+	admin.shows("/api/vhost-limits", `[{"value":{"max-queues":9}}]`)
+	admin.open() // The limit that the file does not have is gone.
+}
+
+func TestASkippedPolicyLetsNoOtherTakeItsQueues(t *testing.T) {
+	t.Parallel()
+	admin := guestOf(t, harness.StartNode(t))
+	admin.expect("POST /api/definitions?skip_unsupported=true", `{
+		"policies":[
+			{"vhost":"/","name":"federated","pattern":"^orders","priority":10,"definition":{"federation-upstream-set":"all"}},
+			{"vhost":"/","name":"brief","pattern":".*","priority":0,"definition":{"message-ttl":1}}],
+		"queues":[{"vhost":"/","name":"events"},{"vhost":"/","name":"orders"}]}`, http.StatusOK, `{"skipped":["…no federation","policy 'federated' in vhost '/' stays…"]}`)
+	admin.shows("/api/queues", `[{"name":"events","policy":"brief"},{"name":"orders","policy":"federated"}]`)
+}
