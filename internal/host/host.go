@@ -182,10 +182,8 @@ func (h *Host) logSuccession(old, record *catalog.Queue) {
 func (h *Host) Failovers() int { return h.failovers }
 
 func (h *Host) reviewReplicated() {
-	for _, record := range h.Catalog.ReplicatedQueues() {
-		if slices.Contains(record.Copies, h.Node) {
-			h.review(record.ID)
-		}
+	for _, record := range h.Catalog.QueuesWhere(func(q *catalog.Queue) bool { return q.Replicated() && slices.Contains(q.Copies, h.Node) }) {
+		h.review(record.ID)
 	}
 	h.Wake()
 }
