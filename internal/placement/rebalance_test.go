@@ -21,11 +21,12 @@ type layout struct {
 	queues     []*placement.Queue
 }
 
-func (l layout) String() (text string) {
+func (l layout) String() string {
+	var text []byte
 	for _, queue := range l.queues {
-		text += fmt.Sprintf("\n%d of %d: %v B, %v/s, fixed: %v", queue.Owner, queue.Copies, queue.Bytes, queue.Rate, queue.Fixed)
+		text = fmt.Appendf(text, "\n%d of %d: %v B, %v/s, fixed: %v", queue.Owner, queue.Copies, queue.Bytes, queue.Rate, queue.Fixed)
 	}
-	return text
+	return string(text)
 }
 
 func (l layout) rebalanced() layout {
@@ -58,6 +59,19 @@ func (l layout) loads() (owned, copies []int, bytes []float64) {
 		}
 	}
 	return owned, copies, bytes
+}
+
+// shortfall is the bytes that would have to move for all nodes to store the same.
+func (l layout) shortfall() (total float64) {
+	_, _, bytes := l.loads()
+	mean := 0.0
+	for _, each := range bytes {
+		mean += each / float64(len(bytes))
+	}
+	for _, each := range bytes {
+		total += max(mean-each, 0)
+	}
+	return total
 }
 
 // sharing counts the pairs among some nodes that are in one zone.
@@ -193,11 +207,10 @@ func TestGrowingEvensOutBytesAndMovesLittleMoreThanTheNewNodesShare(t *testing.T
 			}
 			before.queues, total = append(before.queues, queue), total+float64(factor)*queue.Bytes
 		}
-		after, mean, least := before.rebalanced(), total/float64(old+fresh), 0.0
-		_, _, was := before.loads()
+		after, mean, least := before.rebalanced(), total/float64(old+fresh), before.shortfall()
 		_, _, bytes := after.loads()
 		for i := range bytes {
-			if least += max(mean-was[i], 0); math.Abs(bytes[i]-mean) > 0.15*mean+largest*mebibyte {
+			if math.Abs(bytes[i]-mean) > 0.15*mean+largest*mebibyte {
 				t.Fatalf("the nodes store %.0f bytes:%v", bytes, after)
 			}
 		}

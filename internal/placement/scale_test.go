@@ -3,6 +3,7 @@ package placement_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/warrenmq/warren/internal/ident"
@@ -25,6 +26,21 @@ func grown(count, fresh int) layout {
 	return l
 }
 
+func TestAHundredNodesAreRebalancedInOneGo(t *testing.T) {
+	before := grown(3000, 10)
+	after := before.rebalanced()
+	if after.rebalanced().String() != after.String() {
+		t.Error("a second plan is not empty")
+	}
+	owned, copies, bytes := after.loads()
+	if slices.Max(owned)-slices.Min(owned) > 1 || slices.Max(copies)-slices.Min(copies) > 4 || slices.Max(bytes) > 1.3*slices.Min(bytes) {
+		t.Errorf("the nodes own %d, and store %d of %.0f bytes", owned, copies, bytes)
+	}
+	if _, moved := after.movedFrom(before); moved > before.shortfall() {
+		t.Errorf("%.0f bytes moved, where %.0f would level all nodes", moved, before.shortfall())
+	}
+}
+
 func BenchmarkRebalance(b *testing.B) {
 	for _, count := range []int{1000, 10_000, 100_000} {
 		before := grown(count, 10)
@@ -33,8 +49,9 @@ func BenchmarkRebalance(b *testing.B) {
 			for b.Loop() {
 				after = before.rebalanced()
 			}
-			copies, _ := after.movedFrom(before)
+			copies, bytes := after.movedFrom(before)
 			b.ReportMetric(float64(copies), "copies-moved")
+			b.ReportMetric(bytes/before.shortfall(), "moved/shortfall")
 		})
 		b.Run(fmt.Sprint("even/", count), func(b *testing.B) {
 			for b.Loop() {
