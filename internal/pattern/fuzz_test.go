@@ -18,7 +18,7 @@ func FuzzPatterns(f *testing.F) {
 		f.Add(source, "amq.Abé\nxx(?=")
 	}
 	f.Add(`^(?P<__not_ahead>a)`, "a") // a group under the name that stands for a lookaround
-	f.Add(`[[:^alpha:](?=]`, "P")    // a negated class, which holds only the look of one
+	f.Add(`[[:^alpha:](?=]`, "P")     // a negated class, which holds only the look of one
 
 	f.Fuzz(func(t *testing.T, source, name string) {
 		if len(source) > 100 || len(name) > 30 { // more only takes longer
