@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/warrenmq/warren/bench/internal/rig"
 	"github.com/warrenmq/warren/internal/perf"
 )
 
@@ -17,11 +18,11 @@ import (
 type broker interface {
 	name() string
 	// launch starts the nodes of an empty cluster and waits until it serves.
-	launch(ctx context.Context, into *cluster, size int) error
+	launch(ctx context.Context, into *rig.Cluster, size int) error
 	queueType(r row) string
 	replication() replication
 	// leader is the node that leads the Raft group of the cluster's metadata.
-	leader(ctx context.Context, of *cluster) (*node, error)
+	leader(ctx context.Context, of *rig.Cluster) (*rig.Node, error)
 }
 
 // bench is the brokers, ready to start, and a directory for their data.
@@ -36,24 +37,26 @@ var errRunsFailed = errors.New("some runs failed; --keep keeps the brokers' logs
 
 // within prepares a bench for use, and removes it afterwards.
 func (s *settings) within(ctx context.Context, use func(*bench) error) (err error) {
-	if err := raiseFileLimit(); err != nil {
+	if err := rig.RaiseFileLimit(); err != nil {
 		return err
 	}
 	b := &bench{settings: s}
-	if b.workspace, err = makeWorkspace(s.directory); err != nil {
+	if b.workspace, err = rig.MakeWorkspace(s.directory); err != nil {
 		return err
 	}
 	defer func() {
 		if s.keep {
-			say("data and logs are kept in %s", b.workspace)
+			rig.Say("data and logs are kept in %s", b.workspace)
 		} else {
 			err = errors.Join(err, os.RemoveAll(b.workspace))
 		}
 	}()
 	if s.only != "rabbitmq" {
-		if b.ours, err = prepareWarren(ctx, s.warren, s.source, b.workspace); err != nil {
+		binary, err := rig.PrepareWarren(ctx, s.warren, s.source, b.workspace)
+		if err != nil {
 			return err
 		}
+		b.ours = warren(binary)
 	}
 	if s.only != "warren" {
 		if b.theirs, err = prepareRabbitMQ(ctx, s.rabbitMQ); err != nil {
@@ -95,7 +98,7 @@ type experiment[Result any] struct {
 	name       string
 	nodes      int
 	warrenOnly bool
-	run        func(label string, on broker, c *cluster) (Result, error)
+	run        func(label string, on broker, c *rig.Cluster) (Result, error)
 	format     func(Result) string
 }
 
@@ -124,10 +127,10 @@ func (e experiment[Result]) addRound(ctx context.Context, b *bench, on broker, r
 	case ctx.Err() != nil:
 	case err != nil:
 		into.err = err
-		say("%s: %s", label, oneLine(err))
+		rig.Say("%s: %s", label, rig.OneLine(err))
 	default:
 		into.rounds = append(into.rounds, result)
-		say("%s: %s", label, e.format(result))
+		rig.Say("%s: %s", label, e.format(result))
 	}
 }
 
@@ -135,22 +138,22 @@ func (e experiment[Result]) runOnce(ctx context.Context, b *bench, on broker, la
 	if err := os.Mkdir(directory, 0o700); err != nil {
 		return result, err
 	}
-	c := &cluster{directory: directory, nextPort: b.firstPort}
+	c := &rig.Cluster{Directory: directory, NextPort: b.firstPort}
 	defer func() {
-		c.stop()
+		c.Stop()
 		if !b.keep {
 			err = errors.Join(err, os.RemoveAll(directory))
 		}
 	}()
-	say("%s: starting", label)
+	rig.Say("%s: starting", label)
 	if err := on.launch(ctx, c, e.nodes); err != nil {
 		return result, err
 	}
 	if b.only != "" { // one broker by itself is run to be looked into
-		for _, node := range c.nodes {
-			say("%s: %s has pid %d, AMQP on %s, HTTP on %s", label, node.name, node.id(), loopback(node.amqp), loopback(node.http))
+		for _, node := range c.Nodes {
+			rig.Say("%s: %s has pid %d, AMQP on %s, HTTP on %s", label, node.Name, node.ID(), rig.Loopback(node.AMQP), rig.Loopback(node.HTTP))
 		}
 	}
 	result, err = e.run(label, on, c)
-	return result, cmp.Or(c.exited(), err)
+	return result, cmp.Or(c.Exited(), err)
 }

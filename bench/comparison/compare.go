@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/warrenmq/warren/bench/internal/rig"
 	"github.com/warrenmq/warren/internal/perf"
 )
 
@@ -24,7 +25,7 @@ func (b *bench) compare(ctx context.Context, rows []row, out io.Writer) (err err
 	for _, r := range rows {
 		warren, rabbitMQ := experiment[perf.Result]{
 			name: r.workload.Name, nodes: r.workload.ClusterSize, format: r.format,
-			run: func(label string, on broker, c *cluster) (perf.Result, error) { return r.run(ctx, label, on, c) },
+			run: func(label string, on broker, c *rig.Cluster) (perf.Result, error) { return r.run(ctx, label, on, c) },
 		}.repeat(ctx, b)
 		if ctx.Err() != nil {
 			break
@@ -50,13 +51,13 @@ func (b *bench) compare(ctx context.Context, rows []row, out io.Writer) (err err
 	return errors.Join(err, writeErr)
 }
 
-func (r row) run(ctx context.Context, label string, on broker, c *cluster) (perf.Result, error) {
+func (r row) run(ctx context.Context, label string, on broker, c *rig.Cluster) (perf.Result, error) {
 	display := perf.NewDisplay(os.Stderr, label+":", r.workload.Kind)
 	defer display.Clear()
 	// The queues go with the cluster, which is quicker than deleting them.
 	options := perf.Options{QueueType: on.queueType(r), KeepQueues: true, Progress: display.Show}
-	for _, node := range c.nodes {
-		options.Nodes, options.Processes = append(options.Nodes, node.url()), append(options.Processes, node.id())
+	for _, node := range c.Nodes {
+		options.Nodes, options.Processes = append(options.Nodes, node.URL()), append(options.Processes, node.ID())
 	}
 	return perf.Run(ctx, r.workload, options)
 }

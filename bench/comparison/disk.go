@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/warrenmq/warren/internal/perf"
 )
 
@@ -22,32 +20,6 @@ const (
 	smallWrite    = 1 << 10
 	probeTime     = time.Second
 )
-
-// makeWorkspace makes a fresh directory under parent, on a disk that can sync.
-func makeWorkspace(parent string) (string, error) {
-	if parent == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return "", err
-		}
-		parent = filepath.Join(cache, "warren-bench")
-	}
-	parent, err := filepath.Abs(parent)
-	if err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(parent, 0o700); err != nil {
-		return "", err
-	}
-	var system unix.Statfs_t
-	if err := unix.Statfs(parent, &system); err != nil {
-		return "", fmt.Errorf("cannot inspect %s: %w", parent, err)
-	}
-	if kind := uint32(system.Type); kind == unix.TMPFS_MAGIC || kind == unix.RAMFS_MAGIC {
-		return "", fmt.Errorf("%s is in memory, where a sync costs nothing; name a directory on a disk with --dir", parent)
-	}
-	return os.MkdirTemp(parent, "run-")
-}
 
 // diskSpeed is what one writer gets when it syncs after every write.
 type diskSpeed struct {

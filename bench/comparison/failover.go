@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/warrenmq/warren/bench/internal/rig"
 	"github.com/warrenmq/warren/internal/perf"
 )
 
@@ -119,7 +120,7 @@ func (b *bench) failover(ctx context.Context, trials []trial, out io.Writer) (er
 	for _, t := range trials {
 		warren, rabbitMQ := experiment[figures]{
 			name: t.name, nodes: 3, warrenOnly: t.warrenOnly(), format: t.format,
-			run: func(label string, on broker, c *cluster) (figures, error) {
+			run: func(label string, on broker, c *rig.Cluster) (figures, error) {
 				return (&incident{trial: t, label: label, broker: on, cluster: c}).run(ctx, b.warmUp, b.duration)
 			},
 		}.repeat(ctx, b)
@@ -151,7 +152,7 @@ func formatVerdicts(verdicts []verdict) string {
 		cells = append(cells, []string{v.name, string(v.measures), v.cell(v.warren), v.cell(v.rabbitMQ), limit})
 		notes.qualify(v.name, v.warren.err, v.rabbitMQ.err, v.altered)
 	}
-	return align(cells) + notes.String()
+	return rig.Align(cells) + notes.String()
 }
 
 func (t trial) cell(o outcome[figures]) string {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/warrenmq/warren/bench/internal/rig"
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/client"
 	"github.com/warrenmq/warren/internal/perf"
@@ -45,18 +46,18 @@ type incident struct {
 	trial
 	label   string
 	broker  broker
-	cluster *cluster
+	cluster *rig.Cluster
 
-	owner *node
+	owner *rig.Node
 	// survivors are the other nodes. The publisher uses the first.
-	survivors []*node
+	survivors []*rig.Node
 	publisher *client.Publisher
 	routes    []client.Route
 	noise     []byte
 }
 
 func (i *incident) run(ctx context.Context, warmUp, duration time.Duration) (result figures, err error) {
-	say("%s: declaring queues", i.label)
+	rig.Say("%s: declaring queues", i.label)
 	if err := i.chooseOwner(ctx); err != nil {
 		return nil, err
 	}
@@ -79,34 +80,34 @@ func (i *incident) run(ctx context.Context, warmUp, duration time.Duration) (res
 		return nil, err
 	}
 	// A frozen node could hold up the count for long.
-	i.owner.stop()
-	return result, i.cluster.await(ctx, countTimeout, func() error { return i.checkNothingLost(ctx) })
+	i.owner.Stop()
+	return result, i.cluster.Await(ctx, countTimeout, func() error { return i.checkNothingLost(ctx) })
 }
 
 func (i *incident) chooseOwner(ctx context.Context) error {
-	return i.cluster.await(ctx, startTimeout, func() error {
+	return i.cluster.Await(ctx, rig.StartTimeout, func() error {
 		leader, err := i.broker.leader(ctx, i.cluster)
 		if err != nil {
 			return err
 		}
-		nodes := slices.Clone(i.cluster.nodes)
-		index := slices.IndexFunc(nodes, func(n *node) bool { return (n == leader) == i.onLeader })
+		nodes := slices.Clone(i.cluster.Nodes)
+		index := slices.IndexFunc(nodes, func(n *rig.Node) bool { return (n == leader) == i.onLeader })
 		i.owner = nodes[index]
 		i.survivors = slices.Delete(nodes, index, index+1)
 		return nil
 	})
 }
 
-func queueName(owner *node, index int) string { return owner.name + "-" + strconv.Itoa(index) }
+func queueName(owner *rig.Node, index int) string { return owner.Name + "-" + strconv.Itoa(index) }
 
-func dial(ctx context.Context, n *node) (*client.Connection, error) {
-	return client.Dial(ctx, n.url(), client.Options{Name: "bench/compare failover", Timeout: gapTimeout})
+func dial(ctx context.Context, n *rig.Node) (*client.Connection, error) {
+	return client.Dial(ctx, n.URL(), client.Options{Name: "bench/compare failover", Timeout: gapTimeout})
 }
 
 func (i *incident) declare(ctx context.Context) error {
-	kind, owners := i.broker.replication(), []*node{i.owner}
+	kind, owners := i.broker.replication(), []*rig.Node{i.owner}
 	if kind.evensOut && i.queues > 1 {
-		owners = i.cluster.nodes // with as many idle queues on the others, none is moved
+		owners = i.cluster.Nodes // with as many idle queues on the others, none is moved
 	}
 	var connections []*client.Connection
 	for _, owner := range owners {
@@ -130,19 +131,19 @@ func (i *incident) declare(ctx context.Context) error {
 // awaitPlacement waits until the fault would strike what the trial says it
 // does. It puts a survivor without a copy first, whose clients have furthest to go.
 func (i *incident) awaitPlacement(ctx context.Context) error {
-	return i.cluster.await(ctx, startTimeout, func() error {
-		placements, err := i.survivors[0].placements(ctx)
+	return i.cluster.Await(ctx, rig.StartTimeout, func() error {
+		placements, err := i.survivors[0].Placements(ctx)
 		if err != nil {
 			return err
 		}
 		copies := i.broker.replication().copies
 		for index := range i.queues {
 			name := queueName(i.owner, index)
-			if queue := placements[name]; queue.Owner != i.owner.name || len(queue.Online) != copies {
-				return fmt.Errorf("queue %s should be on %s with %d copies, but is on %q with %v online", name, i.owner.name, copies, queue.Owner, queue.Online)
+			if queue := placements[name]; queue.Owner != i.owner.Name || len(queue.Online) != copies {
+				return fmt.Errorf("queue %s should be on %s with %d copies, but is on %q with %v online", name, i.owner.Name, copies, queue.Owner, queue.Online)
 			}
 		}
-		if i.publisher == nil && slices.Contains(placements[queueName(i.owner, 0)].Online, i.survivors[0].name) {
+		if i.publisher == nil && slices.Contains(placements[queueName(i.owner, 0)].Online, i.survivors[0].Name) {
 			slices.Reverse(i.survivors)
 		}
 		return nil
@@ -156,14 +157,14 @@ func (i *incident) aim(ctx context.Context) error {
 	}
 	leader, err := i.broker.leader(ctx, i.cluster)
 	if err == nil && (leader == i.owner) != i.onLeader {
-		err = fmt.Errorf("%s took over as the Raft leader before the fault", leader.name)
+		err = fmt.Errorf("%s took over as the Raft leader before the fault", leader.Name)
 	}
 	return err
 }
 
 func (i *incident) strike() error {
-	say("%s: sending %s to %s", i.label, unix.SignalName(i.signal), i.owner.name)
-	return i.owner.strike(i.signal)
+	rig.Say("%s: sending %s to %s", i.label, unix.SignalName(i.signal), i.owner.Name)
+	return i.owner.Strike(i.signal)
 }
 
 func (i *incident) connect(ctx context.Context) error {
@@ -230,7 +231,7 @@ func longestOf(step func() error, stretch time.Duration) (longest time.Duration,
 }
 
 func (i *incident) measureRepair(ctx context.Context) (figures, error) {
-	say("%s: publishing %s", i.label, perf.FormatBytes(float64(i.backlog)))
+	rig.Say("%s: publishing %s", i.label, perf.FormatBytes(float64(i.backlog)))
 	if err := i.publish((i.backlog+backlogBodySize-1)/backlogBodySize, backlogBodySize); err != nil {
 		return nil, err
 	}
@@ -238,7 +239,7 @@ func (i *incident) measureRepair(ctx context.Context) (figures, error) {
 		return nil, err
 	}
 	if i.measures == peakMemory {
-		if err := cmp.Or(i.survivors[0].resetPeakMemory(), i.survivors[1].resetPeakMemory()); err != nil {
+		if err := cmp.Or(i.survivors[0].ResetPeakMemory(), i.survivors[1].ResetPeakMemory()); err != nil {
 			return nil, err
 		}
 	}
@@ -246,27 +247,27 @@ func (i *incident) measureRepair(ctx context.Context) (figures, error) {
 	if err := i.strike(); err != nil {
 		return nil, err
 	}
-	if err := i.cluster.await(ctx, repairTimeout, func() error { return i.repaired(ctx) }); err != nil {
+	if err := i.cluster.Await(ctx, repairTimeout, func() error { return i.repaired(ctx) }); err != nil {
 		return nil, err
 	}
 	took := time.Since(struck)
 	if i.measures == repairTime {
 		return figures{float64(took)}, nil
 	}
-	say("%s: two copies again after %s", i.label, perf.FormatNanoseconds(float64(took)))
-	target, targetErr := i.survivors[0].peakMemory()
-	source, sourceErr := i.survivors[1].peakMemory()
+	rig.Say("%s: two copies again after %s", i.label, perf.FormatNanoseconds(float64(took)))
+	target, targetErr := i.survivors[0].PeakMemory()
+	source, sourceErr := i.survivors[1].PeakMemory()
 	return figures{source, target}, cmp.Or(sourceErr, targetErr)
 }
 
 // repaired asks for both survivors by name: the dead owner counts as online for a moment.
 func (i *incident) repaired(ctx context.Context) error {
-	placements, err := i.survivors[0].placements(ctx)
+	placements, err := i.survivors[0].Placements(ctx)
 	if err != nil {
 		return err
 	}
 	online := placements[queueName(i.owner, 0)].Online
-	if !slices.Contains(online, i.survivors[0].name) || !slices.Contains(online, i.survivors[1].name) {
+	if !slices.Contains(online, i.survivors[0].Name) || !slices.Contains(online, i.survivors[1].Name) {
 		return fmt.Errorf("the copies online are %v", online)
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warrenmq/warren/bench/internal/rig"
 	"github.com/warrenmq/warren/internal/perf"
 )
 
@@ -40,7 +41,7 @@ func main() {
 	}
 	stop()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "compare:", oneLine(err))
+		fmt.Fprintln(os.Stderr, "compare:", rig.OneLine(err))
 		os.Exit(1)
 	}
 }
@@ -108,8 +109,8 @@ func (s *settings) check() error {
 		return errors.New("--duration must be above zero, and --warm-up may not be negative")
 	case !(s.scale > 0 && s.scale <= 100):
 		return errors.New("--scale must be above 0 and at most 100")
-	case s.firstPort < 1024 || s.firstPort > lastFirstPort:
-		return fmt.Errorf("--first-port must be between 1024 and %d", lastFirstPort)
+	case s.firstPort < 1024 || s.firstPort > rig.LastFirstPort:
+		return fmt.Errorf("--first-port must be between 1024 and %d", rig.LastFirstPort)
 	case s.only == "warren" && s.rabbitMQ != "", s.only == "rabbitmq" && s.warren != "":
 		return fmt.Errorf("--only %s leaves the other broker's location unused", s.only)
 	}
@@ -138,8 +139,3 @@ func (s *settings) refuseUnused(timed, counted bool) error {
 	}
 	return nil
 }
-
-func oneLine(err error) string { return strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ") }
-
-// say reports progress, apart from the table on standard output.
-func say(format string, values ...any) { fmt.Fprintf(os.Stderr, format+"\n", values...) }

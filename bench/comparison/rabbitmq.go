@@ -13,13 +13,12 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/warrenmq/warren/bench/internal/rig"
 	"github.com/warrenmq/warren/internal/perf"
 )
 
 const (
 	rabbitMQVersion = "4.2.5"
-	// erlangHost ends the name of each node.
-	erlangHost = "@localhost"
 )
 
 // rabbitMQ is an installation.
@@ -56,8 +55,8 @@ func installRabbitMQ(ctx context.Context, prefix string) error {
 	if _, err := exec.LookPath("micromamba"); err != nil {
 		return errors.New("installing RabbitMQ needs micromamba; install that, or name an installation with --rabbitmq")
 	}
-	say("installing RabbitMQ %s from conda-forge in %s", rabbitMQVersion, prefix)
-	err := runTool(ctx, nil, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+	rig.Say("installing RabbitMQ %s from conda-forge in %s", rabbitMQVersion, prefix)
+	err := rig.RunTool(ctx, nil, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge", "rabbitmq-server="+rabbitMQVersion)
 	if err != nil {
 		// Half an installation would pass for a whole one next time.
@@ -102,49 +101,49 @@ func (*rabbitMQ) replication() replication { return replication{queueType: perf.
 
 // The API does not name the metadata store's leader. The node that founded the
 // cluster starts as that, and nothing has happened to unseat it.
-func (*rabbitMQ) leader(_ context.Context, c *cluster) (*node, error) { return c.nodes[0], nil }
+func (*rabbitMQ) leader(_ context.Context, c *rig.Cluster) (*rig.Node, error) { return c.Nodes[0], nil }
 
-func (r *rabbitMQ) launch(ctx context.Context, c *cluster, size int) error {
+func (r *rabbitMQ) launch(ctx context.Context, c *rig.Cluster, size int) error {
 	var mapperPort int
-	if err := errors.Join(c.plan(size), c.reserve(&mapperPort)); err != nil {
+	if err := errors.Join(c.Plan(size), c.Reserve(&mapperPort)); err != nil {
 		return err
 	}
 	// Left to itself, Erlang would start a shared port mapper that never ends.
 	mapper := exec.Command(r.portMapper, "-address", "127.0.0.1", "-port", strconv.Itoa(mapperPort))
-	if _, err := c.start("epmd", mapper, syscall.SIGKILL); err != nil {
+	if _, err := c.Start("epmd", mapper, syscall.SIGKILL); err != nil {
 		return err
 	}
-	if err := c.awaitPort(ctx, mapperPort); err != nil {
+	if err := c.AwaitPort(ctx, mapperPort); err != nil {
 		return err
 	}
 	// One at a time, so that each node finds a formed cluster to join.
-	for index, node := range c.nodes {
-		command, err := r.configure(c.directory, index, node, mapperPort)
+	for index, node := range c.Nodes {
+		command, err := r.configure(c.Directory, index, node, mapperPort)
 		if err != nil {
 			return err
 		}
 		// Its data is thrown away, so a slow, orderly shutdown would gain nothing.
-		if node.process, err = c.start(nodeName(index), command, syscall.SIGKILL); err != nil {
+		if node.Process, err = c.Start(rig.NodeName(index), command, syscall.SIGKILL); err != nil {
 			return err
 		}
-		if err := c.awaitPort(ctx, node.amqp); err != nil {
+		if err := c.AwaitPort(ctx, node.AMQP); err != nil {
 			return err
 		}
 	}
-	return c.awaitMembers(ctx)
+	return c.AwaitMembers(ctx)
 }
 
 // configure writes a node's files, which set only addresses and membership.
-func (r *rabbitMQ) configure(directory string, index int, n *node, mapperPort int) (*exec.Cmd, error) {
-	home := filepath.Join(directory, nodeName(index))
+func (r *rabbitMQ) configure(directory string, index int, n *rig.Node, mapperPort int) (*exec.Cmd, error) {
+	home := filepath.Join(directory, rig.NodeName(index))
 	configuration := []string{
-		"listeners.tcp.default = " + loopback(n.amqp),
+		"listeners.tcp.default = " + rig.Loopback(n.AMQP),
 		"management.tcp.ip = 127.0.0.1",
-		"management.tcp.port = " + strconv.Itoa(n.http),
+		"management.tcp.port = " + strconv.Itoa(n.HTTP),
 		"cluster_formation.peer_discovery_backend = classic_config",
 	}
 	for peer := range index + 1 {
-		configuration = append(configuration, fmt.Sprintf("cluster_formation.classic_config.nodes.%d = %s", peer+1, nodeName(peer)+erlangHost))
+		configuration = append(configuration, fmt.Sprintf("cluster_formation.classic_config.nodes.%d = %s", peer+1, rig.NodeName(peer)+rig.ErlangHost))
 	}
 	configurationFile, pluginsFile := filepath.Join(home, "rabbitmq.conf"), filepath.Join(home, "enabled_plugins")
 	if err := errors.Join(
@@ -166,8 +165,8 @@ func (r *rabbitMQ) configure(directory string, index int, n *node, mapperPort in
 		"RUNNING_UNDER_SYSTEMD=true",
 		"ERL_EPMD_PORT=" + strconv.Itoa(mapperPort),
 		"ERL_AFLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
-		"RABBITMQ_NODENAME=" + nodeName(index) + erlangHost,
-		"RABBITMQ_DIST_PORT=" + strconv.Itoa(n.peer),
+		"RABBITMQ_NODENAME=" + rig.NodeName(index) + rig.ErlangHost,
+		"RABBITMQ_DIST_PORT=" + strconv.Itoa(n.Peer),
 		"RABBITMQ_CONFIG_FILE=" + configurationFile,
 		"RABBITMQ_ENABLED_PLUGINS_FILE=" + pluginsFile,
 		"RABBITMQ_MNESIA_BASE=" + filepath.Join(home, "data"),

@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/warrenmq/warren/bench/internal/rig"
 	"github.com/warrenmq/warren/internal/perf"
 )
 
@@ -26,7 +26,7 @@ func formatTable(lines []line) string {
 			notes.add("The targets are set against RabbitMQ %s, but this was %s.", rabbitMQVersion, l.rabbitMQ.rounds[0].Broker)
 		}
 	}
-	return align(cells) + notes.String()
+	return rig.Align(cells) + notes.String()
 }
 
 // footnotes are the lines below a table, each of them once.
@@ -40,10 +40,10 @@ func (f *footnotes) add(format string, values ...any) {
 
 func (f *footnotes) qualify(row string, warren, rabbitMQ error, altered bool) {
 	if warren != nil {
-		f.add("%s on Warren: %s", row, oneLine(warren))
+		f.add("%s on Warren: %s", row, rig.OneLine(warren))
 	}
 	if rabbitMQ != nil {
-		f.add("%s on RabbitMQ: %s", row, oneLine(rabbitMQ))
+		f.add("%s on RabbitMQ: %s", row, rig.OneLine(rabbitMQ))
 	}
 	if altered {
 		f.add("Times or counts differ from those for which the targets are set.")
@@ -86,27 +86,4 @@ func (l line) ratioCells() []string {
 		shown += " less"
 	}
 	return []string{shown, verdict(l.first), verdict(l.goal)}
-}
-
-// align puts the first column to the left and the figures to the right.
-func align(cells [][]string) string {
-	widths := make([]int, len(cells[0]))
-	for _, row := range cells {
-		for column, cell := range row {
-			widths[column] = max(widths[column], utf8.RuneCountInString(cell))
-		}
-	}
-	rule := []string{strings.Repeat("-", widths[0])}
-	for _, width := range widths[1:] {
-		rule = append(rule, strings.Repeat("-", width-1)+":")
-	}
-	var out strings.Builder
-	for _, row := range slices.Insert(cells, 1, rule) {
-		fmt.Fprintf(&out, "| %-*s |", widths[0], row[0])
-		for column, cell := range row[1:] {
-			fmt.Fprintf(&out, " %*s |", widths[column+1], cell)
-		}
-		out.WriteByte('\n')
-	}
-	return out.String()
 }

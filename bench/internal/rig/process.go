@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package rig
 
 import (
 	"fmt"
@@ -21,9 +21,9 @@ const (
 	fileLimit = 65536
 )
 
-// process is a child with its own process group and log.
-type process struct {
-	name    string
+// Process is a child with its own process group and log.
+type Process struct {
+	Name    string
 	command *exec.Cmd
 	log     string
 	// stopSignal is the first signal sent to end it.
@@ -33,7 +33,7 @@ type process struct {
 	struck bool
 }
 
-func startProcess(name, log string, command *exec.Cmd, stopSignal syscall.Signal) (*process, error) {
+func startProcess(name, log string, command *exec.Cmd, stopSignal syscall.Signal) (*Process, error) {
 	output, err := os.Create(log)
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func startProcess(name, log string, command *exec.Cmd, stopSignal syscall.Signal
 	if err := command.Start(); err != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", name, err)
 	}
-	p := &process{name: name, command: command, log: log, stopSignal: stopSignal, ended: make(chan struct{})}
+	p := &Process{Name: name, command: command, log: log, stopSignal: stopSignal, ended: make(chan struct{})}
 	go func() {
 		defer close(p.ended)
 		_ = command.Wait() // exited reports the status
@@ -53,45 +53,46 @@ func startProcess(name, log string, command *exec.Cmd, stopSignal syscall.Signal
 	return p, nil
 }
 
-func (p *process) id() int { return p.command.Process.Pid }
+// ID is the process id.
+func (p *Process) ID() int { return p.command.Process.Pid }
 
-// strike sends SIGKILL or SIGSTOP.
-func (p *process) strike(signal syscall.Signal) error {
+// Strike sends SIGKILL or SIGSTOP.
+func (p *Process) Strike(signal syscall.Signal) error {
 	p.struck, p.stopSignal = true, syscall.SIGKILL // a frozen process obeys nothing else
 	return p.command.Process.Signal(signal)
 }
 
-// resetPeakMemory makes the kernel's high-water mark start from now.
-func (p *process) resetPeakMemory() error {
-	return os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.id()), []byte("5"), 0)
+// ResetPeakMemory makes the kernel's high-water mark start from now.
+func (p *Process) ResetPeakMemory() error {
+	return os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.ID()), []byte("5"), 0)
 }
 
-// peakMemory is the most bytes that were resident. Sampling would miss a spike.
-func (p *process) peakMemory() (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.id()))
+// PeakMemory is the most bytes that were resident. Sampling would miss a spike.
+func (p *Process) PeakMemory() (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.ID()))
 	if err != nil {
 		return 0, err
 	}
 	_, rest, _ := strings.Cut(string(status), "\nVmHWM:")
 	var kibibytes float64
 	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-		return 0, fmt.Errorf("cannot read the peak memory of %s: %w", p.name, err)
+		return 0, fmt.Errorf("cannot read the peak memory of %s: %w", p.Name, err)
 	}
 	return kibibytes * 1024, nil
 }
 
-// exited describes the process's end, or is nil while it runs.
-func (p *process) exited() error {
+// Exited describes the process's end, or is nil while it runs.
+func (p *Process) Exited() error {
 	select {
 	case <-p.ended:
-		return fmt.Errorf("%s ended (%v): %s", p.name, p.command.ProcessState, p.lastWords())
+		return fmt.Errorf("%s ended (%v): %s", p.Name, p.command.ProcessState, p.lastWords())
 	default:
 		return nil
 	}
 }
 
 // lastWords is the last line of the log.
-func (p *process) lastWords() string {
+func (p *Process) lastWords() string {
 	log, err := os.Open(p.log)
 	if err != nil {
 		return err.Error()
@@ -106,13 +107,13 @@ func (p *process) lastWords() string {
 	return text[strings.LastIndexByte(text, '\n')+1:]
 }
 
-// stop ends the process and its group, and waits for it.
-func (p *process) stop() {
+// Stop ends the process and its group, and waits for it.
+func (p *Process) Stop() {
 	for _, signal := range []syscall.Signal{p.stopSignal, syscall.SIGKILL} {
-		if p.exited() != nil {
+		if p.Exited() != nil {
 			return
 		}
-		_ = syscall.Kill(-p.id(), signal) // fails only if it has just ended
+		_ = syscall.Kill(-p.ID(), signal) // fails only if it has just ended
 		select {
 		case <-p.ended:
 		case <-time.After(stopGrace):
@@ -120,8 +121,8 @@ func (p *process) stop() {
 	}
 }
 
-// raiseFileLimit sets the limit that the brokers inherit. Go raises only its own.
-func raiseFileLimit() error {
+// RaiseFileLimit sets the limit that the brokers inherit. Go raises only its own.
+func RaiseFileLimit() error {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
 		return err

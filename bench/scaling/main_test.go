@@ -1,0 +1,60 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/xml"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestCommandLinesThatAreRefused(t *testing.T) {
+	for arguments, want := range map[string]string{
+		"remote":              `unknown row "remote"`,
+		"--nodes 2,4":         "--nodes takes",
+		"--nodes 1,3":         "--nodes takes",
+		"--nodes 1,0":         "--nodes takes",
+		"--nodes 1,1":         "--nodes takes",
+		"--rounds 0":          "--rounds must",
+		"--duration 1ms":      "--duration must",
+		"move --backlog=-1":   "--backlog must",
+		"move --factor 3":     "--factor takes",
+		"idle --duration 0s":  "--duration must",
+		"idle --first-port 1": "--first-port must",
+	} {
+		cmd := newCommand()
+		// No directory can be made there, so a line that slips through starts nothing.
+		cmd.SetArgs(append(strings.Fields(arguments), "--dir", "/dev/null/none"))
+		if err := cmd.ExecuteContext(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", arguments, err, want)
+		}
+	}
+}
+
+func TestANearMissAtAnySizeIsAMiss(t *testing.T) {
+	curves := []curve{{row: standardRows[0], sizes: []int{1, 2, 4}, samples: []sample{{1000, 0.1}, {1899, 0.1}, {4000, 0.1}}}}
+	if table := formatCurves(curves); !strings.Contains(table, "1,899/s (94%)") || !strings.Contains(table, "95% missed") {
+		t.Error(table)
+	}
+	if err := xml.Unmarshal([]byte(drawChart(curves)), new(struct{})); err != nil {
+		t.Errorf("the chart is not XML: %v", err)
+	}
+}
+
+func TestAGapThatNeverEndsCounts(t *testing.T) {
+	g := gaps{last: time.Now().Add(-time.Minute)}
+	if got := g.take().length; got < time.Minute {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestTheCPUControllerIsToldFromItsNamesakes(t *testing.T) {
+	const others = "cgroup /c/cpuset cgroup rw,cpuset 0 0\ncgroup2 /c/unified cgroup2 rw 0 0\n"
+	if root, err := cpuController(others + "cgroup /c/cpu,cpuacct cgroup rw,cpu,cpuacct 0 0\n"); root != "/c/cpu,cpuacct" {
+		t.Errorf("got %q, %v", root, err)
+	}
+	if _, err := cpuController(others); err == nil || !strings.Contains(err.Error(), "v2 is not supported") {
+		t.Errorf("got %v", err)
+	}
+}
