@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/internal/management"
@@ -18,6 +19,7 @@ const (
 	requestTimeout = 5 * time.Second
 	// moveTimeout ends only the command. The move carries on, and must be over when the cluster has healed.
 	moveTimeout = 20 * time.Second
+	ambushOneIn = 3
 )
 
 func request(node *harness.Node, method, path, document string, answer any) error {
@@ -55,10 +57,25 @@ func (f fault) move() {
 	f.operate(pick(f.random, queues).name, func(node *harness.Node, q management.Queue) error {
 		destination := pick(f.random, slices.DeleteFunc(names(f.nodes), func(name string) bool { return name == q.Node }))
 		f.record.note("move: %s from %s of %v to %s, through %s", q.Name, q.Node, q.Members, destination, node.Name)
+		if f.random.IntN(ambushOneIn) == 0 {
+			defer f.ambush(pick(f.random, []string{q.Node, destination}))()
+		}
 		ctx, cancel := context.WithTimeout(f.t.Context(), moveTimeout)
 		defer cancel()
 		return node.TryCommand(ctx, "queue", "move", q.Name, "--to", destination)
 	})
+}
+
+// ambush briefly kills or freezes one end of a move. Most moves are too short to meet a fault by chance.
+func (f fault) ambush(name string) (wait func()) {
+	f.kind, f.length = pick(f.random, []chaos.Kind{chaos.Kill, chaos.Freeze}), between(f.random, 200*time.Millisecond, 3*time.Second)
+	f.order = slices.DeleteFunc(slices.Clone(f.nodes), func(node *harness.Node) bool { return node.Name != name })
+	var playing sync.WaitGroup
+	playing.Go(func() {
+		time.Sleep(between(f.random, 0, 400*time.Millisecond))
+		f.play()
+	})
+	return playing.Wait
 }
 
 func (f fault) changeFactor() {

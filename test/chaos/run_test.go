@@ -42,7 +42,8 @@ func startRun(t *testing.T, s settings) *run {
 	r.claimed, r.released = map[*harness.Node]bool{}, sync.NewCond(&sync.Mutex{})
 	// Registered first, so that it runs when the nodes have ended and their crashes are known.
 	t.Cleanup(r.saveEvidence)
-	cluster := harness.NewCluster(hushed{t}, nodeCount, "--loopback-users", "none")
+	// Slow moves are open to more faults.
+	cluster := harness.NewCluster(hushed{t}, nodeCount, "--loopback-users", "none", "--move-rate", "4MiB")
 	r.nodes = cluster.Nodes
 	var join []string
 	for _, node := range r.nodes {
