@@ -38,6 +38,12 @@ func newConfigCommand() *cobra.Command {
 		if _, err := node.LoadCertificates(*settings, slog.New(slog.DiscardHandler)); err != nil {
 			return file.Locate(err)
 		}
+		refusal, err := node.CheckDefinitions(cmd.Context(), *settings)
+		if err != nil {
+			return err
+		} else if refusal != "" {
+			cmd.PrintErrln(printable("warning: a new cluster would not start: " + strings.ReplaceAll(refusal, "\n", "; ")))
+		}
 		_, err = io.WriteString(cmd.OutOrStdout(), describeSettings(cmd, file))
 		return err
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"strings"
@@ -50,6 +51,7 @@ func (n *Node) Check() error {
 	}
 	err := errors.Join(n.checkListeners(), n.checkTLS(), checkPattern("--default-configure", n.DefaultPermissions.Configure),
 		checkPattern("--default-write", n.DefaultPermissions.Write), checkPattern("--default-read", n.DefaultPermissions.Read))
+	err = errors.Join(err, checkName("--default-user", n.DefaultUser), checkName("--default-vhost", n.DefaultVhost), checkName("--cluster-name", n.ClusterName))
 	if _, missing := os.Stat(n.Definitions); n.Definitions != "" && missing != nil {
 		err = errors.Join(err, fmt.Errorf("cannot read --definitions: %w", missing))
 	}
@@ -79,6 +81,14 @@ func (n *Node) checkListeners() error {
 			}
 			taken[address] = kind.flag
 		}
+	}
+	return nil
+}
+
+// checkName refuses what AMQP or the HTTP API could not name.
+func checkName(flag, name string) error {
+	if len(name) > math.MaxUint8 || !utf8.ValidString(name) {
+		return fmt.Errorf("%s must be UTF-8 of up to %d bytes", flag, math.MaxUint8)
 	}
 	return nil
 }

@@ -120,7 +120,7 @@ func (f *File) errorAt(remark Remark) error {
 }
 
 func (f *File) warn(e entry, format string, arguments ...any) {
-	f.Warnings = append(f.Warnings, Remark{e.line, e.key + " " + fmt.Sprintf(format, arguments...)})
+	f.Warnings = append(f.Warnings, Remark{e.line, oddEnding.ReplaceAllString(e.key, "$1…") + " " + fmt.Sprintf(format, arguments...)})
 }
 
 // accept records an entry's error, and reports whether there was none.

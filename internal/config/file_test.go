@@ -56,7 +56,6 @@ func TestKeysHaveRabbitMQsMeanings(t *testing.T) {
 		"vm_memory_high_watermark.absolute = 2Gi":                                   func(n *Node) { n.MemoryLimit = 2 << 30 },
 		"disk_free_limit.relative = 2.0":                                            func(n *Node) { n.DiskFreeLimit = Size(2 * totalMemory()) },
 		"disk_free_limit.absolute = 2GB\ndisk_free_limit.relative = 2.0":            func(n *Node) { n.DiskFreeLimit = 2e9 },
-		"log.console.level = critical\nlog.file.level = debug":                      func(n *Node) { n.LogLevel = "error" },
 		"queue_master_locator = min-masters":                                        func(*Node) {},
 		"definitions.import_backend = local_filesystem\ndefinitions.local.path = .": func(n *Node) { n.Definitions = "." },
 		"warren.heartbeat = 1\nheartbeat = 2":                                       func(n *Node) { n.Heartbeat = 1 },
@@ -103,33 +102,37 @@ func TestAFileIsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestABadFileIsRefusedWithLineAndCause(t *testing.T) {
 	for text, cause := range map[string]string{
-		"default_pass hunter2":                    "key = value",
-		"default_pass hunter2=x":                  "key = value",
-		"hunter2=":                                "missing",
-		"[section]":                               "key = value",
-		"include more.conf":                       "not supported",
-		"default_pass = 'hunter2' x":              "closing quote",
-		"default_pass = hunter2\xe9":              "UTF-8",
-		"default_pass = a$(hunter2)":              "neither a key nor a variable",
-		"default_pass = encrypted:hunter2":        "encrypted",
-		"default_pass = ''":                       "empty",
-		"cluster_name = $(cluster_name)":          "itself",
-		"heartbeat = 60s":                         "0 to 65535",
-		"frame_max = 2MB":                         "4096 to 1048576",
-		"max_message_size = 536870912":            "128 MiB",
-		"consumer_timeout = 30m":                  "milliseconds",
-		"handshake_timeout = 1":                   "200ms",
-		"vm_memory_high_watermark.relative = 0,4": "0 to 1",
-		"listeners.tcp.1 = 70000":                 "65535",
-		"listeners.ssl.1 = 5671":                  "needs a certificate",
-		"listeners.tcp.1 = 127.0.0.1:15672":       "is taken",
-		"auth_mechanisms.1 = GSSAPI":              "PLAIN",
-		"default_queue_type = stream":             "classic, quorum",
-		"default_permissions.read = *":            "not a pattern",
-		"definitions.import_backend = https":      "local_filesystem",
-		"load_definitions = missing.json":         "no such file",
-		"warren.lost_after = 1ms":                 "below",
-		"warren.lost_after = soon":                "duration",
+		"default_pass hunter2":                        "key = value",
+		"default_pass hunter2=x":                      "key = value",
+		"hunter2=":                                    "missing",
+		"[section]":                                   "key = value",
+		"include more.conf":                           "not supported",
+		"default_pass = 'hunter2' x":                  "closing quote",
+		"default_pass = hunter2\xe9":                  "UTF-8",
+		"default_pass = a$(hunter2)":                  "neither a key nor a variable",
+		"default_pass = encrypted:hunter2":            "encrypted",
+		"default_pass = ''":                           "empty",
+		"cluster_name = $(cluster_name)":              "itself",
+		"default_vhost = " + strings.Repeat("v", 256): "255 bytes",
+		"default_user = " + strings.Repeat("u", 256):  "255 bytes",
+		"cluster_name = " + strings.Repeat("c", 256):  "255 bytes",
+		"log.file.level = loud":                       "debug",
+		"heartbeat = 60s":                             "0 to 65535",
+		"frame_max = 2MB":                             "4096 to 1048576",
+		"max_message_size = 536870912":                "128 MiB",
+		"consumer_timeout = 30m":                      "milliseconds",
+		"handshake_timeout = 1":                       "200ms",
+		"vm_memory_high_watermark.relative = 0,4":     "0 to 1",
+		"listeners.tcp.1 = 70000":                     "65535",
+		"listeners.ssl.1 = 5671":                      "needs a certificate",
+		"listeners.tcp.1 = 127.0.0.1:15672":           "is taken",
+		"auth_mechanisms.1 = GSSAPI":                  "PLAIN",
+		"default_queue_type = stream":                 "classic, quorum",
+		"default_permissions.read = *":                "not a pattern",
+		"definitions.import_backend = https":          "local_filesystem",
+		"load_definitions = missing.json":             "no such file",
+		"warren.lost_after = 1ms":                     "below",
+		"warren.lost_after = soon":                    "duration",
 	} {
 		_, _, err := load(t, "# first\r\n\r\n"+text)
 		if got := fmt.Sprint(err); !strings.Contains(got, "line 3") || !strings.Contains(got, cause) || strings.Contains(got, "hunter2") {
@@ -154,6 +157,38 @@ func TestWarningsNameLinesAndNeverValues(t *testing.T) {
 	}
 	if fmt.Sprint(lines) != "[1 2 4 5 6]" || strings.Contains(fmt.Sprint(file.Warnings), "hunter2") {
 		t.Errorf("got %v", file.Warnings)
+	}
+}
+
+func TestAnUnknownKeyOfAnyFormIsOnlyAWarning(t *testing.T) {
+	for _, key := range []string{"auth_oauth2.scope_aliases.api://x", "a/b", "a.b+c*", "amqp://ada:hunter2@host?heartbeat"} {
+		_, file, err := load(t, key+" = 1")
+		if err != nil || len(file.Warnings) != 1 || strings.Contains(file.Warnings[0].Text, "hunter2") {
+			t.Errorf("%s: got %v and %v", key, file.Warnings, err)
+		}
+	}
+}
+
+func TestTheLogIsAsVerboseAsAnyOutputThatIsOn(t *testing.T) {
+	for keys, want := range map[string]string{
+		"console.level=critical":                             "error",
+		"file.level=warning":                                 "warning",
+		"console.level=critical file.level=debug":            "debug",
+		"console.level=none file.level=info":                 "info",
+		"console=true file.level=none":                       "info",
+		"file.level=none":                                    "info",
+		"file.level=none default.level=warning":              "warning",
+		"console=true file.level=error default.level=debug":  "debug",
+		"console=false console.level=debug file.level=error": "error",
+		"console.level=error file=rabbit.log":                "info",
+		"console=false file=false":                           "info",
+		"console.level=none file=false":                      "none",
+		"console.level=none file.level=none":                 "none",
+		"default.level=none":                                 "none",
+	} {
+		if got, _, err := load(t, "log."+strings.ReplaceAll(keys, " ", "\nlog.")); err != nil || got.LogLevel != want {
+			t.Errorf("%s: got %s (%v), want %s", keys, got.LogLevel, err, want)
+		}
 	}
 }
 

@@ -25,7 +25,7 @@ func (n *Node) Flags() *pflag.FlagSet {
 	flags.BoolVar(&n.SkipUnsupported, "skip-unsupported", false, "import --definitions without the items that Warren cannot honour")
 	flags.Var(oneOf(&n.Locator, "balanced", "client-local", "random"), "queue-leader-locator", "where a new queue goes")
 	flags.Var(oneOf(&n.DefaultQueueType, "classic", "quorum"), "default-queue-type", "the type of a queue that names none")
-	flags.Var(oneOf(&n.LogLevel, "debug", "info", "warning", "error", "none"), "log-level", "the least that is logged")
+	flags.Var(oneOf(&n.LogLevel, logLevels...), "log-level", "the least that is logged")
 	flags.Var(oneOf(&n.LogFormat, "text", "json"), "log-format", "the form of log lines")
 	return flags
 }
@@ -50,7 +50,7 @@ func (t *TLS) flags(flags *pflag.FlagSet, prefix, listener, fallback string) {
 }
 
 func (n *Node) clusterFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&n.ClusterName, "cluster-name", "", "the name that clients and the API show (default: one made from the cluster's id)")
+	flags.StringVar(&n.ClusterName, "cluster-name", "", "the name of a new cluster, which clients and the API show (default: one made from the cluster's id)")
 	flags.StringVar(&n.Cluster, "cluster", "", "meet other nodes at `HOST:PORT` (default: no cluster port)")
 	flags.StringVar(&n.Advertise, "advertise", "", "the `HOST:PORT` at which others reach the cluster port (default: --cluster)")
 	flags.StringSliceVar(&n.Join, "join", nil, "join the cluster of the nodes at `HOST:PORT,...`")

@@ -42,16 +42,12 @@ var plainKeys = []struct {
 	{"queue_master_locator", "queue-leader-locator", locator},
 	{"queue_leader_locator", "queue-leader-locator", locator},
 	{"default_queue_type", "default-queue-type", synonyms(map[string]string{"rabbit_classic_queue": "classic", "rabbit_quorum_queue": "quorum"})},
-	{"log.file.level", "log-level", logLevel},
-	{"log.default.level", "log-level", logLevel},
-	{"log.console.level", "log-level", logLevel},
 	{"log.console.formatter", "log-format", words(map[string]string{"plaintext": "text", "json": "json"})},
 }
 
 var (
 	boolean    = only("true", "false")
 	locator    = synonyms(map[string]string{"min-masters": "balanced", "least-leaders": "balanced"})
-	logLevel   = synonyms(map[string]string{"notice": "info", "critical": "error", "alert": "error", "emergency": "error"})
 	tlsVersion = words(map[string]string{"tlsv1.3": "1.3", "tlsv1.2": "1.2", "tlsv1.1": "", "tlsv1": ""})
 )
 
@@ -60,6 +56,7 @@ func (f *File) translateRabbitMQ() {
 	for _, plain := range plainKeys {
 		f.translate(plain.key, plain.flag, plain.convert)
 	}
+	f.translateLogLevel()
 	f.take("definitions.import_backend", only("local_filesystem", "local", "rabbit_definitions_import_local_filesystem"))
 
 	for _, kind := range [][2]string{{"listeners.tcp", "amqp"}, {"listeners.ssl", "amqps"}} {

@@ -19,7 +19,10 @@ const (
 
 var (
 	lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
-	keyForm = regexp.MustCompile(`^[\pL\pM\pN_@.\\-]+$`)
+	// A plugin's key may hold a URL. A comma would split a name that goes into a list.
+	keyForm = regexp.MustCompile(`^[^\pZ\pC,#]+$`)
+	// What follows the plain start of a key may be a password, on a line that was meant otherwise.
+	oddEnding = regexp.MustCompile(`([^\pL\pM\pN_@.\\-]).+`)
 	// Only single quotes protect a #, and nothing escapes a quote.
 	quotedValue  = regexp.MustCompile(`^'([^']*)'\s*(.*)$`)
 	substitution = regexp.MustCompile(`\$\(([^)]*)\)`)

@@ -120,6 +120,7 @@ func (p *process) run(ctx context.Context) (err error) {
 				return err
 			}
 			api.Opened()
+			p.checkClusterName()
 			p.logReady()
 		case err := <-p.fatal:
 			return err

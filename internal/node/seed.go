@@ -13,6 +13,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/auth"
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/config"
 	"github.com/warrenmq/warren/internal/definitions"
 	"github.com/warrenmq/warren/internal/management"
 )
@@ -89,17 +90,29 @@ func (p *process) importDefinitions(ctx context.Context) error {
 
 func (p *process) hashing() auth.Algorithm { return auth.Algorithms[p.settings.PasswordHashing] }
 
+// checkClusterName only warns. If each start set the name, nodes with different files would take turns at it.
+func (p *process) checkClusterName() {
+	_ = p.reporter.Read(func(c *catalog.Catalog) { // a node that is stopping needs no warning
+		if wanted := p.settings.ClusterName; wanted != "" && wanted != c.ClusterName() {
+			p.log.Warn("--cluster-name names only a new cluster; rename this one with 'warren ctl set_cluster_name'", "setting", wanted, "name", c.ClusterName())
+		}
+	})
+}
+
 // seed returns a new cluster's first state.
 func (p *process) seed() (*catalog.Snapshot, error) {
-	s, id := &p.settings, p.directory.Cluster.String()
+	return seed(&p.settings, p.definitions, p.directory.Cluster.String(), catalog.Member{ID: p.directory.Node, Name: p.directory.Name})
+}
+
+func seed(s *config.Node, files []definitionsFile, id string, founder catalog.Member) (*catalog.Snapshot, error) {
 	commands := []catalog.Command{
 		{SetParameter: catalog.TextParameter(catalog.ClusterIDParameter, "warren-cluster-id-"+id)},
 		{SetParameter: catalog.TextParameter(catalog.ClusterNameParameter, cmp.Or(s.ClusterName, "warren-"+id))},
 	}
 	// RabbitMQ makes no default user beside definitions, so a set-up from there may not expect a guest that anyone can reach.
 	exposed := s.DefaultPassword == auth.Guest && !slices.Contains(s.LoopbackUsers, s.DefaultUser)
-	if !exposed || !slices.ContainsFunc(p.definitions, func(file definitionsFile) bool { return file.HasUsers() }) {
-		user, userErr := definitions.ReadUser(&management.User{Name: s.DefaultUser, Password: s.DefaultPassword, Tags: s.DefaultUserTags}, p.hashing())
+	if !exposed || !slices.ContainsFunc(files, func(file definitionsFile) bool { return file.HasUsers() }) {
+		user, userErr := definitions.ReadUser(&management.User{Name: s.DefaultUser, Password: s.DefaultPassword, Tags: s.DefaultUserTags}, auth.Algorithms[s.PasswordHashing])
 		allowed := &s.DefaultPermissions
 		permission, err := definitions.ReadPermission(&management.Permission{
 			User: s.DefaultUser, Vhost: s.DefaultVhost, Configure: &allowed.Configure, Write: &allowed.Write, Read: &allowed.Read,
@@ -109,5 +122,5 @@ func (p *process) seed() (*catalog.Snapshot, error) {
 		}
 		commands = append(commands, catalog.Command{PutUser: user}, catalog.Command{Permit: permission})
 	}
-	return catalog.Found(catalog.Member{ID: p.directory.Node, Name: p.directory.Name}, s.DefaultVhost, commands...), nil
+	return catalog.Found(founder, s.DefaultVhost, commands...), nil
 }

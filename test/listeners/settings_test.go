@@ -2,6 +2,8 @@ package listeners_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -60,4 +62,30 @@ func TestTheCheckShowsSourcesAndNoSecrets(t *testing.T) {
 			t.Errorf("no line %q in:\n%s", line, output)
 		}
 	}
+}
+
+func TestTheCheckReadsTheDefinitions(t *testing.T) {
+	t.Parallel()
+	n := harness.NewNode(t, "n1")
+	const queue = `"queues":[{"vhost":"/","name":"q"}],"bindings":[{"vhost":"/","source":"amq.direct","destination":"q","destination_type":"queue"}]`
+	for text, want := range map[string]string{
+		"{\nnonsense":     "1 …definitions.json: line 2: this is not JSON…",
+		`{` + queue + `}`: "0 SETTING…",
+		`{"queues":[{"vhost":"other","name":"q"}]}`:                                 "0 warning: a new cluster would not start: …has that vhost\nSETTING…",
+		`{"parameters":[{"vhost":"/","component":"shovel","name":"s","value":{}}]}`: "0 warning: …Warren has no shovels…",
+	} {
+		path := write(t, filepath.Join(t.TempDir(), "definitions.json"), []byte(text))
+		output, status := n.Command("config", "check", configFile(t, "load_definitions = "+path))
+		harness.Match(t, text, fmt.Sprint(status, " ", output), want)
+	}
+}
+
+func TestANameThatTheClusterDoesNotHaveGetsAWarning(t *testing.T) {
+	t.Parallel()
+	n := harness.StartNode(t, "--cluster-name", "old")
+	n.Stop()
+	harness.Equal(t, "a warning at the first start", strings.Contains(n.Log(), "set_cluster_name"), false)
+	n.Flags = []string{"--config", configFile(t, "cluster_name = new")}
+	n.Start()
+	n.AwaitLog("level=WARN", "set_cluster_name", "setting=new", "name=old")
 }
