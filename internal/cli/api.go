@@ -202,13 +202,13 @@ func (a apiClient) transportError(ctx context.Context, err error) error {
 type apiRefusal struct {
 	status          int
 	reason, message string
+	// missing is a 404 that says no more than that. One for a queue that is down does.
+	missing bool
 }
 
 func (r *apiRefusal) Error() string { return r.message }
 
-func (r *apiRefusal) Is(target error) bool {
-	return target == errNotFound && r.status == http.StatusNotFound
-}
+func (r *apiRefusal) Is(target error) bool { return target == errNotFound && r.missing }
 
 // failedLogin tells the reason of a 401 for a wrong password from one for too few rights.
 func failedLogin(reason string) bool {
@@ -226,6 +226,7 @@ func (a apiClient) refusal(response *http.Response) error {
 		reason = strings.TrimSpace(strings.ReplaceAll(fmt.Sprint(document.Reason), "\n\n", "\n"))
 	}
 	host, user, status := a.node.Host, a.node.User.Username(), response.StatusCode
+	missing := status == http.StatusNotFound && (document.Error != "not_found" || reason == "vhost_not_found")
 	var message string
 	switch {
 	case status == http.StatusUnauthorized && failedLogin(reason):
@@ -236,12 +237,12 @@ func (a apiClient) refusal(response *http.Response) error {
 		return fmt.Errorf("%s answered %s", host, response.Status)
 	case !fromAPI:
 		return fmt.Errorf("%s does not answer like a node's HTTP API (%s); %s", host, response.Status, urlRemedy)
-	case status == http.StatusBadRequest:
-		message = cmp.Or(reason, document.Error)
-	case status == http.StatusNotFound:
+	case missing:
 		message = fmt.Sprintf("%s answered: %v", host, errNotFound)
+	case status == http.StatusBadRequest, status == http.StatusNotFound:
+		message = cmp.Or(reason, document.Error)
 	default:
 		message = fmt.Sprintf("%s answered %s: %s; see that node's log, or name another with --url or WARREN_URL", host, response.Status, cmp.Or(reason, document.Error))
 	}
-	return &apiRefusal{status, reason, message}
+	return &apiRefusal{status, reason, message, missing}
 }

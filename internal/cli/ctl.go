@@ -30,8 +30,8 @@ type verb struct {
 	usage, summary, banner string
 	scope                  scope
 	flags                  func(*pflag.FlagSet)
-	// columns are offered by help and completion.
-	columns []string
+	// columns are offered by help and completion. The unreported ones are only taken.
+	columns, unreported []string
 	// missing words a 404 that the scope does not explain.
 	missing string
 	// timeout is the default of --timeout, if that is not ctlTimeout.
@@ -80,6 +80,9 @@ func (v verb) command() *cobra.Command {
 	cmd := &cobra.Command{Use: v.usage, Short: v.summary, Args: v.checkArguments, RunE: v.execute, ValidArgsFunction: v.complete}
 	if len(v.columns) > 0 {
 		cmd.Long = v.summary + ".\n\nColumns: " + strings.Join(v.columns, ", ") + "."
+	}
+	if len(v.unreported) > 0 {
+		cmd.Long += "\n\nTaken for rabbitmqctl's sake, and empty: " + strings.Join(v.unreported, ", ") + "."
 	}
 	if v.scope&inVhost != 0 {
 		cmd.Flags().StringP(vhostFlag, "p", "/", "the virtual host")
@@ -157,7 +160,7 @@ func (v verb) explain(call *invocation, err error) error {
 	if v.scope&ofUser != 0 && errors.Is(call.get("/api/users/$1", new(any)), errNotFound) {
 		return fmt.Errorf("no user %q", call.args[0])
 	}
-	if v.missing != "" && refusal.status == http.StatusNotFound {
+	if v.missing != "" && refusal.missing {
 		return errors.New(call.expand(v.missing))
 	}
 	return err

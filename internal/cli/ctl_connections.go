@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -19,14 +20,15 @@ func connectionVerbs() []verb {
 	return []verb{listing{
 		path: "/api/connections", defaults: "user peer_host peer_port state", keep: inChosenVhost,
 		others: `auth_mechanism channel_max channels client_properties connected_at frame_max host name node
-			peer_cert_issuer peer_cert_subject peer_cert_validity pid port protocol recv_cnt recv_oct send_cnt send_oct
+			peer_cert_issuer peer_cert_subject peer_cert_validity pid port protocol recv_oct send_oct
 			send_pend ssl ssl_cipher ssl_hash ssl_key_exchange ssl_protocol timeout vhost`,
-		derived: derivations{"pid": field("name"), "client_properties": tableField("client_properties")},
+		unreported: "container_id recv_cnt send_cnt",
+		derived:    derivations{"pid": field("name"), "client_properties": tableField("client_properties")},
 	}.selectable(verb{
 		usage: "list_connections", summary: "List the cluster's connections", banner: "Listing connections ...", flags: vhostFilter,
 	}), listing{
 		path: "/api/channels", defaults: "pid user consumer_count messages_unacknowledged", keep: inChosenVhost,
-		others: `acks_uncommitted confirm connection messages_uncommitted messages_unconfirmed name node number
+		others: `acks_uncommitted confirm connection global_prefetch_count messages_uncommitted messages_unconfirmed name node number
 			prefetch_count state transactional vhost`,
 		derived: derivations{"pid": field("name"), "connection": field("connection_details", "name")},
 	}.selectable(verb{
@@ -99,5 +101,23 @@ func closeAllConnections(c *invocation) error {
 		}
 	}
 	c.remark("Closed %d connections", closed)
-	return nil
+	if c.enabled("global") || closed > 0 && closed == c.number("limit") {
+		return nil
+	}
+	return checkNoneSilent(c, closed)
+}
+
+// checkNoneSilent fails if the list of connections may have lacked a node's.
+func checkNoneSilent(c *invocation, closed int64) error {
+	var nodes []struct{ Name, State string }
+	err := c.get("/api/nodes", &nodes)
+	if refusal, ok := errors.AsType[*apiRefusal](err); ok && refusal.status == http.StatusUnauthorized {
+		return nil // Only those who monitor can know.
+	}
+	for _, node := range nodes {
+		if node.State == "suspect" || node.State == "unreachable" {
+			return fmt.Errorf("closed %d connections, but node %q is %s, so some there may still be open", closed, node.Name, node.State)
+		}
+	}
+	return err
 }

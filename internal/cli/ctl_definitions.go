@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -25,12 +26,23 @@ func definitionVerbs() []verb {
 		usage: "import_definitions FILE", summary: "Import definitions from a JSON file, or from standard input with -",
 		banner: `Importing definitions in JSON from a file at "$1" ...`, timeout: definitionsTimeout, run: importDefinitions,
 		flags: func(flags *pflag.FlagSet) {
+			formatFlag(flags)
 			flags.Bool("skip-unsupported", false, "leave out and list what Warren cannot honour, instead of refusing the file")
 		},
 	}, {
 		usage: "export_definitions FILE", summary: "Export definitions to a JSON file, or to standard output with -",
 		banner: `Exporting definitions in JSON to a file at "$1" ...`, timeout: definitionsTimeout, run: exportDefinitions,
+		flags: formatFlag,
 	}}
+}
+
+func formatFlag(flags *pflag.FlagSet) {
+	flags.Func("format", "the file's `FORMAT`, which can only be json", func(format string) error {
+		if !strings.EqualFold(format, "json") {
+			return errors.New("definitions can only be json")
+		}
+		return nil
+	})
 }
 
 // importDefinitions sends the bytes as they are, so that the node's errors give the file's own lines.

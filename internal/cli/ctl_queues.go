@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -17,9 +18,16 @@ func queueVerbs() []verb {
 	queues := listing{
 		path: "/api/queues/$vhost", defaults: "name messages",
 		others: queueCounts + ` arguments auto_delete durable effective_policy_definition
-			exclusive exclusive_consumer_tag leader members node online operator_policy pid
-			policy state type`,
-		derived: derivations{"arguments": tableField("arguments"), "pid": field("node")},
+			exclusive leader members mirror_pids node online operator_policy pid
+			policy slave_pids state synchronised_mirror_pids synchronised_slave_pids type`,
+		unreported: `consumer_capacity consumer_utilisation disk_reads disk_writes exclusive_consumer_pid exclusive_consumer_tag
+			head_message_timestamp memory message_bytes message_bytes_persistent message_bytes_ram message_bytes_ready
+			message_bytes_unacknowledged messages_persistent messages_ram messages_ready_ram messages_unacknowledged_ram owner_pid`,
+		derived: derivations{
+			"arguments": tableField("arguments"), "pid": field("node"),
+			"mirror_pids": besidesOwner("members"), "synchronised_mirror_pids": besidesOwner("online"),
+			"slave_pids": besidesOwner("members"), "synchronised_slave_pids": besidesOwner("online"),
+		},
 	}
 	for count := range strings.FieldsSeq("messages " + queueCounts) {
 		// No script should take a queue that is down for an empty one.
@@ -30,9 +38,26 @@ func queueVerbs() []verb {
 			return queue[count]
 		}
 	}
-	listQueues := queues.selectable(verb{usage: "list_queues", summary: "List a vhost's queues", scope: inVhost})
+	var asked nodeOverview
+	queues.keep = func(c *invocation, queue object) bool {
+		online, offline, local, down := c.enabled("online"), c.enabled("offline"), c.enabled("local"), queue["state"] == "down"
+		return !online && !offline && !local || online && !down || offline && down || local && queue["node"] == asked.Node
+	}
+	listQueues := queues.selectable(verb{
+		usage: "list_queues", summary: "List a vhost's queues", scope: inVhost,
+		flags: func(flags *pflag.FlagSet) {
+			flags.Bool("online", false, "list those that are not down")
+			flags.Bool("offline", false, "list those that are down")
+			flags.Bool("local", false, "list those that the node of --url owns")
+		},
+	})
 	printQueues := listQueues.run
 	listQueues.run = func(c *invocation) error {
+		if c.enabled("local") {
+			if err := c.get("/api/overview", &asked); err != nil {
+				return err
+			}
+		}
 		c.remark("Timeout: %.1f seconds ...", c.api.timeout.Seconds())
 		c.remark("Listing queues for vhost %s ...", c.flag(vhostFlag))
 		return printQueues(c)
@@ -64,6 +89,14 @@ func queueVerbs() []verb {
 	}.selectable(verb{
 		usage: "list_bindings", summary: "List a vhost's bindings", banner: "Listing bindings for vhost $vhost...", scope: inVhost,
 	})}
+}
+
+// besidesOwner derives a column of mirrors from a list of a queue's nodes.
+func besidesOwner(name string) func(object) any {
+	return func(queue object) any {
+		nodes, _ := queue[name].([]any)
+		return slices.DeleteFunc(append([]any{}, nodes...), func(node any) bool { return node == queue["node"] })
+	}
 }
 
 func deleteQueue(c *invocation) error {

@@ -16,6 +16,8 @@ type listing struct {
 	path string
 	// defaults and others are column names, separated by spaces.
 	defaults, others string
+	// unreported are more of them: those of rabbitmqctl for which Warren has no value.
+	unreported string
 	// derived has the columns that are not simply the field of the same name.
 	derived derivations
 	// keep, if set, chooses the rows.
@@ -28,10 +30,11 @@ type derivations map[string]func(object) any
 func (l listing) selectable(v verb) verb {
 	v.usage += " [COLUMN...]"
 	v.columns = slices.Sorted(strings.FieldsSeq(l.defaults + " " + l.others))
+	v.unreported = strings.Fields(l.unreported)
 	v.run = func(c *invocation) error {
 		var columns []string
 		for _, column := range splitList(strings.Join(c.args, ",")) {
-			if !slices.Contains(v.columns, column) {
+			if !slices.Contains(v.columns, column) && !slices.Contains(v.unreported, column) {
 				return fmt.Errorf("unknown column %q; choose from %s", column, strings.Join(v.columns, ", "))
 			}
 			if !slices.Contains(columns, column) {

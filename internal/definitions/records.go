@@ -89,7 +89,7 @@ func ReadVhost(d *management.Vhost) (*catalog.VhostRecord, error) {
 	if err := cmp.Or(CheckName("the vhost's name", d.Name), checkSize("description and tags", len(record.Description+strings.Join(record.Tags, ",")))); err != nil {
 		return nil, err
 	}
-	switch kind := catalog.QueueType(cmp.Or(d.DefaultQueueType, d.Metadata.DefaultQueueType)); kind {
+	switch kind := catalog.QueueType(cmp.Or(d.DefaultQueueType, d.OldQueueType, d.Metadata.DefaultQueueType)); kind {
 	case catalog.Classic, catalog.Quorum:
 		record.DefaultQueueType = kind
 	case "", "undefined":
@@ -130,6 +130,12 @@ func readLimits(user, vhost string, fields management.Fields) (limits []*catalog
 		limits = append(limits, limit)
 	}
 	return limits, nil
+}
+
+// LimitCommands set the limits that come with a user or else a vhost, and leave its others alone.
+func LimitCommands(user, vhost string, fields management.Fields) ([]catalog.Command, error) {
+	limits, err := readLimits(user, vhost, fields)
+	return Each(limits, func(limit *catalog.SetLimit) catalog.Command { return catalog.Command{SetLimit: limit} }), err
 }
 
 func compile(key string, source *string) (pattern.Pattern, error) {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/auth"
@@ -177,13 +178,25 @@ func (g *Gateway) Connections(f Filter) (all []management.Connection) {
 		}
 		if c.tls != nil {
 			d.TLSProtocol, d.TLSCipher = strings.Replace(tls.VersionName(c.tls.Version), "TLS ", "tlsv", 1), tls.CipherSuiteName(c.tls.CipherSuite)
+			d.TLSKeyExchange, d.TLSHash = suiteParts(d.TLSCipher)
 		}
 		if certificate := c.certificate(); certificate != nil {
 			d.PeerSubject, d.PeerIssuer = auth.DistinguishedName(certificate.RawSubject), auth.DistinguishedName(certificate.RawIssuer)
+			d.PeerValidity = certificate.NotBefore.UTC().Format(time.RFC3339) + " - " + certificate.NotAfter.UTC().Format(time.RFC3339)
 		}
 		all = append(all, d)
 	}
 	return all
+}
+
+// suiteParts reads a cipher suite's name. Those of TLS 1.3 go with any key exchange.
+func suiteParts(name string) (keyExchange, hash string) {
+	name = strings.ToLower(strings.TrimPrefix(name, "TLS_"))
+	keyExchange, _, named := strings.Cut(name, "_with_")
+	if !named {
+		keyExchange = "any"
+	}
+	return keyExchange, name[strings.LastIndex(name, "_")+1:]
 }
 
 func (ch *channel) details() management.ChannelDetails {

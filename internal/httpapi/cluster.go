@@ -86,9 +86,17 @@ func globalParameter(c *call) (any, error) {
 	})
 }
 
+// guardID keeps the cluster's id, which is also the name of a cluster that has no other.
+func (c *call) guardID() error {
+	if c.name() == catalog.ClusterIDParameter {
+		return report.Refusal("the cluster's id cannot be changed or deleted")
+	}
+	return nil
+}
+
 func putGlobalParameter(c *call) (any, error) {
 	var body management.Parameter
-	if err := c.decode(&body); err != nil {
+	if err := cmp.Or(c.guardID(), c.decode(&body)); err != nil {
 		return nil, err
 	}
 	body.Name = c.name()
@@ -100,6 +108,9 @@ func putGlobalParameter(c *call) (any, error) {
 }
 
 func deleteGlobalParameter(c *call) (any, error) {
+	if err := c.guardID(); err != nil {
+		return nil, err
+	}
 	return c.remove(catalog.Command{SetParameter: &catalog.Parameter{Name: c.name()}}, c.hasParameter)
 }
 

@@ -2,17 +2,16 @@ package httpapi
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/gateway"
 	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/pattern"
 	"github.com/warrenmq/warren/internal/report"
 )
 
@@ -51,6 +50,21 @@ func ready(c *call) (any, error) {
 	}
 	return healthy, nil
 }
+
+func nodeRuns(c *call) (any, error) {
+	nodes, err := c.Reporter.Nodes(c.ctx)
+	switch i := slices.IndexFunc(nodes, func(node management.Node) bool { return node.Name == c.name() }); {
+	case i < 0:
+		return nil, cmp.Or(err, report.ErrNotFound)
+	case !nodes[i].Running:
+		return failed("the node is "+nodes[i].State, check{})
+	default:
+		return healthy, nil
+	}
+}
+
+// hasCatalog has nothing left to check: the login was looked up there.
+func hasCatalog(*call) (any, error) { return healthy, nil }
 
 func checkAlarms(nodes []management.Node, where string) (any, error) {
 	var raised []check
@@ -100,6 +114,35 @@ func quorumCritical(c *call) (any, error) {
 	default:
 		return healthy, nil
 	}
+}
+
+// leaderless finds the quorum queues, and the other replicated ones, that are down.
+func leaderless(c *call) (any, error) {
+	names, err := pattern.Compile(c.names["pattern"])
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	known, err := read(c, func(cat *catalog.Catalog) (map[string]bool, bool) {
+		known := map[string]bool{}
+		for _, vhost := range cat.Vhosts() {
+			known[vhost.Name] = c.knowsOf(vhost)
+		}
+		return known, true
+	})
+	if err != nil {
+		return nil, err
+	}
+	queues, err := c.Reporter.Queues(c.ctx, c.vhost())
+	var down []check
+	for _, queue := range queues {
+		if replicated := queue.Type == string(catalog.Quorum) || len(queue.Copies) > 0; replicated && queue.State == "down" && known[queue.Vhost] && names.Match(queue.Name) {
+			down = append(down, check{"name": queue.Name, "virtual_host": queue.Vhost, "type": queue.Type})
+		}
+	}
+	if down != nil {
+		return failed("There are replicated queues that are down", check{"queues": down})
+	}
+	return healthy, err
 }
 
 func portListener(c *call) (any, error) {
@@ -169,7 +212,7 @@ func aliveness(c *call) (any, error) {
 	if _, err := read(c, func(cat *catalog.Catalog) (struct{}, bool) { return struct{}{}, c.isMember(cat) }); err != nil {
 		return nil, notAuthorised("Access refused.")
 	}
-	if err := c.onChannel(true, passMessage); err != nil {
+	if err := c.onChannel(true, (*gateway.Direct).Echo); err != nil {
 		return failed(err.Error(), check{})
 	}
 	return healthy, nil
@@ -177,23 +220,4 @@ func aliveness(c *call) (any, error) {
 
 func (c *call) isMember(cat *catalog.Catalog) bool {
 	return cat.Vhost(c.vhost()) != nil && cat.Vhost(c.vhost()).Permission(c.user.Name) != nil
-}
-
-func passMessage(channel *gateway.Direct) error {
-	if _, err := channel.Call(&amqp.ConfirmSelect{}); err != nil {
-		return err
-	}
-	declared, err := channel.Call(&amqp.QueueDeclare{Exclusive: true})
-	if err != nil {
-		return err
-	}
-	name := declared.(*amqp.QueueDeclareOk).Queue
-	if _, _, err := channel.Publish("", name, gateway.Content{Properties: new(amqp.Properties).Append(nil)}); err != nil {
-		return err
-	}
-	got, err := channel.Call(&amqp.BasicGet{Queue: name, NoAck: true})
-	if _, arrived := got.(*amqp.BasicGetOk); err == nil && !arrived {
-		return fmt.Errorf("a message did not come back from queue '%s'", name)
-	}
-	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/definitions"
 	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/report"
 )
 
 type policyKind struct{ operator bool }
@@ -84,6 +85,8 @@ func parameter(c *call) (any, error) {
 		return nil, errNotAdministrator
 	case method == http.MethodDelete && c.names["component"] == definitions.OperatorPolicies:
 		return operatorPolicies.delete(c)
+	case method == http.MethodDelete && len(found) == 0:
+		return nil, report.ErrNotFound
 	case method == http.MethodDelete:
 		_, err := c.Reporter.Propose(c.ctx, catalog.Command{SetLimit: &catalog.SetLimit{Vhost: c.vhost(), Limit: catalog.MaxConnections}},
 			catalog.Command{SetLimit: &catalog.SetLimit{Vhost: c.vhost(), Limit: catalog.MaxQueues}})

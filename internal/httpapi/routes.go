@@ -1,8 +1,11 @@
 package httpapi
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
+
+	"github.com/warrenmq/warren/internal/topology"
 )
 
 type route struct {
@@ -26,18 +29,23 @@ func (r *route) fits(path []string) bool {
 		switch {
 		case segment == anyRest:
 			return true
-		case i == len(path), path[i] != segment && (!strings.HasPrefix(segment, "{") || path[i] == ""):
+		case i == len(path), path[i] != segment && (!strings.HasPrefix(segment, "{") || path[i] == "" && !r.namesExchange(i)):
 			return false
 		}
 	}
 	return len(path) == len(r.segments)
 }
 
+// namesExchange finds the only segments that may be empty, as the default exchange's name is.
+func (r *route) namesExchange(i int) bool {
+	return r.segments[i-1] == "e" || r.segments[i] == "{name}" && r.segments[i-2] == "exchanges"
+}
+
 func (r *route) names(path []string) map[string]string {
 	names := map[string]string{}
 	for i, segment := range r.segments {
 		if strings.HasPrefix(segment, "{") {
-			names[strings.Trim(segment, "{}")] = path[i]
+			names[strings.Trim(segment, "{}")] = cmp.Or(path[i], topology.DefaultExchange)
 		}
 	}
 	return names
@@ -68,6 +76,7 @@ var routes = []route{
 	on("GET /api/overview", manager, overview),
 	on("GET /api/whoami", manager, whoami),
 	on("GET /api/version", manager, rabbitMQVersion),
+	on("GET /api/extensions", manager, emptyList),
 	on("GET /api/cluster-name", manager, clusterName),
 	on("PUT /api/cluster-name", administrator, putClusterName),
 	on("GET /api/nodes", monitor, nodes),
@@ -84,12 +93,22 @@ var routes = []route{
 	on("POST /api/definitions", administrator, importDefinitions),
 	on("GET /api/definitions/{vhost}", administrator, export),
 	on("POST /api/definitions/{vhost}", administrator, importDefinitions),
+	on("GET /api/all-configuration", administrator, export),
+	on("POST /api/all-configuration", administrator, importDefinitions),
 
 	on("GET /api/aliveness-test/{vhost}", member, aliveness),
+	on("GET /api/healthchecks/node", manager, ready),
+	on("GET /api/healthchecks/node/{name}", manager, nodeRuns),
 	on("GET /api/health/checks/alarms", manager, alarms),
 	on("GET /api/health/checks/local-alarms", manager, localAlarms),
 	on("GET /api/health/checks/virtual-hosts", manager, ready),
 	on("GET /api/health/checks/node-is-quorum-critical", manager, quorumCritical),
+	on("GET /api/health/checks/metadata-store/initialized", manager, hasCatalog),
+	on("GET /api/health/checks/metadata-store/initialized/with-data", manager, hasCatalog),
+	on("GET /api/health/checks/quorum-queues-without-elected-leaders/all-vhosts", manager, leaderless),
+	on("GET /api/health/checks/quorum-queues-without-elected-leaders/all-vhosts/pattern/{pattern}", manager, leaderless),
+	on("GET /api/health/checks/quorum-queues-without-elected-leaders/vhost/{vhost}", memberOrMonitor, leaderless),
+	on("GET /api/health/checks/quorum-queues-without-elected-leaders/vhost/{vhost}/pattern/{pattern}", memberOrMonitor, leaderless),
 	on("GET /api/health/checks/is-in-service", anyone, ready),
 	on("GET /api/health/checks/ready-to-serve-clients", anyone, ready),
 	on("GET /api/health/checks/below-node-connection-limit", anyone, ready),
@@ -120,6 +139,7 @@ var routes = []route{
 	on("DELETE /api/users/{name}", administrator, deleteUser),
 	on("GET /api/users/{user}/permissions", administrator, permissions),
 	on("GET /api/users/{user}/topic-permissions", administrator, topicPermissions),
+	on("GET /api/auth/hash_password/{password}", administrator, hashPassword),
 	on("GET /api/user-limits", manager, userLimits),
 	on("GET /api/user-limits/{user}", manager, userLimits),
 	on("PUT /api/user-limits/{user}/{name}", administrator, setLimit),
@@ -143,6 +163,7 @@ var routes = []route{
 	on("GET /api/exchanges/{vhost}/{name}/bindings/source", member, bindingsFromExchange),
 	on("GET /api/exchanges/{vhost}/{name}/bindings/destination", member, bindingsToExchange),
 	on("GET /api/queues", manager, queues),
+	on("GET /api/queues/detailed", manager, detailedQueues),
 	on("GET /api/queues/{vhost}", member, queues),
 	on("GET /api/queues/{vhost}/{name}", member, queue),
 	on("PUT /api/queues/{vhost}/{name}", member, putQueue),

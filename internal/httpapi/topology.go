@@ -128,6 +128,20 @@ func queues(c *call) (any, error) {
 	return list(c, all, err)
 }
 
+// detailedQueues is the usual list, which leaves out no detail. It gives way to a vhost of that name.
+func detailedQueues(c *call) (any, error) {
+	const name = "detailed"
+	taken, err := c.exists(func(cat *catalog.Catalog) bool { return cat.Vhost(name) != nil })
+	if taken {
+		c.names["vhost"] = name
+		err = c.authorise(member)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return queues(c)
+}
+
 func queue(c *call) (any, error) {
 	document, err := c.Reporter.Queue(c.ctx, c.vhost(), c.name())
 	if err == nil {

@@ -1,9 +1,11 @@
 package httpapi
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 
+	"github.com/warrenmq/warren/internal/auth"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/definitions"
 	"github.com/warrenmq/warren/internal/management"
@@ -51,12 +53,22 @@ func putUser(c *call) (any, error) {
 	if body.Name = c.name(); body.Tags == nil {
 		return nil, report.Refusal("tags_not_present")
 	}
-	record, err := definitions.ReadUser(&body, c.Hashing)
-	if err != nil {
+	record, userErr := definitions.ReadUser(&body, c.Hashing)
+	limits, err := definitions.LimitCommands(body.Name, "", body.Limits)
+	if err := cmp.Or(userErr, err); err != nil {
 		return nil, badRequest(err)
 	}
 	c.Gateway.Checker.Learn(record.Password, body.Password)
-	return c.store(catalog.Command{PutUser: record}, nil, c.hasUser)
+	existed, err := c.exists(c.hasUser)
+	if err == nil {
+		_, err = c.Reporter.Propose(c.ctx, append([]catalog.Command{{PutUser: record}}, limits...)...)
+	}
+	return put(existed), err
+}
+
+// hashPassword uses the algorithm that a password_hash is taken to have when none is named.
+func hashPassword(c *call) (any, error) {
+	return map[string][]byte{"ok": auth.NewPassword(auth.SHA256, "", c.names["password"]).Hash}, nil
 }
 
 func deleteUser(c *call) (any, error) {

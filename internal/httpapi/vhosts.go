@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 
@@ -36,15 +37,16 @@ func putVhost(c *call) (any, error) {
 		return nil, err
 	}
 	body.Name = c.name()
-	record, err := definitions.ReadVhost(&body)
-	if err != nil {
+	record, vhostErr := definitions.ReadVhost(&body)
+	limits, err := definitions.LimitCommands("", body.Name, body.Limits)
+	if err := cmp.Or(vhostErr, err); err != nil {
 		return nil, badRequest(err)
 	}
 	old, err := read(c, func(cat *catalog.Catalog) (*catalog.VhostRecord, bool) { return c.vhostRecord(cat), true })
 	if err != nil {
 		return nil, err
 	}
-	commands := []catalog.Command{{PutVhost: record}}
+	commands := append([]catalog.Command{{PutVhost: record}}, limits...)
 	if all := new(".*"); old == nil {
 		permission, _ := definitions.ReadPermission(&management.Permission{User: c.user.Name, Vhost: record.Name, Configure: all, Write: all, Read: all}) // these are valid
 		commands = append(commands, catalog.Command{Permit: permission})

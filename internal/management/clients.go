@@ -30,11 +30,14 @@ type Connection struct {
 	SentDetails     Rate   `json:"send_oct_details"`
 	SendPending     int    `json:"send_pend"`
 
-	TLS         bool   `json:"ssl"`
-	TLSProtocol string `json:"ssl_protocol,omitempty"`
-	TLSCipher   string `json:"ssl_cipher,omitempty"`
-	PeerSubject string `json:"peer_cert_subject,omitempty"`
-	PeerIssuer  string `json:"peer_cert_issuer,omitempty"`
+	TLS            bool   `json:"ssl"`
+	TLSProtocol    string `json:"ssl_protocol,omitempty"`
+	TLSCipher      string `json:"ssl_cipher,omitempty"`
+	TLSHash        string `json:"ssl_hash,omitempty"`
+	TLSKeyExchange string `json:"ssl_key_exchange,omitempty"`
+	PeerValidity   string `json:"peer_cert_validity,omitempty"`
+	PeerSubject    string `json:"peer_cert_subject,omitempty"`
+	PeerIssuer     string `json:"peer_cert_issuer,omitempty"`
 }
 
 // ConnectionDetails name a channel's connection.

@@ -51,6 +51,8 @@ type Vhost struct {
 	Metadata VhostMetadata `json:"metadata"`
 	Tracing  Flag          `json:"tracing"`
 	Limits   Fields        `json:"limits,omitempty"`
+	// OldQueueType is an older spelling of DefaultQueueType, and is only read.
+	OldQueueType string `json:"defaultqueuetype,omitempty"`
 }
 
 // VhostStatus is an element of GET /api/vhosts.

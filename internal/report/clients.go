@@ -3,8 +3,11 @@ package report
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/gateway"
 	"github.com/warrenmq/warren/internal/host"
 	"github.com/warrenmq/warren/internal/ident"
@@ -13,16 +16,39 @@ import (
 
 // Connections lists connections, oldest first.
 func (r *Reporter) Connections(ctx context.Context, filter gateway.Filter) ([]management.Connection, error) {
-	return r.Disconnect(ctx, filter, "", "")
-}
-
-// Disconnect is Connections, and closes them for a reason unless that is empty. If a user is named, it closes only that user's.
-func (r *Reporter) Disconnect(ctx context.Context, filter gateway.Filter, reason, onlyOf string) ([]management.Connection, error) {
-	v, err := r.survey(ctx, Question{Filter: filter, Connections: true, Reason: reason, OnlyOf: onlyOf})
+	v, err := r.survey(ctx, Question{Filter: filter, Connections: true})
 	if err != nil {
 		return nil, err
 	}
 	return v.connections(), nil
+}
+
+// Disconnect closes connections for a reason, and lists them. If a user is named, it closes only that user's.
+// It fails if a node that may have more of them is silent, though the others have then closed theirs.
+func (r *Reporter) Disconnect(ctx context.Context, filter gateway.Filter, reason, onlyOf string) ([]management.Connection, error) {
+	var alive []ident.Node
+	v, err := r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+		for _, member := range c.Members() {
+			if member.Health.Alive() && !r.options.Consensus.Contact(member.ID).Refused {
+				alive = append(alive, member.ID)
+			}
+		}
+		return Question{Filter: filter, Connections: true, Reason: reason, OnlyOf: onlyOf}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	var silent []string
+	for _, node := range alive {
+		if v.shares[node] == nil {
+			silent = append(silent, "node '"+v.names[node]+"'")
+		}
+	}
+	found := v.connections()
+	if len(silent) > 0 && (filter.Name == "" || len(found) == 0) {
+		return nil, fmt.Errorf("%s did not answer, so a connection there may still be open", strings.Join(silent, " and "))
+	}
+	return found, nil
 }
 
 // ChannelsOf returns the connection of a name, if there is one, and its channels.

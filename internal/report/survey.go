@@ -99,7 +99,8 @@ func (r *Reporter) ask(q Question, done func(map[ident.Node][]byte)) {
 		done(s.answers)
 	}
 	for _, member := range r.options.Catalog.Members() {
-		if link := r.out[member.ID]; link != nil && member.Health == catalog.Running {
+		// A suspect is not worth the wait for its counts, but it may still have clients to close.
+		if link := r.out[member.ID]; link != nil && (member.Health == catalog.Running || member.Health == catalog.Suspect && q.Reason != "") {
 			s.awaited = append(s.awaited, member.ID)
 			link.Send(binary.BigEndian.AppendUint64(nil, number), encode(&q))
 		}

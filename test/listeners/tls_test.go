@@ -159,6 +159,19 @@ func TestACertificateLogsItsUserIn(t *testing.T) {
 	}
 }
 
+func TestAConnectionShowsItsSuiteAndCertificate(t *testing.T) {
+	t.Parallel()
+	n := startSecuredNode(t, "ssl_options.verify = verify_peer")
+	for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
+		config := n.client(issue(t, "ada", n.root))
+		config.TLSClientConfig.MaxVersion = version
+		connect(t, n.securedURL(), config)
+	}
+	output, _ := n.Command("ctl", "list_connections", "ssl_protocol", "ssl_key_exchange", "ssl_hash", "peer_cert_validity")
+	harness.Match(t, "TLS 1.2", output, "…tlsv1.2\tecdhe_…sa\tsha256\t2…Z - 2…Z\n…")
+	harness.Match(t, "TLS 1.3", output, "…tlsv1.3\tany\tsha256\t2…Z - 2…Z\n…")
+}
+
 func put(t *testing.T, n *harness.Node, path, body string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, "http://guest:guest@"+n.HTTPAddress+path, strings.NewReader(body))

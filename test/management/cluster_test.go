@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/url"
 	"testing"
+
+	"github.com/warrenmq/warren/test/harness"
 )
 
 func (s suite) Overview(t *testing.T) {
@@ -70,12 +72,16 @@ func (s suite) FeatureFlags(t *testing.T) {
 	admin.shows("/api/deprecated-features/used", `["…"]`)
 }
 
+const leaderless = "quorum-queues-without-elected-leaders/"
+
 func (s suite) HealthChecks(t *testing.T) {
 	admin := s.begin(t)
 	const checks = "/api/health/checks/"
 	for _, check := range []string{
 		"alarms", "local-alarms", "virtual-hosts", "node-is-quorum-critical", "certificate-expiration/1/days",
 		"is-in-service", "ready-to-serve-clients", "below-node-connection-limit", "protocol-listener/amqp091", "protocol-listener/http",
+		"metadata-store/initialized", "metadata-store/initialized/with-data",
+		leaderless + "all-vhosts", leaderless + "all-vhosts/pattern/q", leaderless + "vhost/$v", leaderless + "vhost/$v/pattern/q",
 	} {
 		// A vhost that another test is creating or deleting may count as down.
 		admin.await(checks+check, `{"status":"ok"}`)
@@ -87,4 +93,42 @@ func (s suite) HealthChecks(t *testing.T) {
 	admin.expect("GET "+checks+"certificate-expiration/1/moons", "", 400, "")
 	admin.shows("/api/aliveness-test/$v", `{"status":"ok"}`)
 	admin.expect("GET /api/aliveness-test/$v-missing", "", 404, notFound)
+}
+
+func (s suite) AlivenessIgnoresLimitsAndPolicies(t *testing.T) {
+	admin := s.begin(t)
+	admin.create("/api/policies/$v/p", `{"pattern":"","definition":{"max-length":0,"overflow":"reject-publish"}}`)
+	admin.update("/api/vhost-limits/$v/max-queues", `{"value":0}`)
+	admin.shows("/api/aliveness-test/$v", `{"status":"ok"}`)
+	admin.shows("/api/queues/$v", `[]`)
+}
+
+func (s suite) LesserRoutes(t *testing.T) {
+	admin := s.begin(t)
+	admin.declare("q")
+	admin.await("/api/queues/detailed", `[{"vhost":"$v","name":"q"},"…"]`)
+	admin.await("/api/all-configuration", `{"queues":[{"vhost":"$v","name":"q"},"…"]}`)
+	admin.shows("/api/extensions", `["…"]`)
+	admin.shows("/api/healthchecks/node", `{"status":"ok"}`)
+	admin.shows("/api/healthchecks/node/"+url.PathEscape(admin.column("/api/nodes", "name")[0]), `{"status":"ok"}`)
+	admin.expect("GET /api/healthchecks/node/missing", "", 404, notFound)
+}
+
+func TestAVhostMayBeNamedDetailed(t *testing.T) {
+	t.Parallel()
+	admin := guestOf(t, harness.StartNode(t))
+	admin.create("/api/vhosts/detailed", "")
+	admin.declare("other")
+	admin.in("detailed").declare("q")
+	admin.shows("/api/queues/detailed", `[{"name":"q"}]`)
+}
+
+func TestAClusterKeepsItsIdAndAName(t *testing.T) {
+	t.Parallel()
+	admin := guestOf(t, harness.StartNode(t))
+	const id = "/api/global-parameters/internal_cluster_id"
+	admin.rejects("PUT "+id, `{"value":""}`, "…cannot be changed…")
+	admin.rejects("DELETE "+id, "", "…cannot be changed…")
+	admin.remove("/api/global-parameters/cluster_name")
+	admin.shows("/api/cluster-name", `{"name":"warren-cluster-id-…"}`)
 }

@@ -155,3 +155,50 @@ func TestARequestWhoseBodyNeverComesIsAnswered(t *testing.T) {
 	harness.Check(t, err)
 	harness.Match(t, "answer", string(answer), "HTTP/1.1 401 …")
 }
+
+func TestClosingSaysWhenANodeIsSilent(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3, "--lost-after", "10m")
+	asked, victim := cluster.Leader(), cluster.Follower()
+	admin := guestOf(t, asked)
+	far := guestOf(t, victim).open()
+	defer far.Connection.Drop()
+	farName, _ := admin.in("%2F").names()
+	near := admin.open()
+	victim.Freeze()
+
+	silent := `{"reason":"node '` + victim.Name + `' did not answer…"}`
+	admin.expect("DELETE /api/connections/username/guest", "", 503, silent)
+	near.Connection.ExpectClose(amqp.ConnectionForced, "Closed via management plugin")
+	asked.AwaitState(victim, "suspect")
+	admin.expect("DELETE /api/connections/"+farName, "", 503, silent)
+	expectCtl(t, asked, "close_all_connections why", 1, `…node "`+victim.Name+`" is suspect…`)
+	admin.open()
+	nearName, _ := admin.in("%2F").names()
+	admin.remove("/api/connections/" + nearName)
+
+	// A process that is gone has no connections.
+	victim.Kill()
+	harness.Eventually(t, func() error { return admin.try("DELETE /api/connections/"+farName, "", 404, notFound) })
+}
+
+func TestChecksFindWhatIsDown(t *testing.T) {
+	t.Parallel()
+	nodes := harness.StartCluster(t, 3).Nodes
+	admin := guestOf(t, nodes[0])
+	admin.create("/api/vhosts/other", "")
+	stranger := admin.in("other").member("user", "management")
+	admin.create("/api/queues/%2F/plain", `{"durable":true,"node":"n3"}`)
+	admin.create("/api/queues/%2F/lone", `{"durable":true,"node":"n3","arguments":{"x-queue-type":"quorum","x-quorum-initial-group-size":1}}`)
+	nodes[2].Kill()
+
+	const check = "/api/health/checks/" + leaderless
+	for _, scope := range []string{"all-vhosts", "all-vhosts/pattern/^lo", "vhost/%2F", "vhost/%2F/pattern/ne$"} {
+		admin.expect("GET "+check+scope, "", 503, `{"status":"failed","queues":[{"name":"lone","virtual_host":"/"}]}`)
+	}
+	admin.shows(check+"all-vhosts/pattern/^x", `{"status":"ok"}`)
+	admin.shows(check+"vhost/other", `{"status":"ok"}`)
+	stranger.shows(check+"all-vhosts", `{"status":"ok"}`)
+	admin.rejects("GET "+check+"all-vhosts/pattern/(", "", "")
+	admin.expect("GET /api/healthchecks/node/n3", "", 503, `{"status":"failed"}`)
+}

@@ -104,3 +104,14 @@ func TestAnotherSitesPageChangesNothing(t *testing.T) {
 	browser.header = http.Header{"Origin": {"http://" + node.HTTPAddress}}
 	browser.expect("POST /api/definitions", file, http.StatusNoContent, "")
 }
+
+func TestLimitsInAPutAreSetOrRefused(t *testing.T) {
+	t.Parallel()
+	admin := guestOf(t, harness.StartNode(t))
+	for _, path := range []string{"/api/vhosts/new", "/api/users/new"} {
+		admin.rejects("PUT "+path, `{"tags":"","limits":{"max-nonsense":1}}`, "…unknown limit…")
+		admin.lacks(path)
+	}
+	admin.create("/api/vhosts/new", `{"limits":{"max-queues":5}}`)
+	admin.shows("/api/vhost-limits/new", `[{"value":{"max-queues":5}}]`)
+}

@@ -121,3 +121,16 @@ func (s suite) Bindings(t *testing.T) {
 	admin.expect("POST /api/bindings/$v/e/amq.default/q/q", `{}`, 401, accessRefused)
 	admin.rejects("POST /api/bindings/$v/e/amq.match/q/q", `{"arguments":{"x-match":"some"}}`, "Invalid x-match field value…")
 }
+
+func (s suite) TheDefaultExchangeMayBeAnEmptySegment(t *testing.T) {
+	admin := s.begin(t)
+	channel := admin.declare("q")
+	admin.expect("POST /api/exchanges/$v//publish", publishOne, 200, `{"routed":true}`)
+	channel.ExpectContents("q", "a")
+	admin.shows("/api/exchanges/$v//", `{"name":"","type":"direct"}`)
+	admin.shows("/api/exchanges/$v//bindings/source", `[{"source":"","destination":"q"}]`)
+	admin.shows("/api/exchanges/$v//bindings/destination", `[]`)
+	admin.shows("/api/bindings/$v/e//q/q", `[{"source":"","destination":"q"}]`)
+	admin.expect("POST /api/bindings/$v/e/amq.direct/e//", `{}`, 401, accessRefused)
+	admin.expect("DELETE /api/exchanges/$v//", "", 401, accessRefused)
+}

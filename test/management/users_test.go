@@ -111,3 +111,17 @@ func (s suite) UserLimits(t *testing.T) {
 	admin.remove(limits + "/max-channels")
 	user.open().Connection.Open()
 }
+
+func (s suite) LimitsComeWithAUser(t *testing.T) {
+	admin := s.begin(t)
+	admin.createTemporary("/api/users/$v", `{"password_hash":"","tags":"","limits":{"max-connections":3,"max-channels":4}}`)
+	admin.update("/api/users/$v", `{"password_hash":"","tags":"","limits":{"max-connections":5}}`)
+	admin.shows("/api/user-limits/$v", `[{"value":{"max-connections":5,"max-channels":4}}]`)
+}
+
+func (s suite) AHashFromTheBrokerLogsIn(t *testing.T) {
+	admin := s.begin(t)
+	hash := fetch[struct{ Ok string }](admin, "/api/auth/hash_password/"+password).Ok
+	admin.createTemporary("/api/users/$v", `{"password_hash":"`+hash+`","tags":"management"}`)
+	admin.as("$v", password).shows("/api/whoami", `{"name":"$v"}`)
+}

@@ -119,3 +119,18 @@ func (s suite) VhostLimits(t *testing.T) {
 	admin.declare("more")
 	admin.shows(limits, `[{"value":{"max-queues":"<absent>","max-connections":-1}}]`)
 }
+
+func (s suite) TheDefaultQueueTypeHasAnOlderSpelling(t *testing.T) {
+	admin := s.begin(t)
+	admin.createTemporary("/api/vhosts/$v-old", `{"defaultqueuetype":"quorum"}`)
+	admin.shows("/api/vhosts/$v-old", `{"default_queue_type":"quorum","defaultqueuetype":"<absent>"}`)
+}
+
+func (s suite) OnlyTheirOwnParameterClearsLimits(t *testing.T) {
+	admin := s.begin(t)
+	admin.update("/api/vhost-limits/$v/max-queues", `{"value":5}`)
+	admin.lacks("/api/parameters/vhost-limits/$v/nonsense")
+	admin.shows("/api/vhost-limits/$v", `[{"value":{"max-queues":5}}]`)
+	admin.remove("/api/parameters/vhost-limits/$v/limits")
+	admin.lacks("/api/parameters/vhost-limits/$v/limits")
+}
