@@ -13,7 +13,7 @@ const (
 	minShare, maxShare = 4 << 10, 256 << 10
 	budgetTick         = 50 * time.Millisecond
 	// silentPatience is how long a client may sit on part of a message while others wait for the room.
-	silentPatience = 3 * time.Second
+	silentPatience = 10 * time.Second
 )
 
 // A budget bounds what all connections together hold of what they have sent: parts of
@@ -24,11 +24,15 @@ const (
 type budget struct {
 	// held is the sum of the connections' charges.
 	limit, held int
+	// assembling is the most that one connection's unfinished messages may take.
+	assembling int
 	// waiting connections are stopped for the budget's sake, in order.
 	waiting  []*connection
 	favoured *connection
-	timer    *loop.Timer
-	sweptAt  time.Time
+	// newestNext alternates the favour between the line's two ends, so that a crowd of silent clients holds up no newcomer for long.
+	newestNext bool
+	timer      *loop.Timer
+	sweptAt    time.Time
 
 	// transactions is the bytes that await a commit, and output those that await a client.
 	transactions, output int
@@ -78,17 +82,11 @@ func (g *Gateway) shareBudget() {
 		b.sweptAt = now
 		g.evictSilent()
 	}
-	if c := b.favoured; c != nil && (c.state > running || c.partial+c.assembling == 0 || now.Sub(c.heardAt) > 2*budgetTick) {
-		b.favoured = nil
-	}
+	g.passFavour()
 	// Each that is woken is counted as taking a share, or all would rush in at once.
 	room := b.limit - b.held
 	b.waiting = slices.DeleteFunc(b.waiting, func(c *connection) bool {
-		switch {
-		case c.stalledAt.IsZero():
-		case b.favoured == nil && c.unanswered == 0 && c.partial+c.assembling > 0 && b.held > b.limit && b.held-c.charge <= 2*b.limit:
-			b.favoured = c
-		case c.overBudget() || room < 0 && b.held <= b.limit:
+		if !c.stalledAt.IsZero() && (c.overBudget() || room < 0 && b.held <= b.limit) {
 			return false
 		}
 		room -= maxShare
@@ -98,6 +96,30 @@ func (g *Gateway) shareBudget() {
 	})
 	if len(b.waiting) > 0 {
 		b.timer.Start(budgetTick)
+	}
+}
+
+// passFavour keeps one unfinished message coming, unless too many finished ones are still unanswered.
+func (g *Gateway) passFavour() {
+	b := &g.budget
+	if c := b.favoured; c != nil && c.state <= running && c.partial+c.assembling > 0 {
+		// A slow client loses its turn only if there is room to leave its message unfinished.
+		if g.loop.Now().Sub(c.heardAt) <= 2*budgetTick || b.held > 2*b.limit && c.charge > maxShare {
+			return
+		}
+	}
+	if b.favoured = nil; b.held <= b.limit || g.unanswered > b.limit {
+		return
+	}
+	line := slices.All(b.waiting)
+	if b.newestNext {
+		line = slices.Backward(b.waiting)
+	}
+	for _, c := range line {
+		if !c.stalledAt.IsZero() && c.unanswered == 0 && c.partial+c.assembling > 0 {
+			b.favoured, b.newestNext = c, !b.newestNext
+			return
+		}
 	}
 }
 

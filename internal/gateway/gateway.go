@@ -76,6 +76,7 @@ func New(l *loop.Real, options Options) *Gateway {
 	g := &Gateway{Options: options, loop: l, startedAt: l.Now(), connections: map[*connection]struct{}{}, vhosts: map[string]*vhostTraffic{}, accessVersion: 1}
 	g.tally.flush, g.counts.Failures = l.NewTask(g.flushTally), map[courier.Failure]int{}
 	g.budget.limit, g.budget.timer = int(max(options.MemoryLimit/8, 8<<20)), l.NewTimer(g.shareBudget)
+	g.budget.assembling = max(min(maxAssembling, 2*g.budget.limit), options.MaxMessageSize+options.FrameMax+amqp.MinFrameMax)
 	return g
 }
 

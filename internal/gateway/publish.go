@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// maxAssembling bounds the unfinished messages of one connection. Some clients interleave those of all their channels.
+	// maxAssembling bounds the unfinished messages of one connection, if the budget allows as much. Some clients interleave those of all their channels.
 	maxAssembling = 512 << 20
 	// firstRoom is the most that a header's word alone reserves for its body.
-	firstRoom = 128 << 10
+	firstRoom = 1536
 )
 
 type expectation uint8
@@ -80,8 +80,8 @@ func (ch *channel) receiveContent(frame amqp.Frame) *amqp.Error {
 	default:
 		ch.content, ch.remaining = buffer.Append(ch.content, frame.Payload), ch.remaining-len(frame.Payload)
 	}
-	if ch.conn.assembling += len(ch.content) - before; ch.conn.assembling > maxAssembling {
-		return amqp.Errorf(amqp.ResourceError, "the connection's unfinished messages take more than %d bytes", maxAssembling)
+	if ch.conn.assembling += len(ch.content) - before; ch.conn.assembling > ch.gateway.budget.assembling {
+		return amqp.Errorf(amqp.ResourceError, "the connection's unfinished messages take more than %d bytes", ch.gateway.budget.assembling)
 	}
 	if ch.remaining > 0 {
 		return nil
