@@ -44,7 +44,7 @@ func readJournalFile(options *Options, number uint64) (*journalImage, error) {
 	}
 	n, err := binary.Decode(image.data, order, &image.fileHeader)
 	switch {
-	case err != nil || size < int64(n)+4 || order.Uint32(image.data[n:]) != checksum(image.data[:n]) || image.Alignment <= 0:
+	case err != nil || size < int64(n)+4 || order.Uint32(image.data[n:]) != checksum(image.data[:n]) || image.Alignment <= 0 || image.Alignment > maxBatchSize:
 		// The batches have checksums of their own, and all that those take is known.
 		image.fileHeader = fileHeader{Number: number, Alignment: options.Alignment, PreviousEnd: unknownEnd, Salt: options.Salt}
 		return image, damage(image.path, "the header fails its checksum")
