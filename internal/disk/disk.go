@@ -136,8 +136,10 @@ func Synced(file interface{ Sync() error }) error {
 
 // Passing reports whether an operation failed for lack of space or file descriptors, and may be tried again.
 func Passing(err error) bool {
-	if errors.Is(err, errSync) {
-		return false
-	}
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+	return Full(err) || !errors.Is(err, errSync) && (errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE))
+}
+
+// Full reports whether an operation other than a sync failed for lack of space.
+func Full(err error) bool {
+	return !errors.Is(err, errSync) && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT))
 }

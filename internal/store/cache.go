@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/internal/buffer"
-	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
 )
 
@@ -27,7 +26,7 @@ type window struct {
 
 // The cache bounds the windows of all lanes, and evicts the oldest.
 type cache struct {
-	reader  loop.Worker
+	reader  *watchedWorker
 	windows list.List
 	bytes   int
 	// failure is the last error that was logged, so that retries are not.

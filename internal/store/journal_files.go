@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"errors"
+	"sync/atomic"
 
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/disk"
@@ -38,12 +39,14 @@ type journalFiles struct {
 	written   int64 // how far current has ever been written
 	hasSpare  bool
 	proof     []byte
+	// reserveSpent is also read by the loop.
+	reserveSpent atomic.Bool
 }
 
 // write may be repeated after an error that is disk.Passing.
 func (f *journalFiles) write(b *batch) error {
 	if b.opens != nil && b.opens.Number != f.header.Number {
-		if err := f.open(*b.opens); err != nil {
+		if err := f.openOrSpend(*b.opens); err != nil {
 			return err
 		}
 	}

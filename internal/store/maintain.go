@@ -63,7 +63,7 @@ func (s *Store) maintain() {
 		s.relieveMemory()
 	case len(s.sweeper.sparse) > 0:
 		s.compactNext()
-	case s.sweeper.idle:
+	case s.sweeper.idle && !s.needsSpare():
 		s.sweeper.idle = false
 		s.journal.afterSync(func() { s.journal.run(s.journal.files.removeSpare, s.checkDisk) })
 	}

@@ -28,17 +28,21 @@ func Recover(l *loop.Loop, options Options) (*Store, error) {
 		return nil, err
 	}
 	s.journal, s.findings = j, nil
-	if s.diskFree, err = options.Directory.Free(); err != nil {
+	if err := leftovers(); err != nil {
 		return nil, err
 	}
-	return s, leftovers()
+	if err := s.findReserve(); err != nil {
+		return nil, err
+	}
+	s.diskFree, err = options.Directory.Free()
+	return s, err
 }
 
 // load only reads. It returns the function that removes the files which are not needed.
 func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers func() error, err error) {
 	s = &Store{
 		options: options, loop: l, copies: map[ident.Queue]*Copy{}, head: make([]byte, 0, 256),
-		writer: l.NewWorker(), prober: l.NewWorker(), cache: cache{reader: l.NewWorker()},
+		writer: newWatchedWorker(l), prober: l.NewWorker(), cache: cache{reader: newWatchedWorker(l)},
 	}
 	s.maintenance, s.sweeper.timer = l.NewTask(s.maintain), l.NewTimer(s.sweep)
 	names, err := options.Directory.List()
@@ -287,7 +291,7 @@ func (j *journal) resume() (err error) {
 	j.newest++
 	header := j.nextHeader(j.end)
 	j.end = header.Alignment
-	return j.files.open(*header)
+	return j.files.openOrSpend(*header)
 }
 
 func (s *Store) removeLeftovers(names []string, needed map[uint64]bool) error {

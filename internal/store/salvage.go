@@ -48,29 +48,42 @@ func (s *Store) unlisted(names []string) (numbers []uint64) {
 
 // salvage refuses an unlisted segment of a newer format, and makes use of the others if the journal is damaged.
 func (s *Store) salvage(names []string, oldest uint64) error {
-	var strays []*stray
-	for _, number := range s.unlisted(names) {
+	unlisted := s.unlisted(names)
+	for _, number := range unlisted {
 		if err := s.checkSegment(&segment{number: number, length: segmentHeaderSize}); err != nil && !errors.Is(err, ErrDamaged) {
 			return err
-		}
-		if !s.journalDamaged {
-			continue
-		}
-		if found, err := s.readStray(number); err != nil {
-			return err
-		} else if found.held.Len() > 0 {
-			strays = append(strays, found)
 		}
 	}
 	if !s.journalDamaged {
 		return nil
 	}
-	for _, c := range s.copies {
+	var strays []*stray
+	var failure error
+	read := func(number uint64, queue ident.Queue) {
+		found, err := s.readStray(number)
+		if found.queue, failure = cmp.Or(queue, found.queue), cmp.Or(failure, ignoreMissing(err)); found.queue != 0 && found.held.Len() > 0 {
+			strays = append(strays, found)
+		}
+	}
+	for _, c := range s.copiesWhere(func(*Copy) bool { return true }) {
 		c.Finalize(c.log.Last.Index) // as Distrust will; a stray may have those messages too
+		for _, l := range c.lanes {
+			if n := len(l.segments); n > 0 {
+				read(l.segments[n-1].number, c.queue) // it may have grown since it was listed
+			}
+		}
+	}
+	for _, number := range unlisted {
+		read(number, 0)
+	}
+	if failure != nil {
+		return failure
 	}
 	slices.SortStableFunc(strays, func(a, b *stray) int { return cmp.Compare(a.ids.First, b.ids.First) })
 	for _, found := range strays {
-		s.Copy(found.queue).adopt(found, oldest)
+		if c := s.Copy(found.queue); c.adopt(found, names) {
+			c.since = oldest // so that a checkpoint lists it before the evidence of damage retires
+		}
 	}
 	for _, c := range s.copies {
 		c.countGaps(oldest == 1)
@@ -81,7 +94,7 @@ func (s *Store) salvage(names []string, oldest uint64) error {
 func (s *Store) readStray(number uint64) (*stray, error) {
 	found := &stray{segment: segment{number: number, listed: true, sealed: true}}
 	data, err := readSegment(s.options.Directory, number, math.MaxInt64)
-	if found.queue = segmentQueue(data); err != nil || found.queue == 0 {
+	if found.queue = segmentQueue(data); err != nil {
 		return found, err
 	}
 	for found.length = segmentHeaderSize; ; {
@@ -96,24 +109,42 @@ func (s *Store) readStray(number uint64) (*stray, error) {
 }
 
 // adopt revives the stray's messages of which the journal says nothing. Some may have been acked in what is lost.
-func (c *Copy) adopt(found *stray, oldest uint64) {
+func (c *Copy) adopt(found *stray, names []string) bool {
 	l := c.lane(found.ids.First.Lane())
-	span := message.Range{First: l.id.Start(), End: found.ids.End}
-	if n := len(l.segments); n > 0 {
-		span.First = l.segments[n-1].ids.End
+	from := l.findSegment(found.ids.First)
+	to, span := from, message.Range{First: l.id.Start(), End: found.ids.End}
+	if from < len(l.segments) {
+		old := l.segments[from]
+		if !found.succeeds(old, names) || found.ids.End > old.ids.End && from+1 < len(l.segments) {
+			return false
+		}
+		found.held.Remove(old.ids)
+		found.ids = message.Range{First: old.ids.First, End: max(old.ids.End, found.ids.End)}
+		to, span = from+1, message.Range{First: old.ids.End, End: found.ids.End}
+	} else if from > 0 {
+		span.First = l.segments[from-1].ids.End
 	}
-	// A lane's segments do not overlap, and have all of its live messages up to their end.
-	known := c.live.Common(&found.held)
-	if found.ids.First < span.First || c.live.CountWithin(span) != known.Len() {
-		return
+	// A lane's segments stand for all of its messages up to their end, and must hide none that only the journal has.
+	for i := range l.blocks {
+		ids := l.blocks[i].ids
+		for live := range c.live.Within(message.Range{First: max(ids.First, span.First), End: min(ids.End, span.End)}) {
+			if found.held.CountWithin(live) != live.Len() {
+				return false
+			}
+		}
 	}
-	revived := found.held.Clone()
-	revived.RemoveAll(&c.replayed)
-	c.live.AddAll(&revived)
-	c.journaled.AddAll(&revived)
+	found.held.RemoveAll(&c.replayed)
+	c.live.AddAll(&found.held)
+	c.journaled.AddAll(&found.held)
 	c.replayed.Add(span)
-	l.segments, l.next = append(l.segments, &found.segment), max(l.next, span.End)
-	c.since = oldest // so that a checkpoint lists it before the evidence of damage retires
+	l.segments, l.next = slices.Replace(l.segments, from, to, &found.segment), max(l.next, span.End)
+	return true
+}
+
+// succeeds reports whether a listed segment has grown into this one, or been compacted to it.
+func (s *stray) succeeds(old *segment, names []string) bool {
+	_, exists := slices.BinarySearch(names, fileName(segmentPrefix, old.number))
+	return s.number == old.number && s.length > old.length || !exists && s.number > old.number && s.ids.First >= old.ids.First
 }
 
 // countGaps counts as lost the ids that a lane has passed and nothing accounts for. Transient messages leave such gaps too.

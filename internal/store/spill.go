@@ -62,6 +62,7 @@ func (j *spillJob) run() {
 			if err := writeSegment(s.options.Directory, w.segment.number, w.offset, w.data); err != nil {
 				return err
 			}
+			s.writer.stepped.Store(true)
 		}
 		return nil
 	}, func(failed bool) {

@@ -38,12 +38,14 @@ type Sizes struct {
 	Memory int
 	// Cache is for messages read back from segments.
 	Cache int
+	// Reserve is disk space for a last journal file, and a little for the catalog.
+	Reserve int64
 }
 
 // DefaultSizes are the sizes that a node runs with.
 var DefaultSizes = Sizes{
 	JournalFile: 16 << 20, Alignment: 4096, Segment: 8 << 20,
-	Block: 64 << 10, Memory: 24 << 20, Cache: 16 << 20,
+	Block: 64 << 10, Memory: 24 << 20, Cache: 16 << 20, Reserve: 20 << 20,
 }
 
 // Options configure a Store.
@@ -103,7 +105,7 @@ type Store struct {
 	head     []byte // scratch for a record's start
 
 	// writer changes segment files. It has at most one maintenance job, while busy is set.
-	writer      loop.Worker
+	writer      *watchedWorker
 	busy        bool
 	nextSegment uint64
 	maintenance *loop.Task
@@ -213,14 +215,6 @@ func (s *Store) Close() error { return s.journal.files.current.Close() }
 // Pressure is the current reason to pause publishes.
 func (s *Store) Pressure() Pressure { return s.pressure }
 
-// Stall is how long the journal's current write has taken, or 0.
-func (s *Store) Stall() time.Duration {
-	if !s.journal.writing {
-		return 0
-	}
-	return s.loop.Now().Sub(s.journal.writingSince)
-}
-
 // DiskFree is the free space when it was last checked.
 func (s *Store) DiskFree() int64 { return s.diskFree }
 
@@ -237,6 +231,7 @@ func (s *Store) checkDisk() {
 			return
 		}
 		s.diskFree = free
+		s.renewReserve()
 		s.maintenance.Schedule()
 	})
 }
@@ -244,7 +239,7 @@ func (s *Store) checkDisk() {
 func (s *Store) updatePressure() {
 	pressure := Relaxed
 	switch {
-	case s.diskFree < s.options.FreeLimit || s.journal.failing:
+	case s.diskFree < s.options.FreeLimit || s.journal.failing || s.journal.files.reserveSpent.Load():
 		pressure = DiskLow
 	case s.memory > 2*s.options.Memory, s.journal.unsynced > s.options.Memory, s.surplusFiles() > maxSurplusFiles:
 		pressure = Behind

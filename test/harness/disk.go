@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// DiskUsage is the total size of the files in the data directory.
+// DiskUsage is the total size of the files in the data directory, but for the reserve, whose size is fixed.
 func (n *Node) DiskUsage() (total int64) {
 	n.t.Helper()
 	n.eachFile(func(path string) error {
@@ -35,7 +35,7 @@ func (n *Node) DiskHolds(text string) (found bool) {
 func (n *Node) eachFile(visit func(path string) error) {
 	n.t.Helper()
 	Check(n.t, filepath.WalkDir(n.DataDirectory, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
+		if err == nil && entry.Type().IsRegular() && entry.Name() != "reserve" {
 			err = visit(path)
 		}
 		// A running node removes files under our feet.
