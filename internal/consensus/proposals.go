@@ -27,6 +27,8 @@ type proposal struct {
 type proposals struct {
 	boot  ident.Boot
 	flush *loop.Task
+	// held commands wait for every member to know them, and let later ones pass.
+	held []*proposal
 	// numbered commands have been sent, and go on from number decided+1.
 	unsent, numbered  []*proposal
 	applied, settling []*proposal
@@ -54,7 +56,7 @@ func (c *Consensus) Try(commands ...catalog.Command) {
 // SetBoot says whose commands are proposed from now on, or 0 between boots. Those of the last boot end.
 func (c *Consensus) SetBoot(boot ident.Boot) {
 	p := &c.proposals
-	ended := slices.Concat(p.settling, p.applied, p.numbered, p.unsent)
+	ended := slices.Concat(p.settling, p.applied, p.numbered, p.unsent, p.held)
 	*p = proposals{boot: boot, flush: p.flush}
 	if boot != 0 {
 		c.amnesic, c.hasBooted = false, true
@@ -68,7 +70,7 @@ func (c *Consensus) SetBoot(boot ident.Boot) {
 
 func (c *Consensus) enqueue(p *proposal) {
 	if p.command.Since > c.catalog.Spoken() {
-		c.loop.Later(func() { p.answer(catalog.Unspoken) })
+		c.proposals.held = append(c.proposals.held, p)
 		return
 	}
 	c.proposals.unsent = append(c.proposals.unsent, p)
@@ -112,7 +114,21 @@ func (c *Consensus) sendFrom(from int) {
 	}
 }
 
+// reviewHeld lets commands go once the last member is upgraded, or answers them when their time is up.
+func (c *Consensus) reviewHeld() {
+	held := c.proposals.held
+	c.proposals.held = nil
+	for _, each := range held {
+		if each.deadline.IsZero() || c.loop.Now().Before(each.deadline) {
+			c.enqueue(each)
+		} else {
+			each.answer(catalog.Unspoken)
+		}
+	}
+}
+
 func (c *Consensus) retryProposals() {
+	c.reviewHeld()
 	p, now := &c.proposals, c.loop.Now()
 	var late []*proposal
 	overdue := func(each *proposal) bool {
