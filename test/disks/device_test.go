@@ -1,0 +1,96 @@
+//go:build faults
+
+package disks_test
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/warrenmq/warren/test/harness"
+)
+
+// A device shows one node a directory through FUSE, and lets the test stall or fail its syncs.
+// The test itself must stay out of the mount, as it could end up waiting for itself.
+type device struct {
+	t *testing.T
+	// backing is where the node's files really are.
+	backing string
+	onSync  atomic.Pointer[func(name string) syscall.Errno]
+}
+
+// directoryName is what onSync is given for any directory.
+const directoryName = "directory"
+
+func newDevice(t *testing.T, node *harness.Node) *device {
+	t.Helper()
+	d := &device{t: t, backing: t.TempDir()}
+	d.mend()
+	root := &deviceNode{&fs.LoopbackNode{RootData: &fs.LoopbackRoot{Path: d.backing}}, d}
+	node.DataDirectory = t.TempDir()
+	options := &fs.Options{MountOptions: fuse.MountOptions{DirectMountStrict: true}}
+	server, err := fuse.NewServer(deviceSystem{fs.NewNodeFS(root, options), d}, node.DataDirectory, &options.MountOptions)
+	harness.Check(t, err)
+	go server.Serve()
+	harness.Check(t, server.WaitMount())
+	path := node.DataDirectory
+	t.Cleanup(func() { harness.Check(t, syscall.Unmount(path, syscall.MNT_DETACH)) })
+	return d
+}
+
+func (d *device) mend() { d.onSync.Store(new(func(string) syscall.Errno { return 0 })) }
+
+// failOnce fails the next sync of a file that matches. Later ones succeed, as they do on Linux, with the data gone.
+func (d *device) failOnce(pattern string, errno syscall.Errno) {
+	var failed atomic.Bool
+	d.onSync.Store(new(func(name string) syscall.Errno {
+		if matches, _ := filepath.Match(pattern, name); matches && !failed.Swap(true) {
+			return errno
+		}
+		return 0
+	}))
+}
+
+// stall holds the syncs of the files that match, until resume.
+func (d *device) stall(pattern string) (resume func()) {
+	resumed := make(chan struct{})
+	d.onSync.Store(new(func(name string) syscall.Errno {
+		if matches, _ := filepath.Match(pattern, name); matches {
+			<-resumed
+		}
+		return 0
+	}))
+	resume = sync.OnceFunc(func() { close(resumed) })
+	d.t.Cleanup(resume)
+	return resume
+}
+
+type deviceNode struct {
+	*fs.LoopbackNode
+	device *device
+}
+
+func (n *deviceNode) WrapChild(_ context.Context, child fs.InodeEmbedder) fs.InodeEmbedder {
+	return &deviceNode{child.(*fs.LoopbackNode), n.device}
+}
+
+// Fsync passes nothing on: no power is cut here.
+func (n *deviceNode) Fsync(context.Context, fs.FileHandle, uint32) syscall.Errno {
+	name, _ := n.Parent()
+	return (*n.device.onSync.Load())(name)
+}
+
+type deviceSystem struct {
+	fuse.RawFileSystem
+	device *device
+}
+
+func (s deviceSystem) FsyncDir(<-chan struct{}, *fuse.FsyncIn) fuse.Status {
+	return fuse.Status((*s.device.onSync.Load())(directoryName))
+}
