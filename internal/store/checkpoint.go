@@ -35,6 +35,7 @@ func (s *Store) checkpoint(copies []*Copy, retiring uint64, whole bool, done fun
 			if err != nil {
 				return err
 			}
+			s.writer.stepped.Store(true)
 		}
 		if len(numbers) > 0 {
 			syncErr = s.options.Directory.Sync()
@@ -211,10 +212,12 @@ func (c *Copy) readState(in *wire.Reader, file uint64) {
 		l.next, l.mark, l.segments = next, message.ID(in.Uint()), nil
 		c.noteReplayed(l.all())
 		for number := in.Uint(); number != 0; number = in.Uint() {
-			first := message.ID(in.Uint())
+			ids := message.Run(in, message.ID(in.Uint()), in.Int())
+			if n := len(l.segments); ids.First.Lane() != l.id || n > 0 && ids.End < l.segments[n-1].ids.End {
+				in.Fail()
+			}
 			l.segments = append(l.segments, &segment{
-				number: number, ids: message.Range{First: first, End: first + message.ID(in.Int())},
-				length: int64(in.Int()), stored: in.Int(), synced: true, listed: true, sealed: true,
+				number: number, ids: ids, length: int64(in.Int()), stored: in.Int(), synced: true, listed: true, sealed: true,
 			})
 			c.store.nextSegment = max(c.store.nextSegment, number)
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"log/slog"
+	"math"
 	"slices"
 	"testing"
 
@@ -50,6 +51,15 @@ func FuzzJournal(f *testing.F) {
 		f.Add(publish, records, uint64(1), int64(0), int64(0))
 	}
 	f.Add(publish, []byte{}, uint64(1), int64(1<<62), int64(0)) // a file that is said to end far behind its end
+	f.Add(publish, []byte{}, uint64(1), int64(0), math.MaxInt64-tinySizes.Alignment)
+	// Segments that are listed under another lane, and out of order.
+	for _, listed := range []*lane{
+		{next: message.Lane(1).Start(), segments: c.lanes[0].segments},
+		{segments: []*segment{{number: 1, ids: message.One(1)}, {number: 1, ids: message.One(0)}}},
+	} {
+		c.lanes = []*lane{listed}
+		f.Add([]byte{}, appendRecord(nil, recordCheckpoint, c.appendState([]byte{1}), nil), uint64(1), int64(0), int64(0))
+	}
 
 	f.Fuzz(func(t *testing.T, older, newer []byte, oldest uint64, endError, alignmentError int64) {
 		directory := disk.NewMemory()
