@@ -76,7 +76,7 @@ func (l load) consume(t *testing.T, node *harness.Node, queue string) error {
 	next := uint64(0)
 	return consume(t, node, queue, l.count, func(body []byte) error {
 		if len(body) != l.size || binary.BigEndian.Uint64(body) != next || binary.BigEndian.Uint64(body[l.size-8:]) != next {
-			return fmt.Errorf("delivery %d from %s is message %d, with %d bytes", next, queue, binary.BigEndian.Uint64(body), len(body))
+			return fmt.Errorf("delivery %d from %s has %d bytes, and begins %.8x", next, queue, len(body), body)
 		}
 		next++
 		return nil

@@ -8,8 +8,10 @@ import (
 	"testing"
 
 	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/client"
 	testclient "github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
+	"github.com/warrenmq/warren/test/wire"
 )
 
 // idleDisk is a journal file, its spare, and a little for the catalog.
@@ -28,9 +30,9 @@ func awaitDisk(t *testing.T, node *harness.Node, limit int64) {
 func TestOneUnackedMessageDoesNotHoldTheDisk(t *testing.T) {
 	node := harness.StartNode(t)
 	declare(t, node, "", "orders")
-	holder := testclient.Open(t, node.URL())
-	holder.Send("", "orders", "held")
-	holder.Take("orders", "held")
+	holder := wire.Open(t, node.URL())
+	holder.Publish(1, &amqp.BasicPublish{RoutingKey: "orders"}, amqp.Properties{DeliveryMode: amqp.Persistent}, "held")
+	wire.Call[*amqp.BasicGetOk](holder, 1, &amqp.BasicGet{Queue: "orders"})
 
 	// Each round outgrows the memory for messages, so that segments come and go too.
 	round := load{key: "orders", count: gigabyte / 10 / (16 * kibibyte), size: 16 * kibibyte}
@@ -65,10 +67,12 @@ func TestQueuesUsedOnceDoNotHoldTheDisk(t *testing.T) {
 	awaitDisk(t, node, idleDisk)
 }
 
+const cyclers = 50
+
 // expectFlat runs 150,000 cycles, and compares what is alive after the first tenth with what is at the end.
 func expectFlat(t *testing.T, node *harness.Node, cycles func(worker, count int) error) {
 	t.Helper()
-	const workers, total = 50, 150_000
+	const workers, total = cyclers, 150_000
 	alive := func() (bytes, goroutines float64) {
 		for range 2 { // Pools keep their buffers through one collection.
 			harness.Equal(t, "status of a heap profile", node.Request(harness.Guest(), "/debug/pprof/heap?gc=1").Status, 200)
@@ -90,19 +94,21 @@ func expectFlat(t *testing.T, node *harness.Node, cycles func(worker, count int)
 
 func TestMemoryStaysFlatAsQueuesAndConsumersComeAndGo(t *testing.T) {
 	node := harness.StartNode(t)
-	expectFlat(t, node, func(_, count int) error {
+	// They stay open, so that whatever a connection or a channel fails to let go of is counted.
+	var connections []*client.Connection
+	for range cyclers {
 		connection, err := dial(t, node)
-		if err != nil {
-			return err
-		}
-		// It stays open, so that whatever a connection or a channel fails to let go of is counted.
+		harness.Check(t, err)
 		t.Cleanup(connection.Abort)
+		connections = append(connections, connection)
+	}
+	expectFlat(t, node, func(worker, count int) error {
 		for i := range count {
 			tag := fmt.Sprint("consumer-", i)
 			for _, request := range []amqp.Method{
 				&amqp.QueueDeclare{AutoDelete: true, Exclusive: i%2 == 0}, &amqp.BasicConsume{ConsumerTag: tag}, &amqp.BasicCancel{ConsumerTag: tag},
 			} {
-				if _, err := connection.Call(request); err != nil {
+				if _, err := connections[worker].Call(request); err != nil {
 					return err
 				}
 			}
