@@ -161,7 +161,8 @@ func (c *Core) Admit(applicant peer.Applicant, answer func(peer.Decision, string
 		answer(peer.Refused, "this node has been forgotten or replaced; start it on an empty --data-dir")
 	case c.boot == 0:
 		answer(peer.Later, "that node is starting")
-	case known == nil && namesake != nil && c.Consensus.Contact(namesake.ID).Linked:
+	// A link can outlive its node. The applicant has just been reached at its address, so no other node runs there.
+	case known == nil && namesake != nil && c.Consensus.Contact(namesake.ID).Linked && namesake.Address != applicant.Address:
 		answer(peer.Refused, "a running node is named '"+applicant.Name+"'; choose another --name")
 	case known == nil && namesake != nil && namesake.Health != catalog.Lost:
 		answer(peer.Later, "the member named '"+applicant.Name+"' has not been declared lost")

@@ -39,3 +39,16 @@ func TestMemberRestartedWithAWrongSecretIsRefused(t *testing.T) {
 	member.Start()
 	client.Open(t, member.URL()).ExpectContents(queue, "body")
 }
+
+// A partition or a power cut leaves links to the old node that look open.
+func TestNodeReplacesItsNamesakeAtTheSameAddressDespiteStaleLinks(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartProxiedCluster(t, 3, "--lost-after", "3s")
+	old := cluster.Follower()
+	address := harness.ReserveAddress(t)
+	heir := harness.NewNode(t, old.Name)
+	heir.ClusterAddress, heir.Proxy, heir.Secret, heir.Join = address, old.Proxy, old.Secret, old.Join
+	old.Freeze()
+	old.Proxy.Redirect(address)
+	heir.Start()
+}

@@ -17,7 +17,7 @@ import (
 type Proxy struct {
 	Address string
 
-	target   string
+	target   atomic.Pointer[string]
 	listener net.Listener
 	workers  sync.WaitGroup
 
@@ -33,7 +33,8 @@ type Proxy struct {
 // NewProxy starts a proxy before target that ends with the test.
 func NewProxy(t testing.TB, target string) *Proxy {
 	t.Helper()
-	p := &Proxy{Address: ReserveAddress(t), target: target, sockets: map[net.Conn]struct{}{}}
+	p := &Proxy{Address: ReserveAddress(t), sockets: map[net.Conn]struct{}{}}
+	p.Redirect(target)
 	p.changed = sync.NewCond(&p.mutex)
 	var err error
 	p.listener, err = net.Listen("tcp", p.Address)
@@ -42,6 +43,9 @@ func NewProxy(t testing.TB, target string) *Proxy {
 	t.Cleanup(p.close)
 	return p
 }
+
+// Redirect sends new connections to another target, and leaves the open ones as they are.
+func (p *Proxy) Redirect(target string) { p.target.Store(&target) }
 
 // Cut closes every connection, losing what is in flight, and leaves new ones
 // unanswered until Restore.
@@ -89,7 +93,7 @@ func (p *Proxy) forward(front net.Conn) {
 	if !p.admit(front) {
 		return
 	}
-	back, err := net.Dial("tcp", p.target)
+	back, err := net.Dial("tcp", *p.target.Load())
 	if err != nil {
 		return
 	}
