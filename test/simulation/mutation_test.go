@@ -99,7 +99,8 @@ func TestMutations(t *testing.T) {
 		}},
 		{"copies are assigned before the queue is secured", []change{
 			{"catalog/copies.go", " || !queue.Secured || ", " || "},
-			{"controller/copies.go", " || !queue.Secured", ""},
+			{"controller/copies.go", "if !queue.Secured {", "if false {"},
+			{"controller/copies.go", "queue.Secured && len(queue.Copies)", "len(queue.Copies)"},
 		}},
 		{"a queue relaxes while it has other copies", []change{
 			{"catalog/copies.go", "q.Factor > 1 || len(q.Copies) > 1", "q.Factor > 1"},
