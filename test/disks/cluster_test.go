@@ -14,25 +14,32 @@ type pair struct {
 	bodies                   []string
 }
 
-// crashedPair cuts the power of all nodes at once, so that the victim keeps its role in the catalog.
-func crashedPair(t *testing.T, role string, bodies []string) pair {
+// startPair gives each message its own batch.
+func startPair(t *testing.T, bodies []string) *pair {
 	t.Helper()
 	cluster := harness.StartCluster(t, 3, noRepair...)
 	copies := declareOn(t, cluster.Node("n1"), orders, 2)
-	p := pair{cluster: cluster, victim: cluster.Node(copies[0]), healthy: cluster.Node(copies[1]), bodies: bodies}
-	if p.gateway = cluster.Others(p.victim, p.healthy)[0]; role == "follower" {
-		p.victim, p.healthy = p.healthy, p.victim
-	}
+	p := &pair{cluster: cluster, victim: cluster.Node(copies[0]), healthy: cluster.Node(copies[1]), bodies: bodies}
+	p.gateway = cluster.Others(p.victim, p.healthy)[0]
 	channel := client.Open(t, p.gateway.URL())
 	for _, body := range bodies {
 		channel.Send("", orders, body)
 	}
-	harness.KillAll(cluster.Nodes...)
+	channel.Connection.Finish()
 	return p
 }
 
+// crash cuts the power of all nodes at once, so that the victim keeps its role in the catalog.
+func (p *pair) crash(role string) {
+	awaitInSync(p.gateway, orders, 2)
+	if owns := p.gateway.Queue(orders).Node == p.victim.Name; owns != (role == "owner") {
+		p.victim, p.healthy = p.healthy, p.victim
+	}
+	harness.KillAll(p.cluster.Nodes...)
+}
+
 // expectRebuilt requires that the victim can do without the other copy.
-func (p pair) expectRebuilt(t *testing.T) {
+func (p *pair) expectRebuilt(t *testing.T) {
 	t.Helper()
 	awaitInSync(p.victim, orders, 2)
 	p.healthy.AwaitSamples("/metrics", harness.Samples{lossMetric: 0})
@@ -64,7 +71,8 @@ func TestDamagedMemberIsRebuiltFromTheOthers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := crashedPair(t, test.role, client.Large(8, 100))
+			p := startPair(t, client.Large(8, 100))
+			p.crash(test.role)
 			for _, kind := range test.kinds {
 				test.harm.apply(t, files(t, p.victim, kind.pattern)[0], kind)
 			}
@@ -76,9 +84,6 @@ func TestDamagedMemberIsRebuiltFromTheOthers(t *testing.T) {
 		})
 	}
 }
-
-// backlog is enough for the first journal file to retire, which leaves its messages in segments alone.
-func backlog() []string { return client.Large(56, 1<<20) }
 
 func TestBootFindsADamagedSegmentBeforeAnyoneReadsIt(t *testing.T) {
 	t.Parallel()
@@ -92,7 +97,12 @@ func TestBootFindsADamagedSegmentBeforeAnyoneReadsIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := crashedPair(t, test.role, backlog())
+			p := startPair(t, client.Large(8, 64<<10))
+			harness.KillAll(p.cluster.Nodes...)
+			p.cluster.Start()
+			awaitSegmentsOnly(t, p.victim)
+			awaitSegmentsOnly(t, p.healthy)
+			p.crash(test.role)
 			path := files(t, p.victim, segment.pattern)[0]
 			test.harm.apply(t, path, segment)
 			p.cluster.Start()

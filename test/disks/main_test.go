@@ -34,7 +34,9 @@ var noRepair = []string{"--repair-after", never, "--urgent-repair-after", never}
 func declareOn(t *testing.T, owner *harness.Node, name string, copies int) []string {
 	t.Helper()
 	arguments := amqp091.Table{"x-queue-leader-locator": "client-local", "x-replication-factor": int32(copies)}
-	client.Open(t, owner.URL()).Declare(client.Queue{Name: name, Durable: true, Arguments: arguments})
+	channel := client.Open(t, owner.URL())
+	channel.Declare(client.Queue{Name: name, Durable: true, Arguments: arguments})
+	channel.Connection.Finish()
 	awaitInSync(owner, name, copies)
 	queue := owner.Queue(name)
 	harness.Equal(t, "owner of "+name, queue.Node, owner.Name)
@@ -56,6 +58,17 @@ func files(t *testing.T, node *harness.Node, pattern string) []string {
 		t.Fatalf("%s has no file %s", node.Name, pattern)
 	}
 	return paths
+}
+
+// awaitSegmentsOnly waits until a node that has restarted has been idle long enough to retire the journal of its first run.
+func awaitSegmentsOnly(t *testing.T, node *harness.Node) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if journals := files(t, node, journal.pattern); len(journals) > 1 {
+			return fmt.Errorf("%s still has %q", node.Name, journals)
+		}
+		return nil
+	})
 }
 
 func read(t *testing.T, path string) []byte {

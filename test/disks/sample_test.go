@@ -93,15 +93,9 @@ func makeSample(t *testing.T, archive string) {
 		return channel
 	}
 	publish(0, inSegments)
-	first := files(t, node, "messages/journal-*")[0]
 	node.Stop()
 	node.Start()
-	harness.Eventually(t, func() error {
-		if _, err := os.Stat(first); err == nil {
-			return fmt.Errorf("%s has not retired", first)
-		}
-		return nil
-	})
+	awaitSegmentsOnly(t, node)
 	channel := client.Open(t, node.URL())
 	for _, queue := range sampleQueues {
 		for number := range acked {

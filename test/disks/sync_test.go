@@ -14,6 +14,9 @@ import (
 	"github.com/warrenmq/warren/test/traffic"
 )
 
+// backlog is enough for the first journal file to retire.
+func backlog() []string { return client.Large(56, 1<<20) }
+
 func startOnDevice(t *testing.T) (*harness.Node, *device, *client.Channel) {
 	t.Helper()
 	node := harness.NewNode(t, "n1")
