@@ -20,6 +20,8 @@ type broker interface {
 	// launch starts the nodes of an empty cluster and waits until it serves.
 	launch(ctx context.Context, into *rig.Cluster, size int) error
 	queueType(r row) string
+	// data is the directory of the first node's stored state.
+	data(of *rig.Cluster) string
 	replication() replication
 	// leader is the node that leads the Raft group of the cluster's metadata.
 	leader(ctx context.Context, of *rig.Cluster) (*rig.Node, error)
@@ -98,6 +100,7 @@ type experiment[Result any] struct {
 	name       string
 	nodes      int
 	warrenOnly bool
+	tls        bool
 	run        func(label string, on broker, c *rig.Cluster) (Result, error)
 	format     func(Result) string
 }
@@ -145,6 +148,11 @@ func (e experiment[Result]) runOnce(ctx context.Context, b *bench, on broker, la
 			err = errors.Join(err, os.RemoveAll(directory))
 		}
 	}()
+	if e.tls {
+		if c.Certificate, err = rig.NewCertificate(directory); err != nil {
+			return result, err
+		}
+	}
 	rig.Say("%s: starting", label)
 	if err := on.launch(ctx, c, e.nodes); err != nil {
 		return result, err

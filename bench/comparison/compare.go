@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/url"
 	"os"
 	"slices"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
+	"github.com/warrenmq/warren/internal/client"
 	"github.com/warrenmq/warren/internal/perf"
 )
 
@@ -23,15 +25,11 @@ type line struct {
 func (b *bench) compare(ctx context.Context, rows []row, out io.Writer) (err error) {
 	var lines []line
 	for _, r := range rows {
-		warren, rabbitMQ := experiment[perf.Result]{
-			name: r.workload.Name, nodes: r.workload.ClusterSize, format: r.format,
-			run: func(label string, on broker, c *rig.Cluster) (perf.Result, error) { return r.run(ctx, label, on, c) },
-		}.repeat(ctx, b)
+		l := b.measure(ctx, r)
 		if ctx.Err() != nil {
 			break
 		}
-		lines = append(lines, line{r, warren, rabbitMQ})
-		if warren.failed() || rabbitMQ.failed() {
+		if lines = append(lines, l); l.warren.failed() || l.rabbitMQ.failed() {
 			err = errRunsFailed
 		}
 	}
@@ -47,8 +45,19 @@ func (b *bench) compare(ctx context.Context, rows []row, out io.Writer) (err err
 		}
 		err = errors.Join(err, diskErr)
 	}
+	if b.chart != "" {
+		err = errors.Join(err, os.WriteFile(b.chart, []byte(drawChart(lines)), 0o644))
+	}
 	_, writeErr := io.WriteString(out, report)
 	return errors.Join(err, writeErr)
+}
+
+func (b *bench) measure(ctx context.Context, r row) line {
+	warren, rabbitMQ := experiment[perf.Result]{
+		name: r.workload.Name, nodes: r.workload.ClusterSize, tls: r.workload.TLS, format: r.format,
+		run: func(label string, on broker, c *rig.Cluster) (perf.Result, error) { return r.run(ctx, label, on, c) },
+	}.repeat(ctx, b)
+	return line{r, warren, rabbitMQ}
 }
 
 func (r row) run(ctx context.Context, label string, on broker, c *rig.Cluster) (perf.Result, error) {
@@ -58,6 +67,11 @@ func (r row) run(ctx context.Context, label string, on broker, c *rig.Cluster) (
 	options := perf.Options{QueueType: on.queueType(r), KeepQueues: true, Progress: display.Show}
 	for _, node := range c.Nodes {
 		options.Nodes, options.Processes = append(options.Nodes, node.URL()), append(options.Processes, node.ID())
+	}
+	options.Filled = func() error { return evict(on.data(c)) }
+	if r.workload.TLS {
+		options.Nodes[0] = &url.URL{Scheme: "amqps", Host: rig.Loopback(c.Nodes[0].AMQPS)}
+		ctx = client.WithTLS(ctx, c.Certificate.Trust)
 	}
 	return perf.Run(ctx, r.workload, options)
 }

@@ -6,10 +6,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/warrenmq/warren/internal/perf"
 )
@@ -65,9 +68,26 @@ func syncedWritesPerSecond(file *os.File, noise []byte, size int) (float64, erro
 	return float64(writes) / time.Since(began).Seconds(), nil
 }
 
+// evict has the kernel forget a directory's files, so that a backlog is really read from the disk.
+func evict(directory string) error {
+	return filepath.WalkDir(directory, func(path string, entry fs.DirEntry, err error) error {
+		var file *os.File
+		if err == nil && entry.Type().IsRegular() {
+			file, err = os.Open(path)
+		}
+		if file != nil {
+			err = errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close())
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil // the broker is running
+		}
+		return err
+	})
+}
+
 // restsOnDisk reports whether the disk bounds a rate that Warren achieved.
 func (l line) restsOnDisk() bool {
-	return l.workload.Kind == perf.Flow && l.workload.Persistent && l.warren.measured()
+	return l.workload.Kind == perf.Flow && l.workload.Persistent && l.workload.Rate == 0 && !l.workload.FanOut && l.warren.measured()
 }
 
 func (d diskSpeed) describe(lines []line) string {

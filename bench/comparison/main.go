@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -26,11 +27,11 @@ var standardWarmUp, standardDuration = perf.Workloads()[0].WarmUp, perf.Workload
 
 // settings are the command line.
 type settings struct {
-	source, warren, rabbitMQ, directory, only string
-	rounds, firstPort                         int
-	scale                                     float64
-	warmUp, duration                          time.Duration
-	keep                                      bool
+	source, warren, rabbitMQ, directory, only, chart string
+	rounds, firstPort                                int
+	scale                                            float64
+	warmUp, duration                                 time.Duration
+	keep                                             bool
 }
 
 func main() {
@@ -83,12 +84,24 @@ func newCommand() *cobra.Command {
 			return s.within(cmd.Context(), func(bench *bench) error { return bench.failover(cmd.Context(), trials, cmd.OutOrStdout()) })
 		},
 	})
+	cmd.AddCommand(&cobra.Command{
+		Use: "start", Short: "Measure the time from a node's start to its first confirm", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return s.counting(cmd, (*bench).starts)
+		},
+	}, &cobra.Command{
+		Use: "growth", Short: "Measure what ten times the messages, queues, bindings or connections cost", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return s.counting(cmd, (*bench).growth)
+		},
+	})
+	cmd.Flags().StringVar(&s.chart, "chart", "", "draw the ratios into this SVG `file`")
 	flags := cmd.PersistentFlags()
 	flags.IntVar(&s.rounds, "rounds", 1, "run each row this many times and report the median, or for failover the worst")
 	flags.StringVar(&s.only, "only", "", "run one broker: warren or rabbitmq")
 	flags.DurationVar(&s.warmUp, "warm-up", standardWarmUp, "time under load before measuring a rate or a gap")
 	flags.DurationVar(&s.duration, "duration", standardDuration, "time for which a rate or a gap is measured")
-	flags.Float64Var(&s.scale, "scale", 1, "multiply the counts of the memory rows, and of killed-many, repair and rebuild, by this")
+	flags.Float64Var(&s.scale, "scale", 1, "multiply the counts of the rows that run to a count by this")
 	flags.StringVar(&s.warren, "warren", "", "use this Warren `binary` instead of building one")
 	flags.StringVar(&s.rabbitMQ, "rabbitmq", "", "use the RabbitMQ installed under this `prefix` (default: install it in the user's cache)")
 	flags.StringVar(&s.directory, "dir", "", "put the brokers' data under this `directory`, on a real disk (default: the user's cache)")
@@ -97,6 +110,14 @@ func newCommand() *cobra.Command {
 	flags.StringVar(&s.source, "source", ".", "the Warren checkout to build")
 	flags.Lookup("source").Hidden = true
 	return cmd
+}
+
+// counting runs a command whose rows have counts, and no times.
+func (s *settings) counting(cmd *cobra.Command, run func(*bench, context.Context, io.Writer) error) error {
+	if err := s.refuseUnused(false, true); err != nil {
+		return err
+	}
+	return s.within(cmd.Context(), func(b *bench) error { return run(b, cmd.Context(), cmd.OutOrStdout()) })
 }
 
 func (s *settings) check() error {

@@ -96,6 +96,10 @@ func (*rabbitMQ) name() string { return "RabbitMQ" }
 
 func (*rabbitMQ) queueType(r row) string { return r.queueType }
 
+func (*rabbitMQ) data(c *rig.Cluster) string {
+	return filepath.Join(c.Directory, rig.NodeName(0), "data")
+}
+
 // A quorum queue needs three copies to survive the loss of one.
 func (*rabbitMQ) replication() replication { return replication{queueType: perf.Quorum, copies: 3} }
 
@@ -118,7 +122,7 @@ func (r *rabbitMQ) launch(ctx context.Context, c *rig.Cluster, size int) error {
 	}
 	// One at a time, so that each node finds a formed cluster to join.
 	for index, node := range c.Nodes {
-		command, err := r.configure(c.Directory, index, node, mapperPort)
+		command, err := r.configure(c, index, node, mapperPort)
 		if err != nil {
 			return err
 		}
@@ -134,13 +138,18 @@ func (r *rabbitMQ) launch(ctx context.Context, c *rig.Cluster, size int) error {
 }
 
 // configure writes a node's files, which set only addresses and membership.
-func (r *rabbitMQ) configure(directory string, index int, n *rig.Node, mapperPort int) (*exec.Cmd, error) {
+func (r *rabbitMQ) configure(c *rig.Cluster, index int, n *rig.Node, mapperPort int) (*exec.Cmd, error) {
+	directory := c.Directory
 	home := filepath.Join(directory, rig.NodeName(index))
 	configuration := []string{
 		"listeners.tcp.default = " + rig.Loopback(n.AMQP),
 		"management.tcp.ip = 127.0.0.1",
 		"management.tcp.port = " + strconv.Itoa(n.HTTP),
 		"cluster_formation.peer_discovery_backend = classic_config",
+	}
+	if c.Certificate != nil {
+		configuration = append(configuration, "listeners.ssl.default = "+rig.Loopback(n.AMQPS), "ssl_options.verify = verify_none",
+			"ssl_options.certfile = "+c.Certificate.File, "ssl_options.keyfile = "+c.Certificate.KeyFile)
 	}
 	for peer := range index + 1 {
 		configuration = append(configuration, fmt.Sprintf("cluster_formation.classic_config.nodes.%d = %s", peer+1, rig.NodeName(peer)+rig.ErlangHost))

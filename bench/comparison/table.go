@@ -22,6 +22,7 @@ func formatTable(lines []line) string {
 	for _, l := range lines {
 		cells = append(cells, slices.Concat([]string{l.workload.Name}, l.figureCells(l.warren), l.figureCells(l.rabbitMQ), l.ratioCells()))
 		notes.qualify(l.workload.Name, l.warren.err, l.rabbitMQ.err, l.altered)
+		notes.relate(l, lines)
 		if l.rabbitMQ.measured() && l.rabbitMQ.rounds[0].Broker != "RabbitMQ "+rabbitMQVersion {
 			notes.add("The targets are set against RabbitMQ %s, but this was %s.", rabbitMQVersion, l.rabbitMQ.rounds[0].Broker)
 		}
@@ -65,24 +66,54 @@ func (l line) figureCells(o outcome[perf.Result]) []string {
 	return []string{l.format(result), perf.FormatNanoseconds(result.CPU.Broker)}
 }
 
-func (l line) ratioCells() []string {
-	var ratio float64
-	known := l.warren.measured() && l.rabbitMQ.measured()
-	if known {
-		ratio, known = l.ratio(l.median(l.warren.rounds), l.median(l.rabbitMQ.rounds))
+func (l line) advantage() (float64, bool) {
+	if !l.warren.measured() || !l.rabbitMQ.measured() {
+		return 0, false
 	}
-	if !known {
-		return []string{absent, fmt.Sprintf("%gx", l.first), fmt.Sprintf("%gx", l.goal)}
+	return l.ratio(l.median(l.warren.rounds), l.median(l.rabbitMQ.rounds))
+}
+
+func judge(ratio, target float64) string {
+	if ratio >= target {
+		return "met"
 	}
-	verdict := func(target float64) string {
-		if ratio >= target {
-			return fmt.Sprintf("%gx met", target)
+	return "short"
+}
+
+// relate notes how Warren does against itself.
+func (f *footnotes) relate(l line, lines []line) {
+	if !l.warren.measured() {
+		return
+	}
+	result := l.median(l.warren.rounds)
+	for _, other := range lines {
+		if other.workload.Name == l.like && other.warren.measured() {
+			share := result.Rate / other.median(other.warren.rounds).Rate
+			f.add("%s: Warren has %.2f of its %s rate; %g %s.", l.workload.Name, math.Floor(share*100)/100, l.like, l.share, judge(share, l.share))
 		}
-		return fmt.Sprintf("%gx short", target)
+	}
+	if tenths := result.Filling; len(tenths) > 0 {
+		half := len(tenths) / 2
+		early, late := slices.Sorted(slices.Values(tenths[:half])), slices.Sorted(slices.Values(tenths[half:]))
+		f.add("%s: Warren's median tenth filled at %s/s in the first half, and %s/s in the second.", l.workload.Name, perf.FormatCount(early[half/2]), perf.FormatCount(late[half/2]))
+	}
+}
+
+func (l line) ratioCells() []string {
+	ratio, known := l.advantage()
+	verdict := func(target float64) string {
+		if target == 0 {
+			return absent
+		} else if !known {
+			return fmt.Sprintf("%gx", target)
+		}
+		return fmt.Sprintf("%gx %s", target, judge(ratio, target))
 	}
 	// Rounding down keeps a near miss from reading as the target.
 	shown := fmt.Sprintf("%.2fx", math.Floor(ratio*100)/100)
-	if l.workload.Kind.MeasuresMemory() {
+	if !known {
+		shown = absent
+	} else if l.lessIsBetter() {
 		shown += " less"
 	}
 	return []string{shown, verdict(l.first), verdict(l.goal)}

@@ -25,8 +25,11 @@ func expectLines(t *testing.T, table string, lines ...string) {
 func TestTableGivesMediansAndRatios(t *testing.T) {
 	rows := map[string]row{}
 	for _, r := range standardRows() {
-		if rows[r.workload.Name] = r; r.first == 0 {
-			t.Errorf("%s has no target", r.workload.Name)
+		rows[r.workload.Name] = r
+	}
+	for _, workload := range perf.Workloads() {
+		if _, found := rows[workload.Name]; !found && workload.Kind != perf.Start {
+			t.Errorf("%s has no row", workload.Name)
 		}
 	}
 	rounds := func(values ...float64) (o outcome[perf.Result]) {
@@ -43,10 +46,13 @@ func TestTableGivesMediansAndRatios(t *testing.T) {
 		{rows["durable"], rounds(39_999), rounds(10_000)},
 		{rows["backlog"], rounds(50_000), rounds(150_000)},
 		{rows["queues"], rounds(8000), rounds(40_000)},
+		{rows["topic"], rounds(1000), rounds(10)},
+		{rows["many-topics"], rounds(499), rounds(10)},
 		{rows["ping"], outcome[perf.Result]{err: errors.New("n1 ended")}, rounds(1000)},
 		{rows["replicated"], outcome[perf.Result]{err: &perf.RefusedError{Cause: errors.New("540")}}, rounds()},
 	}),
 		"| transient | 1,000,000/s | 1.00 µs | 100,000/s | 10.0 µs | 10.00x | 8x met | 20x short |",
+		"many-topics: Warren has 0.49 of its topic rate; 0.5 short.",
 		"| 3.99x | 4x short | 10x short |",
 		"| backlog | 50.0 MB | 20.0 µs | 150 MB | 6.67 µs | 3.00x less | 1x met | 3x met |",
 		"| queues | 8.00 KB | 125 µs | 40.0 KB | 25.0 µs | 5.00x less | 4x met | 10x short |",

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"path/filepath"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
 )
@@ -15,6 +16,8 @@ type warren string
 func (warren) name() string { return "Warren" }
 
 func (warren) queueType(row) string { return "" }
+
+func (warren) data(c *rig.Cluster) string { return filepath.Join(c.Directory, rig.NodeName(0)) }
 
 func (warren) replication() replication { return replication{copies: 2, evensOut: true} }
 

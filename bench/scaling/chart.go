@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/warrenmq/warren/bench/internal/rig"
 )
 
 const (
@@ -16,17 +18,6 @@ const (
 	plotTop, plotBottom     = 56.0, 366.0
 	labelSpacing            = 18.0
 )
-
-// The chart brings its own background, since a page's theme need not be the browser's.
-const chartStyle = `<style>
-text { font: 13px sans-serif; fill: #1f2328 }
-.title { font-size: 15px; font-weight: bold }
-.page { fill: #ffffff }
-.grid { stroke: #8b949e; stroke-opacity: 0.3 }
-.linear { stroke: #8b949e; stroke-width: 1.5; stroke-dasharray: 5 4 }
-@media (prefers-color-scheme: dark) { text { fill: #e6edf3 } .page { fill: #0d1117 } }
-</style>
-`
 
 // colours stand out from both backgrounds.
 var colours = []string{"#2f81f7", "#1a9e77", "#c98500", "#a371f7", "#e5534b", "#7d8590"}
@@ -47,10 +38,7 @@ func drawChart(curves []curve) string {
 
 	var svg strings.Builder
 	add := func(format string, values ...any) { fmt.Fprintf(&svg, format+"\n", values...) }
-	const title = "Throughput and capacity, as multiples of one node"
-	add(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img">`, chartWidth, chartHeight)
-	add(`<title>%s</title>`+"\n"+`%s<rect class="page" width="100%%" height="100%%" rx="6"/>`, title, chartStyle)
-	add(`<text class="title" x="%g" y="30">%s</text>`, plotLeft, title)
+	svg.WriteString(rig.ChartStart("Throughput and capacity, as multiples of one node", chartWidth, chartHeight, plotLeft))
 	for gain := 0.0; gain <= highest; gain++ {
 		add(`<path class="grid" d="M%g %.1fH%g"/>`, plotLeft, y(gain), plotRight)
 		add(`<text x="%g" y="%.1f" text-anchor="end">%g×</text>`, plotLeft-10, y(gain)+4, gain)

@@ -37,7 +37,7 @@ arrives out of order, and delete the queues afterwards. Rates are measured for
 5 s after 2 s of warm-up. The workloads, of which the first is the default:
 
 ` + workloads.String() + `
-The last three need --pid. Flags for sizes and times default to the workload's.`,
+Those that read memory need --pid. Flags for sizes and times default to the workload's.`,
 		Example: `  warren perf
   warren perf durable --size 4096 --duration 30s
   warren perf backlog --pid 4242
@@ -66,8 +66,10 @@ func workloadFlags(w *perf.Workload) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("workload", pflag.ContinueOnError)
 	flags.IntVar(&w.BodySize, "size", w.BodySize, "bytes in each body, at least 16")
 	flags.IntVar(&w.Queues, "queues", w.Queues, "number of queues")
-	flags.IntVar(&w.Connections, "connections", w.Connections, "number of connections, for churn and connections")
-	flags.IntVar(&w.Messages, "messages", w.Messages, "number of messages, for backlog")
+	flags.IntVar(&w.Connections, "connections", w.Connections, "number of connections, or of pairs of them for crowd and workers")
+	flags.IntVar(&w.Messages, "messages", w.Messages, "number of messages, for backlog and drain")
+	flags.IntVar(&w.Bindings, "bindings", w.Bindings, "number of bindings on a topic exchange")
+	flags.IntVar(&w.Rate, "rate", w.Rate, "messages a second; 0 means as many as possible")
 	flags.BoolVar(&w.Persistent, "persistent", w.Persistent, "mark messages persistent")
 	flags.IntVar(&w.InFlight, "in-flight", w.InFlight, "most messages between publisher and consumer")
 	flags.IntVar(&w.Unconfirmed, "unconfirmed", w.Unconfirmed, "most unconfirmed messages; 0 turns confirms off")
@@ -82,8 +84,15 @@ func workloadFlags(w *perf.Workload) *pflag.FlagSet {
 var applicableFlags = map[perf.Kind][]string{
 	perf.Flow: {
 		"size", "queues", "persistent", "in-flight", "unconfirmed", "prefetch", "ack-every", "warm-up", "duration",
+		"queue-type", "keep-queues", "bindings", "rate",
+	},
+	perf.Crowd: {
+		"size", "queues", "connections", "persistent", "in-flight", "unconfirmed", "prefetch", "warm-up", "duration",
 		"queue-type", "keep-queues",
 	},
+	perf.Drain:           {"size", "messages", "persistent", "unconfirmed", "prefetch", "ack-every", "queue-type", "keep-queues"},
+	perf.Start:           {"queue-type", "keep-queues"},
+	perf.IdleBindings:    {"bindings", "settle", "queue-type", "keep-queues"},
 	perf.Churn:           {"connections", "warm-up", "duration", "queue-type"},
 	perf.Backlog:         {"size", "queues", "messages", "persistent", "unconfirmed", "settle", "queue-type", "keep-queues"},
 	perf.IdleQueues:      {"queues", "settle", "queue-type", "keep-queues"},
@@ -173,8 +182,15 @@ func (f *perfFlags) nodes(cmd *cobra.Command) ([]*url.URL, error) {
 func describePerfResult(result perf.Result) string {
 	var table textTable
 	table.add("workload", result.Workload+" on "+result.Broker)
+	if result.Unit == perf.Start.Unit() {
+		table.add("first confirm", "after "+perf.FormatNanoseconds(result.Seconds*1e9))
+		return table.String()
+	}
 	table.add("rate", fmt.Sprintf("%s %ss/s (%s in %.1f s)",
 		perf.FormatCount(result.Rate), result.Unit, perf.FormatCount(float64(result.Count)), result.Seconds))
+	if tenths := result.Filling; len(tenths) > 0 {
+		table.add("filling", fmt.Sprintf("%s/s in the first tenth, %s/s in the last", perf.FormatCount(tenths[0]), perf.FormatCount(tenths[len(tenths)-1])))
+	}
 	if latency := result.Latency; latency != nil {
 		table.add("latency", strings.Join([]string{
 			"p50 " + perf.FormatNanoseconds(float64(latency.Median)),

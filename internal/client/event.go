@@ -17,7 +17,7 @@ type EventKind uint8
 const (
 	// Answer is any method without a kind of its own. It sets Method.
 	Answer EventKind = iota
-	// Delivery sets Tag, Redelivered, Exchange, RoutingKey, Properties and Body.
+	// Delivery sets Tag, Consumer, Redelivered, Exchange, RoutingKey, Properties and Body.
 	Delivery
 	// Return sets Method, Properties and Body.
 	Return
@@ -33,6 +33,7 @@ type Event struct {
 	Redelivered bool
 	Tag         uint64
 	Method      amqp.Method
+	Consumer    []byte
 	Exchange    []byte
 	RoutingKey  []byte
 	// Properties are encoded, for amqp.Properties.Parse.
@@ -144,7 +145,7 @@ func (c *Connection) takeRareMethod(payload []byte) (bool, error) {
 
 // parseDeliver reads basic.deliver's arguments, which DecodeMethod would allocate for.
 func (e *Event) parseDeliver(arguments []byte) bool {
-	_, rest, ok := cutShortString(arguments)
+	consumer, rest, ok := cutShortString(arguments)
 	if !ok || len(rest) < 9 {
 		return false
 	}
@@ -152,6 +153,7 @@ func (e *Event) parseDeliver(arguments []byte) bool {
 	exchange, rest, _ := cutShortString(rest[9:])
 	routingKey, rest, ok := cutShortString(rest)
 	e.Exchange, e.RoutingKey = append(e.Exchange[:0], exchange...), append(e.RoutingKey[:0], routingKey...)
+	e.Consumer = append(e.Consumer[:0], consumer...)
 	return ok && len(rest) == 0
 }
 

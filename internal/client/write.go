@@ -18,6 +18,11 @@ func (c *Connection) Ack(tag uint64) {
 	c.out = amqp.AppendAck(c.out, onlyChannel, tag, true)
 }
 
+// AckOnly buffers an acknowledgement of one delivery.
+func (c *Connection) AckOnly(tag uint64) {
+	c.out = amqp.AppendAck(c.out, onlyChannel, tag, false)
+}
+
 // Flush writes everything buffered, in one system call if the socket has room.
 func (c *Connection) Flush() error {
 	if len(c.out) == 0 {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // errFinished ends a flow whose every message has been accounted for.
@@ -16,6 +18,9 @@ func (r *run) flow(ctx context.Context) (Result, error) {
 	if err := r.declareQueues(ctx); err != nil {
 		return Result{}, err
 	}
+	if err := r.bindTopics(ctx); err != nil {
+		return Result{}, err
+	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 
@@ -24,18 +29,17 @@ func (r *run) flow(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	sink := r.newSink()
-	if err := sink.subscribe(consumer); err != nil {
+	if err := r.subscribe(consumer, 0, r.Queues); err != nil {
 		return Result{}, cmp.Or(err, consumer.Close())
 	}
-	source, err := r.newSource(ctx)
+	source, err := r.newSource(ctx, r.addresses())
 	if err != nil {
 		return Result{}, cmp.Or(err, consumer.Close())
 	}
-	sink.epoch = source.epoch
 
 	count := sink.consumed.Load
 	if r.Unconfirmed > 0 {
-		count = func() uint64 { return min(sink.consumed.Load(), source.Confirmed()) }
+		count = func() uint64 { return min(sink.consumed.Load(), source.Confirmed()*r.deliveriesEach()) }
 	}
 	var result Result
 	consumed, measured := make(chan struct{}), make(chan struct{})
@@ -48,7 +52,7 @@ func (r *run) flow(ctx context.Context) (Result, error) {
 		defer close(measured)
 		result, measureErr = r.measure(ctx, count)
 	}()
-	end(cmp.Or(r.feed(source, sink), errFinished))
+	end(cmp.Or(r.feed(source, &sink.arrivals), errFinished))
 	<-consumed
 	<-measured
 
@@ -60,35 +64,43 @@ func (r *run) flow(ctx context.Context) (Result, error) {
 	return result, cmp.Or(measureErr, closeErr)
 }
 
+func (r *run) deliveriesEach() uint64 {
+	if r.FanOut {
+		return uint64(r.Queues)
+	}
+	return 1
+}
+
 // feed publishes until told to stop, and then waits until nothing is missing.
-func (r *run) feed(source *source, sink *sink) error {
-	patience := time.NewTimer(r.Timeout)
+func (r *run) feed(source *source, arrived *arrivals) error {
+	patience, each := time.NewTimer(r.Timeout), r.deliveriesEach()
 	defer patience.Stop()
-	// awaitRoom waits until at most limit messages are in flight.
+	inFlight := func() uint64 { return source.published - arrived.consumed.Load()/each }
 	awaitRoom := func(limit uint64) error {
-		for sink.consumed.Load()+limit < source.published {
+		for inFlight() > limit {
 			if err := source.Flush(); err != nil {
 				return err
 			}
 			patience.Reset(r.Timeout)
 			select {
-			case <-sink.progress:
+			case <-arrived.progress:
 			case <-source.Failed():
 				return source.Err()
 			case <-patience.C:
-				return fmt.Errorf("%d of %d messages are missing: none has arrived for %v",
-					source.published-sink.consumed.Load(), source.published, r.Timeout)
+				return fmt.Errorf("%d of %d messages are missing: none has arrived for %v", inFlight(), source.published, r.Timeout)
 			}
 		}
 		return nil
 	}
 
-	window := uint64(r.InFlight)
-	for !r.stopping.Load() {
-		if err := awaitRoom(window - 1); err != nil {
-			return err
+	for window, start := max(uint64(r.InFlight)/each, 1), time.Since(r.began); !r.stopping.Load(); {
+		err := awaitRoom(window - 1)
+		if err == nil && r.Rate > 0 {
+			err = r.publishOnTime(source, start+time.Duration(source.published)*time.Second/time.Duration(r.Rate))
+		} else if err == nil {
+			err = source.publish(window - inFlight())
 		}
-		if err := source.publish(window + sink.consumed.Load() - source.published); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -96,4 +108,17 @@ func (r *run) feed(source *source, sink *sink) error {
 		return err
 	}
 	return awaitRoom(0)
+}
+
+// publishOnTime stamps a message with when it was due, so that a broker which holds the publisher up is charged for that too.
+func (r *run) publishOnTime(source *source, due time.Duration) error {
+	for time.Since(r.began) < due {
+		if err := source.Flush(); err != nil {
+			return err
+		}
+		// Go's own sleep is rounded up to a millisecond.
+		wait := unix.NsecToTimeval(int64(max(due-time.Since(r.began), 0)))
+		_, _ = unix.Select(0, nil, nil, nil, &wait) // a signal only ends it early
+	}
+	return source.publishAt(1, due)
 }

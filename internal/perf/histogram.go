@@ -24,6 +24,13 @@ func (h *histogram) record(duration time.Duration) {
 	h.longest = max(h.longest, duration)
 }
 
+func (h *histogram) add(other *histogram) {
+	for index, count := range &other.buckets {
+		h.buckets[index] += count
+	}
+	h.total, h.longest = h.total+other.total, max(h.longest, other.longest)
+}
+
 // percentile is the upper edge of the bucket that holds the given share.
 func (h *histogram) percentile(share float64) time.Duration {
 	rank, seen := uint64(math.Ceil(share*float64(h.total))), uint64(0)

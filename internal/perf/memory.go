@@ -48,7 +48,10 @@ func (r *run) backlog(ctx context.Context) (Result, error) {
 	if err := r.declareQueues(ctx); err != nil {
 		return Result{}, err
 	}
-	result, err := r.weigh(ctx, r.Messages, func() error { return r.fill(ctx) })
+	result, err := r.weigh(ctx, r.Messages, func() error {
+		_, err := r.fill(ctx)
+		return err
+	})
 	if err != nil {
 		return Result{}, err
 	}
@@ -67,23 +70,15 @@ func (r *run) backlog(ctx context.Context) (Result, error) {
 	return result, err
 }
 
-func (r *run) fill(ctx context.Context) error {
-	source, err := r.newSource(ctx)
-	if err != nil {
-		return err
-	}
-	r.enter("publishing", source.Confirmed, r.Messages)
-	for total := uint64(r.Messages); err == nil && source.published < total; {
-		err = source.publish(total - source.published)
-	}
-	if err == nil {
-		err = source.Settle()
-	}
-	return cmp.Or(err, source.Close())
-}
-
 func (r *run) idleQueues(ctx context.Context) (Result, error) {
 	return r.weigh(ctx, r.Queues, func() error { return r.declareQueues(ctx) })
+}
+
+func (r *run) idleBindings(ctx context.Context) (Result, error) {
+	if err := r.declareQueues(ctx); err != nil {
+		return Result{}, err
+	}
+	return r.weigh(ctx, r.Bindings, func() error { return r.bindTopics(ctx) })
 }
 
 func (r *run) idleConnections(ctx context.Context) (Result, error) {

@@ -67,8 +67,47 @@ func (r *run) declareQueues(ctx context.Context) error {
 	}
 	return r.forEach(ctx, "declaring queues", owner, r.Queues, func(connection *client.Connection, index int) error {
 		r.mayExist(index)
-		return r.declare(connection, r.queueName(index))
+		if err := r.declare(connection, r.queueName(index)); err != nil || !r.FanOut {
+			return err
+		}
+		return r.bind(connection, "fanout", index, "")
 	})
+}
+
+// bind uses an exchange that goes with its last binding.
+func (r *run) bind(connection *client.Connection, kind string, queue int, key string) error {
+	connection.Send(&amqp.ExchangeDeclare{Exchange: r.prefix, Type: kind, Durable: true, AutoDelete: true, NoWait: true})
+	_, err := connection.Call(&amqp.QueueBind{Queue: r.queueName(queue), Exchange: r.prefix, RoutingKey: key})
+	return err
+}
+
+// topicKey gives a binding's pattern, a third of them with each kind of wildcard, and a key that only it matches.
+func topicKey(index int) (pattern, key string) {
+	stem := fmt.Sprintf("shop%d.item%d.", index%100, index)
+	return stem + [...]string{"created", "*", "#"}[index%3], stem + "created"
+}
+
+func (r *run) bindTopics(ctx context.Context) error {
+	return r.forEach(ctx, "binding", 0, r.Bindings, func(connection *client.Connection, index int) error {
+		pattern, _ := topicKey(index)
+		return r.bind(connection, "topic", 0, pattern)
+	})
+}
+
+// addresses are where messages go in turn.
+func (r *run) addresses() (all []amqp.BasicPublish) {
+	if r.FanOut {
+		return []amqp.BasicPublish{{Exchange: r.prefix}}
+	}
+	for index := range r.Bindings {
+		// A prime stride keeps neighbours in the broker's memory from following each other.
+		_, key := topicKey(int(int64(index) * 1_000_003 % int64(r.Bindings)))
+		all = append(all, amqp.BasicPublish{Exchange: r.prefix, RoutingKey: key})
+	}
+	for index := 0; index < r.Queues && r.Bindings == 0; index++ {
+		all = append(all, amqp.BasicPublish{RoutingKey: r.queueName(index)})
+	}
+	return all
 }
 
 func (r *run) mayExist(index int) {

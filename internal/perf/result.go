@@ -19,6 +19,8 @@ type Result struct {
 	Latency *Latency `json:"latency_ns,omitempty"`
 	CPU     *CPU     `json:"cpu_ns_per_unit,omitempty"`
 	Memory  *Memory  `json:"resident_bytes,omitempty"`
+	// Filling is the rate at which each tenth of a backlog was published.
+	Filling []float64 `json:"filling_per_second,omitempty"`
 }
 
 // Latency is the time from publish to delivery, or the time of one cycle.

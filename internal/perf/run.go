@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/warrenmq/warren/internal/client"
@@ -29,6 +30,8 @@ type Options struct {
 	KeepQueues bool
 	// Timeout bounds each wait for the broker; zero means client.DefaultTimeout.
 	Timeout time.Duration
+	// Filled, if set, is called before a backlog is drained.
+	Filled func() error
 	// Progress, if set, is called a few times a second, from one goroutine.
 	Progress func(Progress)
 }
@@ -47,6 +50,7 @@ type run struct {
 	Options
 	prefix string
 	broker string
+	began  time.Time
 	// attempted is the number of queues that may exist.
 	attempted atomic.Int64
 
@@ -65,6 +69,7 @@ type status struct {
 func Run(ctx context.Context, workload Workload, options Options) (Result, error) {
 	options.Timeout = cmp.Or(options.Timeout, client.DefaultTimeout)
 	r := &run{Workload: workload, Options: options, prefix: "warren-perf-" + strings.ToLower(rand.Text()[:8])}
+	r.began = time.Now()
 	if err := r.check(ctx); err != nil {
 		return Result{}, err
 	}
@@ -72,7 +77,8 @@ func Run(ctx context.Context, workload Workload, options Options) (Result, error
 	defer r.reportProgress()()
 
 	scenario := [...]func(context.Context) (Result, error){
-		Flow: r.flow, Churn: r.churn, Backlog: r.backlog, IdleQueues: r.idleQueues, IdleConnections: r.idleConnections,
+		Flow: r.flow, Crowd: r.crowd, Drain: r.drain, Start: r.start, Churn: r.churn,
+		Backlog: r.backlog, IdleQueues: r.idleQueues, IdleConnections: r.idleConnections, IdleBindings: r.idleBindings,
 	}[r.Kind]
 	result, err := scenario(ctx)
 	result.Workload, result.Broker, result.Unit = r.Name, r.broker, r.Kind.Unit()
@@ -93,10 +99,16 @@ func (r *run) check(ctx context.Context) error {
 	if r.Kind.MeasuresMemory() && len(r.Processes) == 0 {
 		return fmt.Errorf("workload %s needs the broker's process id", r.Name)
 	}
+	if r.TLS && r.Nodes[0].Scheme != "amqps" {
+		return fmt.Errorf("workload %s needs an amqps:// address", r.Name)
+	}
 	if _, err := processorTime(r.Processes); err != nil {
 		return err
 	}
 	connection, err := r.dial(ctx, 0)
+	for r.Kind == Start && errors.Is(err, syscall.ECONNREFUSED) && time.Since(r.began) < r.Timeout && pause(ctx, time.Millisecond) == nil {
+		connection, err = r.dial(ctx, 0)
+	}
 	if err != nil {
 		return err
 	}

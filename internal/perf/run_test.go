@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -52,7 +53,7 @@ func TestMeasureLeavesOutTheWarmUp(t *testing.T) {
 		r, began := &run{Workload: Workload{WarmUp: 2 * time.Second, Duration: 5 * time.Second}}, time.Now()
 		squares := func() uint64 { return uint64(time.Since(began).Seconds() * time.Since(began).Seconds()) }
 		result, err := r.measure(t.Context(), squares)
-		if want := (Result{Count: 49 - 4, Seconds: 5, Rate: 9}); err != nil || result != want || !r.stopping.Load() {
+		if want := (Result{Count: 49 - 4, Seconds: 5, Rate: 9}); err != nil || !reflect.DeepEqual(result, want) || !r.stopping.Load() {
 			t.Errorf("got %+v, %v", result, err)
 		}
 		if _, err := r.measure(t.Context(), func() uint64 { return 7 }); err == nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -12,34 +13,47 @@ import (
 )
 
 // sink consumes from all the queues and checks what the source promised:
-// message n goes to queue n modulo the number of queues.
+// message n goes to queue n modulo the number of queues, or in a fan-out to each.
 type sink struct {
 	*run
-	epoch time.Time
 	// expected is the number of the next message from each queue.
 	expected []uint64
 	latency  histogram
+	arrivals
+}
+
+// arrivals counts the deliveries of one publisher's messages.
+type arrivals struct {
 	consumed atomic.Uint64
 	// progress is signalled after consumed has grown.
 	progress chan struct{}
 }
 
+func (a *arrivals) signal() {
+	select {
+	case a.progress <- struct{}{}:
+	default:
+	}
+}
+
 func (r *run) newSink() *sink {
-	s := &sink{run: r, expected: make([]uint64, r.Queues), progress: make(chan struct{}, 1)}
-	for index := range s.expected {
+	s := &sink{run: r, expected: make([]uint64, r.Queues)}
+	s.progress = make(chan struct{}, 1)
+	for index := 0; index < r.Queues && !r.FanOut; index++ {
 		s.expected[index] = uint64(index)
 	}
 	return s
 }
 
-func (s *sink) subscribe(connection *client.Connection) error {
-	if s.Prefetch > 0 {
-		if _, err := connection.Call(&amqp.BasicQos{PrefetchCount: uint16(s.Prefetch)}); err != nil {
+// subscribe consumes from the queues first up to end.
+func (r *run) subscribe(connection *client.Connection, first, end int) error {
+	if r.Prefetch > 0 {
+		if _, err := connection.Call(&amqp.BasicQos{PrefetchCount: uint16(r.Prefetch)}); err != nil {
 			return err
 		}
 	}
-	for index := range s.Queues {
-		consume := amqp.BasicConsume{Queue: s.queueName(index), ConsumerTag: fmt.Sprint("c", index), NoAck: s.Prefetch == 0}
+	for index := first; index < end; index++ {
+		consume := amqp.BasicConsume{Queue: r.queueName(index), ConsumerTag: strconv.Itoa(index), NoAck: r.Prefetch == 0}
 		if _, err := connection.Call(&consume); err != nil {
 			return err
 		}
@@ -52,7 +66,7 @@ func (s *sink) consume(connection *client.Connection) error {
 	var consumed uint64
 	for unacknowledged := 0; ; {
 		event, err := connection.Receive(time.Time{})
-		now, measuring := time.Since(s.epoch), s.measuring.Load()
+		now, measuring := time.Since(s.began), s.measuring.Load()
 		for ; event != nil; event, err = connection.Buffered() {
 			sent, err := s.verify(event)
 			if err != nil {
@@ -71,26 +85,36 @@ func (s *sink) consume(connection *client.Connection) error {
 			return err
 		}
 		s.consumed.Store(consumed)
-		select {
-		case s.progress <- struct{}{}:
-		default:
-		}
+		s.signal()
 		if err := connection.Flush(); err != nil {
 			return err
 		}
 	}
 }
 
+func (r *run) checkShape(event *client.Event) error {
+	if event.Kind != client.Delivery {
+		return errors.New("the broker sent the consumer something other than a message")
+	}
+	if len(event.Body) != r.BodySize {
+		return fmt.Errorf("a body of %d bytes arrived, but all were sent with %d", len(event.Body), r.BodySize)
+	}
+	return nil
+}
+
 // verify checks a delivery and returns when it was sent.
 func (s *sink) verify(event *client.Event) (time.Duration, error) {
-	if event.Kind != client.Delivery {
-		return 0, errors.New("the broker sent the consumer something other than a message")
-	}
-	if len(event.Body) != s.BodySize {
-		return 0, fmt.Errorf("a body of %d bytes arrived, but all were sent with %d", len(event.Body), s.BodySize)
+	if err := s.checkShape(event); err != nil {
+		return 0, err
 	}
 	number, queues, queue := binary.BigEndian.Uint64(event.Body), uint64(len(s.expected)), uint64(0)
-	if queues > 1 { // spares the busiest workloads a division
+	if s.FanOut {
+		index, err := strconv.Atoi(string(event.Consumer))
+		if err != nil || index < 0 || index >= len(s.expected) {
+			return 0, fmt.Errorf("a message arrived for consumer %q, which does not exist", event.Consumer)
+		}
+		queue, queues = uint64(index), 1
+	} else if queues > 1 { // spares the busiest workloads a division
 		queue = number % queues
 	}
 	switch expected := s.expected[queue]; {

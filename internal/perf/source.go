@@ -28,26 +28,28 @@ type source struct {
 	bodySize   int
 	noise      []byte
 	epoch      time.Time
+	// first is the number of the first message.
+	first uint64
 
 	published     uint64
 	route, offset int
 }
 
-func (r *run) newSource(ctx context.Context) (*source, error) {
+func (r *run) newSource(ctx context.Context, addresses []amqp.BasicPublish) (*source, error) {
 	var properties amqp.Properties
 	if r.Persistent {
 		properties.DeliveryMode = amqp.Persistent
 	}
-	bodies := max(noiseSize/r.BodySize, 1)
+	bodies := max(noiseSize/r.BodySize/max(r.Connections, 1), 1)
 	if r.BodySize == stampSize {
 		bodies = 1 // the stamp is all there is
 	}
-	s := &source{properties: properties.Append(nil), bodySize: r.BodySize, noise: make([]byte, bodies*r.BodySize), epoch: time.Now()}
+	s := &source{properties: properties.Append(nil), bodySize: r.BodySize, noise: make([]byte, bodies*r.BodySize), epoch: r.began}
 	if _, err := rand.Read(s.noise); err != nil {
 		return nil, err
 	}
-	for index := range r.Queues {
-		route, err := client.NewRoute(amqp.BasicPublish{RoutingKey: r.queueName(index)})
+	for _, address := range addresses {
+		route, err := client.NewRoute(address)
 		if err != nil {
 			return nil, err
 		}
@@ -63,16 +65,21 @@ func (r *run) newSource(ctx context.Context) (*source, error) {
 
 // publish buffers at least one message and at most limit. It flushes whenever
 // it has to wait; the caller must do the same.
-func (s *source) publish(limit uint64) error {
+func (s *source) publish(limit uint64) error { return s.publishAt(limit, 0) }
+
+// publishAt stamps the messages with a time since the epoch, or with the present for 0.
+func (s *source) publishAt(limit uint64, at time.Duration) error {
 	room, err := s.Room()
 	if err != nil {
 		return err
 	}
-	now := uint64(time.Since(s.epoch))
+	if at == 0 {
+		at = time.Since(s.epoch)
+	}
 	for range min(limit, room, uint64(max(clockSlack/s.bodySize, 1))) {
 		body := s.noise[s.offset : s.offset+s.bodySize]
-		binary.BigEndian.PutUint64(body, s.published)
-		binary.BigEndian.PutUint64(body[8:], now)
+		binary.BigEndian.PutUint64(body, s.first+s.published)
+		binary.BigEndian.PutUint64(body[8:], uint64(at))
 		if err := s.Publish(s.routes[s.route], s.properties, body); err != nil {
 			return err
 		}

@@ -15,10 +15,16 @@ import (
 // Kind is the shape of a workload. It decides which settings apply.
 type Kind uint8
 
-// The kinds of workload. Flow and Churn measure a rate, the others memory.
+// The kinds of workload. Those from Backlog on measure memory.
 const (
 	// Flow sends messages from one publisher to one consumer.
 	Flow Kind = iota
+	// Crowd has many publishers and as many consumers, each on its own connection.
+	Crowd
+	// Drain fills a queue, and then times its emptying.
+	Drain
+	// Start times a broker that is starting, up to its first confirm.
+	Start
 	// Churn declares, binds and deletes queues.
 	Churn
 	// Backlog fills a queue that nobody consumes.
@@ -27,15 +33,21 @@ const (
 	IdleQueues
 	// IdleConnections opens connections and leaves them alone.
 	IdleConnections
+	// IdleBindings binds one queue many times.
+	IdleBindings
 )
 
 // MeasuresMemory tells the kinds that report bytes from those that report a rate.
 func (k Kind) MeasuresMemory() bool { return k >= Backlog }
 
+// Timed tells the kinds that run for a time from those that run to a count.
+func (k Kind) Timed() bool { return k == Flow || k == Crowd || k == Churn }
+
 // Unit names what the kind counts.
 func (k Kind) Unit() string {
 	return [...]string{
-		Flow: "message", Churn: "cycle", Backlog: "message", IdleQueues: "queue", IdleConnections: "connection",
+		Flow: "message", Crowd: "message", Drain: "message", Start: "confirm", Churn: "cycle",
+		Backlog: "message", IdleQueues: "queue", IdleConnections: "connection", IdleBindings: "binding",
 	}[k]
 }
 
@@ -50,6 +62,14 @@ type Workload struct {
 	Remote bool
 	// Copies is the number of nodes that hold each queue.
 	Copies int
+	// TLS asks for amqps:// addresses.
+	TLS bool
+	// FanOut sends each message to every queue, and counts deliveries.
+	FanOut bool
+	// Bindings, unless 0, is the number of patterns on a topic exchange, whose keys the messages take in turn.
+	Bindings int
+	// Rate, unless 0, is the messages a second. Their latency counts from when they should have been sent.
+	Rate int
 
 	Queues      int
 	Connections int
@@ -96,6 +116,19 @@ func Workloads() []Workload {
 	queues := Workload{Kind: IdleQueues, ClusterSize: 1, Copies: 1, Queues: 10_000, Settle: settle}
 	connections := Workload{Kind: IdleConnections, ClusterSize: 1, Connections: 5000, Settle: settle}
 
+	crowd, workers := durable, transient
+	crowd.Kind, crowd.Connections, crowd.Queues, crowd.InFlight, crowd.Unconfirmed, crowd.Prefetch, crowd.AckEvery = Crowd, 100, 100, 200, 10, 10, 1
+	workers.Kind, workers.Connections, workers.InFlight, workers.Prefetch, workers.AckEvery = Crowd, 100, 200, 10, 1
+	topic, manyTopics, fanOut, durableFanOut := transient, transient, transient, many
+	topic.Bindings, manyTopics.Bindings = 10, 100_000
+	fanOut.FanOut, fanOut.Queues, durableFanOut.FanOut = true, 100, true
+	large, secured, latency, drain := durable, durable, durable, durable
+	large.BodySize, large.InFlight, large.Unconfirmed, large.Prefetch, large.AckEvery = 1<<20, 64, 16, 16, 4
+	secured.TLS, latency.Rate = true, 5000
+	drain.Kind, drain.Messages, drain.InFlight, drain.WarmUp, drain.Duration = Drain, 10_000_000, 0, 0, 0
+	start := Workload{Kind: Start, ClusterSize: 1, Copies: 1, Queues: 1, Messages: 1, BodySize: stampSize, Persistent: true, Unconfirmed: 1}
+	bindings := Workload{Kind: IdleBindings, ClusterSize: 1, Copies: 1, Queues: 1, Bindings: 10_000, Settle: settle}
+
 	return []Workload{
 		transient.named("transient", "16 B, transient, auto-ack"),
 		durable.named("durable", "1 KiB, persistent, 1,000 unconfirmed, prefetch 1,000, one ack per 100"),
@@ -108,6 +141,18 @@ func Workloads() []Workload {
 		backlog.named("backlog", "resident memory 3 s after 5 million confirmed 100 B messages"),
 		queues.named("queues", "resident memory for each of 10,000 idle queues"),
 		connections.named("connections", "resident memory for each of 5,000 idle connections with a channel"),
+		bindings.named("bindings", "resident memory for each of 10,000 topic bindings"),
+		crowd.named("crowd", "100 publishers, 100 consumers, a queue for each pair; 1 KiB, persistent, 10 unconfirmed, prefetch 10, an ack each"),
+		workers.named("workers", "100 publishers and 100 consumers on one queue; 16 B, transient, prefetch 10, an ack each"),
+		topic.named("topic", "transient, through a topic exchange with 10 bindings"),
+		manyTopics.named("many-topics", "transient, through a topic exchange with 100,000 bindings"),
+		fanOut.named("fanout", "transient, each message to 100 queues; deliveries are counted"),
+		durableFanOut.named("durable-fanout", "durable, each message to 100 queues; deliveries are counted"),
+		large.named("large", "1 MiB, persistent, 16 unconfirmed, prefetch 16"),
+		secured.named("tls", "durable, over TLS"),
+		latency.named("latency", "durable at 5,000 a second; latency counts from the intended send time"),
+		drain.named("drain", "durable; 10 million messages are published first, and their consumption is timed"),
+		start.named("start", "the time from now to the first confirm, of a broker that is starting"),
 	}
 }
 
@@ -134,21 +179,33 @@ func (w Workload) Validate() error {
 	queues, connections := within("the number of queues", w.Queues, 1, most), within("the number of connections", w.Connections, 1, most)
 	bodySize := within("the body size", w.BodySize, stampSize, client.MaxBodySize)
 	var times error
-	if w.WarmUp < 0 || w.Settle < 0 || w.Duration <= 0 && !w.Kind.MeasuresMemory() {
+	if w.WarmUp < 0 || w.Settle < 0 || w.Duration <= 0 && w.Kind.Timed() {
 		times = errors.New("the duration must be above zero, and no time may be negative")
 	}
+	// A consumer that waits for more than its prefetch allows would never ack.
+	consuming := cmp.Or(within("the prefetch", w.Prefetch, 0, math.MaxUint16),
+		within("the number of messages per ack, which the prefetch bounds,", w.AckEvery, 1, cmp.Or(w.Prefetch, math.MaxInt32)))
+	flowing := cmp.Or(times, queues, bodySize,
+		within("the number of messages in flight", w.InFlight, 1, math.MaxInt32),
+		within("the number of unconfirmed messages", w.Unconfirmed, 0, client.MaxWindow), consuming)
+	filling := cmp.Or(times, queues, bodySize,
+		within("the number of messages", w.Messages, 1, math.MaxInt32),
+		within("the number of unconfirmed messages", w.Unconfirmed, 1, client.MaxWindow))
 	switch w.Kind {
 	case Flow:
-		// A consumer that waits for more than its prefetch allows would never ack.
-		ackEvery := within("the number of messages per ack, which the prefetch bounds,", w.AckEvery, 1, cmp.Or(w.Prefetch, math.MaxInt32))
-		return cmp.Or(times, queues, bodySize,
-			within("the number of messages in flight", w.InFlight, 1, math.MaxInt32),
-			within("the number of unconfirmed messages", w.Unconfirmed, 0, client.MaxWindow),
-			within("the prefetch", w.Prefetch, 0, math.MaxUint16), ackEvery)
-	case Backlog:
-		return cmp.Or(times, queues, bodySize,
-			within("the number of messages", w.Messages, 1, math.MaxInt32),
-			within("the number of unconfirmed messages", w.Unconfirmed, 1, client.MaxWindow))
+		if w.Bindings > 0 && (w.Queues > 1 || w.FanOut) {
+			return errors.New("the bindings of a topic exchange all lead to one queue")
+		}
+		return cmp.Or(flowing, within("the number of bindings", w.Bindings, 0, most), within("the rate", w.Rate, 0, most))
+	case Crowd:
+		return cmp.Or(flowing, within("the number of connections", w.Connections, 1, maxCrowd),
+			within("the number of queues, which the connections bound,", w.Queues, 1, w.Connections))
+	case Drain:
+		return cmp.Or(filling, consuming)
+	case Backlog, Start:
+		return filling
+	case IdleBindings:
+		return cmp.Or(times, within("the number of bindings", w.Bindings, 1, most))
 	case IdleQueues:
 		return cmp.Or(times, queues)
 	default:

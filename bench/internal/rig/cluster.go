@@ -30,6 +30,8 @@ type Cluster struct {
 	Directory string
 	NextPort  int
 	Nodes     []*Node
+	// Certificate, if set before the launch, gives each node a TLS port.
+	Certificate *Certificate
 	// processes are the nodes and whatever else they need.
 	processes []*Process
 }
@@ -37,7 +39,7 @@ type Cluster struct {
 // Node is a broker process and its ports.
 type Node struct {
 	*Process
-	AMQP, HTTP, Peer int
+	AMQP, AMQPS, HTTP, Peer int
 }
 
 // URL is where the node takes AMQP connections.
@@ -67,7 +69,7 @@ func (c *Cluster) Reserve(targets ...*int) error {
 func (c *Cluster) Plan(size int) error {
 	for range size {
 		planned := &Node{}
-		if err := c.Reserve(&planned.AMQP, &planned.HTTP, &planned.Peer); err != nil {
+		if err := c.Reserve(&planned.AMQP, &planned.AMQPS, &planned.HTTP, &planned.Peer); err != nil {
 			return err
 		}
 		c.Nodes = append(c.Nodes, planned)
@@ -86,6 +88,13 @@ func (c *Cluster) Start(name string, command *exec.Cmd, stopSignal syscall.Signa
 		c.processes = append(c.processes, started)
 	}
 	return started, err
+}
+
+// Restart runs the command of a node that has been stopped again.
+func (c *Cluster) Restart(node *Node) (err error) {
+	old := node.command
+	node.Process, err = c.Start(node.Name, &exec.Cmd{Path: old.Path, Args: old.Args, Env: old.Env}, syscall.SIGKILL)
+	return err
 }
 
 // Stop ends all the processes, and waits for them.

@@ -61,6 +61,9 @@ func (c *Cluster) LaunchWarren(ctx context.Context, binary string, size int, ada
 			command.Args = append(command.Args, "--cluster", Loopback(node.Peer), "--join", strings.Join(peers, ","))
 			command.Env = append(os.Environ(), "WARREN_CLUSTER_SECRET="+secret)
 		}
+		if c.Certificate != nil {
+			command.Args = append(command.Args, "--amqps", Loopback(node.AMQPS), "--tls-cert", c.Certificate.File, "--tls-key", c.Certificate.KeyFile)
+		}
 		if adapt != nil {
 			adapt(index, command)
 		}
