@@ -16,6 +16,8 @@ type Real struct {
 	alarmAt time.Time
 	stopped bool
 	working sync.WaitGroup
+
+	firstErrand, lastErrand *Errand
 }
 
 // NewReal makes a loop that runs until Stop.
@@ -34,17 +36,26 @@ func NewReal() *Real {
 // Do runs a turn, and reports false if the loop has stopped. It must not be called in one.
 func (r *Real) Do(run func()) bool {
 	r.gate.Lock()
-	defer r.gate.Unlock()
-	return r.DoUrgently(run)
+	errands, ran := r.take(run)
+	r.gate.Unlock()
+	r.runErrands(errands)
+	return ran
 }
 
 // DoUrgently is Do ahead of the turns that wait there. It is for work that
 // incoming load must not starve: timers, Raft, and finished writes.
 func (r *Real) DoUrgently(run func()) bool {
+	errands, ran := r.take(run)
+	r.runErrands(errands)
+	return ran
+}
+
+// take runs a turn, and returns the first of its errands.
+func (r *Real) take(run func()) (*Errand, bool) {
 	r.turn.Lock()
 	defer r.turn.Unlock()
 	if r.stopped {
-		return false
+		return nil, false
 	}
 	r.now = time.Now()
 	run()
@@ -53,7 +64,9 @@ func (r *Real) DoUrgently(run func()) bool {
 		r.alarmAt = r.timers[0].due
 		r.alarm.Reset(time.Until(r.alarmAt))
 	}
-	return true
+	errands := r.firstErrand
+	r.firstErrand, r.lastErrand = nil, nil
+	return errands, true
 }
 
 // Stop ends all turns and waits for the jobs that workers have begun.
@@ -88,12 +101,17 @@ func (w *realWorker) run(current job) {
 		current.work()
 		done := current.done
 		current = job{}
-		w.real.DoUrgently(func() {
+		errands, _ := w.real.take(func() {
 			done()
 			w.real.endTurn() // it may submit more, which this goroutine should take
 			if w.busy = len(w.jobs) > 0; w.busy {
 				current, w.jobs[0], w.jobs = w.jobs[0], job{}, w.jobs[1:]
 			}
 		})
+		if current.work == nil {
+			w.real.runErrands(errands)
+		} else if errands != nil {
+			go w.real.runAll(errands) // the next job should not wait for them
+		}
 	}
 }

@@ -74,3 +74,32 @@ func TestStopWaitsForBegunWorkAndDropsTheRest(t *testing.T) {
 		<-stopped
 	})
 }
+
+func TestErrandsRunOutsideTurnsAndHoldTheirSenderForOneRound(t *testing.T) {
+	r := NewReal()
+	defer r.Stop()
+	const errands, rounds = 3 * maxErrands, 100
+	finished, returned := make(chan struct{}, errands), make(chan struct{})
+	r.Do(func() {
+		for range errands {
+			var e *Errand
+			round := 0
+			e = r.NewErrand(func() {
+				if r.DoUrgently(func() {}); round > 0 {
+					<-returned
+				}
+			}, func() {
+				if round++; round < rounds {
+					e.Send()
+				} else {
+					finished <- struct{}{}
+				}
+			})
+			e.Send()
+		}
+	})
+	close(returned)
+	for range errands {
+		<-finished
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/socket"
 )
 
 const (
@@ -76,10 +77,24 @@ func Ask(ctx context.Context, security *tls.Config, address string, applicant *A
 	return welcome, err
 }
 
+func connect(ctx context.Context, security *tls.Config, address string) (*tls.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	plain, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(socket.Carry(plain), security)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = plain.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
 func dial(ctx context.Context, security *tls.Config, address string, greeting hello) (net.Conn, Welcome, error) {
 	var welcome Welcome
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: security}
-	conn, err := dialer.DialContext(ctx, "tcp", address)
+	conn, err := connect(ctx, security, address)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return nil, welcome, ErrWrongSecret
 	} else if err != nil {

@@ -68,6 +68,7 @@ func NewMesh(l *loop.Real, listener net.Listener, options Options) *Mesh {
 	context.AfterFunc(m.ctx, func() { _ = listener.Close() })
 	m.running.Go(func() {
 		socket.Accept(listener, options.Log, func(conn net.Conn) {
+			conn = socket.Carry(conn)
 			m.lobby.enter(conn)
 			m.running.Go(func() { m.accept(tls.Server(conn, options.Security)) })
 		})

@@ -76,5 +76,8 @@ func (c *counted) Close() error {
 	return c.Conn.Close()
 }
 
+// SyscallConn implements syscall.Conn.
+func (c *counted) SyscallConn() (syscall.RawConn, error) { return c.Conn.(*net.TCPConn).SyscallConn() }
+
 // CloseWrite lets an HTTP server answer a request that it has not read to its end.
 func (c *counted) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }

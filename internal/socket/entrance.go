@@ -56,7 +56,7 @@ func (e Entrance) pass(conn net.Conn) (net.Conn, error) {
 		conn = proxied
 	}
 	if e.TLS != nil {
-		secured := tls.Server(conn, e.TLS)
+		secured := tls.Server(Carry(conn), e.TLS)
 		if err := secured.Handshake(); err != nil {
 			return conn, fmt.Errorf("the TLS handshake failed: %w", err)
 		}

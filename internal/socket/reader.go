@@ -41,12 +41,16 @@ func Read(conn net.Conn, consume func(data []byte) (used, need int, err error)) 
 		data = resized
 	}
 	timed, busy := false, false
+	secured, carrier := carrierOf(conn)
 	for {
 		if !timed && cap(data) > idleSize {
 			timed, busy = true, false
 			_ = conn.SetReadDeadline(time.Now().Add(shrinkAfter)) // a closed connection fails the read too
 		}
 		n, readErr := conn.Read(data[len(data):cap(data)])
+		if carrier != nil && readErr == nil {
+			n, readErr = carrier.readMore(secured, data[len(data):cap(data)], n)
+		}
 		if n > 0 {
 			data = data[:len(data)+n]
 			filled := len(data) == cap(data)

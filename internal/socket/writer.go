@@ -9,28 +9,47 @@ import (
 	"github.com/warrenmq/warren/internal/loop"
 )
 
-// lingerTime bounds the wait for a peer to take the last bytes of a closing connection.
-const lingerTime = 2 * time.Second
+const (
+	// lingerTime bounds the wait for a peer to take the last bytes of a closing connection.
+	lingerTime = 2 * time.Second
+	// maxErrand is the output that costs less to write than a goroutine does to wake.
+	maxErrand = 32 << 10
+)
 
-// Writer collects the output of turns and writes it in one call at a time. It
-// has a goroutine only while it writes. Its methods belong in a turn, and its
-// users bound what they add by watching Backlog.
+// Writer collects the output of turns and writes it in one call at a time. A little is
+// written by the goroutine whose turn made it; for more, or for a full socket, it starts
+// its own. Its methods belong in a turn, and its users bound what they add by watching Backlog.
 type Writer struct {
-	loop    *loop.Real
-	conn    net.Conn
+	loop *loop.Real
+	// socket is under any TLS, for which there are secured and carrier.
+	socket  net.Conn
+	prompt  *prompt
+	secured *tls.Conn
+	carrier *carrier
+
 	flush   *loop.Task
+	errand  *loop.Errand
 	written func()
 	pending []byte
 	writing int
 	closing bool
 	failed  bool
+
+	// These belong to whoever is writing. Output is done up to sent.
+	output []byte
+	sent   int
+	err    error
 }
 
 // NewWriter makes a Writer that calls written in a turn after each write. A
 // failed write closes the connection, which its reader will notice.
 func NewWriter(l *loop.Real, conn net.Conn, written func()) *Writer {
-	w := &Writer{loop: l, conn: conn, written: written}
-	w.flush = l.NewTask(w.start)
+	w := &Writer{loop: l, socket: conn, written: written}
+	if w.secured, w.carrier = carrierOf(conn); w.carrier != nil {
+		w.socket = w.carrier.Conn
+		w.carrier.gather()
+	}
+	w.prompt, w.flush, w.errand = newPrompt(w.socket), l.NewTask(w.start), l.NewErrand(w.try, w.tried)
 	return w
 }
 
@@ -58,55 +77,90 @@ func (w *Writer) Failed() bool { return w.failed }
 func (w *Writer) Close() {
 	if !w.closing {
 		w.closing = true
-		_ = w.conn.SetWriteDeadline(time.Now().Add(lingerTime)) // fails only if closed already
+		_ = w.socket.SetWriteDeadline(time.Now().Add(lingerTime)) // fails only if closed already
 		w.flush.Schedule()
 	}
 }
 
 func (w *Writer) start() {
-	if w.writing > 0 {
-		return
-	}
-	if output := w.take(); output != nil {
-		go w.write(output)
+	switch {
+	case w.writing > 0 || !w.take():
+	case w.writing <= maxErrand:
+		w.errand.Send()
+	default:
+		go w.write(false)
 	}
 }
 
-func (w *Writer) take() []byte {
+// take reports whether there is output to write.
+func (w *Writer) take() bool {
 	output := w.pending
 	w.pending = nil
 	if len(output) > 0 && !w.failed {
-		w.writing = len(output)
-		return output
+		w.output, w.sent, w.writing = output, 0, len(output)
+		return true
 	}
 	buffer.Put(output)
-	w.writing = 0
-	if w.closing {
-		go w.conn.Close() //nolint:errcheck // Nobody is left to tell. TLS may block in Close.
+	if w.writing = 0; w.closing {
+		go w.close()
 	}
-	return nil
+	return false
 }
 
-func (w *Writer) write(output []byte) {
-	for output != nil {
-		_, err := w.conn.Write(output)
-		buffer.Put(output)
-		output = nil
-		if err != nil {
-			abort(w.conn)
+func (w *Writer) seal() {
+	if plain := w.output; w.carrier != nil {
+		w.output, w.err = w.carrier.seal(len(plain), func() error {
+			_, err := w.secured.Write(plain)
+			return err
+		})
+		buffer.Put(plain)
+	}
+}
+
+func (w *Writer) try() {
+	if w.seal(); w.err == nil {
+		w.sent = w.prompt.write(w.output)
+	}
+}
+
+func (w *Writer) tried() {
+	if w.err != nil || w.sent < len(w.output) {
+		go w.write(true)
+		return
+	}
+	buffer.Put(w.output)
+	w.output, w.writing = nil, 0
+	w.written()
+	w.flush.Schedule()
+}
+
+func (w *Writer) write(sealed bool) {
+	for more := true; more; sealed = false {
+		if !sealed {
+			w.seal()
+		}
+		if w.err == nil {
+			_, w.err = w.socket.Write(w.output[w.sent:])
+		}
+		buffer.Put(w.output)
+		if w.output, more = nil, false; w.err != nil {
+			_ = w.socket.Close()
 		}
 		w.loop.DoUrgently(func() {
-			w.failed = err != nil
-			output = w.take()
+			w.failed = w.err != nil
+			more = w.take()
 			w.written()
 		})
 	}
 }
 
-// abort closes a connection without TLS's goodbye, which would wait for a peer that takes no bytes.
-func abort(conn net.Conn) {
-	if secured, isTLS := conn.(*tls.Conn); isTLS {
-		conn = secured.NetConn()
+// close may run more than once.
+func (w *Writer) close() {
+	if w.carrier != nil {
+		if goodbye, err := w.carrier.seal(0, w.secured.CloseWrite); err == nil && len(goodbye) > 0 {
+			_ = w.socket.SetWriteDeadline(time.Now().Add(lingerTime)) // TLS has left one in the past
+			_, _ = w.socket.Write(goodbye)
+		}
 	}
-	_ = conn.Close()
+	_ = w.socket.Close() // nobody is left to tell
 }

@@ -109,7 +109,7 @@ func TestCloseGivesUpOnAPeerThatDoesNotRead(t *testing.T) {
 		w.turn("behind it")
 		w.loop.Do(w.Close)
 		began := time.Now()
-		if _, err := w.conn.Read(make([]byte, 1)); err == nil || time.Since(began) != lingerTime {
+		if _, err := w.socket.Read(make([]byte, 1)); err == nil || time.Since(began) != lingerTime {
 			t.Errorf("the connection ended after %v with %v", time.Since(began), err)
 		}
 		w.expectBacklog(0)
@@ -118,7 +118,7 @@ func TestCloseGivesUpOnAPeerThatDoesNotRead(t *testing.T) {
 
 func TestAFailedWriteClosesTheConnectionAndDropsOutput(t *testing.T) {
 	withWriter(t, func(t *testing.T, w *writing) {
-		if err := w.conn.SetWriteDeadline(time.Now()); err != nil {
+		if err := w.socket.SetWriteDeadline(time.Now()); err != nil {
 			t.Fatal(err)
 		}
 		w.turn("fails")
