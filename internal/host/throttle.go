@@ -17,10 +17,11 @@ type throttle struct {
 // moveBurst is how far a node may run ahead of its rate. It outlasts the tick that wakes it again.
 const moveBurst = 2 * watchInterval
 
-// moving reports whether the copy is the destination of a move, and so no repair.
+// moving reports whether the queue has enough copies in sync without this one, which is then no repair.
+// That holds for the destination of a move, even a cancelled one, until the queue loses a copy.
 func (b *backup) moving() bool {
-	move := b.owner.record.Moving()
-	return move != nil && move.To == b.node
+	record := b.owner.record
+	return len(record.InSync) >= b.owner.host.Catalog.WantedCopies(record)
 }
 
 // yields reports whether a move must wait, for a repair or for its rate. Once it
