@@ -1,17 +1,52 @@
 package httpapi
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/http"
+	"strings"
 
+	"github.com/warrenmq/warren/internal/definitions"
 	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/report"
 )
 
 // accepted answers what the cluster goes on with by itself.
 const accepted = status(http.StatusAccepted)
 
+// decodeExactly is decode for Warren's own operations. It refuses whatever it would
+// ignore, since a misspelt or misplaced dry_run must not start the real thing.
+func decodeExactly[T management.Promote | management.MoveTo | management.Rebalance | management.Forget | struct{}](c *call, into *T) error {
+	if c.request.URL.RawQuery != "" {
+		return report.Refusal("this route takes no query; its options go in the body, as JSON")
+	}
+	var body json.RawMessage
+	if err := c.decode(&body); err != nil || body == nil {
+		return err
+	}
+	err := definitions.Read(body, into) // it words a wrong type better
+	if err == nil {
+		decoder := json.NewDecoder(bytes.NewReader(body))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(into)
+	}
+	if err != nil {
+		return report.Refusal("cannot read the body: " + strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}
+
+// plain carries out an operation that has no options.
+func plain(c *call, operate func() error) error {
+	if err := decodeExactly(c, &struct{}{}); err != nil {
+		return err
+	}
+	return operate()
+}
+
 func promote(c *call) (any, error) {
 	var body management.Promote
-	if err := c.decode(&body); err != nil {
+	if err := decodeExactly(c, &body); err != nil {
 		return nil, err
 	}
 	return c.Reporter.Promote(c.ctx, c.vhost(), c.name(), body.AcceptLoss)
@@ -19,14 +54,14 @@ func promote(c *call) (any, error) {
 
 func move(c *call) (any, error) {
 	var body management.MoveTo
-	if err := c.decode(&body); err != nil {
+	if err := decodeExactly(c, &body); err != nil {
 		return nil, err
 	}
 	return accepted, c.Reporter.Move(c.ctx, c.vhost(), c.name(), body.Node)
 }
 
 func cancelMove(c *call) (any, error) {
-	return noContent, c.Reporter.CancelMove(c.ctx, c.vhost(), c.name())
+	return noContent, plain(c, func() error { return c.Reporter.CancelMove(c.ctx, c.vhost(), c.name()) })
 }
 
 func moves(c *call) (any, error) {
@@ -34,11 +69,13 @@ func moves(c *call) (any, error) {
 	return list(c, all, err)
 }
 
-func cancelMoves(c *call) (any, error) { return noContent, c.Reporter.CancelMoves(c.ctx) }
+func cancelMoves(c *call) (any, error) {
+	return noContent, plain(c, func() error { return c.Reporter.CancelMoves(c.ctx) })
+}
 
 func rebalance(c *call) (any, error) {
 	var body management.Rebalance
-	if err := c.decode(&body); err != nil {
+	if err := decodeExactly(c, &body); err != nil {
 		return nil, err
 	}
 	return c.Reporter.Rebalance(c.ctx, body.DryRun)
@@ -50,12 +87,17 @@ func rebalanceQueues(c *call) (any, error) {
 	return noContent, err
 }
 
-func drain(c *call) (any, error)  { return accepted, c.Reporter.Drain(c.ctx, c.name(), true) }
-func resume(c *call) (any, error) { return noContent, c.Reporter.Drain(c.ctx, c.name(), false) }
+func drain(c *call) (any, error) {
+	return accepted, plain(c, func() error { return c.Reporter.Drain(c.ctx, c.name(), true) })
+}
+
+func resume(c *call) (any, error) {
+	return noContent, plain(c, func() error { return c.Reporter.Drain(c.ctx, c.name(), false) })
+}
 
 func forget(c *call) (any, error) {
 	var body management.Forget
-	if err := c.decode(&body); err != nil {
+	if err := decodeExactly(c, &body); err != nil {
 		return nil, err
 	}
 	return c.Reporter.Forget(c.ctx, c.name(), body.AcceptLoss)

@@ -68,6 +68,8 @@ type Node struct {
 	Copies       int  `json:"copies"`
 	Witness      bool `json:"witness"`
 	BeingDrained bool `json:"being_drained"`
+	// DrainObstacle says what keeps a drain from finishing, such as "'n3' is lost".
+	DrainObstacle string `json:"drain_obstacle,omitempty"`
 
 	// Process and Connections come from the node itself, and are zero if it did not answer.
 	Process

@@ -35,4 +35,6 @@ type Forget struct {
 type Forgotten struct {
 	// Lost are the queues whose confirmed messages no other running node was known to have.
 	Lost []QueueName `json:"lost"`
+	// BelowMinimum are the queues that take no publishes, since fewer nodes run than their x-min-copies.
+	BelowMinimum []QueueName `json:"below_minimum"`
 }

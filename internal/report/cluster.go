@@ -60,6 +60,7 @@ func (r *Reporter) describe(member *catalog.Member) management.Node {
 		Name: member.Name, Type: "disc", State: string(member.Health), Role: "learner",
 		ClusterAddress: member.Address, Queues: r.options.Catalog.Owned(member.ID), Witness: member.Witness,
 		Copies: r.options.Catalog.Copies(member.ID), Zone: member.Zone, BeingDrained: member.Draining,
+		DrainObstacle:   r.drainObstacle(r.options.Catalog, member),
 		RabbitMQVersion: version.RabbitMQ, RatesMode: ratesMode, ExchangeTypes: exchangeTypes,
 		Partitions: []string{}, Plugins: []string{}, Applications: []management.Feature{},
 	}

@@ -3,13 +3,13 @@ package report
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/consensus"
 	"github.com/warrenmq/warren/internal/definitions"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/management"
 )
 
@@ -31,6 +31,20 @@ func nameQueues(queues []*catalog.Queue) string {
 	return strings.Join(names, ", ")
 }
 
+func queueNames(queues []*catalog.Queue) []management.QueueName {
+	return definitions.Each(queues, func(queue *catalog.Queue) management.QueueName {
+		return management.QueueName{Name: queue.Name, Vhost: queue.Vhost}
+	})
+}
+
+func refuseStarving(name string, queues []*catalog.Queue) Refusal {
+	return refusalf("without '%s' these queues would have fewer copies than their minimum: %s; add or bring back a node first, or lower the minimum", name, nameQueues(queues))
+}
+
+func refuseVote(name string) Refusal {
+	return refusalf("the cluster needs the vote of '%s' for its majority; bring back or forget the nodes that are lost first", name)
+}
+
 // Drain has a node emptied, or takes it into use again.
 func (r *Reporter) Drain(ctx context.Context, name string, draining bool) error {
 	return r.change(ctx, func(c *catalog.Catalog) (*catalog.Command, error) {
@@ -40,55 +54,97 @@ func (r *Reporter) Drain(ctx context.Context, name string, draining bool) error 
 			return nil, ErrNotFound
 		case member.Draining == draining:
 			return nil, nil
-		case !draining:
-		case !member.Health.Alive():
-			return nil, refusalf("node '%s' is %s, so nothing can be moved off it; bring it back, or forget it", name, member.Health)
-		case c.Needed(member.ID):
-			return nil, refusalf("no other running node could take the queues of '%s'; add or resume one first", name)
-		case member.Holds():
-			if starved := slices.DeleteFunc(c.ReplicatedQueues(), func(queue *catalog.Queue) bool { return queue.MinCopies != c.Holders() }); len(starved) > 0 {
-				return nil, refusalf("without '%s' these queues would have fewer copies than their minimum: %s; add a node first", name, nameQueues(starved))
+		case draining:
+			if err := r.checkDrain(c, member); err != nil {
+				return nil, err
 			}
 		}
 		return &catalog.Command{Drain: &catalog.Drain{Node: member.ID, Draining: draining}}, nil
 	})
 }
 
-// Forget removes a node for good, and returns the queues that may have lost messages with it.
+// checkDrain refuses a drain that would shut clients out and then not finish, or stop publishes.
+func (r *Reporter) checkDrain(c *catalog.Catalog, member *catalog.Member) error {
+	switch starved, stranded := starved(c, member), stranded(c, member); {
+	case !member.Health.Alive():
+		return refusalf("node '%s' is %s, so nothing can be moved off it; bring it back, or forget it", member.Name, member.Health)
+	case c.Needed(member.ID):
+		return refusalf("no other running node could take the queues of '%s'; add or resume one first", member.Name)
+	case len(starved) > 0:
+		return refuseStarving(member.Name, starved)
+	case len(stranded) > 0:
+		return refusalf("these queues cannot leave '%s' while %s: %s; first bring back or forget the nodes that are lost, free some disk, or add a node",
+			member.Name, hindrances(c, member), nameQueues(stranded))
+	case r.voteNeeded(c, member):
+		return refuseVote(member.Name)
+	default:
+		return nil
+	}
+}
+
+// Forget removes a node for good, and returns the queues that suffer by it. If it fails, the node is in use as before.
 func (r *Reporter) Forget(ctx context.Context, name string, acceptLoss bool) (*management.Forgotten, error) {
-	var lost []*catalog.Queue
+	var forgotten management.Forgotten
+	var drained ident.Node
 	for deadline, waiting := time.Now().Add(votePatience), true; waiting; {
 		if err := r.change(ctx, func(c *catalog.Catalog) (*catalog.Command, error) {
 			member := c.MemberNamed(name)
 			if member == nil {
 				return nil, ErrNotFound
 			}
+			lost, starved := c.Dependents(member.ID), starved(c, member)
+			forgotten = management.Forgotten{Lost: queueNames(lost), BelowMinimum: queueNames(starved)}
 			// The others cut a forgotten node off at once, so a vote that they may need has to go first.
-			lost, waiting = c.Dependents(member.ID), member.Health == catalog.Running && r.options.Consensus.Role(member.ID) == consensus.Voter
+			waiting = member.Health == catalog.Running && r.options.Consensus.Role(member.ID) == consensus.Voter
 			switch {
 			case len(lost) > 0 && !acceptLoss:
-				return nil, refusalf("no other running node has all the messages of these queues: %s; drain '%s' first, or give them up with --accept-loss", nameQueues(lost), name)
+				return nil, refuseLoss(member, lost)
 			case c.Needed(member.ID):
 				return nil, refusalf("no other running node holds queues; add or resume one before you forget '%s'", name)
 			case member.ID == r.options.Node:
 				return nil, refusalf("node '%s' cannot forget itself; ask another node", name)
+			case len(starved) > 0 && member.Health.Alive():
+				return nil, refuseStarving(name, starved)
+			case ctx.Err() != nil:
+				return nil, context.Cause(ctx)
 			case !waiting:
 				return &catalog.Command{Forget: &catalog.Forget{Node: member.ID, AcceptLoss: acceptLoss}}, nil
+			case r.voteNeeded(c, member) || time.Now().After(deadline):
+				return nil, refuseVote(name)
 			case !member.Draining:
+				drained = member.ID
 				return &catalog.Command{Drain: &catalog.Drain{Node: member.ID, Draining: true}}, nil
-			case time.Now().After(deadline):
-				return nil, refusalf("the cluster needs the vote of '%s' for its majority; bring back or forget the nodes that are lost first", name)
 			default:
 				return nil, nil
 			}
 		}); err != nil {
-			return nil, err
+			return nil, r.undoDrain(ctx, drained, name, err)
 		}
 		if waiting {
 			time.Sleep(votePoll)
 		}
 	}
-	return &management.Forgotten{Lost: definitions.Each(lost, func(queue *catalog.Queue) management.QueueName {
-		return management.QueueName{Name: queue.Name, Vhost: queue.Vhost}
-	})}, nil
+	return &forgotten, nil
+}
+
+func refuseLoss(member *catalog.Member, lost []*catalog.Queue) Refusal {
+	remedy := fmt.Sprintf("drain '%s' first", member.Name)
+	if !member.Health.Alive() {
+		remedy = fmt.Sprintf("bring '%s' back", member.Name)
+	}
+	return refusalf("no other running node has all the messages of these queues: %s; %s, or give them up with --accept-loss", nameQueues(lost), remedy)
+}
+
+// undoDrain resumes the node that a failed Forget has drained, if any, and returns the failure.
+// It does so even if the caller has gone, or the drain has yet to apply.
+func (r *Reporter) undoDrain(ctx context.Context, node ident.Node, name string, cause error) error {
+	if node == 0 {
+		return cause
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), votePatience)
+	defer cancel()
+	if _, err := r.Propose(ctx, catalog.Command{Drain: &catalog.Drain{Node: node}}); err != nil {
+		return fmt.Errorf("%w; '%s' may be left drained, which 'warren node resume %[2]s' undoes", cause, name)
+	}
+	return cause
 }

@@ -91,34 +91,6 @@ func unfit(member *catalog.Member) string {
 	}
 }
 
-// CancelMove ends a queue's moves. The queue stays with whichever node owns it then.
-func (r *Reporter) CancelMove(ctx context.Context, vhost, name string) error {
-	return r.change(ctx, func(c *catalog.Catalog) (*catalog.Command, error) {
-		switch queue := findQueue(c, vhost, name); {
-		case queue == nil:
-			return nil, ErrNotFound
-		case len(queue.Moves) == 0:
-			return nil, refusalf("queue '%s' is not moving", name)
-		default:
-			return &catalog.Command{SetMoves: &catalog.SetMoves{Queue: queue.ID}}, nil
-		}
-	})
-}
-
-// CancelMoves ends all moves. A drain makes its own again.
-func (r *Reporter) CancelMoves(ctx context.Context) error {
-	var commands []catalog.Command
-	if err := r.Read(func(c *catalog.Catalog) {
-		for _, queue := range c.MovingQueues() {
-			commands = append(commands, catalog.Command{SetMoves: &catalog.SetMoves{Queue: queue.ID}})
-		}
-	}); err != nil {
-		return err
-	}
-	_, err := r.Propose(ctx, commands...)
-	return err
-}
-
 // Moves lists the moves that are not finished.
 func (r *Reporter) Moves(ctx context.Context) ([]management.Move, error) {
 	var records []*catalog.Queue
@@ -137,10 +109,14 @@ func (r *Reporter) Moves(ctx context.Context) ([]management.Move, error) {
 }
 
 func (v *view) describeMoves(record *catalog.Queue, moves []catalog.Move, depth *host.Depth) (all []management.Move) {
+	owner := record.Owner
 	for _, move := range moves {
 		d := management.Move{
 			QueueName: management.QueueName{Name: record.Name, Vhost: record.Vhost}, From: v.names[move.From], To: v.names[move.To],
-			Owner: move.Lead || move.From == record.Owner, State: "waiting",
+			Owner: move.Lead || move.From == owner, State: "waiting",
+		}
+		if d.Owner {
+			owner = move.To
 		}
 		if depth == nil {
 			d.State = "down"
@@ -164,8 +140,15 @@ func (v *view) describeMoves(record *catalog.Queue, moves []catalog.Move, depth 
 func (r *Reporter) Rebalance(ctx context.Context, dryRun bool) ([]management.Move, error) {
 	var records []*catalog.Queue
 	var candidates []placement.Candidate
+	// The controller is about to add or drop copies of these, which would undo a plan.
+	unsettled := map[ident.Queue]bool{}
 	v, err := r.look(ctx, func(c *catalog.Catalog) (Question, error) {
 		records, candidates = slices.Collect(c.AllQueues()), c.Candidates()
+		for _, record := range records {
+			if len(record.Copies) != c.WantedCopies(record) {
+				unsettled[record.ID] = true
+			}
+		}
 		return Question{Queues: true}, nil
 	})
 	if err != nil {
@@ -179,26 +162,41 @@ func (r *Reporter) Rebalance(ctx context.Context, dryRun bool) ([]management.Mov
 	depths, queues := v.depths(), make([]*placement.Queue, len(records))
 	for i, record := range records {
 		queues[i] = v.weigh(record, depths[record.ID])
+		queues[i].Fixed = queues[i].Fixed || unsettled[record.ID]
 	}
 	placement.Rebalance(candidates, queues)
-	plan, commands := []management.Move{}, []catalog.Command(nil)
+	var plans [][]management.Move
+	var commands []catalog.Command
 	for i, record := range records {
 		if moves := movesTo(record, queues[i]); len(moves) > 0 && !queues[i].Fixed {
 			commands = append(commands, catalog.Command{SetMoves: &catalog.SetMoves{Queue: record.ID, Version: record.Version, Moves: moves}})
-			plan = append(plan, v.describeMoves(record, moves, depths[record.ID])...)
+			plans = append(plans, v.describeMoves(record, moves, depths[record.ID]))
 		}
 	}
-	if dryRun {
-		for i := range plan {
-			plan[i].State = "planned"
-		}
-		return plan, nil
+	if !dryRun {
+		return r.startPlans(ctx, plans, commands)
 	}
+	plan := append([]management.Move{}, slices.Concat(plans...)...)
+	for i := range plan {
+		plan[i].State = "planned"
+	}
+	return plan, nil
+}
+
+// startPlans proposes a command for each queue's plan, and returns only the moves that the cluster has taken on.
+func (r *Reporter) startPlans(ctx context.Context, plans [][]management.Move, commands []catalog.Command) ([]management.Move, error) {
 	outcomes, err := r.Propose(ctx, commands...)
-	if err == nil && slices.Contains(outcomes, catalog.Outdated) {
-		_, err = r.Rebalance(ctx, false) // for the queues that changed meanwhile
+	started := []management.Move{}
+	for i, outcome := range outcomes {
+		if outcome == catalog.Done {
+			started = append(started, plans[i]...)
+		}
 	}
-	return plan, err
+	if !slices.Contains(outcomes, catalog.Outdated) {
+		return started, err
+	}
+	more, err := r.Rebalance(ctx, false) // for the queues that changed meanwhile
+	return append(started, more...), err
 }
 
 func (v *view) weigh(record *catalog.Queue, depth *host.Depth) *placement.Queue {
