@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,6 +28,7 @@ type clusterStatus struct {
 	AnsweredBy  string  `json:"answered_by"`
 	Leader      *string `json:"leader"`
 	Nodes       int     `json:"nodes"`
+	Voters      int     `json:"voters"`
 	Queues      int     `json:"queues"`
 	Connections int     `json:"connections"`
 	Consumers   int     `json:"consumers"`
@@ -36,6 +38,35 @@ type clusterStatus struct {
 	QueuesDown      []downQueue  `json:"queues_down"`
 	// QueuesShort counts the running queues that have fewer copies online than their factor and the nodes allow.
 	QueuesShort int `json:"queues_short_of_copies"`
+	// QueuesBelowMinimum run with too few copies online to take publishes.
+	QueuesBelowMinimum []management.QueueName `json:"queues_below_minimum"`
+	NodesDrained       []drainedNode          `json:"nodes_drained"`
+}
+
+type drainedNode struct {
+	Name string `json:"name"`
+	// Queues are those that still have a copy on it.
+	Queues   []management.QueueName `json:"queues"`
+	Obstacle string                 `json:"obstacle,omitempty"`
+}
+
+func newDrainedNode(node management.Node, queues []management.Queue) drainedNode {
+	drained := drainedNode{node.Name, []management.QueueName{}, node.DrainObstacle}
+	for _, queue := range queues {
+		if slices.Contains(queue.Members, node.Name) {
+			drained.Queues = append(drained.Queues, management.QueueName{Name: queue.Name, Vhost: queue.Vhost})
+		}
+	}
+	return drained
+}
+
+// fewVoters words the risk of a cluster that is large enough to outlive a voter and would not, or is empty.
+func fewVoters(voters, members int) string {
+	const enough = 3
+	if voters >= enough || members < enough {
+		return ""
+	}
+	return fmt.Sprintf("the cluster has only %s, and loses its majority if one fails", counted(voters, "voter"))
 }
 
 type absentNode struct {
@@ -68,21 +99,29 @@ func reportClusterStatus(cmd *cobra.Command, _ []string) (report, error) {
 
 func newClusterStatus(overview management.Overview, nodes []management.Node, queues []management.Queue) clusterStatus {
 	status := clusterStatus{
-		ClusterName:     overview.ClusterName,
-		AnsweredBy:      overview.Node,
-		Nodes:           len(nodes),
-		Queues:          len(queues),
-		Connections:     overview.ObjectTotals.Connections,
-		Consumers:       overview.ObjectTotals.Consumers,
-		Depth:           overview.QueueTotals.Depth,
-		NodesNotRunning: []absentNode{},
-		DiskAlarms:      []string{},
-		QueuesDown:      []downQueue{},
+		ClusterName:        overview.ClusterName,
+		AnsweredBy:         overview.Node,
+		Nodes:              len(nodes),
+		Queues:             len(queues),
+		Connections:        overview.ObjectTotals.Connections,
+		Consumers:          overview.ObjectTotals.Consumers,
+		Depth:              overview.QueueTotals.Depth,
+		NodesNotRunning:    []absentNode{},
+		DiskAlarms:         []string{},
+		QueuesDown:         []downQueue{},
+		QueuesBelowMinimum: []management.QueueName{},
+		NodesDrained:       []drainedNode{},
 	}
 	holders := 0
 	for _, node := range nodes {
 		if !node.Witness && !node.BeingDrained {
 			holders++
+		}
+		if node.BeingDrained {
+			status.NodesDrained = append(status.NodesDrained, newDrainedNode(node, queues))
+		}
+		if node.Role != "learner" {
+			status.Voters++
 		}
 		if node.Role == "leader" {
 			status.Leader = &node.Name
@@ -97,8 +136,13 @@ func newClusterStatus(overview management.Overview, nodes []management.Node, que
 	for _, queue := range queues {
 		if queueIsDown(queue) {
 			status.QueuesDown = append(status.QueuesDown, downQueue{queue.Vhost, queue.Name, queue.Node})
-		} else if len(queue.Online) < min(queue.ReplicationFactor, holders) {
+			continue
+		}
+		if len(queue.Online) < min(queue.ReplicationFactor, holders) {
 			status.QueuesShort++
+		}
+		if len(queue.Online) < queue.MinCopies {
+			status.QueuesBelowMinimum = append(status.QueuesBelowMinimum, management.QueueName{Name: queue.Name, Vhost: queue.Vhost})
 		}
 	}
 	problems := status.problems()
@@ -132,6 +176,15 @@ func (s clusterStatus) problems() []string {
 	count(len(s.DiskAlarms), s.Nodes, "node", "low on disk space")
 	count(len(s.QueuesDown), s.Queues, "queue", "down")
 	count(s.QueuesShort, s.Queues, "queue", "short of copies")
+	count(len(s.QueuesBelowMinimum), s.Queues, "queue", "below the minimum of copies, so publishes wait")
+	if problem := fewVoters(s.Voters, s.Nodes); problem != "" {
+		problems = append(problems, problem)
+	}
+	for _, node := range s.NodesDrained {
+		if node.Obstacle != "" {
+			problems = append(problems, fmt.Sprintf("the drain of '%s' is stuck while %s", node.Name, node.Obstacle))
+		}
+	}
 	return problems
 }
 
@@ -152,7 +205,7 @@ func (s clusterStatus) text() string {
 	if len(s.DiskAlarms) > 0 {
 		facts.add("Low on disk", listOrNone(s.DiskAlarms))
 	}
-	text := s.Summary + "\n\n" + facts.String()
+	text := printable(s.Summary) + "\n\n" + facts.String()
 
 	if len(s.NodesNotRunning) > 0 {
 		var table textTable
@@ -169,6 +222,22 @@ func (s clusterStatus) text() string {
 			table.add(queue.Vhost, queue.Name, queue.Node)
 		}
 		text += "\nQueues that are down:\n" + table.String()
+	}
+	if len(s.QueuesBelowMinimum) > 0 {
+		var table textTable
+		table.add("VHOST", "NAME")
+		for _, queue := range s.QueuesBelowMinimum {
+			table.add(queue.Vhost, queue.Name)
+		}
+		text += "\nQueues below their minimum of copies:\n" + table.String()
+	}
+	if len(s.NodesDrained) > 0 {
+		var table textTable
+		table.add("NAME", "QUEUES LEFT")
+		for _, node := range s.NodesDrained {
+			table.add(node.Name, nameQueues(node.Queues))
+		}
+		text += "\nDrained nodes:\n" + table.String()
 	}
 	return text
 }

@@ -46,7 +46,9 @@ func newDrainCommand() *cobra.Command {
 		if err := onNode(cmd, name, "drain", nil, nil); err != nil {
 			return report{}, err
 		}
+		warnOfFewVoters(cmd)
 		var drained management.Node
+		progress := gauge{}
 		err := follow(cmd, "the drain", func() (s stage, err error) {
 			moves, err := fetchMoves(cmd)
 			if err == nil {
@@ -57,15 +59,28 @@ func newDrainCommand() *cobra.Command {
 				s.text += ", and its vote"
 			}
 			if moves = slices.DeleteFunc(moves, func(move management.Move) bool { return move.From != name }); len(moves) > 0 {
-				s.text += "; under way: " + stageOf(moves).text
+				s.text += "; under way: " + progress.stage(moves).text
+			}
+			if !drained.BeingDrained {
+				s.failure = fmt.Errorf("node %q was resumed before it was empty", name)
+			} else if drained.DrainObstacle != "" {
+				s.text += "; stuck while " + drained.DrainObstacle
 			}
 			return s, err
 		})
-		if err == nil && !drained.BeingDrained {
-			err = fmt.Errorf("node %q was resumed before it was empty", name)
-		}
 		return report{drained, printable(fmt.Sprintf("Node %q is drained, and can be stopped.", name)) + "\n"}, err
 	})
+}
+
+// warnOfFewVoters counts the votes that will be left once the drains are done.
+func warnOfFewVoters(cmd *cobra.Command) {
+	nodes, _ := fetchNodes(cmd) // following the drain meets the same error, and reports it
+	voters := slices.DeleteFunc(slices.Clone(nodes), func(node management.Node) bool {
+		return node.BeingDrained || node.Role == "learner" && !node.Running
+	})
+	if problem := fewVoters(len(voters), len(nodes)); problem != "" {
+		cmd.PrintErrf("Warning: after this drain %s. Resume or add a node soon.\n", problem)
+	}
 }
 
 func newResumeCommand() *cobra.Command {
@@ -93,6 +108,9 @@ func newForgetCommand() *cobra.Command {
 		text := printable(fmt.Sprintf("Node %q is forgotten.", args[0])) + "\n"
 		for _, queue := range forgotten.Lost {
 			text += printable(fmt.Sprintf("Queue %q in vhost %q may have lost messages.", queue.Name, queue.Vhost)) + "\n"
+		}
+		for _, queue := range forgotten.BelowMinimum {
+			text += printable(fmt.Sprintf("Warning: queue %q in vhost %q takes no publishes until enough nodes run for its minimum of copies.", queue.Name, queue.Vhost)) + "\n"
 		}
 		return report{forgotten, text}, err
 	})

@@ -11,6 +11,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/rivo/uniseg"
 	"github.com/spf13/cobra"
+
+	"github.com/warrenmq/warren/internal/management"
 )
 
 // unknownValue stands for a figure that only an absent node could give.
@@ -103,6 +105,19 @@ func (t *textTable) String() string {
 
 func counted(count int, noun string) string {
 	return english.Plural(count, noun, "")
+}
+
+// nameQueues keeps a long list short.
+func nameQueues(queues []management.QueueName) string {
+	const most = 20
+	var names []string
+	for _, queue := range queues[:min(len(queues), most)] {
+		names = append(names, fmt.Sprintf("%q in vhost %q", queue.Name, queue.Vhost))
+	}
+	if len(queues) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(queues)-most))
+	}
+	return listOrNone(names)
 }
 
 func listOrNone(items []string) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,23 +27,25 @@ type stage struct {
 	left, total int64
 	text        string
 	done        bool
+	// failure is set if the work has ended short of its goal.
+	failure error
 }
 
 // follow draws a bar on standard error until the work is done. The cluster does the work, so leaving does not stop it.
 func follow(cmd *cobra.Command, work string, look func() (stage, error)) error {
 	file, _ := cmd.ErrOrStderr().(*os.File)
 	terminal := file != nil && term.IsTerminal(int(file.Fd()))
-	var last stage
+	var last, drawn stage
 	var total int64
 	var changedAt, drawnAt time.Time
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
 		now, err := look()
 		if err == nil && now != last {
 			last, changedAt, total = now, time.Now(), max(total, now.total, 1)
-			if share := 1 - float64(now.left)/float64(total); terminal || now.done || time.Since(drawnAt) > time.Second {
-				drawnAt = time.Now()
-				drawBar(cmd, terminal, share, now)
-			}
+		}
+		if err == nil && now != drawn && now.failure == nil && (terminal || now.done || time.Since(drawnAt) > time.Second) {
+			drawn, drawnAt = now, time.Now()
+			drawBar(cmd, terminal, 1-float64(now.left)/float64(total), now)
 		}
 		if err == nil && !now.done && time.Since(changedAt) > stallTime {
 			err = fmt.Errorf("there has been no progress for %v, with %s; see 'warren cluster status'", stallTime, now.text)
@@ -56,14 +59,14 @@ func follow(cmd *cobra.Command, work string, look func() (stage, error)) error {
 		if err != nil {
 			return fmt.Errorf("%w; %s carries on in the cluster", err, work)
 		} else if now.done {
-			return nil
+			return now.failure
 		}
 	}
 }
 
 func drawBar(cmd *cobra.Command, terminal bool, share float64, now stage) {
 	filled := int(share * barWidth)
-	line := fmt.Sprintf("[%s%s] %3d%% %s", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), int(100*share), now.text)
+	line := fmt.Sprintf("[%s%s] %3d%% %s", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), int(100*share), printable(now.text))
 	if terminal {
 		cmd.PrintErr("\r", line, "\x1b[K")
 	} else {
@@ -80,15 +83,30 @@ func sleep(ctx context.Context, pause time.Duration) error {
 	}
 }
 
-// stageOf weighs each move by its bytes, and by a little for itself.
-func stageOf(moves []management.Move) (s stage) {
+// A gauge follows moves. It keeps the last reading of each, since a queue that is down has none.
+type gauge map[management.Move]management.Move
+
+// stage weighs each move by its bytes, and by a little for itself.
+func (g gauge) stage(moves []management.Move) (s stage) {
 	const weight = 64 << 10
 	var bytes int64
+	var down []management.QueueName
 	for _, move := range moves {
-		s.total, bytes = s.total+weight+move.Bytes, bytes+move.Bytes-move.Copied
+		key := management.Move{QueueName: move.QueueName, From: move.From, To: move.To}
+		if move.State == "down" {
+			down = append(down, move.QueueName)
+		} else {
+			g[key] = move
+		}
+		s.total, bytes = s.total+weight+g[key].Bytes, bytes+g[key].Bytes-g[key].Copied
 	}
 	s.left, s.done = int64(len(moves))*weight+bytes, len(moves) == 0
 	s.text = fmt.Sprintf("%s and %s left", counted(len(moves), "move"), humanize.IBytes(uint64(bytes)))
+	if down = slices.Compact(down); len(down) == 1 {
+		s.text += fmt.Sprintf("; queue %q is down", down[0].Name)
+	} else if len(down) > 1 {
+		s.text += fmt.Sprintf("; %d queues are down", len(down))
+	}
 	return s
 }
 

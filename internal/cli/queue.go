@@ -166,7 +166,7 @@ func describeQueue(document queueDocument) (string, error) {
 		table.add("Copy", held.Node+": "+describeCopy(held))
 	}
 	for _, move := range queue.Moves {
-		table.add("Move", fmt.Sprintf("to %s: %s, %s", move.To, move.State, stageOf([]management.Move{move}).text))
+		table.add("Move", fmt.Sprintf("to %s: %s, %s", move.To, move.State, gauge{}.stage([]management.Move{move}).text))
 	}
 	table.add("Type", queue.Type)
 	table.add("Features", queueFeatures(queue))

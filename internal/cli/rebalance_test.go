@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"testing"
+
+	"github.com/warrenmq/warren/internal/management"
+)
+
+func TestAQueueMissesItsGoalOnlyIfItIsElsewhereThanPlanned(t *testing.T) {
+	name := management.QueueName{Name: "orders", Vhost: "/"}
+	moves := []management.Move{{QueueName: name, To: "n2", Owner: true}, {QueueName: name, From: "n1", To: "n3"}}
+	on := func(nodes ...string) []management.Queue {
+		return []management.Queue{{Name: name.Name, Vhost: name.Vhost, Node: nodes[0], Members: nodes}}
+	}
+	for what, c := range map[string]struct {
+		earlier, plan []management.Move
+		queues        []management.Queue
+		missed        int
+	}{
+		"as planned":             {nil, moves, on("n2", "n3"), 0},
+		"deleted":                {nil, moves, nil, 0},
+		"another owner":          {nil, moves, on("n3", "n2"), 1},
+		"the old copy stays":     {nil, moves, on("n2", "n1", "n3"), 1},
+		"an earlier move missed": {moves, nil, on("n2", "n1"), 1},
+		"an earlier owner":       {moves, nil, on("n3", "n2"), 0},
+	} {
+		if missed := missedGoals(c.earlier, c.plan, c.queues); len(missed) != c.missed {
+			t.Errorf("%s: missed %v, want %d", what, missed, c.missed)
+		}
+	}
+}
