@@ -78,3 +78,16 @@ func TestMoveIsGivenUpIfItsDestinationStaysLost(t *testing.T) {
 	cluster.Start()
 	expectNoStrayCopies(t, cluster)
 }
+
+func TestMoveIsNotThrottledOnceItIsARepair(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3, crawl...)
+	source, bodies := cluster.Nodes[0], backlog(2<<10)
+	declareOn(t, source, "pair", factor(2), bodies...)
+	destination := cluster.Others(awaitSettled(cluster, source, "pair", 2)...)[0]
+	startMove(t, destination, "pair", destination)
+	awaitCopying(destination, "pair")
+	source.Kill()
+	harness.Equal(t, "copies", names(awaitSettled(cluster, destination, "pair", 2)...), "n2 n3")
+	expectContents(t, destination, []string{"pair"}, bodies)
+}

@@ -1,7 +1,10 @@
 package operations_test
 
 import (
+	"errors"
 	"testing"
+
+	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
@@ -30,7 +33,7 @@ func TestDeadNodeIsReplaced(t *testing.T) {
 	dead.Kill()
 	via.AwaitState(dead, "lost")
 
-	refused(t, via, "node forget n3", "these queues: 'single' in vhost '/'; ")
+	refused(t, via, "node forget n3", "these queues: 'single' in vhost '/'; bring 'n3' back, or ")
 	channel.Connection.ExpectDown("single", "n3")
 	expect(t, begin(via, "node forget n3 --accept-loss"), 0, "Node \"n3\" is forgotten.\nQueue \"single\" in vhost \"/\" may have lost messages.\n")
 	channel.Send("amq.direct", "key", "afterwards")
@@ -120,4 +123,57 @@ func TestForgettingTheLastInSyncCopyFallsBackOnAStaleOne(t *testing.T) {
 	run(t, via, "node forget "+owner.Name+" --accept-loss")
 	awaitSettled(cluster, via, "pair", 2)
 	expectContents(t, via, []string{"pair"}, []string{"on both"})
+}
+
+func TestNodeWhoseVoteIsNeededIsNeitherForgottenNorDrained(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3)
+	n1, n2, n3 := cluster.Nodes[0], cluster.Nodes[1], cluster.Nodes[2]
+	n3.Kill()
+	n1.AwaitState(n3, "lost")
+	visitor := client.Open(t, n2.URL())
+	refused(t, n1, "node forget n2 --accept-loss", "needs the vote of 'n2'")
+	harness.Equal(t, "drained by a refusal", n1.Members()["n2"].BeingDrained, false)
+	visitor.Declare(client.Queue{Name: "still-connected"})
+}
+
+func TestInterruptedForgetLeavesNoNodeDrained(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 4, "--suspect-after", "5m", "--lost-after", never)
+	via := cluster.Leader()
+	node, frozen := cluster.Others(via)[0], cluster.Others(via)[1]
+	// The frozen node's lease holds up the answer to the drain. On a slow machine the forget may still come first.
+	frozen.Freeze()
+	command := begin(via, "node forget "+node.Name)
+	harness.Eventually(t, func() error {
+		if node.TryRequest(t.Context(), "GET", "/health/ready", "", nil) == nil {
+			return errors.New("the node is not drained")
+		}
+		return nil
+	})
+	command.Interrupt()
+	command.Wait()
+	frozen.Thaw()
+	harness.Eventually(t, func() error {
+		if via.Members()[node.Name].BeingDrained {
+			return errors.New("the node is left drained")
+		}
+		return nil
+	})
+	if _, member := via.Members()[node.Name]; !member {
+		node.AwaitExit()
+	}
+}
+
+func TestForgetHeedsTheMinimumOfCopies(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3)
+	n1, n3 := cluster.Nodes[0], cluster.Nodes[2]
+	declareOn(t, n1, "strict", amqp091.Table{"x-replication-factor": int32(3), "x-min-copies": int32(3)}, "kept")
+	refused(t, n1, "node forget n3 --accept-loss", "fewer copies than their minimum: 'strict' in vhost '/'")
+	n3.Kill()
+	n1.AwaitState(n3, "lost")
+	expect(t, begin(n1, "node forget n3"), 0, "Node \"n3\" is forgotten.\nWarning: queue \"strict\" in vhost \"/\" takes no publishes …")
+	awaitStatus(t, n1, "The cluster needs attention: 1 of 1 queue is below the minimum of copies")
+	harness.Match(t, "status", run(t, n1, "cluster status"), "…Queues below their minimum of copies:…strict\n")
 }

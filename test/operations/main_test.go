@@ -103,14 +103,19 @@ func awaitCopying(node *harness.Node, queue string) {
 	})
 }
 
-func awaitWell(t *testing.T, node *harness.Node) {
+func awaitStatus(t *testing.T, node *harness.Node, part string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		if status := run(t, node, "cluster status"); !strings.HasPrefix(status, "All is well") {
-			return fmt.Errorf("%s", status)
+		if status := run(t, node, "cluster status"); !strings.Contains(status, part) {
+			return fmt.Errorf("want %q in: %s", part, status)
 		}
 		return nil
 	})
+}
+
+func awaitWell(t *testing.T, node *harness.Node) {
+	t.Helper()
+	awaitStatus(t, node, "All is well")
 }
 
 // declare makes a durable queue that holds these messages, wherever the cluster puts it.

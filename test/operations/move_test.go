@@ -3,10 +3,12 @@ package operations_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrenmq/warren/internal/httpapi"
 	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
@@ -162,6 +164,7 @@ func TestCancelledMoveLeavesTheQueueWhereItWas(t *testing.T) {
 		}
 		refused(t, source, "queue move "+name+" --to "+source.Name, "is moving to '"+destination.Name+"'")
 		run(t, destination, "queue move "+name+" --cancel")
+		harness.Equal(t, "copies right after the cancel", len(source.Queue(name).Members), copies)
 		expect(t, command, 1, "…the move was cancelled…runs on n1\n")
 
 		after := awaitSettled(cluster, source, name, copies)
@@ -229,4 +232,25 @@ func TestMoveWaitsForRepair(t *testing.T) {
 	harness.Equal(t, "owner", awaitSettled(cluster, owner, "moved", 1)[0].Name, destination.Name)
 	awaitSettled(cluster, owner, "repaired", 4)
 	expectContents(t, owner, []string{"moved", "repaired", "unrelated"}, []string{"kept"})
+}
+
+func TestOperationsRefuseWhatTheyWouldIgnore(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 1, calm...)
+	n1 := cluster.Nodes[0]
+	declareMany(t, n1, "orders", 4, nil)
+	cluster.Add()
+	before := layout(n1)
+	expectRefusal := func(route, body, reason string) {
+		method, path, _ := strings.Cut(route, " ")
+		harness.Match(t, route, fmt.Sprint(n1.TryRequest(t.Context(), method, path, body, nil)), "400 …"+reason+"…")
+	}
+	for _, route := range httpapi.Routes() {
+		if strings.Contains(route, " /api/warren/") && !strings.HasPrefix(route, "GET") {
+			route = strings.NewReplacer("nodes/{name}", "nodes/n2", "{vhost}/{name}", "%2F/orders-0").Replace(route)
+			expectRefusal(route, `{"dry-run":true}`, "unknown field…dry-run")
+			expectRefusal(route+"?dry_run=true", "", "takes no query")
+		}
+	}
+	harness.Equal(t, "layout", layout(n1), before)
 }

@@ -3,6 +3,7 @@ package operations_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/warrenmq/warren/internal/management"
@@ -92,7 +93,7 @@ func TestRebalanceCanBePlannedCancelledAndLeftToItself(t *testing.T) {
 		harness.Equal(t, "moves", len(moves(n2)), 3)
 	}
 	interrupt()
-	expect(t, begin(n1, "cluster rebalance --dry-run"), 0, "…nothing to move…")
+	expect(t, begin(n1, "cluster rebalance --dry-run"), 0, "Still under way, and taken as done: 3 moves.\nOtherwise there is nothing to move.\n")
 	run(t, n1, "cluster rebalance --cancel")
 	for _, queue := range queues {
 		awaitSettled(cluster, n1, queue, 1)
@@ -124,4 +125,43 @@ func TestRebalanceEvensOutBytesWhereCountsAreEven(t *testing.T) {
 	moved := slices.DeleteFunc(heavy, func(queue string) bool { return n1.Queue(queue).Node == n1.Name })
 	harness.Equal(t, "heavy queues on n2 in\n"+layout(n1), len(moved), 2)
 	expect(t, begin(n1, "cluster rebalance"), 0, balanced)
+}
+
+func TestRebalanceFailsIfItsMovesAreCancelledOrGivenUp(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3, append([]string{"--urgent-repair-after", "500ms"}, crawl...)...)
+	n1 := cluster.Nodes[0]
+	declareMany(t, n1, "orders", 3, local(nil), backlog(512)...)
+	for _, hinder := range []func(){
+		func() { run(t, n1, "cluster rebalance --cancel") },
+		func() {
+			cluster.Nodes[2].Kill()
+			for _, move := range moves(n1) {
+				if move.To == "n2" {
+					run(t, n1, "queue move "+move.Name+" --cancel")
+				}
+			}
+		},
+	} {
+		command := begin(n1, "cluster rebalance")
+		harness.Eventually(t, func() error {
+			if started := slices.DeleteFunc(n1.Queues(), func(q management.Queue) bool { return !isCopying(q) }); len(started) != 2 {
+				return fmt.Errorf("want two copies on their way:\n%s", layout(n1))
+			}
+			return nil
+		})
+		hinder()
+		if output := expect(t, command, 1, `…not where the plan puts them: "orders-…" in vhost "/", "orders-…" in vhost "/"; …`); strings.Contains(output, "100%") {
+			t.Fatalf("the bar is full: %s", output)
+		}
+	}
+}
+
+func TestRebalanceNamesTheNodesThatItLeavesOut(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 1, calm...)
+	n1 := cluster.Nodes[0]
+	declareMany(t, n1, "orders", 4, nil)
+	cluster.Add(full...)
+	expect(t, begin(n1, "cluster rebalance"), 0, "Left out: n2 (short of disk).\nOtherwise there is nothing to move.\n")
 }
