@@ -9,6 +9,12 @@ import (
 	"github.com/warrenmq/warren/internal/node"
 )
 
+var outlooks = map[node.Outlook]string{
+	node.Mends:      "at its next start the node mends what it can, and rebuilds copies from other nodes",
+	node.NeedsPeers: "the node serves only once it has caught up with the others; if none is left, see `warren cluster recover --help`",
+	node.Refuses:    "the node will refuse to start; restore the data directory, or start on an empty --data-dir and give up this node's messages",
+}
+
 func newCheckCommand() *cobra.Command {
 	var checked node.Checked
 	cmd := reporting(&cobra.Command{
@@ -37,7 +43,7 @@ func newCheckCommand() *cobra.Command {
 		if len(checked.Damage) == 0 {
 			return nil
 		}
-		return fmt.Errorf("found %s; at its next start the node mends what it can, and rebuilds copies from other nodes", counted(len(checked.Damage), "fault"))
+		return fmt.Errorf("found %s; %s", counted(len(checked.Damage), "fault"), outlooks[checked.Outlook])
 	}
 	return cmd
 }

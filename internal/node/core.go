@@ -54,6 +54,8 @@ type Core struct {
 	network             peer.Network
 	controller          *controller.Controller
 	hasBooted, stopping bool
+	// closing is the end of stopping, when only the store is waited for.
+	closing bool
 	registration
 }
 
@@ -206,7 +208,10 @@ func (c *Core) Stop(done func()) {
 				c.options.Log.Warn("stopping with the only in-sync copy of some replicated queues; they are down until this node is back, or gone if not durable", "queues", count)
 			}
 			resigning := raft.Leading() && raft.Resign()
-			c.until(time.Second, func() bool { return !resigning || !raft.Leading() && raft.Leader() != 0 }, func() { c.Host.Close(done) })
+			c.until(time.Second, func() bool { return !resigning || !raft.Leading() && raft.Leader() != 0 }, func() {
+				c.closing = true
+				c.Host.Close(done)
+			})
 		})
 	})
 }

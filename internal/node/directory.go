@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/warrenmq/warren/internal/consensus"
 	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/ident"
 )
@@ -36,6 +37,8 @@ type identity struct {
 	Cluster ident.Cluster `json:"cluster,string"`
 	Salt    uint64        `json:"salt,string"`
 	Witness bool          `json:"witness,omitempty"`
+	// Clustered says that the node has run with a cluster port, so it may have peers that a damaged catalog does not list.
+	Clustered bool `json:"clustered,omitempty"`
 	// Checksum is the CRC-32C of the JSON of the other fields.
 	Checksum uint32 `json:"checksum,omitempty"`
 }
@@ -122,6 +125,9 @@ func (d *dataDirectory) identify(path, name string) error {
 		return fmt.Errorf("cannot use the data directory: %w; choose another --data-dir", err)
 	}
 	if !slices.Contains(names, identityFile) && !slices.Contains(names, spareIdentityFile) {
+		if slices.Contains(names, consensus.LogFile) || slices.Contains(names, consensus.MirrorFile) {
+			return unusable(fmt.Errorf("%s has a node's catalog, but both %s and %s are missing", path, identityFile, spareIdentityFile))
+		}
 		if slices.ContainsFunc(names, func(name string) bool { return name != "lost+found" && name != newIdentityFile }) {
 			return fmt.Errorf("%s is not empty and has no %s, so it is not Warren's; choose an empty --data-dir", path, identityFile)
 		}

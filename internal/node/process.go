@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -85,6 +86,9 @@ func Run(ctx context.Context, settings config.Node, log *slog.Logger) error {
 }
 
 func (p *process) run(ctx context.Context) (err error) {
+	if err := socket.CheckDescriptors(); err != nil {
+		return err
+	}
 	if p.certificates, err = LoadCertificates(p.settings, p.log); err != nil {
 		return err
 	}
@@ -100,10 +104,10 @@ func (p *process) run(ctx context.Context) (err error) {
 		return err
 	}
 	if err := p.openData(); err != nil {
-		return err
+		return p.explainFull(err)
 	}
 	if err := p.start(ctx); err != nil {
-		return err
+		return p.explainFull(err)
 	}
 	p.announce(p.httpListeners)
 	p.watchMemory()
@@ -151,6 +155,9 @@ func (p *process) openData() (err error) {
 	if err != nil {
 		return err
 	}
+	if _, err := os.Stat(p.directory.Path(messagesDirectory)); errors.Is(err, os.ErrNotExist) && p.directory.Cluster != 0 {
+		return unusable(err)
+	}
 	messages, err := disk.OpenSystem(p.directory.Path(messagesDirectory))
 	if err != nil {
 		return err
@@ -168,7 +175,7 @@ func (p *process) openData() (err error) {
 		return err
 	}
 	p.cleanups = append(p.cleanups, func() { _ = p.store.Close() })
-	return p.mend(stored)
+	return p.directory.withReserve(func() error { return p.mend(stored) })
 }
 
 func unusable(err error) error {
@@ -195,7 +202,7 @@ func (p *process) startCore() (err error) {
 	p.core, err = NewCore(p.loop.Loop, CoreOptions{
 		Node: d.Node, Address: p.advertised, Witness: d.Witness, Zone: p.settings.Zone, MoveRate: int64(p.settings.MoveRate),
 		Timing: p.settings.Timing, SnapshotEvery: snapshotEvery,
-		Disk: p.catalogDisk, Store: p.store, Random: rand.New(rand.NewPCG(randomID(), randomID())), Log: p.log, Fatal: p.fail,
+		Disk: waryDisk{p.catalogDisk, d.Node}, Store: p.store, Random: rand.New(rand.NewPCG(randomID(), randomID())), Log: p.log, Fatal: p.fail,
 		Changed: func(changes *catalog.Changes) { p.gateway.Update(changes) },
 		Lost:    func() { p.gateway.End("the cluster has declared this node lost; connect again") },
 		Ready: func(boot ident.Boot) {
@@ -240,6 +247,7 @@ func (p *process) stop() error {
 	p.loop.Do(func() {
 		p.gateway.End("the broker is shutting down")
 		p.core.until(clientPatience, p.gateway.Idle, func() { p.core.Stop(func() { close(stopped) }) })
+		p.core.until(2*shutdownTimeout, func() bool { return p.core.closing && p.store.OutOfRoom() }, func() { p.fail(errStoppedFull) })
 	})
 	select {
 	case <-stopped:

@@ -25,6 +25,9 @@ func Recover(path string, dryRun bool) (survivor Survivor, err error) {
 	}
 	disk := consensus.NewFiles(directory)
 	defer func() { err = errors.Join(err, disk.Close(), directory.Close()) }()
+	if stored, err := disk.Load(); err == nil && catalogGone(stored) {
+		return survivor, errors.Join(append(disk.Damage, fmt.Errorf("%w; recover another node, or restore the data directory", errNoCatalog))...)
+	}
 	state, term, err := consensus.Replay(disk)
 	if err != nil {
 		return survivor, err
@@ -40,6 +43,10 @@ func Recover(path string, dryRun bool) (survivor Survivor, err error) {
 	}
 	if dryRun {
 		return survivor, nil
+	}
+	// Damaged files take no change until they have been written anew.
+	if err := disk.Open(true); err != nil {
+		return survivor, err
 	}
 	return survivor, consensus.Recover(disk, directory.Node)
 }

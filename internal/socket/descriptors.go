@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"fmt"
 	"log/slog"
 	"math"
 	"net"
@@ -33,10 +34,25 @@ func (d *Descriptors) Limit(listener net.Listener, claim Claim) net.Listener {
 	return &limited{listener, d, claim}
 }
 
-func (c Claim) room() int64 {
+// minDescriptors leaves a reserve that holds the node's own files, and room for some clients.
+const minDescriptors = 64
+
+// CheckDescriptors refuses a limit under which a node would wait for ever to open its own files.
+func CheckDescriptors() error {
+	if all := descriptorLimit(); all < minDescriptors {
+		return fmt.Errorf("the limit on open files is %d, and a node needs at least %d; raise it with `ulimit -n`, or LimitNOFILE under systemd", all, minDescriptors)
+	}
+	return nil
+}
+
+func descriptorLimit() int64 {
 	limit := syscall.Rlimit{Cur: math.MaxInt32}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // without one there is no limit to keep to
-	all := int64(min(limit.Cur, math.MaxInt32))
+	return int64(min(limit.Cur, math.MaxInt32))
+}
+
+func (c Claim) room() int64 {
+	all := descriptorLimit()
 	reserve := min(max(all/8, 32), 1024, all/3)
 	return all - reserve*int64(c)/4
 }

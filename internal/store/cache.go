@@ -89,6 +89,7 @@ func (c *Copy) load(l *lane, id message.ID) {
 		switch {
 		case g.gone:
 		case errors.Is(err, ErrDamaged):
+			c.noteDamaged(g, message.Range{First: id, End: intact.id})
 			if g.resume, g.sealed = intact, true; intact.id > id {
 				s.observer.Damaged(c.queue, message.Range{First: id, End: intact.id}, err)
 			}

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/ident"
@@ -15,12 +17,18 @@ type sparseSegment struct {
 
 // findSparse lists the segments that are at least half dead and have not
 // changed since the last sweep; one that is being consumed will go by itself.
-// It reports whether another sweep might find more.
+// It also lists the damaged ones, and reports whether another sweep might find more.
 func (s *Store) findSparse() (again bool) {
 	for _, c := range s.copiesWhere(func(c *Copy) bool { return c.unswept }) {
 		c.unswept = false
 		for _, l := range c.lanes {
 			for _, g := range l.segments {
+				if g.damaged {
+					if !slices.ContainsFunc(g.lost.Ranges(), c.live.Overlaps) {
+						s.sweeper.sparse = append(s.sweeper.sparse, sparseSegment{c, l, g})
+					}
+					continue
+				}
 				live := c.live.CountWithin(g.ids)
 				if 2*live > g.stored || g.length <= int64(s.options.Block) {
 					continue
@@ -51,10 +59,9 @@ func (s *Store) compactNext() {
 	}
 	g := s.newSegment()
 	g.ids, g.stored, g.sealed, old.busy = old.ids, live.Len(), true, true
-	read := segmentRead{number: old.number, length: old.length, size: old.length, id: live.First()}
-	queue := c.queue
+	from, queue := segment{number: old.number, length: old.length, ids: old.ids}, c.queue
 	s.runJob(func() (err error) {
-		g.length, err = rewrite(s.options.Directory, read, queue, g.number, &live)
+		g.length, err = rewrite(s.options.Directory, &from, queue, g.number, &live)
 		return err
 	}, func(failed bool) {
 		if old.busy = false; failed || !c.live.Overlaps(old.ids) {
@@ -72,21 +79,29 @@ func (s *Store) compactNext() {
 	})
 }
 
-func rewrite(directory disk.Directory, read segmentRead, queue ident.Queue, number uint64, live *message.Set) (int64, error) {
-	blocks, data, _, err := read.run(directory)
-	defer buffer.Put(data)
+// rewrite passes over damage, and fails if that has taken a live message.
+func rewrite(directory disk.Directory, from *segment, queue ident.Queue, number uint64, live *message.Set) (int64, error) {
+	data, err := readSegment(directory, from.number, from.length)
 	if err != nil {
 		return 0, err
 	}
 	out, count := appendSegmentHeader(nil, queue), 0
 	defer func() { buffer.Put(out) }()
-	for i := range blocks {
-		for ids, messages := range blocks[i].runs(live) {
+	for offset, left := int64(segmentHeaderSize), from.ids; ; {
+		place, size := findBlockIn(data, from.number, offset, left)
+		if size == 0 {
+			break
+		}
+		offset = place.offset + size
+		b := block{data: data[place.offset+blockHeaderSize : offset]}
+		_, b.ids = parseBlockHeader(data[place.offset:])
+		for ids, messages := range b.runs(live) {
 			out, count = appendBlock(out, number, ids, messages), count+ids.Len()
 		}
+		left.First = b.ids.End
 	}
 	if count != live.Len() {
-		return 0, damage(directory.Path(fileName(segmentPrefix, read.number)), "%d of its %d live messages are intact", count, live.Len())
+		return 0, damage(directory.Path(fileName(segmentPrefix, from.number)), "%d of its %d live messages are intact", count, live.Len())
 	}
 	return int64(len(out)), writeSegment(directory, number, 0, out)
 }

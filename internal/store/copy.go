@@ -87,6 +87,22 @@ func (c *Copy) Synced() replica.Index {
 // Live is the set of messages that final entries have added and not removed. It is read-only.
 func (c *Copy) Live() *message.Set { return &c.live }
 
+// Held counts the messages that would be live if every entry were final. A restart forgets that the last ones are.
+func (c *Copy) Held() int {
+	held := c.live.Clone()
+	for entry := range c.Pending() {
+		if entry.Kind == replica.Publish {
+			for ids := range entry.Ranges() {
+				held.Add(ids)
+			}
+		}
+		if entry.Kind == replica.Publish || entry.Kind == replica.Settle {
+			held.RemoveAll(&entry.Subjects)
+		}
+	}
+	return held.Len()
+}
+
 // Journaled reports whether a live message would come through a crash, or is about to be written down.
 func (c *Copy) Journaled(id message.ID) bool {
 	return c.securing > 0 || c.journaled.Overlaps(message.One(id))

@@ -47,6 +47,17 @@ func (c *Copy) lose(ids *message.Set, err error) {
 		"queue_id", uint64(c.queue), "messages", before-c.live.Len(), "error", err)
 }
 
+// noteDamaged has a sweep mend a segment.
+func (c *Copy) noteDamaged(g *segment, lost ...message.Range) {
+	for _, ids := range lost {
+		if ids.First < ids.End {
+			g.lost.Add(ids)
+		}
+	}
+	g.damaged, c.unswept = true, true
+	c.store.sweeper.timer.Start(sweepInterval)
+}
+
 // noteUnreadable logs an error once. If it is the device's, another copy may do better.
 func (s *Store) noteUnreadable(c *Copy, err error) {
 	if err.Error() != s.cache.failure {

@@ -47,12 +47,13 @@ type batch struct {
 }
 
 // The journal lays records out in batches and files. The next batch forms
-// while the worker syncs the last, with no timer.
+// while the worker syncs the last, with no timer unless the disk is full.
 type journal struct {
 	store  *Store
 	worker loop.Worker
 	files  *journalFiles // the worker's
 	flush  *loop.Task
+	gather *loop.Timer
 
 	// The files from oldest to newest are needed; end is where the newest's last batch ends.
 	oldest, newest uint64
@@ -145,7 +146,14 @@ func (j *journal) write() {
 	if j.writing || len(j.batches) == 0 {
 		return
 	}
-	j.writing, j.writingSince = true, j.store.loop.Now()
+	now := j.store.loop.Now()
+	if j.store.inLastFile() {
+		if left := j.gatherTime() - now.Sub(j.writingSince); left > 0 {
+			j.gather.Start(left)
+			return
+		}
+	}
+	j.writing, j.writingSince = true, now
 	b := j.batches[0]
 	size := len(b.data)
 	j.run(func() error { return j.files.write(b) }, func() {

@@ -22,6 +22,11 @@ type fileHeader struct {
 	Salt        uint64
 }
 
+// The end mark follows the header's checksum. It is where the synced batches ended at the last clean stop, with a checksum of its own.
+var endMarkOffset = binary.Size(fileHeader{}) + 4
+
+const endMarkSize = 12
+
 // A batch starts with its length, the checksum of its records, and the
 // checksum of those two, seeded with the salt, the file's number and the offset.
 const batchHeaderSize = 12
@@ -37,10 +42,10 @@ type journalFiles struct {
 	current   disk.File
 	header    fileHeader
 	written   int64 // how far current has ever been written
-	hasSpare  bool
+	synced    int64 // where its synced batches end
 	proof     []byte
-	// reserveSpent is also read by the loop.
-	reserveSpent atomic.Bool
+	// These are also read by the loop.
+	hasSpare, reserveSpent atomic.Bool
 }
 
 // write may be repeated after an error that is disk.Passing.
@@ -67,10 +72,20 @@ func (f *journalFiles) write(b *batch) error {
 	if err := disk.Synced(f.current); err != nil {
 		return err
 	}
+	f.synced = end
 	// The next batch overwrites this one. Until then it shows that the last was whole, so that damage there cannot pass for a torn write.
 	f.proof = f.header.finishBatch(appendRecord(append(f.proof[:0], zeros[:batchHeaderSize]...), recordFlushed, []byte{0}, nil), end)
 	_, err := f.current.WriteAt(f.proof, end)
 	return err
+}
+
+// markEnd keeps the end away from the last batches, since one stroke can wipe those together with their proof.
+func (f *journalFiles) markEnd() error {
+	mark := order.AppendUint64(nil, uint64(f.synced))
+	if _, err := f.current.WriteAt(order.AppendUint32(mark, checksum(mark, f.header.Salt, f.header.Number)), int64(endMarkOffset)); err != nil {
+		return err
+	}
+	return disk.Synced(f.current)
 }
 
 // finishBatch fills in a batch's header and pads it to whole pages, so that no
@@ -86,24 +101,30 @@ func (h *fileHeader) finishBatch(data []byte, offset int64) []byte {
 // whole and synced, so a short journal file is always damage.
 func (f *journalFiles) open(header fileHeader) error {
 	open, written := f.directory.Create, int64(0)
-	if f.hasSpare {
+	if f.hasSpare.Load() {
 		open, written = f.directory.Open, header.Size
 	}
 	file, err := open(spareName)
 	if err != nil {
 		return err
 	}
-	if err := f.install(file, header); err != nil {
+	if err := f.install(file, header); disk.Full(err) {
+		// Part of a file is of no use, and would keep the last free space.
+		f.hasSpare.Store(false)
+		return errors.Join(err, file.Close(), f.directory.Remove(spareName))
+	} else if err != nil {
 		return errors.Join(err, file.Close())
 	}
 	previous, previousHeader := f.current, f.header
-	f.current, f.header, f.written, f.hasSpare = file, header, written, false
-	if previous == nil {
+	f.current, f.header, f.written, f.synced = file, header, written, 0
+	if f.hasSpare.Store(false); previous == nil {
 		return nil
 	}
 	// The seal lets recovery notice that the newest file is missing.
 	seal := appendRecord(make([]byte, batchHeaderSize), recordSealed, []byte{0}, nil)
-	_, err = previous.WriteAt(previousHeader.finishBatch(seal, header.PreviousEnd), header.PreviousEnd)
+	if _, err = previous.WriteAt(previousHeader.finishBatch(seal, header.PreviousEnd), header.PreviousEnd); disk.Full(err) {
+		err = nil // behind a full file it needs new space, and is not worth stopping for
+	}
 	return errors.Join(err, previous.Close())
 }
 
@@ -130,18 +151,17 @@ func (f *journalFiles) install(file disk.File, header fileHeader) error {
 // recycle keeps a retired file as the spare. Recovery ignores retired files, so this needs no sync.
 func (f *journalFiles) recycle(number uint64) error {
 	name := fileName(journalPrefix, number)
-	if f.hasSpare {
+	if f.hasSpare.Load() {
 		return ignoreMissing(f.directory.Remove(name))
 	}
 	err := f.directory.Rename(name, spareName)
-	f.hasSpare = err == nil
+	f.hasSpare.Store(err == nil)
 	return ignoreMissing(err) // recovery has reported a missing file
 }
 
 func (f *journalFiles) removeSpare() error {
-	if !f.hasSpare {
+	if !f.hasSpare.Swap(false) {
 		return nil
 	}
-	f.hasSpare = false
 	return f.directory.Remove(spareName)
 }

@@ -113,9 +113,24 @@ func (m *journalImage) records(end int64) (records []record, offset int64, err e
 	return records, offset, err
 }
 
+// markedEnd is 0 if the node never stopped cleanly in this file.
+func (m *journalImage) markedEnd() int64 {
+	if len(m.data) < endMarkOffset+endMarkSize {
+		return 0
+	}
+	mark := m.data[endMarkOffset:]
+	if order.Uint32(mark[8:]) != checksum(mark[:8], m.Salt, m.Number) {
+		return 0
+	}
+	return int64(order.Uint64(mark))
+}
+
 // isTail tells a torn write from damage. A batch is written only when all
 // before it is synced, so any later batch proves that this one was whole.
 func (m *journalImage) isTail(offset int64) bool {
+	if offset < m.markedEnd() {
+		return false
+	}
 	for offset += m.Alignment; offset < int64(len(m.data)); offset += m.Alignment {
 		if m.startsBatch(offset) {
 			return false

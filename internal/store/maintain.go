@@ -55,11 +55,12 @@ func (s *Store) maintain() {
 		return
 	}
 	switch surplus := s.surplusFiles(); {
+	case s.inLastFile() && !s.roomToSpill() && s.journal.oldest < s.journal.newest && s.canCarryOldest():
+		s.checkpoint(s.holders(s.journal.oldest), s.journal.oldest, false, s.journal.retireOldest)
 	case len(s.securing) > 0 && surplus <= maxSurplusFiles:
 		s.secure()
-	case surplus > keptFiles, surplus > 0 && (s.sweeper.idle || s.pressure == DiskLow):
-		s.retire()
-	case s.memory > s.options.Memory:
+	case (surplus > keptFiles || surplus > 0 && (s.sweeper.idle || s.pressure == DiskLow)) && s.retire():
+	case s.memory > s.options.Memory && s.roomToSpill():
 		s.relieveMemory()
 	case len(s.sweeper.sparse) > 0:
 		s.compactNext()
@@ -104,9 +105,10 @@ func (s *Store) relieveMemory() {
 
 // retire takes one step towards giving up the oldest journal file: it spills
 // what is too much to carry forward, or else writes the checkpoints.
-func (s *Store) retire() {
+// It reports false if the disk has no room for that step.
+func (s *Store) retire() bool {
 	file := s.journal.oldest
-	holders := s.copiesWhere(func(c *Copy) bool { return c.since != 0 && c.since <= file })
+	holders := s.holders(file)
 	job := spillJob{store: s}
 	allowance := int(s.options.JournalFile / 8)
 	for _, c := range holders {
@@ -117,16 +119,24 @@ func (s *Store) retire() {
 			blocks, bytes := c.remainder(l, file)
 			if bytes <= min(s.options.Block/4, allowance) {
 				allowance -= bytes
-			} else {
+			} else if s.roomToSpill() {
 				job.add(c, l, blocks)
+			} else {
+				return false
 			}
 		}
 	}
 	if len(job.writes) > 0 {
 		job.run()
-		return
+	} else {
+		s.checkpoint(holders, file, false, s.journal.retireOldest)
 	}
-	s.checkpoint(holders, file, false, s.journal.retireOldest)
+	return true
+}
+
+// holders returns the copies that need a journal file.
+func (s *Store) holders(file uint64) []*Copy {
+	return s.copiesWhere(func(c *Copy) bool { return c.since != 0 && c.since <= file })
 }
 
 // remainder returns how many bytes of live messages depend on a journal file,

@@ -34,15 +34,18 @@ type rig struct {
 
 func recoverRig(t *testing.T, seed uint64, directory *disk.Memory, fresh bool) (*rig, error) {
 	t.Helper()
+	return recoverRigWith(t, seed, directory, Options{Sizes: tinySizes, Directory: directory, Fresh: fresh})
+}
+
+func recoverRigWith(t *testing.T, seed uint64, directory *disk.Memory, options Options) (*rig, error) {
+	t.Helper()
 	r := &rig{t: t, simulation: loop.NewSimulation(seed), disk: directory, onSynced: func(ident.Queue) {}}
 	r.loop = r.simulation.NewLoop()
 	var err error
 	r.loop.Do(func() {
-		r.store, err = Recover(r.loop.Loop, Options{
-			Sizes: tinySizes, Directory: directory, Fresh: fresh, Salt: 7, FreeLimit: 1000,
-			Log: slog.New(slog.NewTextHandler(&r.log, nil)), Fatal: func(err error) { r.fatal = err },
-		})
-		if err == nil {
+		options.Salt, options.FreeLimit = 7, 1000
+		options.Log, options.Fatal = slog.New(slog.NewTextHandler(&r.log, nil)), func(err error) { r.fatal = err }
+		if r.store, err = Recover(r.loop.Loop, options); err == nil {
 			r.store.Start(r)
 		}
 	})
@@ -96,6 +99,16 @@ func (r *rig) publish(queue ident.Queue, count, padding int) {
 		r.append(queue, replica.Entry{Kind: replica.Publish, Safe: true, IDs: message.One(id), Messages: content(queue, id, 1, padding)})
 		r.simulation.Run(2 * time.Millisecond)
 	}
+}
+
+// publishAtOnce makes one entry of the messages.
+func (r *rig) publishAtOnce(queue ident.Queue, count, padding int) {
+	first := r.store.Copy(queue).NextID(0)
+	entry := replica.Entry{Kind: replica.Publish, Safe: true, IDs: message.Range{First: first, End: first + message.ID(count)}}
+	for id := first; id < entry.IDs.End; id++ {
+		entry.Messages = append(entry.Messages, content(queue, id, 1, padding)...)
+	}
+	r.append(queue, entry)
 }
 
 func (r *rig) settle(queue ident.Queue, first, end message.ID) {

@@ -50,7 +50,8 @@ func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers 
 		return nil, nil, nil, err
 	}
 	j = &journal{store: s, worker: l.NewWorker(), files: &journalFiles{directory: options.Directory}, oldest: 1}
-	j.flush = l.NewTask(j.write)
+	j.flush, j.gather = l.NewTask(j.write), l.NewTimer(j.write)
+	j.files.hasSpare.Store(slices.Contains(names, spareName))
 	for _, name := range names {
 		if number, ok := fileNumber(journalPrefix, name); ok {
 			if j.newest == 0 {
@@ -276,9 +277,9 @@ func (s *Store) checkSegment(g *segment) error {
 	return err
 }
 
-// resume begins a new file, so that nothing is ever appended behind a torn
-// write. It first syncs what was replayed: after kill -9 that may have been
-// only in the page cache.
+// resume begins a new file if the disk has room, so that the old ones retire.
+// It first syncs what was replayed: after kill -9 that may have been only in
+// the page cache.
 func (j *journal) resume() (err error) {
 	if j.files.header.Number != 0 {
 		if j.files.current, err = j.files.directory.Open(fileName(journalPrefix, j.newest)); err != nil {
@@ -288,10 +289,14 @@ func (j *journal) resume() (err error) {
 			return errors.Join(err, j.files.current.Close())
 		}
 	}
-	j.newest++
 	header := j.nextHeader(j.end)
-	j.end = header.Alignment
-	return j.files.openOrSpend(*header)
+	header.Number++
+	if err = j.files.openOrSpend(*header); disk.Full(err) && j.canContinue() {
+		j.files.written, j.files.synced = j.end, j.end
+		return nil
+	}
+	j.newest, j.end = header.Number, header.Alignment
+	return err
 }
 
 func (s *Store) removeLeftovers(names []string, needed map[uint64]bool) error {

@@ -55,7 +55,7 @@ func (f *journalFiles) openOrSpend(header fileHeader) error {
 	if renameErr := f.directory.Rename(reserveName, spareName); renameErr != nil {
 		return errors.Join(err, ignoreMissing(renameErr))
 	}
-	f.hasSpare = true
+	f.hasSpare.Store(true)
 	f.reserveSpent.Store(true)
 	return f.open(header)
 }

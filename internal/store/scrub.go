@@ -79,6 +79,7 @@ func (c *Copy) noteScrubbed(g *segment, lost []message.Range, err error) {
 		s.noteUnreadable(c, err)
 		return
 	}
+	c.noteDamaged(g, lost...)
 	if lost = slices.DeleteFunc(lost, func(ids message.Range) bool { return !c.live.Overlaps(ids) }); len(lost) == 0 {
 		s.options.Log.Warn("a segment is damaged where it holds no live message", "queue_id", uint64(c.queue), "error", err)
 	}

@@ -51,3 +51,29 @@ func TestScrubKeepsToItsRate(t *testing.T) {
 		t.Errorf("the last segment was read after %v, want about %v", took, least)
 	}
 }
+
+func TestDamagedSegmentIsRewrittenOnceItsLossIsGivenUp(t *testing.T) {
+	for _, offset := range []int64{0, 18, 60} {
+		for _, scrubbed := range []bool{true, false} {
+			r := backlog(t)
+			r.simulation.Run(time.Minute)
+			if err := flipByte(r.files(segmentPrefix)[0], offset, r.disk); err != nil {
+				t.Fatal(err)
+			}
+			if scrubbed {
+				r.loop.Do(r.store.Reported)
+			} else {
+				r.intact()
+			}
+			r.simulation.Run(time.Minute)
+			for _, ids := range r.damaged.Ranges() {
+				r.settle(1, ids.First, ids.End)
+			}
+			r.simulation.Run(time.Minute)
+			live := r.store.Copy(1).Live().Len()
+			if checked, err := Check(r.disk, 7); err != nil || len(checked.Findings) > 0 || checked.Messages != live || r.intact() != live {
+				t.Errorf("offset %d, scrubbed %v: %+v and %v, with %d live", offset, scrubbed, checked, err, live)
+			}
+		}
+	}
+}

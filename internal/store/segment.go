@@ -24,6 +24,9 @@ type segment struct {
 	sealed bool // it takes no more blocks
 	busy   bool // the writer is working on it
 	gone   bool
+	// A damaged segment is rewritten once its lost messages have been given up.
+	damaged bool
+	lost    message.Set
 	// resume is where the last read ended, so that reading in order needs no index.
 	resume      blockPlace
 	liveAtSweep int

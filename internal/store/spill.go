@@ -56,6 +56,7 @@ func (j *spillJob) add(c *Copy, l *lane, blocks int) {
 
 func (j *spillJob) run() {
 	s := j.store
+	s.diskFree = max(s.diskFree-int64(j.bytes), 0) // the next job may be chosen before the disk has been asked
 	s.runJob(func() error {
 		for _, w := range j.writes {
 			// A segment's number never changes, so the worker may read it.

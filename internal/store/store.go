@@ -200,13 +200,10 @@ func (s *Store) move(from, to ident.Queue) {
 	c.queue, s.copies[to] = to, c
 }
 
-// Flush calls done once everything appended so far is synced. A batch then
-// follows the last entry, so damage to that entry cannot pass for a torn write.
+// Flush calls done once everything appended so far is synced, and the journal's
+// end is on record, so that no loss before it can pass for a torn write.
 func (s *Store) Flush(done func()) {
-	s.journal.afterSync(func() {
-		s.journal.append(recordFlushed, s.begin(0), nil)
-		s.journal.afterSync(done)
-	})
+	s.journal.afterSync(func() { s.journal.run(s.journal.files.markEnd, done) })
 }
 
 // Close releases the open journal file. The loop must have stopped.
@@ -238,10 +235,10 @@ func (s *Store) checkDisk() {
 
 func (s *Store) updatePressure() {
 	pressure := Relaxed
-	switch {
-	case s.diskFree < s.options.FreeLimit || s.journal.failing || s.journal.files.reserveSpent.Load():
+	switch needsSpill := s.memory > 2*s.options.Memory || s.surplusFiles() > maxSurplusFiles; {
+	case s.diskFree < s.options.FreeLimit || s.journal.failing || s.journal.files.reserveSpent.Load(), needsSpill && !s.roomToSpill():
 		pressure = DiskLow
-	case s.memory > 2*s.options.Memory, s.journal.unsynced > s.options.Memory, s.surplusFiles() > maxSurplusFiles:
+	case needsSpill, s.journal.unsynced > s.options.Memory:
 		pressure = Behind
 	}
 	if pressure != s.pressure {

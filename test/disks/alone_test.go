@@ -1,7 +1,9 @@
 package disks_test
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -161,4 +163,54 @@ func TestQueueThatTheCatalogHasLostIsSetAsideAndCounted(t *testing.T) {
 	declareOn(t, node, "next", 1)
 	channel.ExpectContents("next")
 	channel.ExpectReady("plain", published-acked)
+}
+
+func TestNodeThatHasLostBothIdentityFilesSaysSo(t *testing.T) {
+	t.Parallel()
+	node := unpack(t, samplePath(currentFormat))
+	for _, path := range files(t, node, "node.*") {
+		harness.Check(t, os.Remove(path))
+	}
+	expectCheck(t, node, 1, "…both node.json and node.mirror are missing; restore…")
+	expectRefusal(t, node, "both node.json and node.mirror are missing; restore")
+}
+
+func TestMessagesThatAreNotYetFinalAreCountedWhenSetAside(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 2, noRepair...)
+	node := cluster.Node("n1")
+	declareOn(t, node, "latest", 2)
+	client.Open(t, node.URL()).Send("", "latest", "0", "1", "2")
+	harness.KillAll(cluster.Nodes...)
+	cutCatalogs(t, node, `"latest"`)
+	output, status := node.Command("cluster", "recover", "--data-dir", node.DataDirectory)
+	harness.Equal(t, "status of "+output, status, 0)
+	node.Start()
+	node.AwaitLog("level=ERROR", "set aside", "messages=3")
+}
+
+func TestJournalThatLosesItsTailAfterACleanStopIsDamaged(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	declareOn(t, node, orders, 1)
+	client.Open(t, node.URL()).Send("", orders, client.Label(0), client.Label(1))
+	node.Stop()
+	path := files(t, node, journal.pattern)[0]
+	data := read(t, path)
+	clear(data[bytes.Index(data, []byte(client.Label(1)))/journal.alignment*journal.alignment:])
+	harness.Check(t, os.WriteFile(path, data, 0o600))
+
+	expectCheck(t, node, 1, "…"+path+"…")
+	node.Start()
+	node.AwaitLog("level=ERROR", "may have lost messages", path)
+	node.AwaitSamples("/metrics", harness.Samples{lossMetric: 1})
+}
+
+func TestNodeRefusesToStartWithTooFewDescriptors(t *testing.T) {
+	t.Parallel()
+	node := harness.NewNode(t, "n1")
+	node.Wrapper = []string{"sh", "-c", `ulimit -n 20 && exec "$@"`, "sh"}
+	node.Launch()
+	harness.Equal(t, "exit status", node.AwaitExit(), 1)
+	node.AwaitLog("limit on open files is 20", "at least 64")
 }

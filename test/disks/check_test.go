@@ -60,3 +60,15 @@ func TestCheckMakesNoDirectory(t *testing.T) {
 		harness.Check(t, os.MkdirAll(node.DataDirectory, 0o700))
 	}
 }
+
+func TestCheckSaysThatANodeWillRefuseToStart(t *testing.T) {
+	t.Parallel()
+	for pattern, cause := range map[string]string{journal.pattern: "no journal files", "messages": "messages", "catalog.*": "nothing is left of the catalog"} {
+		node := unpack(t, samplePath(currentFormat))
+		for _, path := range files(t, node, pattern) {
+			harness.Check(t, os.RemoveAll(path))
+		}
+		expectCheck(t, node, 1, "…"+cause+"…will refuse to start; restore…")
+		expectRefusal(t, node, cause)
+	}
+}

@@ -125,6 +125,78 @@ func TestNodeRestartsOnAFullDiskAndServesItsConsumers(t *testing.T) {
 	consume(t, node, 0, 1)
 }
 
+// startFull leaves a backlog in the journal alone, on a disk with nothing free.
+func startFull(t *testing.T, bodies []string) (*harness.Node, volume) {
+	t.Helper()
+	node, disk, publisher := startOnVolume(t, 128, "32MiB")
+	publisher.channel.ExpectAcks(publisher.channel.Post("", orders, bodies...))
+	publisher.channel.Connection.Finish()
+	disk.fill()
+	return node, disk
+}
+
+func TestNodeRestartsAgainAndAgainOnADiskThatAnotherProgramKeepsFull(t *testing.T) {
+	t.Parallel()
+	bodies := client.Large(3000, 9000)
+	node, disk := startFull(t, bodies)
+	for _, body := range bodies[:4] {
+		node.Stop()
+		disk.fill()
+		node.Start()
+		disk.fill()
+		channel := client.Open(t, node.URL())
+		harness.Check(t, channel.Take(orders, body).Ack(false))
+		harness.Check(t, channel.Close())
+		channel.Connection.Finish()
+	}
+	client.Open(t, node.URL()).Subscribe(orders).Expect(bodies[4:]...)
+}
+
+func TestStopDoesNotWaitForAJournalThatHasNoRoom(t *testing.T) {
+	t.Parallel()
+	node, disk, publisher := startOnVolume(t, 128, "32MiB")
+	declareOn(t, node, "small", 1)
+	bodies, channel := client.Numbers(0, 5000), publisher.channel.Connection.Transact()
+	for _, body := range bodies {
+		harness.Check(t, channel.Publish("", "small", false, false, client.Persistent(body)))
+	}
+	harness.Check(t, channel.TxCommit())
+	// Most of the journal's file, so that the acks reach its end.
+	for number := range 56 {
+		publisher.channel.Send("", orders, large(number))
+	}
+	deliveries := publisher.channel.Subscribe("small").Expect(bodies...)
+	harness.Check(t, os.Remove(files(t, node, "messages/reserve")[0]))
+	free := disk.fill()
+	for _, delivery := range deliveries {
+		harness.Check(t, delivery.Ack(false))
+		channel.Prefetch(1) // a round trip, which keeps the acks apart
+	}
+	node.AwaitLog("cannot write the journal")
+
+	harness.Check(t, syscall.Kill(node.Pid(), syscall.SIGTERM))
+	harness.Equal(t, "exit status", node.AwaitExit(), 1)
+	node.AwaitLog("the disk is full", "nothing confirmed is lost")
+	node.Launch()
+	harness.Equal(t, "exit status", node.AwaitExit(), 1)
+	node.AwaitLog("is full; free 20 MiB")
+	free()
+	node.Start()
+	consume(t, node, 0, 56)
+}
+
+func TestStartOnAFullDiskSaysHowMuchToFree(t *testing.T) {
+	t.Parallel()
+	node := harness.NewNode(t, "n1")
+	disk := newVolume(t, node, 21)
+	free := disk.fill()
+	node.Launch()
+	harness.Equal(t, "exit status", node.AwaitExit(), 1)
+	node.AwaitLog("is full; free 20 MiB")
+	free()
+	node.Start()
+}
+
 func TestPublishersAreUnblockedWhenTheFullNodeDies(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
