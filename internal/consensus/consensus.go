@@ -76,6 +76,7 @@ type Consensus struct {
 	contacts  map[ident.Node]*contact
 	leases    leases
 	proposals proposals
+	rounds    rounds
 	takeover  takeover
 	scratch   []byte
 }
@@ -85,6 +86,7 @@ func Open(l *loop.Loop, options Options) (*Consensus, error) {
 	c := &Consensus{options: options, loop: l, catalog: options.Catalog, contacts: map[ident.Node]*contact{}}
 	c.step, c.watched, c.ticker = l.NewTask(c.drain), l.NewTask(options.Watched), l.NewTimer(c.tick)
 	c.proposals.flush, c.takeover.timer = l.NewTask(c.sendProposals), l.NewTimer(c.campaign)
+	c.rounds.review, c.rounds.overdue = l.NewTask(c.reviewRound), l.NewTimer(c.beginRound)
 	c.heartbeatTicks = uint64(min(max(options.SuspectAfter/5/Tick, minHeartbeatTicks), maxHeartbeatTicks))
 	c.leases = newLeases(l.Now(), options.Random.Uint64())
 	if err := c.load(); err != nil {
@@ -163,7 +165,7 @@ func (c *Consensus) noteLeader() {
 			level = slog.LevelDebug
 		}
 		c.options.Log.Log(context.Background(), level, "the catalog has a new leader", "leader", c.catalog.Name(leader), "term", term)
-		c.resendProposals()
+		c.sendAll()
 		c.reportProgress(leader)
 	}
 }

@@ -68,6 +68,10 @@ func (i inbound) Received(from ident.Node, frame []byte) error {
 		if i.forgotten(message) || i.abstains(message) {
 			return nil
 		}
+		if message.GetType() == pb.MsgProp {
+			i.gather(message.GetEntries()...)
+			return nil
+		}
 		_ = i.raft.Step(message) // it refuses what is stale, or has no leader to go to
 		i.step.Schedule()
 	case frameProgress:

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	pb "go.etcd.io/raft/v3/raftpb"
+
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
@@ -77,34 +79,23 @@ func (c *Consensus) enqueue(p *proposal) {
 	c.proposals.flush.Schedule()
 }
 
-func (c *Consensus) propose(batch *catalog.Batch) {
-	_ = c.raft.Propose(batch.Encode()) // any proposal may be lost, so all are repeated
-	c.step.Schedule()
+func (c *Consensus) propose(batch *catalog.Batch) { c.gather(&pb.Entry{Data: batch.Encode()}) }
+
+// sendProposals lets commands gather while earlier ones are under way.
+func (c *Consensus) sendProposals() {
+	if p := &c.proposals; len(p.numbered) == 0 {
+		c.sendAll()
+	}
 }
 
-func (c *Consensus) sendProposals() {
+func (c *Consensus) sendAll() {
 	p := &c.proposals
 	if c.leader == 0 || p.boot == 0 {
 		return
 	}
-	from := len(p.numbered)
-	if from == 0 {
-		p.progressAt = c.loop.Now()
-	}
-	p.numbered, p.unsent = append(p.numbered, p.unsent...), nil
-	c.sendFrom(from)
-}
-
-func (c *Consensus) resendProposals() {
-	c.proposals.progressAt = c.loop.Now()
-	c.sendFrom(0)
-	c.proposals.flush.Schedule()
-}
-
-func (c *Consensus) sendFrom(from int) {
-	p := &c.proposals
-	first := p.decided + 1 + uint64(from)
-	for chunk := range slices.Chunk(p.numbered[from:], maxBatchCommands) {
+	p.numbered, p.unsent, p.progressAt = append(p.numbered, p.unsent...), nil, c.loop.Now()
+	first := p.decided + 1
+	for chunk := range slices.Chunk(p.numbered, maxBatchCommands) {
 		batch := &catalog.Batch{Node: c.options.Node, Boot: p.boot, First: first}
 		for _, each := range chunk {
 			batch.Commands = append(batch.Commands, each.command)
@@ -145,7 +136,7 @@ func (c *Consensus) retryProposals() {
 		}
 	}
 	if len(p.numbered) > 0 && c.leader != 0 && now.Sub(p.progressAt) > resendAfter {
-		c.resendProposals()
+		c.sendAll()
 	}
 	for _, each := range late {
 		each.answer(catalog.NoMajority)
@@ -183,6 +174,9 @@ func (c *Consensus) answerApplied() {
 		} else {
 			p.settling = append(p.settling, first)
 		}
+	}
+	if len(p.unsent) > 0 {
+		p.flush.Schedule()
 	}
 	c.answerSettled()
 }

@@ -39,6 +39,7 @@ func (c *Consensus) Role(node ident.Node) Role {
 // ProposeRole asks for one step of membership change. Raft drops it while another is under way.
 func (c *Consensus) ProposeRole(node ident.Node, role Role) {
 	kind := [...]pb.ConfChangeType{Outsider: pb.ConfChangeRemoveNode, Learner: pb.ConfChangeAddLearnerNode, Voter: pb.ConfChangeAddNode}[role]
+	c.beginRound()
 	_ = c.raft.ProposeConfChange(&pb.ConfChange{Type: &kind, NodeId: new(uint64(node))}) // the controller asks again
 	c.step.Schedule()
 }
@@ -67,6 +68,7 @@ func (c *Consensus) Resign() bool {
 	for _, id := range c.roles.GetVoters() {
 		node := ident.Node(id)
 		if contact := c.Contact(node); node != c.options.Node && !c.catalog.Member(node).Draining && !contact.Refused && !contact.Unfit && contact.Silence < electionTicks*Tick && c.CaughtUp(node) {
+			c.beginRound()
 			c.raft.TransferLeader(id)
 			c.step.Schedule()
 			return true

@@ -97,6 +97,9 @@ func (c *Consensus) store(message *pb.Message) {
 		w.needed = w.needed || message.GetTerm() != s.hardState.GetTerm() || message.GetVote() != s.hardState.GetVote()
 		s.hardState = &pb.HardState{Term: message.Term, Vote: message.Vote, Commit: message.Commit}
 	}
+	if n := len(w.Entries); n > 0 {
+		c.rounds.end = catalog.Index(w.Entries[n-1].GetIndex())
+	}
 	w.HardState = s.hardState
 	s.queued = append(s.queued, w)
 	c.write()

@@ -71,6 +71,7 @@ func (c *Consensus) settle() bool {
 		return false
 	}
 	c.grantLeases()
+	c.rounds.review.Schedule()
 	c.answerSettled()
 	c.watched.Schedule()
 	return true

@@ -129,6 +129,10 @@ func (l *Line) attach() {
 		}
 	}
 	l.request(&request)
+	// A question that changes nothing need not wait for the answer. An owner that is not ready drops it, and is asked again.
+	if len(l.calls) > 0 && l.calls[0].request.Kind == protocol.Status && len(l.stream.batches) == 0 && l.settled() {
+		l.request(&l.calls[0].request)
+	}
 }
 
 // detach forgets what was sent, so that it is sent again.

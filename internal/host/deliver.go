@@ -51,12 +51,17 @@ func (o *owner) Read(id message.ID) (message.Message, bool) { return o.copy.Read
 
 // Deliver implements queue.Output.
 func (o *owner) Deliver(consumer *queue.Consumer, delivery queue.Delivery) {
-	r := &o.host.run
+	r, m := &o.host.run, counted(delivery)
+	if len(m) >= maxRunSize {
+		o.sendRun()
+		o.attachmentOf(consumer).reply(protocol.Reply{Kind: protocol.Deliver, Number: consumer.ID, First: delivery.ID, Redelivered: delivery.Redelivered, Messages: m})
+		return
+	}
 	if r.consumer != consumer || r.ids.End != delivery.ID || r.redelivered != delivery.Redelivered || len(r.data) >= maxRunSize {
 		o.sendRun()
 		r.consumer, r.ids.First, r.redelivered = consumer, delivery.ID, delivery.Redelivered
 	}
-	r.ids.End, r.data = delivery.ID+1, buffer.Append(r.data, counted(delivery))
+	r.ids.End, r.data = delivery.ID+1, buffer.Append(r.data, m)
 }
 
 func (o *owner) sendRun() {
@@ -67,10 +72,7 @@ func (o *owner) sendRun() {
 	o.attachmentOf(r.consumer).reply(protocol.Reply{
 		Kind: protocol.Deliver, Number: r.consumer.ID, First: r.ids.First, Redelivered: r.redelivered, Messages: r.data,
 	})
-	if r.consumer, r.data = nil, r.data[:0]; cap(r.data) > 4*maxRunSize {
-		buffer.Put(r.data)
-		r.data = nil
-	}
+	r.consumer, r.data = nil, r.data[:0]
 }
 
 func (o *owner) attachmentOf(consumer *queue.Consumer) *attachment {

@@ -1,0 +1,48 @@
+package consensus
+
+import (
+	"time"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/loop"
+)
+
+// roundPatience keeps a slow node from holding up the commands that deal with it.
+const roundPatience = 2 * time.Millisecond
+
+// An append costs every node a sync and several messages, however little it carries. So the
+// leader appends in rounds: proposals gather until the last round has settled.
+type rounds struct {
+	gathered []*pb.Entry
+	// end is the last entry in this node's log.
+	end     catalog.Index
+	review  *loop.Task
+	overdue *loop.Timer
+}
+
+func (c *Consensus) gather(entries ...*pb.Entry) {
+	c.rounds.gathered = append(c.rounds.gathered, entries...)
+	c.rounds.review.Schedule()
+}
+
+func (c *Consensus) reviewRound() {
+	if r := &c.rounds; len(r.gathered) > 0 && c.Leading() && c.leases.settled < r.end {
+		r.overdue.Start(roundPatience)
+	} else {
+		c.beginRound()
+	}
+}
+
+// beginRound has a follower pass its proposals on to the leader.
+func (c *Consensus) beginRound() {
+	r := &c.rounds
+	if r.overdue.Stop(); len(r.gathered) == 0 {
+		return
+	}
+	// Any proposal may be lost, so all are repeated.
+	_ = c.raft.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(uint64(c.options.Node)), Entries: r.gathered})
+	r.gathered = nil
+	c.step.Schedule()
+}
