@@ -119,11 +119,11 @@ func (l *Line) answer(reply *protocol.Reply) {
 	})
 }
 
-// callOverdue does not count the time that a call spends behind publishes that a disk holds up.
+// callOverdue does not count the time that a call spends behind publishes that a disk holds up, or waiting for this node to have room.
 func (l *Line) callOverdue() bool {
 	s, now := &l.stream, l.courier.loop.Now()
 	for _, c := range l.calls {
-		if c.after > s.answered && (s.paused == protocol.DiskLow || s.paused == protocol.DiskBehind) {
+		if c.after > s.answered && (s.paused == protocol.DiskLow || s.paused == protocol.DiskBehind) || l.host.bulk >= protocol.BulkCredit {
 			c.deadline = now.Add(l.courier.options.OwnerTimeout)
 		}
 	}

@@ -41,7 +41,8 @@ type Courier struct {
 	// traffic outlasts the lines, and so a change of owner.
 	traffic map[ident.Queue]*meter.Traffic
 
-	announce *loop.Task
+	announce, room *loop.Task
+	glutted        bool
 
 	spare []*batch
 	head  []byte
@@ -53,7 +54,7 @@ func New(l *loop.Loop, options Options) *Courier {
 		options: options, loop: l, catalog: options.Catalog,
 		lines: map[ident.Queue]*Line{}, hosts: map[ident.Node]*remote{}, traffic: map[ident.Queue]*meter.Traffic{},
 	}
-	c.checker, c.announce = l.NewTimer(c.check), l.NewTask(c.sendSeen)
+	c.checker, c.announce, c.room = l.NewTimer(c.check), l.NewTask(c.sendSeen), l.NewTask(c.sendRoom)
 	return c
 }
 

@@ -29,6 +29,8 @@ type remote struct {
 	// waiting lines have batches and credit, and found the link full.
 	waiting []*Line
 	pace    *loop.Timer
+	// bulk is the link's credit for bulky messages that has yet to be given back.
+	bulk int
 }
 
 // admits reports whether a line may send a batch now. If not, it gets its turn later.
@@ -126,7 +128,7 @@ func (c *Courier) greet(r *remote) {
 
 func (c hosts) Closed(node ident.Node) {
 	r := c.host(node)
-	r.link = nil
+	r.link, r.bulk = nil, 0
 	r.patience.Reset(c.options.OwnerTimeout)
 	for _, line := range c.linesTo(r) {
 		line.detach()
@@ -135,10 +137,31 @@ func (c hosts) Closed(node ident.Node) {
 
 func (c hosts) Received(node ident.Node, frame []byte) error {
 	reply, err := protocol.ReadReply(frame)
+	if bulk := protocol.Bulk(reply.Messages); bulk > 0 {
+		c.host(node).bulk += bulk
+		c.room.Schedule()
+	}
 	if line := c.lines[reply.Queue]; err == nil && line != nil && line.record.Owner == node {
 		return line.receive(&reply)
 	}
 	return err
+}
+
+// SetGlutted says whether clients have so many bulky messages yet to read that the owners should send no more.
+func (c *Courier) SetGlutted(glutted bool) {
+	if c.glutted && !glutted {
+		c.room.Schedule()
+	}
+	c.glutted = glutted
+}
+
+func (c *Courier) sendRoom() {
+	for _, member := range c.catalog.Members() {
+		if r := c.hosts[member.ID]; r != nil && r.bulk > 0 && !c.glutted {
+			c.send(r, &protocol.Request{Kind: protocol.Room, Number: uint64(r.bulk)})
+			r.bulk = 0
+		}
+	}
 }
 
 func (c *Courier) send(r *remote, request *protocol.Request) {

@@ -29,6 +29,8 @@ type Line struct {
 	waitsFor *remote
 	// A dormant line has nothing to tell a new owner, and does not make it open its epoch.
 	dormant bool
+	// A probed line keeps its settles for the next owner, so that no message dies in the midst of a handover.
+	probed bool
 
 	stream        stream
 	calls         []*call
@@ -102,6 +104,8 @@ func (l *Line) request(request *protocol.Request) {
 func (l *Line) send() {
 	switch {
 	case l.ended || l.dormant || l.host.link == nil:
+	case l.probed:
+		l.sendBatches()
 	case l.attached:
 		if l.returned.Len()+l.requeued.Len() > 0 {
 			// A closing channel's messages must not go to its own consumers again.
@@ -137,7 +141,7 @@ func (l *Line) attach() {
 
 // detach forgets what was sent, so that it is sent again.
 func (l *Line) detach() {
-	l.token, l.attached = 0, false
+	l.token, l.attached, l.probed = 0, false, false
 	l.stream.rewind(0)
 	for _, call := range l.calls {
 		call.sent = false
@@ -196,12 +200,13 @@ func (l *Line) receive(reply *protocol.Reply) error {
 	case protocol.Paused:
 		l.pause(reply.Number, reply.Outcome)
 	case protocol.Resumed:
-		l.stream.paused = protocol.OK
+		l.stream.paused, l.probed = protocol.OK, false
 		l.host.release()
 		l.flush.Schedule()
 	case protocol.Settled:
 		l.settling = slices.DeleteFunc(l.settling, func(s settle) bool { return s.number <= reply.Number })
 	case protocol.Probe:
+		l.probed = true
 		l.request(&protocol.Request{Kind: protocol.Echo})
 	case protocol.Answer:
 		l.answer(reply)

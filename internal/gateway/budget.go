@@ -12,8 +12,10 @@ const (
 	// Over the budget, a connection may still hold an even share of it, within these bounds.
 	minShare, maxShare = 4 << 10, 256 << 10
 	budgetTick         = 50 * time.Millisecond
-	// silentPatience is how long a client may sit on part of a message while others wait for the room.
+	// silentPatience is how long a client may sit on part of a message, sent or received, while others wait for the room.
 	silentPatience = 10 * time.Second
+	// minProgress is the input that counts as going on with a message. Heartbeats do not.
+	minProgress = 16 << 10
 )
 
 // A budget bounds what all connections together hold of what they have sent: parts of
@@ -36,6 +38,8 @@ type budget struct {
 
 	// transactions is the bytes that await a commit, and output those that await a client.
 	transactions, output int
+	// bulk is the part of that output whose connections have a bulky message in it.
+	bulk int
 	// runs counts the entries of all channels' unacknowledged deliveries.
 	runs int
 }
@@ -45,9 +49,38 @@ type holding struct {
 	// partial is the bytes of a frame that has yet to arrive whole, and largest the size of the last large publish.
 	partial, largest int
 	charge           int
-	heardAt          time.Time
-	queued           bool
+	// heard is the input since heardAt.
+	heard   int
+	heardAt time.Time
+	queued  bool
+
+	// bulk is the connection's part of the budget's. Its writer has been at progress since readAt.
+	bulk     int
+	progress uint64
+	readAt   time.Time
 }
+
+// hear notes input, behind which the connection's unfinished messages are as they stand.
+func (c *connection) hear(bytes int) {
+	if c.heard += bytes; c.heard >= minProgress || c.partial+c.assembling <= minShare {
+		c.heard, c.heardAt = 0, c.gateway.loop.Now()
+	}
+}
+
+// countBulk sets how much output the connection has, with a bulky message in it.
+func (c *connection) countBulk(bytes int) {
+	g, b := c.gateway, &c.gateway.budget
+	if c.bulk == 0 {
+		c.readAt = g.loop.Now()
+	}
+	b.bulk, c.bulk = b.bulk+bytes-c.bulk, bytes
+	if g.Courier.SetGlutted(b.bulk > b.limit); b.bulk > b.limit {
+		b.timer.Start(budgetTick)
+	}
+}
+
+// overflowing reports whether returned messages would add to far too much output.
+func (b *budget) overflowing() bool { return b.bulk > 2*b.limit }
 
 // recharge counts a message for many queues about once, as the courier keeps it once.
 func (c *connection) recharge() {
@@ -58,7 +91,7 @@ func (c *connection) recharge() {
 
 func (c *connection) overBudget() bool {
 	b := &c.gateway.budget
-	if c.recharge(); b.held <= b.limit {
+	if c.recharge(); b.held <= b.limit && !b.overflowing() {
 		return false
 	}
 	return c.charge > min(max(b.limit/max(len(c.gateway.connections), 1), minShare), maxShare) && (b.favoured != c || c.unanswered > 0)
@@ -78,7 +111,7 @@ func (c *connection) awaitBudget() {
 // shareBudget lets those go on for whom there is room now.
 func (g *Gateway) shareBudget() {
 	b, now := &g.budget, g.loop.Now()
-	if b.held > b.limit && now.Sub(b.sweptAt) > silentPatience/4 {
+	if max(b.held, b.bulk) > b.limit && now.Sub(b.sweptAt) > silentPatience/4 {
 		b.sweptAt = now
 		g.evictSilent()
 	}
@@ -94,7 +127,7 @@ func (g *Gateway) shareBudget() {
 		c.unstall()
 		return true
 	})
-	if len(b.waiting) > 0 {
+	if len(b.waiting) > 0 || b.bulk > b.limit {
 		b.timer.Start(budgetTick)
 	}
 }
@@ -108,7 +141,7 @@ func (g *Gateway) passFavour() {
 			return
 		}
 	}
-	if b.favoured = nil; b.held <= b.limit || g.unanswered > b.limit {
+	if b.favoured = nil; b.held <= b.limit || g.unanswered > b.limit || b.overflowing() {
 		return
 	}
 	line := slices.All(b.waiting)
@@ -125,11 +158,23 @@ func (g *Gateway) passFavour() {
 
 // evictSilent closes the connections that have stopped in the middle of a frame or a message by themselves.
 func (g *Gateway) evictSilent() {
+	b, now := &g.budget, g.loop.Now()
+	input, output := b.held > b.limit, b.bulk > b.limit
 	for c := range g.connections {
-		if c.stalledAt.IsZero() && c.partial+c.assembling > minShare && g.loop.Now().Sub(c.heardAt) > silentPatience {
-			c.fail(amqp.Errorf(amqp.ResourceError, "the node is short of memory, and this connection has left a message unfinished for %v", silentPatience), 0)
-			c.close()
+		if progress := c.writer.Progress(); progress != c.progress {
+			c.progress, c.readAt = progress, now
 		}
+		var what string
+		switch {
+		case input && c.stalledAt.IsZero() && c.partial+c.assembling > minShare && now.Sub(c.heardAt) > silentPatience:
+			what = "unfinished"
+		case output && c.bulk > 0 && now.Sub(c.readAt) > silentPatience:
+			what = "unread"
+		default:
+			continue
+		}
+		c.fail(amqp.Errorf(amqp.ResourceError, "the node is short of memory, and this connection has left a message %s for %v", what, silentPatience), 0)
+		c.close()
 	}
 }
 

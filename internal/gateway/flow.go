@@ -13,7 +13,7 @@ import (
 const (
 	maxUnanswered = 4 << 20
 	maxBacklogged = 1 << 20
-	// maxHeld is for the whole node. Past it, a connection stops at its first publish that a disk holds up.
+	// maxHeld is for the whole node, unless half its budget is less. Past it, a connection stops at its first publish that a disk holds up.
 	maxHeld = 64 << 20
 	// Past maxReplies a connection's channels wait, and past maxUnread so does the reading.
 	maxReplies = 4 << 20
@@ -66,7 +66,7 @@ func (c *connection) full() bool {
 
 func (c *connection) outOfCredit() bool {
 	return c.unanswered > maxUnanswered || c.awaitsMemory || c.tracked > maxTracked ||
-		c.gateway.unanswered > maxHeld && c.unanswered > 0 && c.gateway.loop.Now().Before(c.heldUntil)
+		c.gateway.unanswered > min(maxHeld, c.gateway.budget.limit/2) && c.unanswered > 0 && c.gateway.loop.Now().Before(c.heldUntil)
 }
 
 // unread reports whether the client has yet to take too much of what it asked for.
@@ -109,7 +109,10 @@ func (c *connection) unstall() {
 func (c *connection) commit(output []byte) {
 	before := c.writer.Backlog()
 	c.writer.Commit(output)
-	c.sent, c.uncounted = true, c.uncounted+c.writer.Backlog()-before
+	added := c.writer.Backlog() - before
+	if c.sent, c.uncounted = true, c.uncounted+added; added >= protocol.BulkySize {
+		c.countBulk(c.writer.Backlog())
+	}
 	c.countOutput()
 }
 
@@ -119,7 +122,11 @@ func (c *connection) countOutput() {
 		backlog = 0 // it goes within the linger time
 	}
 	c.gateway.budget.output += backlog - c.output
-	c.output = backlog
+	if c.output = backlog; c.bulk > 0 && backlog < protocol.BulkySize {
+		c.countBulk(0)
+	} else if c.bulk > 0 {
+		c.countBulk(backlog)
+	}
 }
 
 func (c *connection) commitReply(output []byte, size int) {

@@ -121,11 +121,12 @@ func (g *Gateway) read(c *connection) {
 	var need int
 	var stalled bool
 	turn := func() {
-		before := len(data)
-		c.partial, c.heardAt = 0, g.loop.Now()
+		before, known := len(data), c.partial
+		c.partial = 0
 		if data, need = c.receive(data); need > 0 {
 			c.partial = len(data)
 		}
+		c.hear(before - known)
 		c.bytesIn.Add(g.loop.Now(), before-len(data))
 		g.counts.BytesIn += int64(before - len(data))
 		stalled = c.stall()

@@ -79,6 +79,7 @@ func (o *owner) release(a *attachment) {
 func (a *attachment) reply(reply protocol.Reply) {
 	if h := a.session.host; a.attached {
 		reply.Queue = a.owner.record.ID
+		a.session.bulk += protocol.Bulk(reply.Messages)
 		h.head = reply.AppendHead(h.head[:0])
 		a.session.link.Send(h.head, reply.Messages)
 	}
@@ -160,7 +161,7 @@ func (o *owner) refusal() protocol.Outcome {
 		return protocol.DiskLow
 	case pressure == store.Behind:
 		return protocol.DiskBehind
-	case outrun || o.copy.PendingBytes() > maxPending || o.handover.begun() || !o.enoughCopies() || o.rejects() && !o.queue.Measured():
+	case outrun || o.copy.PendingBytes() > maxPending || o.handover.tail != 0 || !o.enoughCopies() || o.rejects() && !o.queue.Measured():
 		return protocol.Busy
 	default:
 		return protocol.OK

@@ -141,7 +141,7 @@ func (b *backup) sendFill(ids message.Range) bool {
 	data, end := buffer.Get(maxRunSize), ids.First
 	defer func() { buffer.Put(data) }()
 	for ; end < ids.End; end++ {
-		m, ok := o.copy.Read(end)
+		m, ok := o.Read(end)
 		if !ok || len(data) > 0 && len(data)+len(m) > maxRunSize {
 			break
 		}

@@ -2,6 +2,7 @@ package host
 
 import (
 	"slices"
+	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
@@ -9,9 +10,15 @@ import (
 	"github.com/warrenmq/warren/internal/protocol"
 )
 
+// copyPatience is how long the last copy in sync waits for an absent one that may have its damaged messages.
+const copyPatience = 5 * time.Minute
+
+// damage is what an owner has found unreadable, and has yet to deal with.
 type damage struct {
-	ids message.Range
-	err error
+	ids   message.Set
+	err   error
+	since time.Time
+	told  bool
 }
 
 // Damaged implements store.Observer. A copy makes way for a healthy one, and is rebuilt. The last one gives the messages up.
@@ -22,7 +29,10 @@ func (h *Host) Damaged(id ident.Queue, ids message.Range, err error) {
 		h.withdraw(record, err)
 	default:
 		if o := h.lead(record); o != nil {
-			o.damages = append(o.damages, damage{ids, err})
+			if o.damage == nil {
+				o.damage = &damage{err: err, since: h.loop.Now()}
+			}
+			o.damage.ids.Add(ids)
 			o.flush.Schedule()
 		}
 	}
@@ -55,17 +65,13 @@ func (h *Host) distrust(id ident.Queue) {
 }
 
 func (o *owner) handleDamage() {
-	h, damages := o.host, o.damages
-	switch o.damages = nil; {
+	switch h := o.host; {
 	case o.disowning:
-		o.damages = damages[:1]
 	case len(o.record.InSync) == 1:
-		for _, d := range damages {
-			o.giveUp(d)
-		}
+		o.salvage()
 	default:
-		h.Log.Error("a queue's copy is damaged; it makes way for another, and is rebuilt", "queue", o.record.Name, "error", damages[0].err)
-		o.disowning, o.damages = true, damages[:1]
+		h.Log.Error("a queue's copy is damaged; it makes way for another, and is rebuilt", "queue", o.record.Name, "error", o.damage.err)
+		o.disowning = true
 		h.Consensus.Insist(catalog.Command{Disown: o.claim()}, func(catalog.Outcome) {
 			o.disowning = false
 			o.flush.Schedule()
@@ -74,14 +80,43 @@ func (o *owner) handleDamage() {
 	}
 }
 
-func (o *owner) giveUp(d damage) {
+// salvage gives up the damaged messages that no other copy may have. One that has them needs none sent to be in sync again.
+func (o *owner) salvage() {
+	h, d := o.host, o.damage
+	var lost message.Set
+	for _, ids := range d.ids.Ranges() {
+		for live := range o.copy.Live().Within(ids) {
+			lost.Add(live)
+		}
+	}
+	d.ids = lost.Clone()
+	for _, b := range o.backups {
+		if b.phase == filling {
+			lost.RemoveAll(&b.have)
+		} else if h.loop.Now().Sub(d.since) < copyPatience {
+			lost.Clear()
+		}
+	}
+	o.giveUp(&lost, d.err)
+	if d.ids.RemoveAll(&lost); d.ids.Len() == 0 {
+		o.damage = nil
+	} else if !d.told {
+		d.told = true
+		h.Log.Error("messages are damaged; they wait for a copy that is out of sync, and may have them",
+			"queue", o.record.Name, "messages", d.ids.Len(), "given_up_after", copyPatience, "error", d.err)
+	}
+}
+
+func (o *owner) giveUp(lost *message.Set, err error) {
 	o.logDead()
-	if o.queue.Discard(d.ids, &o.removed); o.outbox != nil {
-		o.outbox.Discard(d.ids, &o.removed)
+	for _, ids := range lost.Ranges() {
+		if o.queue.Discard(ids, &o.removed); o.outbox != nil {
+			o.outbox.Discard(ids, &o.removed)
+		}
 	}
 	if count := o.removed.Len(); count > 0 {
 		o.host.lostMessages += count
-		o.host.Log.Error("messages are damaged, and lost, since the queue has no other copy in sync", "queue", o.record.Name, "messages", count, "error", d.err)
+		o.host.Log.Error("messages are damaged, and lost, since the queue has no other copy in sync", "queue", o.record.Name, "messages", count, "error", err)
 	}
 	o.logDead()
 }

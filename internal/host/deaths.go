@@ -47,7 +47,7 @@ func (o *owner) sendLetters() {
 	for ; len(o.deaths) > 0 && o.deaths[0].index <= o.replica.Committed(); o.deaths = o.deaths[1:] {
 		o.outbox.Add(o.deaths[0].reason, &o.deaths[0].ids, false)
 	}
-	if !o.handover.begun() && !o.disowning {
+	if !o.handover.holdsLetters(o.host.loop.Now()) && !o.disowning {
 		o.outbox.Work()
 	}
 	o.logDead()

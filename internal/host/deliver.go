@@ -47,7 +47,12 @@ func counted(delivery queue.Delivery) message.Message {
 }
 
 // Read implements queue.Output.
-func (o *owner) Read(id message.ID) (message.Message, bool) { return o.copy.Read(id) }
+func (o *owner) Read(id message.ID) (message.Message, bool) {
+	if o.damage != nil && o.damage.ids.Overlaps(message.One(id)) {
+		return nil, false
+	}
+	return o.copy.Read(id)
+}
 
 // Deliver implements queue.Output.
 func (o *owner) Deliver(consumer *queue.Consumer, delivery queue.Delivery) {

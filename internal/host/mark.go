@@ -3,7 +3,9 @@ package host
 import (
 	"slices"
 
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/replica"
 )
 
@@ -34,7 +36,10 @@ func (o *owner) markOf(lane message.Lane) *mark {
 }
 
 // Deliverable implements queue.Output.
-func (o *owner) Deliverable(id message.ID, delivered message.Message) bool {
+func (o *owner) Deliverable(node ident.Node, id message.ID, delivered message.Message) bool {
+	if protocol.Bulk(delivered) > 0 && !o.host.sessions[node].hasRoom(o) {
+		return false
+	}
 	if !o.safe(delivered.Persistent()) && !o.copy.Journaled(id) {
 		return true
 	}

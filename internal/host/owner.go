@@ -45,8 +45,7 @@ type owner struct {
 	gatherUntil time.Time
 	handover    handover
 	abandonment
-	// damages wait for the queue to open.
-	damages  []damage
+	damage   *damage
 	securing securing
 	// ready and held follow the queue's depth, for its rate of change.
 	ready, held meter.Counter
@@ -57,6 +56,8 @@ type owner struct {
 	dying     bool
 	deposed   bool
 	watched   bool
+	// awaitsRoom has the sessions whose line it stands in.
+	awaitsRoom []*session
 }
 
 // A waiter is something to do once an index is committed: a reply, or else moving the mark.
@@ -202,7 +203,7 @@ func (o *owner) work() {
 }
 
 func (o *owner) serve() {
-	if o.admit(); len(o.damages) > 0 {
+	if o.admit(); o.damage != nil {
 		o.handleDamage()
 	}
 	if o.outbox != nil {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
@@ -25,6 +26,26 @@ type session struct {
 	grace *loop.Timer
 	// seen is the catalog index as of which the courier has made its claims on this link.
 	seen catalog.Index
+	// bulk is what is used of the link's credit for bulky messages. Waiting owners have found none left.
+	bulk    int
+	waiting []*owner
+}
+
+func (s *session) hasRoom(o *owner) bool {
+	if s.bulk >= protocol.BulkCredit && !slices.Contains(o.awaitsRoom, s) {
+		o.awaitsRoom, s.waiting = append(o.awaitsRoom, s), append(s.waiting, o)
+	}
+	return s.bulk < protocol.BulkCredit
+}
+
+// makeRoom serves the waiting owners in turn, until the credit is used up again.
+func (s *session) makeRoom(bytes int) {
+	for s.bulk -= bytes; len(s.waiting) > 0 && s.bulk < protocol.BulkCredit; {
+		o := s.waiting[0]
+		s.waiting[0], s.waiting = nil, s.waiting[1:]
+		o.awaitsRoom = slices.DeleteFunc(o.awaitsRoom, func(other *session) bool { return other == s })
+		o.work()
+	}
 }
 
 // Couriers is the handler of the links that couriers dial.
@@ -46,6 +67,7 @@ func (h couriers) Closed(node ident.Node) {
 	s := h.sessions[node]
 	s.link = nil
 	s.detach()
+	s.makeRoom(s.bulk)
 	s.grace.Reset(grace)
 }
 
@@ -65,6 +87,8 @@ func (h couriers) Received(node ident.Node, frame []byte) error {
 		for _, o := range h.watched {
 			o.flush.Schedule()
 		}
+	case protocol.Room:
+		s.makeRoom(int(request.Number))
 	case protocol.Attach:
 		if a := s.attachments[request.Queue]; a != nil {
 			a.detach()

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -14,6 +15,10 @@ const (
 	echoTimeout = 500 * time.Millisecond
 	// handoverTimeout is how long a queue pauses for a handover that does not come about.
 	handoverTimeout = 3 * time.Second
+	// letterTime is how long dead letters may still set out. The next owner flags those that are left.
+	letterTime = 50 * time.Millisecond
+	// While a target is slow to take letters, a handover is tried every handoverRest, and forced after letterDeadline.
+	handoverRest, letterDeadline = 2 * time.Second, 30 * time.Second
 )
 
 // gather ends a new epoch's wait, once every running node has had its say or the grace is over.
@@ -34,43 +39,68 @@ func (o *owner) gather() {
 	o.deleteIfAbandoned()
 }
 
-// A handover passes a queue on with nothing flagged needlessly. To the
-// catalog it is a failover like any other, so it may be given up at any point.
+// A handover passes a queue on with nothing repeated, and nothing flagged needlessly. Deliveries
+// stop first, and then publishes, since the queue's own dead letters may be among those.
+// To the catalog it is a failover like any other, so it may be given up at any point.
 type handover struct {
-	began    time.Time
+	began time.Time
+	// tail is 0 until publishes stop.
 	tail     replica.Index
 	proposed bool
+	// firstTry and restUntil outlast an attempt that was given up for dead letters.
+	firstTry, restUntil time.Time
 }
 
 func (h *handover) begun() bool { return !h.began.IsZero() }
 
+// holdsLetters reports whether no more dead letters may set out.
+func (h *handover) holdsLetters(now time.Time) bool {
+	return h.tail != 0 || h.begun() && now.Sub(h.began) > letterTime
+}
+
 func (o *owner) handOver() {
-	h, state := o.host, &o.handover
-	switch waited := h.loop.Now().Sub(state.began); {
+	h, state, now := o.host, &o.handover, o.host.loop.Now()
+	switch waited := now.Sub(state.began); {
 	case o.record.Successor == 0 || !h.Consensus.InTouch() || o.dying || state.begun() && waited > handoverTimeout:
-		if state.begun() {
-			*state = handover{}
-			o.flush.Schedule()
-		}
+		o.endHandover(handover{})
+	case now.Before(state.restUntil):
 	case !state.begun():
 		o.markExactly()
-		*state = handover{began: h.loop.Now(), tail: o.copy.Last().Index}
+		state.began, state.firstTry = now, cmp.Or(state.firstTry, now)
 		for _, a := range o.attachments {
 			a.probed = a.attached
 			a.reply(protocol.Reply{Kind: protocol.Probe})
 		}
 		o.flush.Schedule()
-	case !state.proposed && o.replica.Committed() >= state.tail &&
-		(waited > echoTimeout || o.quiet()):
-		state.proposed = true
-		h.Consensus.Insist(catalog.Command{HandOver: o.claim()}, nil)
+	case state.tail != 0:
+		if !state.proposed && o.replica.Committed() >= state.tail {
+			state.proposed = true
+			h.Consensus.Insist(catalog.Command{HandOver: o.claim()}, nil)
+		}
+	case waited <= echoTimeout && !o.quiet():
+	case o.outbox != nil && o.outbox.Flying() && !h.Catalog.Member(h.Node).Leaving && now.Sub(state.firstTry) < letterDeadline:
+		h.Log.Info("a handover waits for dead letters that the next owner would send again", "queue", o.record.Name)
+		o.endHandover(handover{firstTry: state.firstTry, restUntil: now.Add(handoverRest)})
+	default:
+		state.tail = o.copy.Last().Index
+		o.flush.Schedule()
 	}
 }
 
-// quiet reports whether all that the owner has sent has arrived, and is on record.
+func (o *owner) endHandover(next handover) {
+	if o.handover.begun() {
+		for _, a := range o.attachments {
+			a.reply(protocol.Reply{Kind: protocol.Resumed})
+		}
+		o.flush.Schedule()
+	}
+	o.handover = next
+}
+
+// quiet reports whether all that the owner has sent has arrived, and nothing more is about to go.
 func (o *owner) quiet() bool {
 	return !slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.probed }) &&
-		(o.outbox == nil || !o.outbox.Flying() && o.replica.Committed() == o.copy.Last().Index)
+		(!o.lettersUnderWay() || o.handover.holdsLetters(o.host.loop.Now()) && !o.outbox.Flying())
 }
 
 func (o *owner) claim() *catalog.Claim {

@@ -19,7 +19,7 @@ func (o *owner) watch() {
 }
 
 func (o *owner) awaitsTime() bool {
-	return !o.gatherUntil.IsZero() || o.surveying || o.record.Successor != 0 || len(o.calls) > 0 || slices.ContainsFunc(o.backups, (*backup).awaitsTime) ||
+	return !o.gatherUntil.IsZero() || o.surveying || o.damage != nil || o.record.Successor != 0 || len(o.calls) > 0 || slices.ContainsFunc(o.backups, (*backup).awaitsTime) ||
 		slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.attached && a.pausedFor == protocol.DiskBehind })
 }
 

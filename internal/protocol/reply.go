@@ -32,7 +32,7 @@ const (
 	Cancelled ReplyKind = 9
 	// Answer ends call Number.
 	Answer ReplyKind = 10
-	// Probe asks for an Echo, which shows that all before it has arrived.
+	// Probe asks for an Echo, which shows that all before it has arrived. Settles and calls then wait for Resumed, or the next owner.
 	Probe ReplyKind = 11
 	// Rejected says, ahead of Stored, that the queue did not take Count messages of
 	// batch Number, from place First on. With Outcome TimedOut, it may have.

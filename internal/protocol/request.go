@@ -47,7 +47,24 @@ const (
 	Echo RequestKind = 15
 	// Drain is a call that is answered once the dead letters have left that can.
 	Drain RequestKind = 16
+	// Room gives back Number bytes of the link's credit for bulky messages.
+	Room RequestKind = 17
 )
+
+// Any message may overdraw a consumer's credit, so a crowd of consumers could be sent more large
+// ones than their node has memory for. Those also need the link's credit, which only one may overdraw.
+const (
+	BulkySize  = 256 << 10
+	BulkCredit = 8 << 20
+)
+
+// Bulk is what a reply's messages take of that credit.
+func Bulk(messages []byte) int {
+	if len(messages) < BulkySize {
+		return 0
+	}
+	return len(messages)
+}
 
 // Subscription is a consumer, and the credit that it has or is given.
 type Subscription struct {
@@ -97,7 +114,7 @@ func (r *Request) AppendHead(out []byte) []byte {
 		out = r.Subscription.append(out)
 	case Delete:
 		out = wire.AppendBool(wire.AppendBool(out, r.IfUnused), r.IfEmpty)
-	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain:
+	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
 	}
 	return out
 }
@@ -124,7 +141,7 @@ func (r *Request) Read(frame []byte) error {
 		r.Subscription = readSubscription(&in)
 	case Delete:
 		r.IfUnused, r.IfEmpty = in.Bool(), in.Bool()
-	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain:
+	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
 	default:
 		in.Fail()
 	}

@@ -11,8 +11,8 @@ import (
 type Output interface {
 	// Read returns a message, or false if it has to be fetched first.
 	Read(message.ID) (message.Message, bool)
-	// Deliverable reports whether the delivery mark allows a message out.
-	Deliverable(message.ID, message.Message) bool
+	// Deliverable reports whether a message may go to a node now.
+	Deliverable(ident.Node, message.ID, message.Message) bool
 	Deliver(*Consumer, Delivery)
 	// Wanted says that a consumer was passed over for lack of credit.
 	Wanted(*Consumer)
@@ -61,7 +61,7 @@ func (q *Queue) Get(node ident.Node, now time.Time, out Output) (Delivery, bool)
 
 func (q *Queue) take(node ident.Node, now time.Time, out Output) (Delivery, bool) {
 	id, m, ok := q.head(now, out)
-	if !ok || !out.Deliverable(id, m) {
+	if !ok || !out.Deliverable(node, id, m) {
 		return Delivery{}, false
 	}
 	q.takeReady(id, m)

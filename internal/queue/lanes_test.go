@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 )
 
@@ -34,10 +35,10 @@ func (o *laneOutput) admit(q *Queue, lane message.Lane, deadline time.Time) mess
 func (o *laneOutput) Read(id message.ID) (message.Message, bool) {
 	return o.messages[id], !o.unfetched[id]
 }
-func (o *laneOutput) Deliverable(message.ID, message.Message) bool { return true }
-func (o *laneOutput) Deliver(*Consumer, Delivery)                  {}
-func (o *laneOutput) Wanted(*Consumer)                             {}
-func (o *laneOutput) ExpiresAt(at time.Time)                       { o.wakeAt = at }
+func (o *laneOutput) Deliverable(ident.Node, message.ID, message.Message) bool { return true }
+func (o *laneOutput) Deliver(*Consumer, Delivery)                              {}
+func (o *laneOutput) Wanted(*Consumer)                                         {}
+func (o *laneOutput) ExpiresAt(at time.Time)                                   { o.wakeAt = at }
 
 func TestLowerLanesGoFirstAndEachFlagsItsOwnRepeats(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

@@ -3,6 +3,8 @@ package socket
 import (
 	"crypto/tls"
 	"net"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/internal/buffer"
@@ -14,6 +16,8 @@ const (
 	lingerTime = 2 * time.Second
 	// maxErrand is the output that costs less to write than a goroutine does to wake.
 	maxErrand = 32 << 10
+	// maxWrite is the step in which the progress of a large output shows.
+	maxWrite = 512 << 10
 )
 
 // Writer collects the output of turns and writes it in one call at a time. A little is
@@ -39,6 +43,7 @@ type Writer struct {
 	output []byte
 	sent   int
 	err    error
+	writes atomic.Uint64
 }
 
 // NewWriter makes a Writer that calls written in a turn after each write. A
@@ -68,6 +73,9 @@ func (w *Writer) Commit(output []byte) {
 
 // Backlog is the number of bytes that the kernel has not taken yet.
 func (w *Writer) Backlog() int { return len(w.pending) + w.writing }
+
+// Progress changes whenever the peer has taken another part of a large backlog.
+func (w *Writer) Progress() uint64 { return w.writes.Load() }
 
 // Failed reports whether a write has failed.
 func (w *Writer) Failed() bool { return w.failed }
@@ -139,8 +147,11 @@ func (w *Writer) write(sealed bool) {
 		if !sealed {
 			w.seal()
 		}
-		if w.err == nil {
-			_, w.err = w.socket.Write(w.output[w.sent:])
+		for part := range slices.Chunk(w.output[w.sent:], maxWrite) {
+			if w.err == nil {
+				_, w.err = w.socket.Write(part)
+				w.writes.Add(1)
+			}
 		}
 		buffer.Put(w.output)
 		if w.output, more = nil, false; w.err != nil {

@@ -112,3 +112,19 @@ func TestBootFindsADamagedSegmentBeforeAnyoneReadsIt(t *testing.T) {
 		})
 	}
 }
+
+func TestDamagedMessagesWaitForAHealthyCopyThatStartsLate(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, client.Large(8, 64<<10))
+	harness.KillAll(p.cluster.Nodes...)
+	p.cluster.Start()
+	awaitSegmentsOnly(t, p.victim)
+	p.crash("owner")
+	harm{false, middle}.apply(t, files(t, p.victim, segment.pattern)[0], segment)
+	p.victim.Launch()
+	p.gateway.Start()
+	p.victim.AwaitLog("level=ERROR", "wait for a copy that is out of sync")
+	p.healthy.Start()
+	p.healthy.AwaitLog("copy is repaired", "copy="+p.victim.Name)
+	p.expectRebuilt(t)
+}

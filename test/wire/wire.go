@@ -51,6 +51,16 @@ func (c *Connection) Write(pieces ...[]byte) {
 	harness.Check(c.t, err)
 }
 
+// Pour writes in the background, however slowly the broker reads. Heartbeats follow, unless their interval is 0.
+func (c *Connection) Pour(heartbeat time.Duration, data []byte) {
+	harness.Check(c.t, c.socket.SetWriteDeadline(time.Time{}))
+	go func() {
+		for _, err := c.socket.Write(data); err == nil && heartbeat > 0; _, err = c.socket.Write(amqp.AppendHeartbeat(nil)) {
+			time.Sleep(heartbeat)
+		}
+	}()
+}
+
 // Send sends methods on a channel, in one write.
 func (c *Connection) Send(channel uint16, methods ...amqp.Method) {
 	c.t.Helper()
