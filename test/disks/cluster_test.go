@@ -119,6 +119,7 @@ func TestDamagedMessagesWaitForAHealthyCopyThatStartsLate(t *testing.T) {
 	harness.KillAll(p.cluster.Nodes...)
 	p.cluster.Start()
 	awaitSegmentsOnly(t, p.victim)
+	awaitSegmentsOnly(t, p.healthy)
 	p.crash("owner")
 	harm{false, middle}.apply(t, files(t, p.victim, segment.pattern)[0], segment)
 	p.victim.Launch()
