@@ -46,8 +46,10 @@ func carrierOf(conn net.Conn) (*tls.Conn, *carrier) {
 }
 
 func (c *carrier) Read(into []byte) (int, error) {
-	if !c.hurried {
+	if c.in == nil {
 		return c.Conn.Read(into)
+	} else if !c.hurried {
+		return c.in.Read(into)
 	}
 	if n := c.in.read(into); n > 0 {
 		return n, nil

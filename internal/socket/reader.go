@@ -42,12 +42,13 @@ func Read(conn net.Conn, consume func(data []byte) (used, need int, err error)) 
 	}
 	timed, busy := false, false
 	secured, carrier := carrierOf(conn)
+	source := readerOf(conn)
 	for {
 		if !timed && cap(data) > idleSize {
 			timed, busy = true, false
 			_ = conn.SetReadDeadline(time.Now().Add(shrinkAfter)) // a closed connection fails the read too
 		}
-		n, readErr := conn.Read(data[len(data):cap(data)])
+		n, readErr := source.Read(data[len(data):cap(data)])
 		if carrier != nil && readErr == nil {
 			n, readErr = carrier.readMore(secured, data[len(data):cap(data)], n)
 		}
