@@ -86,6 +86,7 @@ func Open(l *loop.Loop, options Options) (*Consensus, error) {
 	c := &Consensus{options: options, loop: l, catalog: options.Catalog, contacts: map[ident.Node]*contact{}}
 	c.step, c.watched, c.ticker = l.NewTask(c.drain), l.NewTask(options.Watched), l.NewTimer(c.tick)
 	c.proposals.flush, c.takeover.timer = l.NewTask(c.sendProposals), l.NewTimer(c.campaign)
+	c.proposals.overdue = l.NewTimer(c.sendUnsent)
 	c.rounds.review, c.rounds.overdue = l.NewTask(c.reviewRound), l.NewTimer(c.beginRound)
 	c.heartbeatTicks = uint64(min(max(options.SuspectAfter/5/Tick, minHeartbeatTicks), maxHeartbeatTicks))
 	c.leases = newLeases(l.Now(), options.Random.Uint64())

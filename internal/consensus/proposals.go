@@ -29,6 +29,9 @@ type proposal struct {
 type proposals struct {
 	boot  ident.Boot
 	flush *loop.Task
+	// The next batch waits for expected commands, until it is overdue.
+	expected int
+	overdue  *loop.Timer
 	// held commands wait for every member to know them, and let later ones pass.
 	held []*proposal
 	// numbered commands have been sent, and go on from number decided+1.
@@ -59,7 +62,7 @@ func (c *Consensus) Try(commands ...catalog.Command) {
 func (c *Consensus) SetBoot(boot ident.Boot) {
 	p := &c.proposals
 	ended := slices.Concat(p.settling, p.applied, p.numbered, p.unsent, p.held)
-	*p = proposals{boot: boot, flush: p.flush}
+	*p = proposals{boot: boot, flush: p.flush, overdue: p.overdue}
 	if boot != 0 {
 		c.amnesic, c.hasBooted = false, true
 	}
@@ -83,7 +86,17 @@ func (c *Consensus) propose(batch *catalog.Batch) { c.gather(&pb.Entry{Data: bat
 
 // sendProposals lets commands gather while earlier ones are under way.
 func (c *Consensus) sendProposals() {
-	if p := &c.proposals; len(p.numbered) == 0 {
+	switch p := &c.proposals; {
+	case len(p.numbered) > 0 || len(p.unsent) == 0:
+	case len(p.settling) > 0 || len(p.unsent) < p.expected:
+		p.overdue.Start(roundPatience)
+	default:
+		c.sendAll()
+	}
+}
+
+func (c *Consensus) sendUnsent() {
+	if len(c.proposals.numbered) == 0 {
 		c.sendAll()
 	}
 }
@@ -93,6 +106,8 @@ func (c *Consensus) sendAll() {
 	if c.leader == 0 || p.boot == 0 {
 		return
 	}
+	p.overdue.Stop()
+	p.expected = 0
 	p.numbered, p.unsent, p.progressAt = append(p.numbered, p.unsent...), nil, c.loop.Now()
 	first := p.decided + 1
 	for chunk := range slices.Chunk(p.numbered, maxBatchCommands) {
@@ -185,7 +200,8 @@ func (c *Consensus) answerSettled() {
 	p := &c.proposals
 	for len(p.settling) > 0 && p.settling[0].index <= c.leases.settled {
 		first := p.settling[0]
-		p.settling = p.settling[1:]
+		p.settling, p.expected = p.settling[1:], max(p.expected, len(p.unsent))+1
+		p.flush.Schedule()
 		first.answer(first.outcome)
 	}
 }

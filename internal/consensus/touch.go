@@ -71,7 +71,7 @@ func (c *Consensus) settle() bool {
 		return false
 	}
 	c.grantLeases()
-	c.rounds.review.Schedule()
+	c.rounds.settledUpTo(c.leases.settled)
 	c.answerSettled()
 	c.watched.Schedule()
 	return true
