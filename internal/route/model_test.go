@@ -234,7 +234,7 @@ func TestIndexesShrinkAsBindingsGo(t *testing.T) {
 			trie.remove(binding)
 			byKey.remove(binding)
 		}
-		if root := trie.root; len(root.children) > 0 || root.star != nil || root.hash != nil || len(byKey) > 0 {
+		if root := trie.root; !root.empty() || len(byKey) > 0 {
 			t.Fatalf("left over: %+v and %v", root, byKey)
 		}
 	})

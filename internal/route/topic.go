@@ -16,12 +16,54 @@ type topic struct {
 	current, next []*topicNode
 }
 
+// Most nodes have one child at most. They do without a map, which would cost more cache misses than all the rest.
 type topicNode struct {
-	children   map[string]*topicNode
-	star, hash *topicNode // also among the children
-	bindings   []*catalog.Binding
-	repeats    bool
-	reached    uint64
+	reached           uint64
+	word              string
+	star, hash, first *topicNode
+	others            map[string]*topicNode
+	bindings          []*catalog.Binding
+}
+
+// literal is the child for a word that is no wildcard.
+func (n *topicNode) literal(word []byte) *topicNode {
+	if n.first != nil && n.first.word == string(word) {
+		return n.first
+	}
+	return n.others[string(word)]
+}
+
+func (n *topicNode) child(word string) *topicNode {
+	switch word {
+	case "*":
+		return n.star
+	case "#":
+		return n.hash
+	default:
+		return n.literal([]byte(word))
+	}
+}
+
+// setChild adds a child that is new, or with nil removes one.
+func (n *topicNode) setChild(word string, child *topicNode) {
+	switch {
+	case word == "*":
+		n.star = child
+	case word == "#":
+		n.hash = child
+	case n.first == nil && child != nil, n.first != nil && n.first.word == word:
+		n.first = child
+	case child == nil:
+		delete(n.others, word)
+	case n.others == nil:
+		n.others = map[string]*topicNode{word: child}
+	default:
+		n.others[word] = child
+	}
+}
+
+func (n *topicNode) empty() bool {
+	return len(n.bindings)+len(n.others) == 0 && n.star == nil && n.hash == nil && n.first == nil
 }
 
 // words splits a key. The empty key has no words.
@@ -35,14 +77,10 @@ func words(key string) []string {
 func (t *topic) add(binding *catalog.Binding) {
 	node := &t.root
 	for _, word := range words(binding.Key) {
-		if node.children == nil {
-			node.children = map[string]*topicNode{}
+		if node.child(word) == nil {
+			node.setChild(word, &topicNode{word: word})
 		}
-		if node.children[word] == nil {
-			node.children[word] = &topicNode{repeats: word == "#"}
-			node.star, node.hash = node.children["*"], node.children["#"]
-		}
-		node = node.children[word]
+		node = node.child(word)
 	}
 	node.bindings = append(node.bindings, binding)
 }
@@ -53,11 +91,10 @@ func (t *topic) remove(binding *catalog.Binding) { t.root.remove(words(binding.K
 func (n *topicNode) remove(path []string, binding *catalog.Binding) bool {
 	if len(path) == 0 {
 		n.bindings = without(n.bindings, binding)
-	} else if n.children[path[0]].remove(path[1:], binding) {
-		delete(n.children, path[0])
-		n.star, n.hash = n.children["*"], n.children["#"]
+	} else if n.child(path[0]).remove(path[1:], binding) {
+		n.setChild(path[0], nil)
 	}
-	return len(n.bindings) == 0 && len(n.children) == 0
+	return n.empty()
 }
 
 func (t *topic) match(found []*catalog.Binding, key []byte, _ amqp.Table) []*catalog.Binding {
@@ -68,10 +105,10 @@ func (t *topic) match(found []*catalog.Binding, key []byte, _ amqp.Table) []*cat
 		word, key, more = bytes.Cut(key, []byte("."))
 		t.advance()
 		for _, node := range t.current {
-			if node.repeats {
+			if node.word == "#" {
 				t.reach(node)
 			}
-			t.reach(node.children[string(word)])
+			t.reach(node.literal(word))
 			t.reach(node.star)
 		}
 	}
