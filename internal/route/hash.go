@@ -52,7 +52,7 @@ func (c *consistentHash) remove(binding *catalog.Binding) {
 	c.shares = slices.DeleteFunc(c.shares, func(s share) bool { return s.binding == binding })
 }
 
-func (c *consistentHash) match(found []*catalog.Binding, key []byte, _ amqp.Table) []*catalog.Binding {
+func (c *consistentHash) match(found *destinations, key []byte, _ amqp.Table) {
 	var best *catalog.Binding
 	hash, highest := hashOf(key), 0.0
 	for _, s := range c.shares {
@@ -61,10 +61,9 @@ func (c *consistentHash) match(found []*catalog.Binding, key []byte, _ amqp.Tabl
 			best, highest = s.binding, score
 		}
 	}
-	if best == nil {
-		return found
+	if best != nil {
+		found.add(best)
 	}
-	return append(found, best)
 }
 
 // mix is SplitMix64's finalizer.

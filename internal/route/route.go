@@ -44,8 +44,23 @@ type Message struct {
 type index interface {
 	add(*catalog.Binding)
 	remove(*catalog.Binding)
-	// match appends the bindings that a message matches, possibly more than once.
-	match(found []*catalog.Binding, key []byte, headers amqp.Table) []*catalog.Binding
+	// match adds where the bindings lead that a message matches, possibly more than once.
+	match(found *destinations, key []byte, headers amqp.Table)
+}
+
+type destinations struct {
+	queues    []ident.Queue
+	exchanges []string
+}
+
+func (d *destinations) add(bindings ...*catalog.Binding) {
+	for _, binding := range bindings {
+		if binding.Queue != 0 {
+			d.queues = append(d.queues, binding.Queue)
+		} else {
+			d.exchanges = append(d.exchanges, binding.Exchange)
+		}
+	}
 }
 
 type name struct{ vhost, exchange string }
@@ -61,8 +76,7 @@ type Router struct {
 	sources map[name]*source
 
 	// Scratch for Route.
-	queues  []ident.Queue
-	found   []*catalog.Binding
+	destinations
 	visited []*catalog.Exchange
 	keys    [][]byte
 }
@@ -153,7 +167,8 @@ func (r *Router) matchNames(vhost *catalog.Vhost) {
 }
 
 func (r *Router) matchBindings(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Message) {
-	r.found = r.found[:0]
+	before := len(r.queues)
+	r.exchanges = r.exchanges[:0]
 	if s := r.sources[name{exchange.Vhost, exchange.Name}]; s != nil {
 		keys := r.keys
 		if _, hashes := s.index.(*consistentHash); hashes {
@@ -162,17 +177,13 @@ func (r *Router) matchBindings(vhost *catalog.Vhost, exchange *catalog.Exchange,
 			}
 		}
 		for _, key := range keys {
-			r.found = s.match(r.found, key, m.Headers)
+			s.match(&r.destinations, key, m.Headers)
 		}
 	}
-	for _, binding := range r.found {
-		if binding.Queue != 0 {
-			r.queues = append(r.queues, binding.Queue)
-		} else {
-			r.visit(vhost, binding.Exchange)
-		}
+	for _, name := range r.exchanges {
+		r.visit(vhost, name)
 	}
-	if len(r.found) == 0 {
+	if len(r.queues) == before && len(r.exchanges) == 0 {
 		if alternate, ok := exchange.Alternate(); ok {
 			r.visit(vhost, string(alternate))
 		}

@@ -23,8 +23,8 @@ func (d direct) remove(binding *catalog.Binding) {
 	}
 }
 
-func (d direct) match(found []*catalog.Binding, key []byte, _ amqp.Table) []*catalog.Binding {
-	return append(found, d[string(key)]...)
+func (d direct) match(found *destinations, key []byte, _ amqp.Table) {
+	found.add(d[string(key)]...)
 }
 
 type fanout struct{ bindings []*catalog.Binding }
@@ -32,8 +32,8 @@ type fanout struct{ bindings []*catalog.Binding }
 func (f *fanout) add(binding *catalog.Binding)    { f.bindings = append(f.bindings, binding) }
 func (f *fanout) remove(binding *catalog.Binding) { f.bindings = without(f.bindings, binding) }
 
-func (f *fanout) match(found []*catalog.Binding, _ []byte, _ amqp.Table) []*catalog.Binding {
-	return append(found, f.bindings...)
+func (f *fanout) match(found *destinations, _ []byte, _ amqp.Table) {
+	found.add(f.bindings...)
 }
 
 // Match is the binding argument that says how a headers exchange compares.
@@ -44,13 +44,12 @@ var MatchModes = []string{"all", "any", "all-with-x", "any-with-x"}
 
 type headers struct{ fanout }
 
-func (h *headers) match(found []*catalog.Binding, _ []byte, fields amqp.Table) []*catalog.Binding {
+func (h *headers) match(found *destinations, _ []byte, fields amqp.Table) {
 	for _, binding := range h.bindings {
 		if matchHeaders(binding.Arguments, fields) {
-			found = append(found, binding)
+			found.add(binding)
 		}
 	}
-	return found
 }
 
 func matchHeaders(wanted, fields amqp.Table) bool {

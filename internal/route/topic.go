@@ -6,6 +6,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
 )
 
 // A topic index is a trie of words, matched as a set of states, so that no
@@ -16,13 +17,21 @@ type topic struct {
 	current, next []*topicNode
 }
 
-// Most nodes have one child at most. They do without a map, which would cost more cache misses than all the rest.
+// In a large trie the cost of a match is its cache misses. So a node holds a first child and a sole queue itself.
 type topicNode struct {
 	reached           uint64
 	word              string
 	star, hash, first *topicNode
 	others            map[string]*topicNode
-	bindings          []*catalog.Binding
+	// sole is 0 unless there is one binding, to a queue.
+	sole     ident.Queue
+	bindings []*catalog.Binding
+}
+
+func (n *topicNode) setBindings(bindings []*catalog.Binding) {
+	if n.bindings, n.sole = bindings, 0; len(bindings) == 1 {
+		n.sole = bindings[0].Queue
+	}
 }
 
 // literal is the child for a word that is no wildcard.
@@ -78,11 +87,12 @@ func (t *topic) add(binding *catalog.Binding) {
 	node := &t.root
 	for _, word := range words(binding.Key) {
 		if node.child(word) == nil {
+			word = strings.Clone(word) // so that words lie close together, and keep no binding alive
 			node.setChild(word, &topicNode{word: word})
 		}
 		node = node.child(word)
 	}
-	node.bindings = append(node.bindings, binding)
+	node.setBindings(append(node.bindings, binding))
 }
 
 func (t *topic) remove(binding *catalog.Binding) { t.root.remove(words(binding.Key), binding) }
@@ -90,14 +100,14 @@ func (t *topic) remove(binding *catalog.Binding) { t.root.remove(words(binding.K
 // remove reports whether the node is left empty.
 func (n *topicNode) remove(path []string, binding *catalog.Binding) bool {
 	if len(path) == 0 {
-		n.bindings = without(n.bindings, binding)
+		n.setBindings(without(n.bindings, binding))
 	} else if n.child(path[0]).remove(path[1:], binding) {
 		n.setChild(path[0], nil)
 	}
 	return n.empty()
 }
 
-func (t *topic) match(found []*catalog.Binding, key []byte, _ amqp.Table) []*catalog.Binding {
+func (t *topic) match(found *destinations, key []byte, _ amqp.Table) {
 	t.advance()
 	t.reach(&t.root)
 	for more := len(key) > 0; more && len(t.next) > 0; {
@@ -113,9 +123,12 @@ func (t *topic) match(found []*catalog.Binding, key []byte, _ amqp.Table) []*cat
 		}
 	}
 	for _, node := range t.next {
-		found = append(found, node.bindings...)
+		if node.sole != 0 {
+			found.queues = append(found.queues, node.sole)
+		} else {
+			found.add(node.bindings...)
+		}
 	}
-	return found
 }
 
 func (t *topic) advance() {
