@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"regexp"
 	"strconv"
 	"strings"
@@ -64,6 +65,10 @@ func portsForTest(t *testing.T) int {
 // startDev runs a command line that ends up in 'warren dev'.
 func startDev(t *testing.T, base int, commandLine ...string) *devSession {
 	t.Helper()
+	// Under nohup, dev would inherit an ignored SIGHUP. It does not inherit a handler.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	s := &devSession{t: t, base: base, temporary: t.TempDir(), ended: make(chan struct{})}
 	s.command = exec.Command(commandLine[0], commandLine[1:]...)
 	s.command.Env = append(os.Environ(),
