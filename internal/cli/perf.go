@@ -105,6 +105,7 @@ func (f *perfFlags) workload(cmd *cobra.Command, name string) (perf.Workload, er
 	if err != nil {
 		return workload, err
 	}
+	queueForEachPair := workload.Kind == perf.Crowd && workload.Queues == workload.Connections
 	given, settings := []string{"queue-type", "keep-queues"}, workloadFlags(&workload)
 	f.overrides.VisitAll(func(flag *pflag.Flag) { given = append(given, flag.Name) })
 	for _, flag := range given {
@@ -117,6 +118,9 @@ func (f *perfFlags) workload(cmd *cobra.Command, name string) (perf.Workload, er
 				return workload, err
 			}
 		}
+	}
+	if queueForEachPair && !cmd.Flag("queues").Changed {
+		workload.Queues = workload.Connections
 	}
 	switch ackEveryGiven := cmd.Flag("ack-every").Changed; {
 	case ackEveryGiven && workload.Prefetch == 0:

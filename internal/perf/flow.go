@@ -93,7 +93,9 @@ func (r *run) feed(source *source, arrived *arrivals) error {
 		return nil
 	}
 
-	for window, start := max(uint64(r.InFlight)/each, 1), time.Since(r.began); !r.stopping.Load(); {
+	// A publisher at a fixed rate that is held up still sends all that was due.
+	scheduled := uint64(float64(r.Rate) * (r.WarmUp + r.Duration).Seconds())
+	for window, start := max(uint64(r.InFlight)/each, 1), time.Since(r.began); !r.stopping.Load() || source.published < scheduled; {
 		err := awaitRoom(window - 1)
 		if err == nil && r.Rate > 0 {
 			err = r.publishOnTime(source, start+time.Duration(source.published)*time.Second/time.Duration(r.Rate))

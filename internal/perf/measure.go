@@ -41,7 +41,8 @@ func (r *run) measure(ctx context.Context, count func() uint64) (Result, error) 
 	r.enter("measuring", count, 0)
 	r.measuring.Store(true)
 	err = pause(ctx, r.Duration)
-	r.measuring.Store(false)
+	// At a fixed rate, what is still to come was due by now. Leaving it out would hide a stall at the end.
+	r.measuring.Store(r.Rate > 0)
 	if err != nil {
 		return Result{}, err
 	}

@@ -110,7 +110,7 @@ func (r *run) check(ctx context.Context) error {
 		connection, err = r.dial(ctx, 0)
 	}
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	var isWarren bool
 	r.broker, isWarren = identify(connection.Server())

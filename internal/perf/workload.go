@@ -198,7 +198,7 @@ func (w Workload) Validate() error {
 		}
 		return cmp.Or(flowing, within("the number of bindings", w.Bindings, 0, most), within("the rate", w.Rate, 0, most))
 	case Crowd:
-		return cmp.Or(flowing, within("the number of connections", w.Connections, 1, maxCrowd),
+		return cmp.Or(within("the number of connections", w.Connections, 1, maxCrowd), flowing,
 			within("the number of queues, which the connections bound,", w.Queues, 1, w.Connections))
 	case Drain:
 		return cmp.Or(filling, consuming)
