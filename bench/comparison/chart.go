@@ -18,7 +18,9 @@ func drawChart(lines []line) string {
 	highest := 10.0
 	lines = slices.DeleteFunc(slices.Clone(lines), func(l line) bool {
 		ratio, known := l.advantage()
-		highest = max(highest, ratio)
+		if known {
+			highest = max(highest, ratio, l.goal)
+		}
 		return !known
 	})
 	x := func(ratio float64) float64 {
@@ -31,7 +33,7 @@ func drawChart(lines []line) string {
 	svg.WriteString(rig.ChartStart("How many times better than RabbitMQ "+rabbitMQVersion+"; a tick marks the goal", chartWidth, int(bottom)+36, barsLeft))
 	for _, ratio := range []float64{1, 2, 5, 10, 20, 50, 100, 200, 500, 1000} {
 		if ratio <= highest {
-			add(`<path class="grid" d="M%.1f %gV%g"/><text x="%[1].1f" y="%[4]g" text-anchor="middle">%g×</text>`, x(ratio), barsTop-6, bottom, bottom+18, ratio)
+			add(`<path class="grid" d="M%.1f %gV%g"/><text x="%.1[1]f" y="%[4]g" text-anchor="middle">%g×</text>`, x(ratio), barsTop-6, bottom, bottom+18, ratio)
 		}
 	}
 	for index, l := range lines {
