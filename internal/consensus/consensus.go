@@ -158,6 +158,7 @@ func (c *Consensus) noteLeader() {
 		return
 	}
 	c.leader, c.term = leader, term
+	c.rounds.gathered = nil // a deposed leader must not pass its verdicts on, and the rest is sent again
 	c.leases.newTerm(c.loop.Now(), c.Leading())
 	c.watched.Schedule()
 	if leader != 0 {

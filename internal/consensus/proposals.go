@@ -200,7 +200,8 @@ func (c *Consensus) answerSettled() {
 	p := &c.proposals
 	for len(p.settling) > 0 && p.settling[0].index <= c.leases.settled {
 		first := p.settling[0]
-		p.settling, p.expected = p.settling[1:], max(p.expected, len(p.unsent))+1
+		p.settling = p.settling[1:]
+		p.expected = max(p.expected, len(p.unsent)) + 1 // those that wait already, and each that is answered
 		p.flush.Schedule()
 		first.answer(first.outcome)
 	}

@@ -119,11 +119,12 @@ func (l *Line) answer(reply *protocol.Reply) {
 	})
 }
 
-// callOverdue does not count the time that a call spends behind publishes that a disk holds up, or waiting for this node to have room.
+// callOverdue does not count the time that a call spends behind publishes that a disk holds up, or that a get waits for this node to have room.
 func (l *Line) callOverdue() bool {
 	s, now := &l.stream, l.courier.loop.Now()
 	for _, c := range l.calls {
-		if c.after > s.answered && (s.paused == protocol.DiskLow || s.paused == protocol.DiskBehind) || l.host.bulk >= protocol.BulkCredit {
+		if c.after > s.answered && (s.paused == protocol.DiskLow || s.paused == protocol.DiskBehind) ||
+			c.request.Kind == protocol.Get && l.host.bulk >= protocol.BulkCredit {
 			c.deadline = now.Add(l.courier.options.OwnerTimeout)
 		}
 	}

@@ -20,8 +20,9 @@ const (
 	maxAssembling = 512 << 20
 	// firstRoom is the most that a header's word alone reserves for its body.
 	firstRoom = 1536
-	// While the budget has that much to spare, a body's buffer grows by roomAhead times what has arrived, and so moves less often.
-	roomAhead = 8
+	// A body's buffer grows by roomAhead times what has arrived, and so moves less often. The budget does not count that
+	// room, which the pools may double, so it is given only while less than one part in idleShare of the budget is in use.
+	roomAhead, idleShare = 8, 32
 )
 
 type expectation uint8
@@ -80,7 +81,7 @@ func (ch *channel) receiveContent(frame amqp.Frame) *amqp.Error {
 	case len(frame.Payload) > ch.remaining:
 		return amqp.Errorf(amqp.UnexpectedFrame, "the content body is longer than its header announced")
 	default:
-		if b, arrived := &ch.gateway.budget, len(ch.content)+len(frame.Payload); arrived > cap(ch.content) && b.held < b.limit/roomAhead {
+		if b, arrived := &ch.gateway.budget, len(ch.content)+len(frame.Payload); arrived > cap(ch.content) && b.held < b.limit/idleShare {
 			ch.content = buffer.Grow(ch.content, min(ch.remaining, roomAhead*arrived))
 		}
 		ch.content, ch.remaining = buffer.Append(ch.content, frame.Payload), ch.remaining-len(frame.Payload)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/queue"
@@ -52,6 +53,11 @@ func (o *owner) Read(id message.ID) (message.Message, bool) {
 		return nil, false
 	}
 	return o.copy.Read(id)
+}
+
+// Fits implements queue.Output.
+func (o *owner) Fits(node ident.Node, m message.Message) bool {
+	return protocol.Bulk(m) == 0 || o.host.sessions[node].hasRoom(o)
 }
 
 // Deliver implements queue.Output.

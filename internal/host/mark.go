@@ -3,9 +3,7 @@ package host
 import (
 	"slices"
 
-	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
-	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/replica"
 )
 
@@ -36,10 +34,7 @@ func (o *owner) markOf(lane message.Lane) *mark {
 }
 
 // Deliverable implements queue.Output.
-func (o *owner) Deliverable(node ident.Node, id message.ID, delivered message.Message) bool {
-	if protocol.Bulk(delivered) > 0 && !o.host.sessions[node].hasRoom(o) {
-		return false
-	}
+func (o *owner) Deliverable(id message.ID, delivered message.Message) bool {
 	if !o.safe(delivered.Persistent()) && !o.copy.Journaled(id) {
 		return true
 	}

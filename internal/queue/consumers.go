@@ -90,13 +90,13 @@ func (q *Queue) regroup(consumers []*Consumer) {
 }
 
 // nextConsumer returns the consumer whose turn it is among those with credit, and its level.
-func (q *Queue) nextConsumer(out Output) (*Consumer, int) {
+func (q *Queue) nextConsumer(out Output, crowded []ident.Node) (*Consumer, int) {
 	start := 0
 	for i := range q.levels {
 		l := &q.levels[i]
 		for range l.end - start {
 			consumer := q.consumers[l.turn]
-			if consumer.Count > 0 && consumer.Bytes > 0 {
+			if consumer.Count > 0 && consumer.Bytes > 0 && !slices.Contains(crowded, consumer.Node) {
 				return consumer, i
 			}
 			if consumer.Asks && consumer.Count <= 0 {

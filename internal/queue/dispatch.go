@@ -11,8 +11,9 @@ import (
 type Output interface {
 	// Read returns a message, or false if it has to be fetched first.
 	Read(message.ID) (message.Message, bool)
-	// Deliverable reports whether a message may go to a node now.
-	Deliverable(ident.Node, message.ID, message.Message) bool
+	// Deliverable reports whether a message may go out now, and Fits whether a node has room for it.
+	Deliverable(message.ID, message.Message) bool
+	Fits(ident.Node, message.Message) bool
 	Deliver(*Consumer, Delivery)
 	// Wanted says that a consumer was passed over for lack of credit.
 	Wanted(*Consumer)
@@ -32,8 +33,10 @@ type Delivery struct {
 // Dispatch delivers until the messages or the consumers' credit run out, or a message must be waited for.
 func (q *Queue) Dispatch(now time.Time, out Output) {
 	defer q.measure(out)
+	// The consumers of a crowded node are passed over, as if they had no credit.
+	var crowded []ident.Node
 	for q.ready.Len() > 0 {
-		consumer, level := q.nextConsumer(out)
+		consumer, level := q.nextConsumer(out, crowded)
 		if consumer == nil {
 			for i := range q.lanes {
 				q.lanes[i].fresh = q.lanes[i].end
@@ -42,34 +45,37 @@ func (q *Queue) Dispatch(now time.Time, out Output) {
 			q.watchHead(now, out)
 			return
 		}
-		delivery, ok := q.take(consumer.Node, now, out)
-		if !ok {
+		switch id, m, ok := q.head(now, out); {
+		case !ok || !out.Deliverable(id, m):
 			return
+		case !out.Fits(consumer.Node, m):
+			crowded = append(crowded, consumer.Node)
+		default:
+			consumer.Count--
+			consumer.Bytes -= int64(len(m))
+			q.passTurn(level)
+			out.Deliver(consumer, q.take(consumer.Node, id, m))
 		}
-		consumer.Count--
-		consumer.Bytes -= int64(len(delivery.Message))
-		q.passTurn(level)
-		out.Deliver(consumer, delivery)
 	}
 }
 
 // Get gives the first message to a node. If there is none yet, Ready tells
 // whether the queue is empty or the message must be waited for.
 func (q *Queue) Get(node ident.Node, now time.Time, out Output) (Delivery, bool) {
-	return q.take(node, now, out)
-}
-
-func (q *Queue) take(node ident.Node, now time.Time, out Output) (Delivery, bool) {
 	id, m, ok := q.head(now, out)
-	if !ok || !out.Deliverable(node, id, m) {
+	if !ok || !out.Deliverable(id, m) || !out.Fits(node, m) {
 		return Delivery{}, false
 	}
+	return q.take(node, id, m), true
+}
+
+func (q *Queue) take(node ident.Node, id message.ID, m message.Message) Delivery {
 	q.takeReady(id, m)
 	q.heldBy(node).Add(message.One(id))
 	l := q.lane(id.Lane())
 	delivery := Delivery{ID: id, Redelivered: id < l.cursor || m.Redelivered(), Returns: q.returns.Of(id), Message: m}
 	l.cursor = max(l.cursor, id+1)
-	return delivery, true
+	return delivery
 }
 
 // head returns the first message that has not expired. One that finds a

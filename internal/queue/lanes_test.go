@@ -35,10 +35,11 @@ func (o *laneOutput) admit(q *Queue, lane message.Lane, deadline time.Time) mess
 func (o *laneOutput) Read(id message.ID) (message.Message, bool) {
 	return o.messages[id], !o.unfetched[id]
 }
-func (o *laneOutput) Deliverable(ident.Node, message.ID, message.Message) bool { return true }
-func (o *laneOutput) Deliver(*Consumer, Delivery)                              {}
-func (o *laneOutput) Wanted(*Consumer)                                         {}
-func (o *laneOutput) ExpiresAt(at time.Time)                                   { o.wakeAt = at }
+func (o *laneOutput) Deliverable(message.ID, message.Message) bool { return true }
+func (o *laneOutput) Fits(ident.Node, message.Message) bool        { return true }
+func (o *laneOutput) Deliver(*Consumer, Delivery)                  {}
+func (o *laneOutput) Wanted(*Consumer)                             {}
+func (o *laneOutput) ExpiresAt(at time.Time)                       { o.wakeAt = at }
 
 func TestLowerLanesGoFirstAndEachFlagsItsOwnRepeats(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -113,5 +114,30 @@ func TestOnlyTheLowestRankIsActive(t *testing.T) {
 			t.Fatalf("rank %d has credit for %d, and %d are ready", active.Rank, active.Count, q.Ready())
 		}
 		q.Unsubscribe(func(consumer *Consumer) bool { return consumer == active })
+	}
+}
+
+// crowdedOutput has no room on one node.
+type crowdedOutput struct {
+	*laneOutput
+	crowded ident.Node
+	went    []ident.Node
+}
+
+func (o *crowdedOutput) Fits(node ident.Node, _ message.Message) bool { return node != o.crowded }
+func (o *crowdedOutput) Deliver(c *Consumer, _ Delivery)              { o.went = append(o.went, c.Node) }
+
+func TestNodeWithoutRoomHoldsUpNoConsumerElsewhere(t *testing.T) {
+	q, out := New(&message.Set{}), &crowdedOutput{laneOutput: newLaneOutput(), crowded: 1}
+	q.Subscribe(&Consumer{Node: 1, ID: 1, Count: 9, Bytes: 999})
+	q.Subscribe(&Consumer{Node: 2, ID: 2, Count: 2, Bytes: 999})
+	for range 3 {
+		out.admit(q, 0, time.Time{})
+	}
+	q.Dispatch(time.Time{}, out)
+	out.crowded = 0
+	q.Dispatch(time.Time{}, out)
+	if !slices.Equal(out.went, []ident.Node{2, 2, 1}) {
+		t.Fatalf("the messages went to %v", out.went)
 	}
 }

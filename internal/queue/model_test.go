@@ -139,7 +139,9 @@ func (r *recorder) Read(id message.ID) (message.Message, bool) {
 	return r.plain.messages[id].encoded, !r.plain.messages[id].unread
 }
 
-func (r *recorder) Deliverable(_ ident.Node, id message.ID, _ message.Message) bool {
+func (r *recorder) Fits(ident.Node, message.Message) bool { return true }
+
+func (r *recorder) Deliverable(id message.ID, _ message.Message) bool {
 	return !r.plain.messages[id].unmarked
 }
 

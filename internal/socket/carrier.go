@@ -51,7 +51,7 @@ func (c *carrier) Read(into []byte) (int, error) {
 	} else if !c.hurried {
 		return c.in.Read(into)
 	}
-	if n := c.in.read(into); n > 0 {
+	if n := c.in.readArrived(into); n > 0 {
 		return n, nil
 	}
 	return 0, os.ErrDeadlineExceeded // TLS can go on after this one, and the next read finds any real error

@@ -62,8 +62,8 @@ func (p *prompt) Read(into []byte) (int, error) {
 	return p.moved, nil
 }
 
-// read takes only what has arrived. After an error it moves 0 bytes, and the next Read ends.
-func (p *prompt) read(into []byte) int {
+// readArrived takes only what has arrived. After an error it moves 0 bytes, and the next Read ends.
+func (p *prompt) readArrived(into []byte) int {
 	p.call, p.data, p.patient, p.moved = readSocket, into, false, 0
 	_ = p.raw.Read(p.attempt)
 	p.data = nil

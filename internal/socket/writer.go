@@ -2,10 +2,13 @@ package socket
 
 import (
 	"crypto/tls"
+	"errors"
 	"net"
-	"slices"
+	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/pires/go-proxyproto"
 
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/loop"
@@ -16,8 +19,8 @@ const (
 	lingerTime = 2 * time.Second
 	// maxErrand is the output that costs less to write than a goroutine does to wake.
 	maxErrand = 32 << 10
-	// maxWrite is the step in which the progress of a large output shows.
-	maxWrite = 512 << 10
+	// The kernel wakes a writer only when much has drained, so it looks every progressInterval for any room at all.
+	progressInterval = time.Second
 )
 
 // Writer collects the output of turns and writes it in one call at a time. A little is
@@ -44,15 +47,20 @@ type Writer struct {
 	sent   int
 	err    error
 	writes atomic.Uint64
+	// lingerEnd is set by Close.
+	lingerEnd atomic.Pointer[time.Time]
 }
 
 // NewWriter makes a Writer that calls written in a turn after each write. A
-// failed write closes the connection, which its reader will notice.
+// failed write closes the connection, which its reader will notice. TLS must be on a carrier.
 func NewWriter(l *loop.Real, conn net.Conn, written func()) *Writer {
 	w := &Writer{loop: l, socket: conn, written: written}
 	if w.secured, w.carrier = carrierOf(conn); w.carrier != nil {
 		w.socket = w.carrier.Conn
 		w.carrier.gather()
+	}
+	if proxied, isProxied := w.socket.(*proxyproto.Conn); isProxied {
+		w.socket = proxied.Raw() // the header concerns only the input
 	}
 	w.prompt, w.flush, w.errand = newPrompt(w.socket), l.NewTask(w.start), l.NewErrand(w.try, w.tried)
 	return w
@@ -74,7 +82,7 @@ func (w *Writer) Commit(output []byte) {
 // Backlog is the number of bytes that the kernel has not taken yet.
 func (w *Writer) Backlog() int { return len(w.pending) + w.writing }
 
-// Progress changes whenever the peer has taken another part of a large backlog.
+// Progress changes whenever the peer has taken more of a large backlog.
 func (w *Writer) Progress() uint64 { return w.writes.Load() }
 
 // Failed reports whether a write has failed.
@@ -85,7 +93,7 @@ func (w *Writer) Failed() bool { return w.failed }
 func (w *Writer) Close() {
 	if !w.closing {
 		w.closing = true
-		_ = w.socket.SetWriteDeadline(time.Now().Add(lingerTime)) // fails only if closed already
+		w.lingerEnd.Store(new(time.Now().Add(lingerTime)))
 		w.flush.Schedule()
 	}
 }
@@ -147,12 +155,10 @@ func (w *Writer) write(sealed bool) {
 		if !sealed {
 			w.seal()
 		}
-		for part := range slices.Chunk(w.output[w.sent:], maxWrite) {
-			if w.err == nil {
-				_, w.err = w.socket.Write(part)
-				w.writes.Add(1)
-			}
+		for w.err == nil && w.sent < len(w.output) {
+			w.writeSome()
 		}
+		_ = w.socket.SetWriteDeadline(time.Time{}) // fails only if closed already
 		buffer.Put(w.output)
 		if w.output, more = nil, false; w.err != nil {
 			_ = w.socket.Close()
@@ -162,6 +168,21 @@ func (w *Writer) write(sealed bool) {
 			more = w.take()
 			w.written()
 		})
+	}
+}
+
+func (w *Writer) writeSome() {
+	deadline, last := time.Now().Add(progressInterval), false
+	if end := w.lingerEnd.Load(); end != nil && !deadline.Before(*end) {
+		deadline, last = *end, true
+	}
+	_ = w.socket.SetWriteDeadline(deadline) // a closed connection fails the write too
+	n, err := w.socket.Write(w.output[w.sent:])
+	if w.sent += n; n > 0 {
+		w.writes.Add(1)
+	}
+	if last || !errors.Is(err, os.ErrDeadlineExceeded) {
+		w.err = err
 	}
 }
 

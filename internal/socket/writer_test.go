@@ -116,11 +116,29 @@ func TestCloseGivesUpOnAPeerThatDoesNotRead(t *testing.T) {
 	})
 }
 
+func TestEveryByteThatASlowPeerTakesIsProgress(t *testing.T) {
+	withWriter(t, func(t *testing.T, w *writing) {
+		w.turn("abc")
+		for taken := range uint64(3) {
+			time.Sleep(time.Minute)
+			if w.Progress() != taken {
+				t.Fatalf("the progress is %d after %d bytes", w.Progress(), taken)
+			}
+			if _, err := w.peer.Read(make([]byte, 1)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		w.expectBacklog(0)
+	})
+}
+
+type unwritable struct{ net.Conn }
+
+func (unwritable) Write([]byte) (int, error) { return 0, io.ErrShortWrite }
+
 func TestAFailedWriteClosesTheConnectionAndDropsOutput(t *testing.T) {
 	withWriter(t, func(t *testing.T, w *writing) {
-		if err := w.socket.SetWriteDeadline(time.Now()); err != nil {
-			t.Fatal(err)
-		}
+		w.socket = unwritable{w.socket}
 		w.turn("fails")
 		w.turn("dropped")
 		w.expectBacklog(0)
