@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
 	"github.com/warrenmq/warren/internal/perf"
@@ -20,9 +21,23 @@ var growthRows = []struct {
 	share    float64
 }{{"backlog", 0.2}, {"queues", 1}, {"bindings", 1}, {"connections", 0.2}}
 
-// growth runs each row at two sizes. Memory is the whole process's, and time is that of making the things.
+// A growthFigure is a cost that may grow no faster than the count.
+type growthFigure struct {
+	name   string
+	of     func(perf.Result) float64
+	format func(float64) string
+}
+
+// Time is that of making the things. Added memory leaves out the idle process's, which would hide growth.
+var growthFigures = []growthFigure{
+	{"time", func(r perf.Result) float64 { return r.Seconds * 1e9 }, perf.FormatNanoseconds},
+	{"whole memory", func(r perf.Result) float64 { return float64(r.Memory.After) }, perf.FormatBytes},
+	{"added memory", func(r perf.Result) float64 { return float64(r.Memory.After - r.Memory.Before) }, perf.FormatBytes},
+}
+
+// growth runs each row at two sizes.
 func (b *bench) growth(ctx context.Context, out io.Writer) (err error) {
-	cells := [][]string{{"Growth", "From", "Warren's time", "Its memory", "RabbitMQ's time", "Its memory"}}
+	cells := [][]string{{"Growth", "From", "Figure", "Warren", "RabbitMQ", "Limit"}}
 	var notes footnotes
 	for _, g := range growthRows {
 		workload, findErr := perf.Find(g.workload)
@@ -43,23 +58,27 @@ func (b *bench) growth(ctx context.Context, out io.Writer) (err error) {
 		}
 		small, large := sizes[0], sizes[1]
 		w := small.workload
-		texts := []string{g.workload, perf.FormatCount(float64(max(w.Messages, w.Queues, w.Bindings, w.Connections)))}
-		texts = append(texts, growthCells(small.warren, large.warren)...)
-		cells = append(cells, append(texts, growthCells(small.rabbitMQ, large.rabbitMQ)...))
+		from := perf.FormatCount(float64(max(w.Messages, w.Queues, w.Bindings, w.Connections)))
+		for _, figure := range growthFigures {
+			warren, limit := figure.cells(small.warren, large.warren)
+			rabbitMQ, _ := figure.cells(small.rabbitMQ, large.rabbitMQ)
+			cells = append(cells, []string{g.workload, from, figure.name, warren, rabbitMQ, limit})
+		}
 	}
 	_, writeErr := io.WriteString(out, rig.Align(cells)+notes.String())
 	return errors.Join(err, writeErr)
 }
 
-func growthCells(small, large outcome[perf.Result]) []string {
+// cells gives how the figure grew, and the limit with its verdict. A figure that is not above zero has no ratio.
+func (f growthFigure) cells(small, large outcome[perf.Result]) (grown, limit string) {
+	limit = fmt.Sprintf("%dx", growthFactor)
 	if !small.measured() || !large.measured() {
-		return []string{absent, absent}
+		return absent, limit
 	}
-	seconds := func(result perf.Result) float64 { return result.Seconds }
-	memory := func(result perf.Result) float64 { return float64(result.Memory.After) }
-	cell := func(figure func(perf.Result) float64, format func(float64) string) string {
-		from, to := figure(medianBy(small.rounds, figure)), figure(medianBy(large.rounds, figure))
-		return fmt.Sprintf("%.1fx, to %s", to/from, format(to))
+	from, to := f.of(medianBy(small.rounds, f.of)), f.of(medianBy(large.rounds, f.of))
+	if from <= 0 || to <= 0 {
+		return f.format(from) + " to " + f.format(to), limit
 	}
-	return []string{cell(seconds, func(s float64) string { return perf.FormatNanoseconds(s * 1e9) }), cell(memory, perf.FormatBytes)}
+	// Rounding up keeps a near miss from reading as the limit.
+	return fmt.Sprintf("%.1fx, to %s", math.Ceil(to*10/from)/10, f.format(to)), limit + " " + judge(growthFactor, to/from)
 }

@@ -61,12 +61,19 @@ func standardRows() []row {
 }
 
 // selectRows returns the named rows, or all of them, as the settings change them.
+// A row whose target is a share of another's rate brings that one along.
 func (s *settings) selectRows(names []string) ([]row, error) {
 	for _, name := range names {
 		if workload, err := perf.Find(name); err != nil {
 			return nil, err
 		} else if workload.Kind == perf.Start {
 			return nil, errors.New("start is a command of its own, and goes with no other row")
+		}
+	}
+	names = slices.Clone(names)
+	for _, r := range standardRows() {
+		if r.like != "" && slices.Contains(names, r.workload.Name) {
+			names = append(names, r.like)
 		}
 	}
 	var rows []row

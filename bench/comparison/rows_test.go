@@ -27,7 +27,10 @@ func TestTableRelatesWarrenToItself(t *testing.T) {
 	}),
 		"drain: Warren has 1.00 of its durable rate; 1 met.",
 		"many-topics: Warren has 0.50 of its topic rate; 0.5 met.",
-		"drain: Warren's median tenth filled at 500/s in the first half, and 30/s in the second.")
+		"drain: Warren's median tenth filled at 500/s in the first half, and 30/s in the second; at least 0.9 of the first: short.")
+	steady := rates(2000)
+	steady.rounds[0].Filling = []float64{1000, 900}
+	expectLines(t, formatTable([]line{{drain.row, steady, rates()}}), "and 900/s in the second; at least 0.9 of the first: met.")
 
 	failed := outcome[perf.Result]{rounds: drained.rounds, err: errors.New("n1 ended")}
 	for name, lines := range map[string][]line{
@@ -49,5 +52,21 @@ func TestLessLatencyIsBetter(t *testing.T) {
 func TestStartIsNoRow(t *testing.T) {
 	if _, err := new(settings).selectRows([]string{"ping", "start"}); err == nil || !strings.Contains(err.Error(), "a command of its own") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestARowBringsTheOneThatItIsLikenedTo(t *testing.T) {
+	s := settings{scale: 1, warmUp: standardWarmUp, duration: standardDuration}
+	for given, want := range map[string]string{
+		"drain": "durable drain", "many-topics": "topic many-topics", "drain durable": "durable drain", "topic": "topic",
+	} {
+		rows, err := s.selectRows(strings.Fields(given))
+		var names []string
+		for _, r := range rows {
+			names = append(names, r.workload.Name)
+		}
+		if got := strings.Join(names, " "); err != nil || got != want {
+			t.Errorf("%s: got %q, %v", given, got, err)
+		}
 	}
 }

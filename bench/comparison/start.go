@@ -17,6 +17,7 @@ import (
 )
 
 // A startRow kills a node that holds what a workload has left, or wipes one if there is none.
+// The confirm is on the last of the workload's queues, and all that it left must still be there.
 type startRow struct {
 	name, after string
 	count       int
@@ -63,15 +64,18 @@ func (b *bench) starts(ctx context.Context, out io.Writer) (err error) {
 }
 
 func (r startRow) run(ctx context.Context, label string, on broker, c *rig.Cluster) (float64, error) {
+	var kept perf.Kept
 	if workload, err := perf.Find(r.after); err == nil {
 		if workload.Settle = 0; workload.Kind == perf.Backlog {
 			workload.Messages = r.count
 		} else {
 			workload.Queues = r.count
 		}
-		if _, err := (row{workload: workload, queueType: classic}).run(ctx, label, on, c); err != nil {
+		filled, err := row{workload: workload, queueType: classic}.run(ctx, label, on, c)
+		if err != nil {
 			return 0, err
 		}
+		kept = filled.Kept
 	}
 	node := c.Nodes[0]
 	err := node.Strike(syscall.SIGKILL)
@@ -83,8 +87,11 @@ func (r startRow) run(ctx context.Context, label string, on broker, c *rig.Clust
 	if err := errors.Join(err, findErr, c.Restart(node)); err != nil {
 		return 0, err
 	}
-	_, err = perf.Run(ctx, start, perf.Options{
-		Nodes: []*url.URL{node.URL()}, QueueType: on.queueType(row{queueType: classic}), KeepQueues: true, Timeout: 3 * rig.StartTimeout,
+	launch := time.Since(began)
+	result, err := perf.Run(ctx, start, perf.Options{
+		Nodes: []*url.URL{node.URL()}, QueueType: on.queueType(row{queueType: classic}),
+		Earlier: kept, KeepQueues: true, Timeout: 3 * rig.StartTimeout,
 	})
-	return float64(time.Since(began)), err
+	// The result's clock stops at the confirm, before the data is checked.
+	return float64(launch) + result.Seconds*1e9, err
 }

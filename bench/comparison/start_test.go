@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
+	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/client"
 	"github.com/warrenmq/warren/internal/perf"
 	"github.com/warrenmq/warren/test/harness"
@@ -38,9 +40,9 @@ func TestStartsOfARealNode(t *testing.T) {
 			"empty on RabbitMQ: no Erlang")
 	})
 
-	// Beside what the row adds, the node gets one queue beforehand and one, with a message, from the timed run.
+	// Beside what the row adds, the node gets one queue beforehand and a message from the timed run, which declares a queue only on an empty node.
 	type held struct{ queues, messages int }
-	for index, want := range []held{{1, 1}, {3, 21}, {22, 1}} {
+	for index, want := range []held{{1, 1}, {2, 21}, {21, 1}} {
 		r := startRows[index]
 		r.count = 20
 		t.Run("find what is left for "+r.name, func(t *testing.T) {
@@ -69,6 +71,41 @@ func TestStartsOfARealNode(t *testing.T) {
 				}
 				return err
 			})
+		})
+	}
+
+	for name, test := range map[string]struct {
+		loss func(queue string) amqp.Method
+		// queue is 0 or 1; the confirm is on the latter.
+		queue int
+		want  string
+	}{
+		"messages":       {func(queue string) amqp.Method { return &amqp.QueuePurge{Queue: queue} }, 0, "confirmed 21 messages but holds 11"},
+		"a queue":        {func(queue string) amqp.Method { return &amqp.QueueDelete{Queue: queue} }, 0, "NOT_FOUND"},
+		"the last queue": {func(queue string) amqp.Method { return &amqp.QueueDelete{Queue: queue} }, 1, "NOT_FOUND"},
+	} {
+		t.Run("fail after the loss of "+name, func(t *testing.T) {
+			c := &rig.Cluster{Directory: t.TempDir(), NextPort: b.firstPort}
+			defer c.Stop()
+			harness.Check(t, b.ours.launch(t.Context(), c, 1))
+			node, backlog := c.Nodes[0], standardRow(t, "backlog")
+			backlog.workload.Queues, backlog.workload.Messages, backlog.workload.Settle = 2, 20, 0
+			filled, err := backlog.run(t.Context(), name, b.ours, c)
+			harness.Check(t, err)
+
+			var queues []struct{ Name string }
+			harness.Check(t, node.Get(t.Context(), "/api/queues", &queues))
+			connection, err := client.Dial(t.Context(), node.URL(), client.Options{})
+			harness.Check(t, err)
+			_, err = connection.Call(test.loss(queues[test.queue].Name))
+			harness.Check(t, errors.Join(err, connection.Close()))
+
+			start, err := perf.Find("start")
+			harness.Check(t, err)
+			_, err = perf.Run(t.Context(), start, perf.Options{Nodes: []*url.URL{node.URL()}, Earlier: filled.Kept})
+			if err == nil || !strings.Contains(err.Error(), test.want) {
+				t.Errorf("got %v, want %q", err, test.want)
+			}
 		})
 	}
 }

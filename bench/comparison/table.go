@@ -80,6 +80,9 @@ func judge(ratio, target float64) string {
 	return "short"
 }
 
+// steadyFilling is the share of its early rate that the filling of a backlog must keep.
+const steadyFilling = 0.9
+
 // relate notes how Warren does against itself.
 func (f *footnotes) relate(l line, lines []line) {
 	if !l.warren.measured() {
@@ -94,8 +97,9 @@ func (f *footnotes) relate(l line, lines []line) {
 	}
 	if tenths := result.Filling; len(tenths) > 0 {
 		half := len(tenths) / 2
-		early, late := slices.Sorted(slices.Values(tenths[:half])), slices.Sorted(slices.Values(tenths[half:]))
-		f.add("%s: Warren's median tenth filled at %s/s in the first half, and %s/s in the second.", l.workload.Name, perf.FormatCount(early[half/2]), perf.FormatCount(late[half/2]))
+		early, late := slices.Sorted(slices.Values(tenths[:half]))[half/2], slices.Sorted(slices.Values(tenths[half:]))[half/2]
+		f.add("%s: Warren's median tenth filled at %s/s in the first half, and %s/s in the second; at least %g of the first: %s.",
+			l.workload.Name, perf.FormatCount(early), perf.FormatCount(late), steadyFilling, judge(late/early, steadyFilling))
 	}
 }
 

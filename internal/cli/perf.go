@@ -106,6 +106,7 @@ func (f *perfFlags) workload(cmd *cobra.Command, name string) (perf.Workload, er
 		return workload, err
 	}
 	queueForEachPair := workload.Kind == perf.Crowd && workload.Queues == workload.Connections
+	throughTopics := workload.Kind == perf.Flow && workload.Bindings > 0
 	given, settings := []string{"queue-type", "keep-queues"}, workloadFlags(&workload)
 	f.overrides.VisitAll(func(flag *pflag.Flag) { given = append(given, flag.Name) })
 	for _, flag := range given {
@@ -129,6 +130,8 @@ func (f *perfFlags) workload(cmd *cobra.Command, name string) (perf.Workload, er
 		workload.AckEvery = min(workload.AckEvery, workload.Prefetch)
 	}
 	switch {
+	case throughTopics && workload.Bindings < 1:
+		return workload, fmt.Errorf("workload %s goes through a topic exchange, so --bindings must be at least 1", name)
 	case len(f.otherNodes) > 0 && workload.ClusterSize == 1:
 		return workload, fmt.Errorf("--node does not apply to workload %s, which uses the node that --url names", name)
 	case workload.Kind.MeasuresMemory() && len(f.options.Processes) == 0:
@@ -141,6 +144,10 @@ func (f *perfFlags) run(cmd *cobra.Command, name string) (perf.Result, error) {
 	workload, err := f.workload(cmd, name)
 	if err != nil {
 		return perf.Result{}, usageError(cmd, err)
+	}
+	// Asking the HTTP API for the port would need the node to be up before the clock starts.
+	if node, err := nodeURL(cmd); err == nil && workload.Kind == perf.Start && strings.HasPrefix(node.Scheme, "http") {
+		return perf.Result{}, usageError(cmd, errors.New("workload start waits for the AMQP port to open, so it needs an amqp:// or amqps:// --url"))
 	}
 	options := f.options
 	if options.Nodes, err = f.nodes(cmd); err != nil {

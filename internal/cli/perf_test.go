@@ -23,7 +23,9 @@ func TestPerfRefusesBadFlagsWithTheCause(t *testing.T) {
 		"workers --rate 10":                "--rate does not apply to workload workers",
 		"workers --in-flight 0":            "number of messages in flight must be between 1",
 		"topic --queues 2":                 "bindings of a topic exchange all lead to one queue",
-		"topic --bindings -1":              "number of bindings must be between 0 and 1000000, not -1",
+		"topic --bindings -1":              "--bindings must be at least 1",
+		"topic --bindings 0":               "--bindings must be at least 1",
+		"transient --bindings -1":          "number of bindings must be between 0 and 1000000, not -1",
 		"many-topics --bindings 1000001":   "number of bindings must be between 0 and 1000000, not 1000001",
 		"fanout --queues 1 --bindings 2":   "bindings of a topic exchange all lead to one queue",
 		"fanout --queues 0":                "number of queues must be between 1",
@@ -46,6 +48,14 @@ func TestPerfRefusesBadFlagsWithTheCause(t *testing.T) {
 		if err := root.ExecuteContext(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", line, err, want)
 		}
+	}
+}
+
+func TestPerfStartNeedsAnAMQPURL(t *testing.T) {
+	root := newRootCommand()
+	root.SetArgs([]string{"perf", "start", "--url", "http://" + harness.ReserveAddress(t)})
+	if err := root.ExecuteContext(t.Context()); err == nil || !strings.Contains(err.Error(), "needs an amqp://") {
+		t.Errorf("got %v", err)
 	}
 }
 

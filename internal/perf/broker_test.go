@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"net/http/httptest"
 	"net/url"
 	"os"
@@ -100,6 +101,9 @@ func TestWorkloadsRunAndCleanUp(t *testing.T) {
 			t.Parallel()
 			node := harness.StartNode(t)
 			pid := "--pid=" + strconv.Itoa(node.Pid())
+			if line == "start" {
+				line += " --url " + node.URL()
+			}
 			result := measure(t, node, line, pid)
 			harness.Equal(t, "left behind", topologyOf(node), topology{})
 			harness.Equal(t, "unit", result.Unit, test.unit)
@@ -275,4 +279,18 @@ func TestStartWaitsForTheBrokerAndCountsTheWait(t *testing.T) {
 	if result := wait(); result.Seconds < delay.Seconds() {
 		t.Errorf("a broker that was %v late was timed at %.3f s", 2*delay, result.Seconds)
 	}
+}
+
+func TestStartOutlastsAPortThatIsOnlyProbed(t *testing.T) {
+	t.Parallel()
+	node := harness.NewNode(t, "n1")
+	probe, err := net.Listen("tcp", node.AMQPAddress)
+	harness.Check(t, err)
+	workload, options := standard(t, "start", node)
+	_, wait := begin(t, workload, options)
+	connection, err := probe.Accept()
+	harness.Check(t, err)
+	harness.Check(t, errors.Join(probe.Close(), connection.(*net.TCPConn).SetLinger(0), connection.Close()))
+	node.Start()
+	wait()
 }

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/client"
 )
 
 // fill publishes the workload's messages, and returns the rate of each tenth.
-func (r *run) fill(ctx context.Context) (rates []float64, err error) {
-	source, err := r.newSource(ctx, r.addresses())
+func (r *run) fill(ctx context.Context, addresses []amqp.BasicPublish) (rates []float64, err error) {
+	source, err := r.newSource(ctx, addresses)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +35,7 @@ func (r *run) drain(ctx context.Context) (Result, error) {
 	if err := r.declareQueues(ctx); err != nil {
 		return Result{}, err
 	}
-	rates, err := r.fill(ctx)
+	rates, err := r.fill(ctx, r.addresses())
 	if err == nil && r.Filled != nil {
 		err = r.Filled()
 	}
@@ -78,12 +81,32 @@ func (r *run) drain(ctx context.Context) (Result, error) {
 
 // start counts from before the first attempt to connect.
 func (r *run) start(ctx context.Context) (Result, error) {
-	if err := r.declareQueues(ctx); err != nil {
+	addresses, err := r.reachQueue(ctx)
+	if err != nil {
 		return Result{}, err
 	}
-	if _, err := r.fill(ctx); err != nil {
+	if _, err := r.fill(ctx, addresses); err != nil {
 		return Result{}, err
 	}
 	seconds := time.Since(r.began).Seconds()
+	// A quick start is no feat for a broker that lost its data.
+	if kept := r.Earlier; kept.queues > 0 {
+		kept.messages += r.Messages
+		if err := r.checkHeld(ctx, kept); err != nil {
+			return Result{}, err
+		}
+	}
 	return Result{Count: 1, Seconds: seconds, Rate: 1 / seconds}, nil
+}
+
+// reachQueue looks up the last of the earlier queues, or declares a queue if there are none.
+func (r *run) reachQueue(ctx context.Context) ([]amqp.BasicPublish, error) {
+	if r.Earlier.queues == 0 {
+		return r.addresses(), r.declareQueues(ctx)
+	}
+	last := queueName(r.Earlier.prefix, r.Earlier.queues-1)
+	return []amqp.BasicPublish{{RoutingKey: last}}, r.forEach(ctx, "finding the queue", 0, 1, func(connection *client.Connection, _ int) error {
+		_, err := connection.Declare(amqp.QueueDeclare{Queue: last, Passive: true})
+		return err
+	})
 }

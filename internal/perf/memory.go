@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/client"
 )
 
@@ -49,25 +48,14 @@ func (r *run) backlog(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	result, err := r.weigh(ctx, r.Messages, func() error {
-		_, err := r.fill(ctx)
+		_, err := r.fill(ctx, r.addresses())
 		return err
 	})
 	if err != nil {
 		return Result{}, err
 	}
 	// Little memory is no feat for a broker that dropped the messages.
-	var held atomic.Uint64
-	err = r.forEach(ctx, "counting messages", 0, r.Queues, func(connection *client.Connection, index int) error {
-		queue, err := connection.Declare(amqp.QueueDeclare{Queue: r.queueName(index), Passive: true})
-		if err == nil {
-			held.Add(uint64(queue.MessageCount))
-		}
-		return err
-	})
-	if err == nil && held.Load() != uint64(r.Messages) {
-		err = fmt.Errorf("the broker confirmed %d messages but holds %d", r.Messages, held.Load())
-	}
-	return result, err
+	return result, r.checkHeld(ctx, Kept{prefix: r.prefix, queues: r.Queues, messages: r.Messages})
 }
 
 func (r *run) idleQueues(ctx context.Context) (Result, error) {

@@ -34,7 +34,25 @@ func identify(properties amqp.Table) (name string, isWarren bool) {
 	return cmp.Or(strings.TrimSpace(string(product.Data)+" "+string(version.Data)), "an unnamed broker"), false
 }
 
-func (r *run) queueName(index int) string { return r.prefix + "-" + strconv.Itoa(index) }
+func (r *run) queueName(index int) string { return queueName(r.prefix, index) }
+
+func queueName(prefix string, index int) string { return prefix + "-" + strconv.Itoa(index) }
+
+// checkHeld fails unless the broker has each of the queues, and just that many messages in them.
+func (r *run) checkHeld(ctx context.Context, kept Kept) error {
+	var held atomic.Int64
+	err := r.forEach(ctx, "counting messages", 0, kept.queues, func(connection *client.Connection, index int) error {
+		queue, err := connection.Declare(amqp.QueueDeclare{Queue: queueName(kept.prefix, index), Passive: true})
+		if err == nil {
+			held.Add(int64(queue.MessageCount))
+		}
+		return err
+	})
+	if err == nil && held.Load() != int64(kept.messages) {
+		err = fmt.Errorf("the broker confirmed %d messages but holds %d", kept.messages, held.Load())
+	}
+	return err
+}
 
 func (r *run) declare(connection *client.Connection, name string) error {
 	return Declare(connection, name, r.QueueType, r.Copies)

@@ -21,6 +21,14 @@ type Result struct {
 	Memory  *Memory  `json:"resident_bytes,omitempty"`
 	// Filling is the rate at which each tenth of a backlog was published.
 	Filling []float64 `json:"filling_per_second,omitempty"`
+	// Kept is what the run has left on the broker, if it was to keep its queues.
+	Kept Kept `json:"-"`
+}
+
+// Kept is the queues that a run has left, and the messages of its backlog. The zero value is none.
+type Kept struct {
+	prefix           string
+	queues, messages int
 }
 
 // Latency is the time from publish to delivery, or the time of one cycle.

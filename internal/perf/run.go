@@ -28,6 +28,9 @@ type Options struct {
 	QueueType string
 	// KeepQueues leaves the queues on the broker.
 	KeepQueues bool
+	// Earlier, if set, makes a start confirm on the last of an earlier run's
+	// queues, and fail unless the broker still has all that the run left.
+	Earlier Kept
 	// Timeout bounds each wait for the broker; zero means client.DefaultTimeout.
 	Timeout time.Duration
 	// Filled, if set, is called before a backlog is drained.
@@ -83,7 +86,11 @@ func Run(ctx context.Context, workload Workload, options Options) (Result, error
 	result, err := scenario(ctx)
 	result.Workload, result.Broker, result.Unit = r.Name, r.broker, r.Kind.Unit()
 	if !r.KeepQueues {
-		err = errors.Join(err, r.deleteQueues(context.WithoutCancel(ctx)))
+		return result, errors.Join(err, r.deleteQueues(context.WithoutCancel(ctx)))
+	}
+	result.Kept = Kept{prefix: r.prefix, queues: int(r.attempted.Load())}
+	if r.Kind == Backlog {
+		result.Kept.messages = r.Messages
 	}
 	return result, err
 }
@@ -106,7 +113,7 @@ func (r *run) check(ctx context.Context) error {
 		return err
 	}
 	connection, err := r.dial(ctx, 0)
-	for r.Kind == Start && errors.Is(err, syscall.ECONNREFUSED) && time.Since(r.began) < r.Timeout && pause(ctx, time.Millisecond) == nil {
+	for r.Kind == Start && notYetServing(err) && time.Since(r.began) < r.Timeout && pause(ctx, time.Millisecond) == nil {
 		connection, err = r.dial(ctx, 0)
 	}
 	if err != nil {
@@ -122,6 +129,11 @@ func (r *run) check(ctx context.Context) error {
 		return fmt.Errorf("workload %s needs the queue type %s on %s", r.Name, Quorum, r.broker)
 	}
 	return nil
+}
+
+// notYetServing includes a reset, since a starting broker may open its port and close it again to see that it is free.
+func notYetServing(err error) bool {
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ECONNRESET)
 }
 
 func (r *run) dial(ctx context.Context, node int) (*client.Connection, error) {

@@ -76,7 +76,7 @@ type Workload struct {
 	Messages    int
 	BodySize    int
 	Persistent  bool
-	// InFlight bounds the messages that are published and not yet consumed.
+	// InFlight bounds the messages that are published and not yet consumed. In a fan-out it counts their deliveries.
 	InFlight int
 	// Unconfirmed bounds the publishes that await a confirm; 0 turns confirms off.
 	Unconfirmed int
@@ -93,41 +93,105 @@ type Workload struct {
 
 // Workloads returns the standard workloads.
 func Workloads() []Workload {
-	const settle = 3 * time.Second
+	const (
+		warmUp   = 2 * time.Second
+		duration = 5 * time.Second
+		settle   = 3 * time.Second
+	)
 	transient := Workload{
-		Kind: Flow, ClusterSize: 1, Copies: 1, Queues: 1, BodySize: 16, InFlight: 20_000, AckEvery: 100,
-		WarmUp: 2 * time.Second, Duration: 5 * time.Second,
+		Kind:        Flow,
+		ClusterSize: 1,
+		Copies:      1,
+		Queues:      1,
+		BodySize:    16,
+		InFlight:    20_000,
+		AckEvery:    100,
+		WarmUp:      warmUp,
+		Duration:    duration,
 	}
+
 	durable := transient
-	durable.BodySize, durable.Persistent, durable.Unconfirmed, durable.Prefetch = 1024, true, 1000, 1000
+	durable.BodySize = 1024
+	durable.Persistent = true
+	durable.Unconfirmed = 1000
+	durable.Prefetch = 1000
 
-	many, oneByOne, replicated, ping, remote := durable, durable, durable, transient, transient
+	many := durable
 	many.Queues = 100
-	oneByOne.Unconfirmed = 1
-	replicated.ClusterSize, replicated.Copies = 3, 3
-	ping.InFlight = 1
-	remote.ClusterSize, remote.Remote = 2, true
 
-	churn := Workload{Kind: Churn, ClusterSize: 3, Copies: 1, Connections: 16, WarmUp: transient.WarmUp, Duration: transient.Duration}
+	oneByOne := durable
+	oneByOne.Unconfirmed = 1
+
+	ping := transient
+	ping.InFlight = 1
+
+	remote := transient
+	remote.ClusterSize = 2
+	remote.Remote = true
+
+	replicated := durable
+	replicated.ClusterSize = 3
+	replicated.Copies = 3
+
+	churn := Workload{Kind: Churn, ClusterSize: 3, Copies: 1, Connections: 16, WarmUp: warmUp, Duration: duration}
 	backlog := Workload{
 		Kind: Backlog, ClusterSize: 1, Copies: 1, Queues: 1, Messages: 5_000_000, BodySize: 100,
 		Persistent: true, Unconfirmed: 1000, Settle: settle,
 	}
 	queues := Workload{Kind: IdleQueues, ClusterSize: 1, Copies: 1, Queues: 10_000, Settle: settle}
 	connections := Workload{Kind: IdleConnections, ClusterSize: 1, Connections: 5000, Settle: settle}
-
-	crowd, workers := durable, transient
-	crowd.Kind, crowd.Connections, crowd.Queues, crowd.InFlight, crowd.Unconfirmed, crowd.Prefetch, crowd.AckEvery = Crowd, 100, 100, 200, 10, 10, 1
-	workers.Kind, workers.Connections, workers.InFlight, workers.Prefetch, workers.AckEvery = Crowd, 100, 200, 10, 1
-	topic, manyTopics, fanOut, durableFanOut := transient, transient, transient, many
-	topic.Bindings, manyTopics.Bindings = 10, 100_000
-	fanOut.FanOut, fanOut.Queues, durableFanOut.FanOut = true, 100, true
-	large, secured, latency, drain := durable, durable, durable, durable
-	large.BodySize, large.InFlight, large.Unconfirmed, large.Prefetch, large.AckEvery = 1<<20, 64, 16, 16, 4
-	secured.TLS, latency.Rate = true, 5000
-	drain.Kind, drain.Messages, drain.InFlight, drain.WarmUp, drain.Duration = Drain, 10_000_000, 0, 0, 0
-	start := Workload{Kind: Start, ClusterSize: 1, Copies: 1, Queues: 1, Messages: 1, BodySize: stampSize, Persistent: true, Unconfirmed: 1}
 	bindings := Workload{Kind: IdleBindings, ClusterSize: 1, Copies: 1, Queues: 1, Bindings: 10_000, Settle: settle}
+	start := Workload{Kind: Start, ClusterSize: 1, Copies: 1, Queues: 1, Messages: 1, BodySize: stampSize, Persistent: true, Unconfirmed: 1}
+
+	crowd := durable
+	crowd.Kind = Crowd
+	crowd.Connections = 100
+	crowd.Queues = 100
+	crowd.InFlight = 200
+	crowd.Unconfirmed = 10
+	crowd.Prefetch = 10
+	crowd.AckEvery = 1
+
+	workers := transient
+	workers.Kind = Crowd
+	workers.Connections = 100
+	workers.InFlight = 200
+	workers.Prefetch = 10
+	workers.AckEvery = 1
+
+	topic := transient
+	topic.Bindings = 10
+
+	manyTopics := transient
+	manyTopics.Bindings = 100_000
+
+	fanOut := transient
+	fanOut.FanOut = true
+	fanOut.Queues = 100
+
+	durableFanOut := durable
+	durableFanOut.FanOut = true
+	durableFanOut.Queues = 100
+
+	large := durable
+	large.BodySize = 1 << 20
+	large.InFlight = 64
+	large.Unconfirmed = 16
+	large.Prefetch = 16
+	large.AckEvery = 4
+
+	secured := durable
+	secured.TLS = true
+
+	latency := durable
+	latency.Rate = 5000
+
+	drain := durable
+	drain.Kind = Drain
+	drain.Messages = 10_000_000
+	drain.InFlight = 0
+	drain.WarmUp = 0
+	drain.Duration = 0
 
 	return []Workload{
 		transient.named("transient", "16 B, transient, auto-ack"),
@@ -146,8 +210,8 @@ func Workloads() []Workload {
 		workers.named("workers", "100 publishers and 100 consumers on one queue; 16 B, transient, prefetch 10, an ack each"),
 		topic.named("topic", "transient, through a topic exchange with 10 bindings"),
 		manyTopics.named("many-topics", "transient, through a topic exchange with 100,000 bindings"),
-		fanOut.named("fanout", "transient, each message to 100 queues; deliveries are counted"),
-		durableFanOut.named("durable-fanout", "durable, each message to 100 queues; deliveries are counted"),
+		fanOut.named("fanout", "transient, to 100 queues, counting deliveries; 200 publishes (20,000 deliveries) in flight, 100 consumers on one channel"),
+		durableFanOut.named("durable-fanout", "durable, to 100 queues, counting deliveries; 200 publishes (20,000 deliveries) in flight, 100 consumers on one channel"),
 		large.named("large", "1 MiB, persistent, 16 unconfirmed, prefetch 16"),
 		secured.named("tls", "durable, over TLS"),
 		latency.named("latency", "durable at 5,000 a second; latency counts from the intended send time"),
