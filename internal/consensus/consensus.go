@@ -195,6 +195,7 @@ func (c *Consensus) applyEntry(entry *pb.Entry) (err error) {
 		return err
 	}
 	index := catalog.Index(entry.GetIndex())
+	c.storage.appliedSize += len(entry.GetData())
 	c.catalog.Apply(index, batch, func(number uint64, outcome catalog.Outcome) {
 		if batch.Boot != 0 && batch.Boot == c.proposals.boot {
 			c.proposals.decide(number, index, outcome)

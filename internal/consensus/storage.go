@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -23,7 +24,9 @@ type storage struct {
 	// hardState is the latest. A change of its commit index alone is not worth a sync.
 	hardState     *pb.HardState
 	snapshotIndex uint64
-	loaded        catalog.Index
+	// snapshotSize is the last one's, and appliedSize that of the entries since.
+	snapshotSize, appliedSize int
+	loaded                    catalog.Index
 	// partial files have lost something. Once the node has caught up, a snapshot says that they are whole again.
 	partial bool
 }
@@ -82,6 +85,7 @@ func (c *Consensus) restore(snapshot *pb.Snapshot) error {
 		return err
 	}
 	c.catalog.Restore(state)
+	c.storage.snapshotSize, c.storage.appliedSize = len(snapshot.GetData()), 0
 	c.roles, c.storage.snapshotIndex = snapshot.GetMetadata().GetConfState(), snapshot.GetMetadata().GetIndex()
 	return c.storage.ApplySnapshot(&pb.Snapshot{Metadata: snapshot.GetMetadata()})
 }
@@ -125,11 +129,13 @@ func (c *Consensus) write() {
 func (c *Consensus) save(writes []write, first bool) {
 	s := &c.storage
 	var err error
+	var snapshotSize int
 	s.worker.Submit(func() {
 		changes := make([]Record, len(writes))
 		for i, w := range writes {
 			if changes[i] = w.Record; w.encode != nil {
 				changes[i].Snapshot = w.encode()
+				snapshotSize = len(changes[i].Snapshot.GetData())
 			}
 		}
 		err = c.options.Disk.Save(changes)
@@ -148,7 +154,7 @@ func (c *Consensus) save(writes []write, first bool) {
 			c.options.Fatal(fmt.Errorf("writing the catalog: %w", err))
 			return
 		}
-		s.writing = false
+		s.writing, s.snapshotSize = false, cmp.Or(snapshotSize, s.snapshotSize)
 		c.write()
 	})
 }
@@ -179,18 +185,23 @@ func (c *Consensus) respond(responses []*pb.Message) {
 	c.step.Schedule()
 }
 
+// snapshotAfter bounds the log in bytes, however much each entry carries. It fits in the room of a new file.
+const snapshotAfter = minRoom / 4 * 3
+
 // compact replaces the log with a snapshot now and then. Memory keeps some
 // entries more, for members that are only a little behind.
 func (c *Consensus) compact() {
 	s, index := &c.storage, uint64(c.catalog.Index())
 	term, err := s.Term(index)
 	// Snapshots grow with the catalog, so they get rarer too, and an entry's share of their cost stays the same.
-	if index < s.snapshotIndex+max(c.options.SnapshotEvery, uint64(c.catalog.QueueCount()/2)) && (!s.partial || !c.hasBooted) || err != nil {
+	due := index >= s.snapshotIndex+max(c.options.SnapshotEvery, uint64(c.catalog.QueueCount()/2)) || s.appliedSize >= max(snapshotAfter, s.snapshotSize)
+	if !due && (!s.partial || !c.hasBooted) || err != nil {
 		return
 	}
+	keptFrom := max(index-min(c.options.SnapshotEvery/4, index), s.snapshotIndex)
 	state, roles := c.catalog.Snapshot(), c.roles
-	s.snapshotIndex, s.partial = index, false
+	s.snapshotIndex, s.appliedSize, s.partial = index, 0, false
 	s.queued = append(s.queued, write{needed: true, encode: func() *pb.Snapshot { return newSnapshot(state, term, roles) }})
 	c.write()
-	_ = s.Compact(index - min(c.options.SnapshotEvery/4, index)) // it refuses only what is compacted already
+	_ = s.Compact(keptFrom) // it refuses only what is compacted already
 }
