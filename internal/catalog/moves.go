@@ -62,9 +62,9 @@ func (c *Catalog) setMoves(command *SetMoves) Outcome {
 	return Done
 }
 
-// advance takes the steps of a move that need nobody's word.
+// advance takes the steps of a move that need nobody's word. It never assigns a destination that the controller would take out again.
 func (c *Catalog) advance(q *Queue) {
-	if m := q.Moving(); m != nil && q.Secured && !slices.Contains(q.Copies, m.To) && !c.Down(q) {
+	if m := q.Moving(); m != nil && q.Secured && !slices.Contains(q.Copies, m.To) && !c.Down(q) && c.Member(m.To).Holds() {
 		q.Copies = append(slices.Clip(q.Copies), m.To)
 	} else if c.handoverDue(q) {
 		q.Successor = m.To

@@ -79,6 +79,20 @@ func TestMoveIsGivenUpIfItsDestinationStaysLost(t *testing.T) {
 	expectNoStrayCopies(t, cluster)
 }
 
+func TestMoveIsGivenUpIfANewNodeReplacesItsDestination(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3, append([]string{"--urgent-repair-after", never}, crawl...)...)
+	source, destination, bodies := cluster.Nodes[0], cluster.Nodes[2], backlog(512)
+	declareOn(t, source, "orders", nil, bodies...)
+	startMove(t, source, "orders", destination)
+	awaitCopying(source, "orders")
+	destination.Kill()
+	destination.Wipe()
+	cluster.Start()
+	harness.Equal(t, "copies", names(awaitSettled(cluster, source, "orders", 1)...), "n1")
+	expectContents(t, source, []string{"orders"}, bodies)
+}
+
 func TestMoveIsNotThrottledOnceItIsARepair(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t, 3, crawl...)
