@@ -78,7 +78,7 @@ func warnOfFewVoters(cmd *cobra.Command) {
 	voters := slices.DeleteFunc(slices.Clone(nodes), func(node management.Node) bool {
 		return node.BeingDrained || node.Role == "learner" && !node.Running
 	})
-	if problem := fewVoters(len(voters), len(nodes)); problem != "" {
+	if problem := management.FewVoters(len(voters), len(nodes)); problem != "" {
 		cmd.PrintErrf("Warning: after this drain %s. Resume or add a node soon.\n", problem)
 	}
 }

@@ -53,6 +53,11 @@ func (l *Line) Get(order Order, done func(Answer)) {
 	l.call(&call{request: protocol.Request{Kind: protocol.Get}, done: done}, order)
 }
 
+// Peek asks for the first ready message from an id on, and takes none. Count is then the size of its whole body.
+func (l *Line) Peek(from message.ID, done func(Answer)) {
+	l.call(&call{request: protocol.Request{Kind: protocol.Peek, From: from}, done: done}, AtOnce)
+}
+
 // Purge removes the ready messages.
 func (l *Line) Purge(order Order, done func(Answer)) {
 	l.call(&call{request: protocol.Request{Kind: protocol.Purge}, done: done}, order)

@@ -191,7 +191,9 @@ func (l *Line) receive(reply *protocol.Reply) error {
 		return wire.ErrMalformed
 	}
 	ids := message.Range{First: reply.First, End: reply.First + message.ID(count)}
-	l.held.Add(ids)
+	if reply.Kind != protocol.Peeked {
+		l.held.Add(ids)
+	}
 	switch reply.Kind {
 	case protocol.Stored:
 		l.stored(reply.Number)
@@ -208,7 +210,7 @@ func (l *Line) receive(reply *protocol.Reply) error {
 	case protocol.Probe:
 		l.probed = true
 		l.request(&protocol.Request{Kind: protocol.Echo})
-	case protocol.Answer:
+	case protocol.Answer, protocol.Peeked:
 		l.answer(reply)
 	default:
 		l.notify(reply, ids)

@@ -3,6 +3,7 @@ package host
 import (
 	"time"
 
+	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/queue"
 )
@@ -14,6 +15,7 @@ type pendingCall struct {
 	number            uint64
 	subscription      protocol.Subscription
 	ifUnused, ifEmpty bool
+	from              message.ID
 	since             time.Time
 }
 
@@ -36,7 +38,7 @@ func (a *attachment) call(request *protocol.Request) {
 			a.answer(request.Number, protocol.OK)
 		}
 	default:
-		o.calls = append(o.calls, pendingCall{a, request.Kind, request.Number, request.Subscription, request.IfUnused, request.IfEmpty, o.host.loop.Now()})
+		o.calls = append(o.calls, pendingCall{a, request.Kind, request.Number, request.Subscription, request.IfUnused, request.IfEmpty, request.From, o.host.loop.Now()})
 		o.work()
 	}
 }
@@ -55,6 +57,8 @@ func (o *owner) carryOut(call pendingCall) bool {
 		return false
 	case call.kind == protocol.Get:
 		return o.get(call)
+	case call.kind == protocol.Peek:
+		return o.peek(call)
 	case call.kind == protocol.Purge:
 		purged := o.queue.Purge()
 		o.removed.AddAll(&purged)
@@ -82,6 +86,28 @@ func (o *owner) get(call pendingCall) bool {
 		First: delivery.ID, Redelivered: delivery.Redelivered, Messages: counted(delivery),
 	})
 	o.flush.Schedule() // the next message may need its expiry watched
+	return true
+}
+
+// maxGlimpse is how much of a body a peek shows.
+const maxGlimpse = 64 << 10
+
+func (o *owner) peek(call pendingCall) bool {
+	id, redelivered, found := o.queue.NextReady(call.from)
+	if !found || o.damage != nil {
+		call.attachment.answer(call.number, protocol.OK)
+		return true
+	}
+	m, loaded := o.Read(id)
+	if !loaded {
+		return false
+	}
+	envelope, body := m.Unpack()
+	shown := body[:min(len(body), maxGlimpse)]
+	call.attachment.reply(protocol.Reply{
+		Kind: protocol.Peeked, Number: call.number, Count: int64(len(body)), First: id, Redelivered: redelivered || m.Redelivered(),
+		Messages: append(message.Begin(nil, &envelope, len(shown)), shown...),
+	})
 	return true
 }
 

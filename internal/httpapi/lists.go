@@ -9,19 +9,20 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/pattern"
 )
 
 const defaultPageSize, maxPageSize = 100, 500
 
-type page struct {
-	Items         []any `json:"items"`
-	Page          int   `json:"page"`
-	PageSize      int   `json:"page_size"`
-	PageCount     int   `json:"page_count"`
-	ItemCount     int   `json:"item_count"`
-	FilteredCount int   `json:"filtered_count"`
-	TotalCount    int   `json:"total_count"`
+// paging reads the number and the size of a page.
+func (c *call) paging(absent string) (page, size int, err error) {
+	page, _ = strconv.Atoi(cmp.Or(c.query.Get("page"), absent)) // what is no number is 0
+	size, _ = strconv.Atoi(cmp.Or(c.query.Get("page_size"), strconv.Itoa(defaultPageSize)))
+	if page < 1 || size < 1 || size > maxPageSize {
+		err = failure{http.StatusBadRequest, "invalid_pagination_parameters", fmt.Sprintf("page must be 1 or more, and page_size from 1 to %d", maxPageSize)}
+	}
+	return page, size, err
 }
 
 // list sorts, filters, pages and trims documents as the query asks. As on RabbitMQ, a name filters only a paged list.
@@ -37,11 +38,9 @@ func list[T any](c *call, documents []T, err error) (any, error) {
 	if !c.query.Has("page") {
 		return c.trimAll(items), nil
 	}
-	p := page{TotalCount: len(items)}
-	p.Page, _ = strconv.Atoi(c.query.Get("page")) // what is no number is 0
-	p.PageSize, _ = strconv.Atoi(cmp.Or(c.query.Get("page_size"), strconv.Itoa(defaultPageSize)))
-	if p.Page < 1 || p.PageSize < 1 || p.PageSize > maxPageSize {
-		return nil, failure{http.StatusBadRequest, "invalid_pagination_parameters", fmt.Sprintf("page must be 1 or more, and page_size from 1 to %d", maxPageSize)}
+	p := management.Page[any]{TotalCount: len(items)}
+	if p.Page, p.PageSize, err = c.paging(""); err != nil {
+		return nil, err
 	}
 	if items, err = c.filter(items); err != nil {
 		return nil, badRequest(err)

@@ -129,17 +129,6 @@ func publish(c *call) (any, error) {
 	return map[string]bool{"routed": routed}, err
 }
 
-type gotMessage struct {
-	Size        int    `json:"payload_bytes"`
-	Redelivered bool   `json:"redelivered"`
-	Exchange    string `json:"exchange"`
-	Key         string `json:"routing_key"`
-	Remaining   uint32 `json:"message_count"`
-	Properties  any    `json:"properties"`
-	Payload     string `json:"payload"`
-	Encoding    string `json:"payload_encoding"`
-}
-
 type getRequest struct {
 	Count, Truncate   *management.Number
 	Ackmode, Encoding string
@@ -165,7 +154,7 @@ func get(c *call) (any, error) {
 	case body.Encoding != "auto" && body.Encoding != "base64":
 		return nil, report.Refusal(`encoding must be "auto" or "base64"`)
 	}
-	messages := []gotMessage{}
+	messages := []management.Message{}
 	err := c.onChannel(false, func(channel *gateway.Direct) error {
 		for size := 0; len(messages) < min(int(*body.Count), maxGetCount) && size < maxGetBytes; {
 			answer, err := channel.Call(&amqp.BasicGet{Queue: c.name()})
@@ -191,8 +180,8 @@ func get(c *call) (any, error) {
 	return messages, err
 }
 
-func (r *getRequest) describe(got *amqp.BasicGetOk, content gateway.Content) gotMessage {
-	m := gotMessage{
+func (r *getRequest) describe(got *amqp.BasicGetOk, content gateway.Content) management.Message {
+	m := management.Message{
 		Size: len(content.Body), Redelivered: got.Redelivered, Exchange: got.Exchange, Key: got.RoutingKey,
 		Remaining: got.MessageCount, Properties: describeProperties(content.Properties), Encoding: "string",
 	}

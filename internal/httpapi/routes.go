@@ -210,6 +210,12 @@ var routes = []route{
 
 	on("POST /api/rebalance/queues", administrator, rebalanceQueues),
 	on("POST /api/warren/rebalance", administrator, rebalance),
+	on("GET /api/warren/status", monitor, clusterStatus),
+	on("GET /api/warren/events", monitor, events),
+	on("GET /api/warren/queues", manager, findQueues),
+	on("POST /api/warren/queues/{vhost}/{name}/peek", member, peek),
+	on("POST /api/warren/queues/{vhost}/{name}/send-back", member, sendBack),
+	on("POST /api/warren/exchanges/{vhost}/{name}/route", member, tryRoute),
 	on("GET /api/warren/moves", monitor, moves),
 	on("DELETE /api/warren/moves", administrator, cancelMoves),
 	on("POST /api/warren/nodes/{name}/drain", administrator, drain),

@@ -38,3 +38,44 @@ type Forgotten struct {
 	// BelowMinimum are the queues that take no publishes, since fewer nodes run than their x-min-copies.
 	BelowMinimum []QueueName `json:"below_minimum"`
 }
+
+// Page is a part of a list.
+type Page[T any] struct {
+	Items         []T `json:"items"`
+	Page          int `json:"page"`
+	PageSize      int `json:"page_size"`
+	PageCount     int `json:"page_count"`
+	ItemCount     int `json:"item_count"`
+	FilteredCount int `json:"filtered_count"`
+	TotalCount    int `json:"total_count"`
+}
+
+// Count is the body of POST /api/warren/queues/VHOST/NAME/peek, which answers with a list of Message, and of …/send-back.
+type Count struct {
+	Count int `json:"count"`
+}
+
+// Message is one that is got or peeked at.
+type Message struct {
+	Size        int    `json:"payload_bytes"`
+	Redelivered bool   `json:"redelivered"`
+	Exchange    string `json:"exchange"`
+	Key         string `json:"routing_key"`
+	Remaining   uint32 `json:"message_count"`
+	Properties  any    `json:"properties"`
+	Payload     string `json:"payload"`
+	Encoding    string `json:"payload_encoding"`
+}
+
+// SentBack answers POST /api/warren/queues/VHOST/NAME/send-back.
+type SentBack struct {
+	Sent int `json:"sent"`
+	// Left counts the messages that stay, by the reason.
+	Left map[string]int `json:"left"`
+}
+
+// Trial is the body of POST /api/warren/exchanges/VHOST/NAME/route, which answers with a list of QueueName.
+type Trial struct {
+	Key     string `json:"routing_key"`
+	Headers Fields `json:"headers"`
+}

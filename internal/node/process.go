@@ -203,8 +203,11 @@ func (p *process) startCore() (err error) {
 		Node: d.Node, Address: p.advertised, Witness: d.Witness, Zone: p.settings.Zone, MoveRate: int64(p.settings.MoveRate),
 		Timing: p.settings.Timing, SnapshotEvery: snapshotEvery,
 		Disk: waryDisk{p.catalogDisk, d.Node}, Store: p.store, Random: rand.New(rand.NewPCG(randomID(), randomID())), Log: p.log, Fatal: p.fail,
-		Changed: func(changes *catalog.Changes) { p.gateway.Update(changes) },
-		Lost:    func() { p.gateway.End("the cluster has declared this node lost; connect again") },
+		Changed: func(changes *catalog.Changes) {
+			p.gateway.Update(changes)
+			p.reporter.Update(changes)
+		},
+		Lost: func() { p.gateway.End("the cluster has declared this node lost; connect again") },
 		Ready: func(boot ident.Boot) {
 			p.gateway.Begin(boot)
 			select {

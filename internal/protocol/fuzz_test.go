@@ -13,7 +13,7 @@ func FuzzFrames(f *testing.F) {
 	ids.Add(message.Range{First: 3, End: 9})
 	ids.Add(message.One(message.Lane(2).Start()))
 	subscription := Subscription{ID: 1, Priority: -1, Count: 10, Bytes: 1 << 20, Shared: true}
-	for kind := Hello; kind <= Room; kind++ {
+	for kind := Hello; kind <= Peek; kind++ {
 		f.Add(requestFrame(&Request{Kind: kind, Queue: 7, IDs: ids, Returned: ids, Subscription: subscription, Subscriptions: []Subscription{subscription}, Messages: []byte("run")}))
 	}
 	f.Add(append((&Reply{Kind: Deliver, Queue: 7, Number: 1, First: 3, Redelivered: true}).AppendHead(nil), "run"...))

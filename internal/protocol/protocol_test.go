@@ -24,7 +24,7 @@ func drawSet(t *rapid.T) (set message.Set) {
 
 // drawRequest sets the fields of a kind, and leaves the others as they are.
 func drawRequest(t *rapid.T, r Request) Request {
-	r.Kind = RequestKind(rapid.IntRange(int(Hello), int(Room)).Draw(t, "kind"))
+	r.Kind = RequestKind(rapid.IntRange(int(Hello), int(Peek)).Draw(t, "kind"))
 	r.Queue, r.Number = ident.Queue(rapid.Uint64().Draw(t, "queue")), rapid.Uint64().Draw(t, "number")
 	switch r.Kind {
 	case Attach:
@@ -36,6 +36,8 @@ func drawRequest(t *rapid.T, r Request) Request {
 		r.IDs, r.Rejected, r.Returned, r.Requeued = drawSet(t), drawSet(t), drawSet(t), drawSet(t)
 	case Credit, Recall, Subscribe, Unsubscribe:
 		r.Subscription = rapid.Make[Subscription]().Draw(t, "subscription")
+	case Peek:
+		r.From = message.ID(rapid.Uint64().Draw(t, "from"))
 	case Delete:
 		r.IfUnused, r.IfEmpty = rapid.Bool().Draw(t, "if unused"), rapid.Bool().Draw(t, "if empty")
 	default:
@@ -95,7 +97,7 @@ func TestImpossibleRequestsAreMalformed(t *testing.T) {
 	for name, numbers := range map[string][]uint64{
 		"no kind":               {0, 1, 1},
 		"unknown kind":          {200, 1, 1},
-		"kind after the last":   {uint64(Room) + 1, 1, 1}, // a new one belongs in drawRequest and the fuzzer's seeds
+		"kind after the last":   {uint64(Peek) + 1, 1, 1}, // a new one belongs in drawRequest and the fuzzer's seeds
 		"endless subscriptions": {uint64(Attach), 1, 1, 1, 0, 1 << 60},
 		"endless ranges":        {uint64(Settle), 1, 1, 1 << 60},
 		"ids that wrap around":  {uint64(Settle), 1, 1, 1, math.MaxUint64, 2, 0},

@@ -39,6 +39,8 @@ const (
 	Rejected ReplyKind = 12
 	// Ranked gives subscription Number its place, in Count, among those that wait to be the single active one.
 	Ranked ReplyKind = 13
+	// Peeked ends a Peek that has found a message. Its body is cut short of Count bytes if it is long.
+	Peeked ReplyKind = 14
 )
 
 // Outcome is how a call ended, or why publishes are paused. The values are sent.

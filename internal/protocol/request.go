@@ -49,6 +49,8 @@ const (
 	Drain RequestKind = 16
 	// Room gives back Number bytes of the link's credit for bulky messages.
 	Room RequestKind = 17
+	// Peek is a call for the first ready message from id From on, which stays as it is.
+	Peek RequestKind = 18
 )
 
 // Any message may overdraw a consumer's credit, so a crowd of consumers could be sent more large
@@ -95,6 +97,7 @@ type Request struct {
 	Messages            []byte
 
 	IfUnused, IfEmpty bool
+	From              message.ID
 }
 
 // AppendHead appends the request's encoding, which r.Messages must follow.
@@ -114,6 +117,8 @@ func (r *Request) AppendHead(out []byte) []byte {
 		out = r.Subscription.append(out)
 	case Delete:
 		out = wire.AppendBool(wire.AppendBool(out, r.IfUnused), r.IfEmpty)
+	case Peek:
+		out = wire.AppendUint(out, uint64(r.From))
 	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
 	}
 	return out
@@ -141,6 +146,8 @@ func (r *Request) Read(frame []byte) error {
 		r.Subscription = readSubscription(&in)
 	case Delete:
 		r.IfUnused, r.IfEmpty = in.Bool(), in.Bool()
+	case Peek:
+		r.From = message.ID(in.Uint())
 	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
 	default:
 		in.Fail()

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"math"
 	"time"
 
 	"github.com/warrenmq/warren/internal/ident"
@@ -67,6 +68,14 @@ func (q *Queue) Get(node ident.Node, now time.Time, out Output) (Delivery, bool)
 		return Delivery{}, false
 	}
 	return q.take(node, id, m), true
+}
+
+// NextReady returns the first ready message from an id on, and whether it has been delivered before.
+func (q *Queue) NextReady(from message.ID) (id message.ID, redelivered, found bool) {
+	for ids := range q.ready.Within(message.Range{First: from, End: math.MaxUint64}) {
+		return ids.First, ids.First < q.Cursor(ids.First.Lane()), true
+	}
+	return 0, false, false
 }
 
 func (q *Queue) take(node ident.Node, id message.ID, m message.Message) Delivery {

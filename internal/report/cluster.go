@@ -25,8 +25,20 @@ var exchangeTypes = definitions.Each(append(slices.Clone(topology.MatchingTypes)
 
 // Nodes lists the members by name.
 func (r *Reporter) Nodes(ctx context.Context) ([]management.Node, error) {
+	nodes, err := r.nodes(ctx, func(*catalog.Catalog) {})
+	return definitions.Each(nodes, func(node describedNode) management.Node { return node.Node }), err
+}
+
+type describedNode struct {
+	id ident.Node
+	management.Node
+}
+
+// nodes lends the catalog in the turn in which it asks them.
+func (r *Reporter) nodes(ctx context.Context, read func(*catalog.Catalog)) ([]describedNode, error) {
 	described := map[ident.Node]management.Node{}
 	v, err := r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+		read(c)
 		for _, member := range c.Members() {
 			if member.Health != catalog.Removed {
 				described[member.ID] = r.describe(member)
@@ -37,7 +49,7 @@ func (r *Reporter) Nodes(ctx context.Context) ([]management.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	var nodes []management.Node
+	var nodes []describedNode
 	for id, node := range described {
 		share := v.shares[id]
 		if share != nil {
@@ -49,9 +61,9 @@ func (r *Reporter) Nodes(ctx context.Context) ([]management.Node, error) {
 			node.State = string(catalog.Joining)
 		}
 		node.Running = node.State == string(catalog.Running)
-		nodes = append(nodes, node)
+		nodes = append(nodes, describedNode{id, node})
 	}
-	slices.SortFunc(nodes, func(a, b management.Node) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(nodes, func(a, b describedNode) int { return cmp.Compare(a.Name, b.Name) })
 	return nodes, nil
 }
 

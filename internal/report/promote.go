@@ -14,7 +14,7 @@ import (
 
 // Promote finds the best copy of a queue that is down and, if the loss is accepted, makes it the owner.
 func (r *Reporter) Promote(ctx context.Context, vhost, name string, acceptLoss bool) (management.Promotion, error) {
-	v, err := r.lookOnce(ctx, vhost, name)
+	v, err := r.lookOnce(ctx, about(vhost, name))
 	if err != nil {
 		return management.Promotion{}, err
 	}

@@ -27,14 +27,27 @@ type queueView struct {
 // successionPatience is how long after its start a document may still wait for a queue's next owner.
 const successionPatience = 1700 * time.Millisecond
 
-// lookAtQueues is about one queue if that is named, or else those of a vhost, or else all.
-// A queue that was between two owners would look down and empty, so then it looks again.
-func (r *Reporter) lookAtQueues(ctx context.Context, vhost, name string) (*queueView, error) {
+// about asks about one queue if that is named, or else those of a vhost, or else all.
+func about(vhost, name string) func(*catalog.Catalog) (Question, error) {
+	return func(c *catalog.Catalog) (Question, error) {
+		q := Question{Queues: true, Vhost: vhost}
+		switch found := c.Vhost(vhost); {
+		case vhost != "" && found == nil, name != "" && found.Queue(name) == nil:
+			return q, ErrNotFound
+		case name != "":
+			q.Queue, q.Consumers = found.Queue(name).ID, true
+		}
+		return q, nil
+	}
+}
+
+// lookAtQueues looks again if a queue was between two owners, since it would seem down and empty.
+func (r *Reporter) lookAtQueues(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (*queueView, error) {
 	patience, cancel := context.WithTimeout(ctx, successionPatience)
 	defer cancel()
-	v, err := r.lookOnce(ctx, vhost, name)
+	v, err := r.lookOnce(ctx, ask)
 	for err == nil && r.awaitSuccession(patience, v) {
-		again, err := r.lookOnce(patience, vhost, name)
+		again, err := r.lookOnce(patience, ask)
 		if errors.Is(err, ErrNotFound) {
 			return nil, err
 		} else if err == nil {
@@ -69,15 +82,12 @@ func (r *Reporter) awaitSuccession(ctx context.Context, v *queueView) (changed b
 	return changed
 }
 
-func (r *Reporter) lookOnce(ctx context.Context, vhost, name string) (v *queueView, err error) {
+func (r *Reporter) lookOnce(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (v *queueView, err error) {
 	v = &queueView{minCopies: map[ident.Queue]int{}, down: map[ident.Queue]bool{}}
 	v.view, err = r.look(ctx, func(c *catalog.Catalog) (Question, error) {
-		q := Question{Queues: true, Vhost: vhost}
-		switch found := c.Vhost(vhost); {
-		case vhost != "" && found == nil, name != "" && found.Queue(name) == nil:
-			return q, ErrNotFound
-		case name != "":
-			q.Queue, q.Consumers = found.Queue(name).ID, true
+		q, err := ask(c)
+		if err != nil {
+			return q, err
 		}
 		v.queues = r.queues(q)
 		for _, record := range v.queues {
@@ -92,7 +102,7 @@ func (r *Reporter) lookOnce(ctx context.Context, vhost, name string) (v *queueVi
 
 // Queues lists the queues of a vhost, or of all if it is empty, by vhost and name.
 func (r *Reporter) Queues(ctx context.Context, vhost string) ([]management.Queue, error) {
-	v, err := r.lookAtQueues(ctx, vhost, "")
+	v, err := r.lookAtQueues(ctx, about(vhost, ""))
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +114,7 @@ func (r *Reporter) Queues(ctx context.Context, vhost string) ([]management.Queue
 
 // Queue describes one queue, and its consumers.
 func (r *Reporter) Queue(ctx context.Context, vhost, name string) (*management.Queue, error) {
-	v, err := r.lookAtQueues(ctx, vhost, name)
+	v, err := r.lookAtQueues(ctx, about(vhost, name))
 	if err != nil {
 		return nil, err
 	}

@@ -55,6 +55,7 @@ type Reporter struct {
 	listeners []management.Listener
 	memory    int64
 	memoryLow bool
+	events    []management.Event
 
 	out, in    map[ident.Node]peer.Link
 	surveys    map[uint64]*survey

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/definitions"
 	"github.com/warrenmq/warren/internal/gateway"
 	"github.com/warrenmq/warren/internal/host"
 	"github.com/warrenmq/warren/internal/ident"
@@ -28,6 +29,9 @@ type Question struct {
 	Queue  ident.Queue `json:"queue,omitempty"`
 	// Moving narrows Queues to those that have moves.
 	Moving bool `json:"moving,omitempty"`
+	// Some narrows Queues to these. Measure asks for a Ranking.
+	Some    []ident.Queue `json:"some,omitempty"`
+	Measure string        `json:"measure,omitempty"`
 	// Exchanges is more of Vhosts.
 	Vhosts    bool `json:"vhosts,omitempty"`
 	Exchanges bool `json:"exchanges,omitempty"`
@@ -58,6 +62,7 @@ type Share struct {
 	Depths  []host.Depth                      `json:"depths,omitempty"`
 	Traffic map[ident.Queue]QueueTraffic      `json:"traffic,omitempty"`
 	Totals  map[string]management.QueueTotals `json:"totals,omitempty"`
+	Ranking Ranking                           `json:"ranking,omitzero"`
 	// Stored is the node's copy of the one queue that was asked about.
 	Stored *host.Stored                    `json:"stored,omitempty"`
 	Vhosts map[string]*gateway.VhostCounts `json:"vhosts,omitempty"`
@@ -92,6 +97,9 @@ func (r *Reporter) gather(q Question) *Share {
 	}
 	if q.Queues || q.Totals {
 		r.gatherQueues(s, q)
+	}
+	if by := measures[q.Measure]; by != nil {
+		s.Ranking = r.rank(by)
 	}
 	if q.Vhosts {
 		s.Vhosts = g.Vhosts(q.Exchanges)
@@ -165,8 +173,8 @@ func (r *Reporter) queues(q Question) (records []*catalog.Queue) {
 	c := r.options.Catalog
 	if q.Moving {
 		return c.MovingQueues()
-	} else if q.Queue != 0 {
-		return slices.DeleteFunc([]*catalog.Queue{c.Queue(q.Queue)}, func(record *catalog.Queue) bool { return record == nil })
+	} else if q.Queue != 0 || len(q.Some) > 0 {
+		return slices.DeleteFunc(append(definitions.Each(q.Some, c.Queue), c.Queue(q.Queue)), func(record *catalog.Queue) bool { return record == nil })
 	}
 	for _, vhost := range c.Vhosts() {
 		if q.Vhost == "" || q.Vhost == vhost.Name {

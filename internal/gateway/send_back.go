@@ -1,0 +1,147 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/courier"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
+)
+
+// SendBack moves up to count dead letters, each to the queue where it last died. It returns how many it
+// has moved, and counts those that it has left by the reason. Time that runs out ends it early.
+func (d *Direct) SendBack(ctx context.Context, name string, count int) (sent int, left map[string]int, err error) {
+	s := &sendBack{ctx: ctx, limit: count, left: map[string]int{}}
+	if err := d.onLine(name, func(ch *channel, line *courier.Line, done func(protocol.Outcome)) *amqp.Error {
+		// The default exchange reaches every queue too.
+		if err := ch.onExchange(write, ""); err != nil {
+			return err
+		}
+		s.gateway, s.vhost, s.line, s.done = ch.gateway, ch.conn.vhost, line, done
+		line.Status(courier.AtOnce, func(answer courier.Answer) {
+			s.remaining = answer.Count // letters that die again meanwhile must not go round
+			s.next(answer.Outcome)
+		})
+		return nil
+	}); err != nil {
+		return 0, nil, err
+	}
+	return s.sent, s.left, nil
+}
+
+// A sendBack takes one letter at a time, and acks it once its queue has confirmed it.
+type sendBack struct {
+	ctx     context.Context
+	gateway *Gateway
+	vhost   string
+	line    *courier.Line
+	done    func(protocol.Outcome)
+
+	limit, remaining, sent int
+	left                   map[string]int
+	// current is on its way. The kept ones are held to the end, so that those behind them get their turn.
+	current message.Range
+	kept    message.Set
+}
+
+func (s *sendBack) next(outcome protocol.Outcome) {
+	if outcome == protocol.OK && s.remaining > 0 && s.sent < s.limit && s.ctx.Err() == nil {
+		s.remaining--
+		s.line.Get(courier.AtOnce, s.got)
+		return
+	}
+	for _, ids := range s.kept.Ranges() {
+		s.line.Requeue(ids)
+	}
+	s.line.Barrier(func(settled protocol.Outcome) { s.done(cmp.Or(outcome, settled)) })
+}
+
+func (s *sendBack) got(answer courier.Answer) {
+	if len(answer.Message) == 0 {
+		s.remaining = 0
+		s.next(answer.Outcome)
+		return
+	}
+	s.current = message.One(answer.ID)
+	name, m := readdress(answer.Message)
+	var origin *catalog.Queue
+	if vhost := s.gateway.Catalog.Vhost(s.vhost); vhost != nil {
+		origin = vhost.Queue(name)
+	}
+	switch {
+	case name == "":
+		s.keep("it has no x-death header")
+	case origin == nil || origin.Internal():
+		s.keep("its queue no longer exists")
+	case origin.ID == s.line.Queue():
+		s.keep("it died in this queue")
+	case origin.Settings().Deduplication != nil:
+		s.keep("its queue might drop it as a duplicate")
+	default:
+		s.gateway.Courier.Publish([]ident.Queue{origin.ID}, m, s, 1)
+	}
+}
+
+func (s *sendBack) keep(reason string) {
+	s.kept.Add(s.current)
+	s.left[reason]++
+	s.gateway.loop.Later(func() { s.next(protocol.OK) })
+}
+
+// readdress returns the queue where a letter last died, and the letter as that queue had it.
+// Only a history that Warren wrote is trusted to name an exchange.
+func readdress(letter message.Message) (queue string, m message.Message) {
+	envelope, body := letter.Unpack()
+	headers := amqp.HeadersOf(envelope.Properties)
+	history, _ := headers.Get("x-death")
+	death := first(history)
+	if death.Kind != amqp.KindTable {
+		return "", nil
+	}
+	field := func(name string) amqp.Value {
+		value, _ := amqp.Table(death.Data).Get(name)
+		return value
+	}
+	name := field("queue")
+	if name.Kind != amqp.KindString || len(name.Data) > math.MaxUint8 {
+		return "", nil
+	}
+	if envelope.Exchange, envelope.RoutingKey = nil, name.Data; envelope.Dead {
+		envelope.Exchange, envelope.RoutingKey = field("exchange").Data, first(field("routing-keys")).Data
+	}
+	envelope.Deadline, envelope.Redelivered = time.Time{}, false
+	envelope.Properties = amqp.ReplaceHeaders(envelope.Properties, headers.Without("x-delivery-count"))
+	return string(name.Data), append(message.Begin(nil, &envelope, len(body)), body...)
+}
+
+func first(array amqp.Value) amqp.Value {
+	for element := range array.Elements() {
+		return element
+	}
+	return amqp.Value{}
+}
+
+// Stored implements courier.Publisher.
+func (s *sendBack) Stored(uint64, int, int) {
+	s.line.Ack(s.current)
+	s.sent++
+	s.gateway.loop.Later(func() { s.next(protocol.OK) })
+}
+
+// Failed implements courier.Publisher.
+func (s *sendBack) Failed(_ uint64, _ message.Message, why courier.Failure) {
+	if why == courier.Full {
+		s.keep("its queue is full")
+	} else {
+		s.keep("its queue is down, or did not answer")
+	}
+}
+
+// Held implements courier.Publisher.
+func (*sendBack) Held(protocol.Outcome) {}

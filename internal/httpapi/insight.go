@@ -1,0 +1,122 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/definitions"
+	"github.com/warrenmq/warren/internal/gateway"
+	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/report"
+	routing "github.com/warrenmq/warren/internal/route"
+)
+
+const (
+	maxPeekCount, maxSendBackCount = 100, 100_000
+	// sendBackTime leaves the last letter the time to be confirmed within the request's.
+	sendBackTime = 15 * time.Second
+	// maxBriefNames is the length of a brief status's lists.
+	maxBriefNames = 10
+)
+
+func clusterStatus(c *call) (any, error) {
+	s, err := c.Reporter.Status(c.ctx)
+	if err == nil && c.asks("brief") {
+		s.QueuesDown, s.QueuesBelowMinimum = brief(s.QueuesDown), brief(s.QueuesBelowMinimum)
+		for i := range s.NodesDrained {
+			s.NodesDrained[i].Queues = brief(s.NodesDrained[i].Queues)
+		}
+	}
+	return s, err
+}
+
+func brief[T any](names []T) []T { return names[:min(len(names), maxBriefNames)] }
+
+func events(c *call) (any, error) {
+	all, err := c.Reporter.Events()
+	return list(c, all, err)
+}
+
+func findQueues(c *call) (any, error) {
+	page, size, err := c.paging("1")
+	if err != nil {
+		return nil, err
+	}
+	vhost := c.query.Get("vhost")
+	return c.Reporter.FindQueues(c.ctx, report.Search{
+		Sees: func(v *catalog.Vhost) bool { return c.sees(v) && (vhost == "" || vhost == v.Name) },
+		Name: c.query.Get("name"), Node: c.query.Get("node"), Sort: cmp.Or(c.query.Get("sort"), "name"), Reverse: c.asks("sort_reverse"),
+		Page: page, PageSize: size,
+	})
+}
+
+// tryRoute names the queues that a message would reach, and sends none.
+func tryRoute(c *call) (any, error) {
+	var body management.Trial
+	if err := decodeExactly(c, &body); err != nil {
+		return nil, err
+	}
+	headers, err := definitions.Table(body.Headers)
+	if err := cmp.Or(err, definitions.CheckLength("the routing key", body.Key)); err != nil {
+		return nil, badRequest(err)
+	}
+	m := &routing.Message{Key: []byte(body.Key), Headers: headers, Properties: (&amqp.Properties{Headers: headers}).Append(nil)}
+	return read(c, func(cat *catalog.Catalog) ([]management.QueueName, bool) {
+		vhost := cat.Vhost(c.vhost())
+		if vhost == nil || !c.hasExchange(vhost) {
+			return nil, false
+		}
+		names := []management.QueueName{}
+		for _, id := range c.Gateway.Router.Route(vhost, vhost.Exchange(exchangeName(c.name())), m) {
+			names = append(names, management.QueueName{Name: cat.Queue(id).Name, Vhost: vhost.Name})
+		}
+		return names, true
+	})
+}
+
+// counting lends a channel, and the count in the body.
+func (c *call) counting(limit int, use func(*gateway.Direct, int) error) error {
+	var body management.Count
+	if err := decodeExactly(c, &body); err != nil {
+		return err
+	} else if body.Count < 1 || body.Count > limit {
+		return report.Refusal(fmt.Sprintf("'count' must be from 1 to %d", limit))
+	}
+	err := c.onChannel(false, func(channel *gateway.Direct) error { return use(channel, body.Count) })
+	if refusal, refused := errors.AsType[*amqp.Error](err); refused && refusal.Code == amqp.AccessRefused {
+		return notAuthorised(refusal.Error())
+	}
+	return err
+}
+
+func peek(c *call) (any, error) {
+	messages := []management.Message{}
+	err := c.counting(maxPeekCount, func(channel *gateway.Direct, count int) error {
+		glimpses, err := channel.Peek(c.name(), count)
+		for _, glimpse := range glimpses {
+			exchange, key, properties, body := glimpse.Open()
+			got := &amqp.BasicGetOk{Exchange: string(exchange), RoutingKey: string(key), Redelivered: glimpse.Redelivered}
+			described := (&getRequest{}).describe(got, gateway.Content{Properties: properties, Body: body})
+			described.Size = glimpse.Size
+			messages = append(messages, described)
+		}
+		return err
+	})
+	return messages, err
+}
+
+func sendBack(c *call) (any, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, sendBackTime)
+	defer cancel()
+	var answer management.SentBack
+	err := c.counting(maxSendBackCount, func(channel *gateway.Direct, count int) (err error) {
+		answer.Sent, answer.Left, err = channel.SendBack(ctx, c.name(), count)
+		return err
+	})
+	return answer, err
+}
