@@ -20,7 +20,7 @@ linters:
       #   7  outbox definitions
       #   8  host gateway
       #   9  report
-      #  10  httpapi metrics
+      #  10  httpapi metrics web
       #  11  node
       #  12  cli
       #
@@ -63,7 +63,7 @@ linters:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/{replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli,client,perf,devcluster}/**"
+            - "!**/internal/{replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli,client,perf,devcluster,web}/**"
           deny:
             - pkg: github.com/warrenmq/warren/internal/management$
         line-3:
@@ -133,6 +133,7 @@ linters:
           deny:
             - pkg: github.com/warrenmq/warren/internal/httpapi$
             - pkg: github.com/warrenmq/warren/internal/metrics$
+            - pkg: github.com/warrenmq/warren/internal/web$
         line-11:
           files:
             - "**/internal/**"

@@ -16,6 +16,7 @@ import (
 	"github.com/warrenmq/warren/internal/config"
 	"github.com/warrenmq/warren/internal/httpapi"
 	"github.com/warrenmq/warren/internal/socket"
+	"github.com/warrenmq/warren/internal/web"
 )
 
 const metricsProtocol = "http/prometheus"
@@ -94,11 +95,12 @@ func (p *process) openHTTP(api *httpapi.Server) (err error) {
 	if p.httpListeners, err = p.openListeners(httpPorts(p.settings), socket.ForOperators); err != nil {
 		return err
 	}
+	dashboard := web.New(api, p.settings.Secret)
 	for _, l := range p.httpListeners {
 		if l.protocol == metricsProtocol {
 			p.serveHTTP(l, api.Metrics())
 		} else {
-			p.serveHTTP(l, api)
+			p.serveHTTP(l, dashboard)
 		}
 	}
 	return nil

@@ -1,0 +1,67 @@
+package web
+
+import (
+	"io"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+
+	"github.com/warrenmq/warren/internal/management"
+)
+
+var definitionsPage = page{
+	name: "definitions", section: "Definitions", load: func(v *visit) (any, error) { return v.vhosts() },
+	actions: map[string]action{"import": {run: importDefinitions}},
+}
+
+func (v *visit) export() {
+	path := "/api/definitions"
+	if vhost := v.Query("vhost"); vhost != "" {
+		path = route("/api/definitions/{}", vhost)
+	}
+	a, err := v.send(http.MethodGet, path, nil)
+	if err != nil {
+		v.show(err)
+		return
+	}
+	v.w.Header().Set("Content-Type", "application/json")
+	v.w.Header().Set("Content-Disposition", `attachment; filename="definitions.json"`)
+	_, _ = a.WriteTo(v.w) // the visitor has gone
+}
+
+// importDefinitions passes the file on as it arrives, so the form has its other fields first.
+func importDefinitions(v *visit) (string, error) {
+	const maxFields = 8
+	form, err := v.request.MultipartReader()
+	fields := url.Values{}
+	for i := 0; err == nil && i < maxFields; i++ {
+		var part *multipart.Part
+		if part, err = form.NextPart(); err != nil {
+			break
+		} else if part.FormName() == "file" {
+			return importFile(v, fields, part)
+		}
+		var value []byte
+		value, err = io.ReadAll(io.LimitReader(part, 1<<10))
+		fields.Set(part.FormName(), string(value))
+	}
+	return "", mistake("The form has no file.")
+}
+
+func importFile(v *visit, fields url.Values, file io.Reader) (string, error) {
+	if fields.Get("confirmed") != "yes" {
+		return "", mistake("Confirm that the file may replace users, permissions and policies.")
+	}
+	path := "/api/definitions"
+	if vhost := fields.Get("vhost"); vhost != "" {
+		path = route("/api/definitions/{}", vhost)
+	}
+	a, err := v.send(http.MethodPost, link(path, "report", "true", "skip_unsupported", fields.Get("skip")), file)
+	if err != nil || a.Len() == 0 {
+		return "The definitions are imported.", err
+	}
+	var report management.Imported
+	err = management.Decode(a.Bytes(), &report)
+	v.Result = report.Skipped
+	return "", err
+}
