@@ -71,7 +71,7 @@ func TestEchoOverTLSIsWholeAndEndsCleanly(t *testing.T) {
 	if goodbye, err := io.ReadAll(client.NetConn()); err != nil || len(goodbye) == 0 {
 		t.Errorf("the connection ended with %d bytes and %v", len(goodbye), err)
 	}
-	<-ended
+	_ = <-ended // closing is what ends it
 }
 
 func TestRecordsThatNoWriterAskedForAreBounded(t *testing.T) {
