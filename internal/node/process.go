@@ -67,12 +67,22 @@ type process struct {
 	metrics         *metrics.Metrics
 	// definitions have yet to be imported.
 	definitions []definitionsFile
+	// embedded is nil if the node has the process to itself. Otherwise it is told when the node serves.
+	embedded func()
 }
 
 // Run runs a node until the context ends, or something fails that it cannot work without.
 func Run(ctx context.Context, settings config.Node, log *slog.Logger) error {
+	return newProcess(settings, log).runToEnd(ctx)
+}
+
+func newProcess(settings config.Node, log *slog.Logger) *process {
 	p := &process{settings: settings, log: log, loop: loop.NewReal(), metrics: metrics.New(), ready: make(chan struct{}, 1), fatal: make(chan error, 1)}
 	p.descriptors.Log = log
+	return p
+}
+
+func (p *process) runToEnd(ctx context.Context) error {
 	defer func() {
 		p.loop.Stop()
 		for _, cleanup := range slices.Backward(p.cleanups) {
@@ -95,7 +105,9 @@ func (p *process) run(ctx context.Context) (err error) {
 	if p.definitions, err = readDefinitions(p.settings.Definitions); err != nil {
 		return err
 	}
-	p.reloadOnHangup()
+	if p.embedded == nil {
+		p.reloadOnHangup()
+	}
 	if err := p.probePorts(); err != nil {
 		return err
 	}
@@ -110,7 +122,9 @@ func (p *process) run(ctx context.Context) (err error) {
 		return p.explainFull(err)
 	}
 	p.announce(p.httpListeners)
-	p.watchMemory()
+	if p.embedded == nil {
+		p.watchMemory()
+	}
 	api.Connect(p.apiNode())
 
 	openAMQP := sync.OnceValue(p.openAMQP)
@@ -125,11 +139,15 @@ func (p *process) run(ctx context.Context) (err error) {
 			}
 			api.Opened()
 			p.checkClusterName()
-			p.logReady()
+			if p.logReady(); p.embedded != nil {
+				p.embedded()
+			}
 		case err := <-p.fatal:
 			return err
 		case <-ctx.Done():
-			closeListeners(p.amqpListeners)
+			if closeListeners(p.amqpListeners); errors.Is(context.Cause(ctx), ErrKilled) {
+				return nil
+			}
 			return p.stop()
 		}
 	}
