@@ -1,0 +1,17 @@
+FROM golang:1.26 AS build
+WORKDIR /source
+COPY go.mod go.sum ./
+RUN go mod download
+COPY cmd cmd
+COPY internal internal
+RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/usr/bin/warren ./cmd/warren && mkdir /data
+
+FROM scratch
+COPY --from=build /out /
+COPY --from=build --chown=65532:65532 /data /var/lib/warren
+USER 65532:65532
+ENV WARREN_DATA_DIR=/var/lib/warren WARREN_AMQP=0.0.0.0:5672 WARREN_HTTP=0.0.0.0:15672
+VOLUME /var/lib/warren
+EXPOSE 5672 15672 25672
+ENTRYPOINT ["/usr/bin/warren"]
+CMD ["serve"]
