@@ -43,7 +43,7 @@ func TestPerfRefusesBadFlagsWithTheCause(t *testing.T) {
 		"start --node " + nowhere:          "--node does not apply to workload start",
 		"start drain":                      "name one workload",
 	} {
-		root := newRootCommand()
+		root := NewCommand()
 		root.SetArgs(strings.Fields("perf " + line + " --url " + nowhere))
 		if err := root.ExecuteContext(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", line, err, want)
@@ -52,7 +52,7 @@ func TestPerfRefusesBadFlagsWithTheCause(t *testing.T) {
 }
 
 func TestPerfStartNeedsAnAMQPURL(t *testing.T) {
-	root := newRootCommand()
+	root := NewCommand()
 	root.SetArgs([]string{"perf", "start", "--url", "http://" + harness.ReserveAddress(t)})
 	if err := root.ExecuteContext(t.Context()); err == nil || !strings.Contains(err.Error(), "needs an amqp://") {
 		t.Errorf("got %v", err)

@@ -16,7 +16,8 @@ import (
 )
 
 func newQueueCommand() *cobra.Command {
-	return newGroup("queue", "Look at queues, move one, and rescue one that is down", newQueueListCommand(), newQueueShowCommand(), newQueueMoveCommand(), newQueuePromoteCommand())
+	return newGroup("queue", "Look at queues, declare or move one, and rescue one that is down",
+		newQueueListCommand(), newQueueShowCommand(), newQueueDeclareCommand(), newQueueMoveCommand(), newQueuePromoteCommand())
 }
 
 func newQueueListCommand() *cobra.Command {

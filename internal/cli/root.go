@@ -20,14 +20,15 @@ func Main() int {
 	// With the default handling back, a second signal ends a stuck shutdown.
 	context.AfterFunc(ctx, stop)
 
-	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+	if err := NewCommand().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "warren:", errorLine(err))
 		return 1
 	}
 	return 0
 }
 
-func newRootCommand() *cobra.Command {
+// NewCommand makes the whole tree of commands.
+func NewCommand() *cobra.Command {
 	root := newGroup("warren", "A clustered AMQP 0-9-1 message broker",
 		newQueueCommand(), newNodeCommand(), newClusterCommand(), newCtlCommand(),
 		newPublishCommand(), newConsumeCommand(), newPerfCommand())

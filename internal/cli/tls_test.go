@@ -57,7 +57,7 @@ func TestCommandsReachTLSPorts(t *testing.T) {
 		{broker + "?auth_mechanism=external", everything, "does not offer EXTERNAL"},
 	} {
 		for _, command := range [][]string{{"consume", "jobs"}, {"perf"}} {
-			root := newRootCommand()
+			root := NewCommand()
 			root.SetArgs(append(append(command, "--url", test.url), test.flags...))
 			if err := root.ExecuteContext(t.Context()); err == nil || !strings.Contains(err.Error(), test.want) {
 				t.Errorf("%v at %s with %v: got %v, want %q", command, test.url, test.flags, err, test.want)

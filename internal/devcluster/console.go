@@ -30,6 +30,7 @@ func (c *cluster) welcome() {
 	c.say("")
 	c.printNodes()
 	c.say("\nData and logs are in %s (%s).", c.directory.path, fate)
+	c.say("Each HTTP address has the dashboard; log in as guest, with the password guest.")
 	c.say("Point an AMQP client at any node, or try this in another terminal:\n")
 	c.say("  warren cluster status --url %s\n", c.nodes[0].httpURL())
 	c.say("The cluster is ready. Type kill N, start N, add, status, help or quit.")

@@ -1,4 +1,4 @@
-package cluster_test
+package manual_test
 
 import (
 	"os"
@@ -9,8 +9,6 @@ import (
 
 	"github.com/warrenmq/warren/test/harness"
 )
-
-const moduleRoot = "../.."
 
 // The page names a package and then its tests, on one line.
 func TestReliabilityPageNamesOnlyTestsThatExist(t *testing.T) {
