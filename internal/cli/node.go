@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,10 +55,7 @@ func listNodes(cmd *cobra.Command, _ []string) (report, error) {
 func fetchNodes(cmd *cobra.Command) ([]management.Node, error) {
 	nodes := []management.Node{}
 	err := getJSON(cmd, "/api/nodes", &nodes)
-	stem := func(name string) string { return strings.TrimRight(name, "0123456789") }
-	slices.SortFunc(nodes, func(a, b management.Node) int {
-		return cmp.Or(cmp.Compare(stem(a.Name), stem(b.Name)), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(nodes, func(a, b management.Node) int { return management.CompareNodes(a.Name, b.Name) })
 	return nodes, err
 }
 

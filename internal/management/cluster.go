@@ -2,6 +2,11 @@
 // and its clients. Names are RabbitMQ's wherever it has the field.
 package management
 
+import (
+	"cmp"
+	"strings"
+)
+
 // Overview answers GET /api/overview.
 type Overview struct {
 	ClusterName       string       `json:"cluster_name"`
@@ -85,6 +90,12 @@ type Node struct {
 	Plugins         []string  `json:"enabled_plugins"`
 	Applications    []Feature `json:"applications"`
 	ExchangeTypes   []Feature `json:"exchange_types"`
+}
+
+// CompareNodes puts n2 before n10.
+func CompareNodes(a, b string) int {
+	const digits = "0123456789"
+	return cmp.Or(cmp.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
 
 // Process is what only a node knows of itself.

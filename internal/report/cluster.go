@@ -63,7 +63,7 @@ func (r *Reporter) nodes(ctx context.Context, read func(*catalog.Catalog)) ([]de
 		node.Running = node.State == string(catalog.Running)
 		nodes = append(nodes, describedNode{id, node})
 	}
-	slices.SortFunc(nodes, func(a, b describedNode) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(nodes, func(a, b describedNode) int { return management.CompareNodes(a.Name, b.Name) })
 	return nodes, nil
 }
 

@@ -81,7 +81,7 @@ func columns(status *management.Status, queues []management.Queue) (all []column
 			}
 		}
 	}
-	slices.SortFunc(all, func(a, b column) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(all, func(a, b column) int { return management.CompareNodes(a.Name, b.Name) })
 	return all
 }
 
