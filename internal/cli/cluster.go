@@ -55,6 +55,9 @@ func (s clusterStatus) text() string {
 	facts.add("Messages", messages)
 	facts.add("Connections", strconv.Itoa(s.Connections))
 	facts.add("Consumers", strconv.Itoa(s.Consumers))
+	if len(s.MemoryAlarms) > 0 {
+		facts.add("Low on memory", listOrNone(s.MemoryAlarms))
+	}
 	if len(s.DiskAlarms) > 0 {
 		facts.add("Low on disk", listOrNone(s.DiskAlarms))
 	}

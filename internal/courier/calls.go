@@ -16,6 +16,8 @@ type Answer struct {
 	Epoch ident.Epoch
 	// Count is the ready messages, or those that a purge removed.
 	Count, Consumers int
+	// Bytes is the size of the ready bodies, if the queue has a limit on that.
+	Bytes int64
 
 	ID          message.ID
 	Redelivered bool
@@ -119,7 +121,7 @@ func (l *Line) answer(reply *protocol.Reply) {
 	c := l.calls[i]
 	l.calls = slices.Delete(l.calls, i, i+1)
 	c.done(Answer{
-		Outcome: reply.Outcome, Epoch: l.record.Epoch, Count: int(reply.Count), Consumers: int(reply.Consumers),
+		Outcome: reply.Outcome, Epoch: l.record.Epoch, Count: int(reply.Count), Consumers: int(reply.Consumers), Bytes: reply.Bytes,
 		ID: reply.First, Redelivered: reply.Redelivered, Message: reply.Messages,
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
@@ -14,10 +15,10 @@ import (
 	"github.com/warrenmq/warren/internal/protocol"
 )
 
-// SendBack moves up to count dead letters, each to the queue where it last died. It returns how many it
-// has moved, and counts those that it has left by the reason. Time that runs out ends it early.
+// SendBack takes a queue's first count messages, and moves each to the queue where it last died. It returns how
+// many it has moved, even after an error, and counts those that it has left by the reason. Time that runs out ends it early.
 func (d *Direct) SendBack(ctx context.Context, name string, count int) (sent int, left map[string]int, err error) {
-	s := &sendBack{ctx: ctx, limit: count, left: map[string]int{}}
+	s := &sendBack{ctx: ctx, left: map[string]int{}}
 	if err := d.onLine(name, func(ch *channel, line *courier.Line, done func(protocol.Outcome)) *amqp.Error {
 		// The default exchange reaches every queue too.
 		if err := ch.onExchange(write, ""); err != nil {
@@ -25,15 +26,17 @@ func (d *Direct) SendBack(ctx context.Context, name string, count int) (sent int
 		}
 		s.gateway, s.vhost, s.line, s.done = ch.gateway, ch.conn.vhost, line, done
 		line.Status(courier.AtOnce, func(answer courier.Answer) {
-			s.remaining = answer.Count // letters that die again meanwhile must not go round
+			s.remaining = min(count, answer.Count) // letters that die again meanwhile must not go round
 			s.next(answer.Outcome)
 		})
 		return nil
 	}); err != nil {
-		return 0, nil, err
+		return int(s.sent.Load()), nil, err
 	}
-	return s.sent, s.left, nil
+	return int(s.sent.Load()), s.left, nil
 }
+
+const originGone = "its queue no longer exists"
 
 // A sendBack takes one letter at a time, and acks it once its queue has confirmed it.
 type sendBack struct {
@@ -43,15 +46,17 @@ type sendBack struct {
 	line    *courier.Line
 	done    func(protocol.Outcome)
 
-	limit, remaining, sent int
-	left                   map[string]int
-	// current is on its way. The kept ones are held to the end, so that those behind them get their turn.
+	remaining int
+	sent      atomic.Int64 // a caller that gives up reads it outside a turn
+	left      map[string]int
+	// current is on its way to origin. The kept ones are held to the end, so that those behind them get their turn.
 	current message.Range
+	origin  ident.Queue
 	kept    message.Set
 }
 
 func (s *sendBack) next(outcome protocol.Outcome) {
-	if outcome == protocol.OK && s.remaining > 0 && s.sent < s.limit && s.ctx.Err() == nil {
+	if outcome == protocol.OK && s.remaining > 0 && s.ctx.Err() == nil {
 		s.remaining--
 		s.line.Get(courier.AtOnce, s.got)
 		return
@@ -78,14 +83,36 @@ func (s *sendBack) got(answer courier.Answer) {
 	case name == "":
 		s.keep("it has no x-death header")
 	case origin == nil || origin.Internal():
-		s.keep("its queue no longer exists")
+		s.keep(originGone)
 	case origin.ID == s.line.Queue():
 		s.keep("it died in this queue")
-	case origin.Settings().Deduplication != nil:
+	case origin.Settings().Deduplication != nil && !m.Dead():
 		s.keep("its queue might drop it as a duplicate")
 	default:
-		s.gateway.Courier.Publish([]ident.Queue{origin.ID}, m, s, 1)
+		s.publish(origin, m)
 	}
+}
+
+// publish first asks a queue that drops its head whether it has room, so that a letter pushes out no live message.
+func (s *sendBack) publish(origin *catalog.Queue, m message.Message) {
+	s.origin = origin.ID
+	send := func() { s.gateway.Courier.Publish([]ident.Queue{origin.ID}, m, s, 1) }
+	limits, line := origin.Settings(), s.gateway.Courier.Line(origin.ID)
+	if line == nil || limits.Overflow != catalog.DropHead || limits.MaxLength == catalog.None && limits.MaxBytes == catalog.None {
+		send()
+		return
+	}
+	line.Status(courier.AfterPublishes, func(answer courier.Answer) {
+		switch {
+		case answer.Outcome != protocol.OK:
+			s.Failed(0, m, courier.Down)
+		case limits.MaxLength != catalog.None && int64(answer.Count) >= limits.MaxLength,
+			limits.MaxBytes != catalog.None && answer.Bytes+int64(m.BodySize()) > limits.MaxBytes:
+			s.Failed(0, m, courier.Full)
+		default:
+			send()
+		}
+	})
 }
 
 func (s *sendBack) keep(reason string) {
@@ -129,8 +156,13 @@ func first(array amqp.Value) amqp.Value {
 
 // Stored implements courier.Publisher.
 func (s *sendBack) Stored(uint64, int, int) {
+	// A queue that is deleted confirms what it has not stored.
+	if s.gateway.Catalog.Queue(s.origin) == nil {
+		s.keep(originGone)
+		return
+	}
 	s.line.Ack(s.current)
-	s.sent++
+	s.sent.Add(1)
 	s.gateway.loop.Later(func() { s.next(protocol.OK) })
 }
 

@@ -94,7 +94,10 @@ const maxGlimpse = 64 << 10
 
 func (o *owner) peek(call pendingCall) bool {
 	id, redelivered, found := o.queue.NextReady(call.from)
-	if !found || o.damage != nil {
+	if o.damage != nil {
+		call.attachment.answer(call.number, protocol.Gone)
+		return true
+	} else if !found {
 		call.attachment.answer(call.number, protocol.OK)
 		return true
 	}
@@ -113,7 +116,7 @@ func (o *owner) peek(call pendingCall) bool {
 
 func (a *attachment) answer(number uint64, outcome protocol.Outcome) {
 	q := a.owner.queue
-	a.reply(protocol.Reply{Kind: protocol.Answer, Number: number, Outcome: outcome, Count: int64(q.Ready()), Consumers: int64(len(q.Consumers()))})
+	a.reply(protocol.Reply{Kind: protocol.Answer, Number: number, Outcome: outcome, Count: int64(q.Ready()), Consumers: int64(len(q.Consumers())), Bytes: q.Bytes()})
 }
 
 func (a *attachment) unsubscribe(id uint64) {

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"time"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
@@ -100,6 +103,9 @@ func peek(c *call) (any, error) {
 		glimpses, err := channel.Peek(c.name(), count)
 		for _, glimpse := range glimpses {
 			exchange, key, properties, body := glimpse.Open()
+			if len(body) < glimpse.Size {
+				body = wholeCharacters(body)
+			}
 			got := &amqp.BasicGetOk{Exchange: string(exchange), RoutingKey: string(key), Redelivered: glimpse.Redelivered}
 			described := (&getRequest{}).describe(got, gateway.Content{Properties: properties, Body: body})
 			described.Size = glimpse.Size
@@ -110,6 +116,16 @@ func peek(c *call) (any, error) {
 	return messages, err
 }
 
+// wholeCharacters keeps a text that was cut within a character from being taken for binary.
+func wholeCharacters(cut []byte) []byte {
+	for end := len(cut); end > max(len(cut)-utf8.UTFMax, 0); end-- {
+		if utf8.Valid(cut[:end]) {
+			return cut[:end]
+		}
+	}
+	return cut
+}
+
 func sendBack(c *call) (any, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, sendBackTime)
 	defer cancel()
@@ -118,5 +134,8 @@ func sendBack(c *call) (any, error) {
 		answer.Sent, answer.Left, err = channel.SendBack(ctx, c.name(), count)
 		return err
 	})
+	if err != nil && answer.Sent > 0 {
+		err = errors.New(english.Plural(answer.Sent, "message", "") + " went back before this: " + err.Error())
+	}
 	return answer, err
 }

@@ -148,6 +148,9 @@ func (c *call) logIn() error {
 		return err
 	}
 	from, _ := netip.ParseAddrPort(c.request.RemoteAddr) // the zero address is no loopback
+	if from.Addr().Unmap().IsLoopback() && c.request.Header.Get("Forwarded")+c.request.Header.Get("X-Forwarded-For") != "" {
+		from = netip.AddrPort{} // a proxy on this machine speaks for others
+	}
 	login, shown := auth.Login{User: name, Password: password, From: from.Addr()}, ""
 	if c.user != nil {
 		login.Stored, shown = c.user.Password, name

@@ -9,7 +9,8 @@ type Queue struct {
 	AutoDelete bool           `json:"auto_delete"`
 	Exclusive  bool           `json:"exclusive"`
 	Arguments  map[string]any `json:"arguments"`
-	// State is "running", or "down" if the owner is lost or did not answer.
+	// State is "running", or "down" if the owner is lost or did not answer. It is "minority"
+	// while the queue waits for a copy that cannot be dropped without a majority.
 	// The counts of a queue that is down are unknown and given as zero.
 	State   string   `json:"state"`
 	Node    string   `json:"node"`

@@ -17,7 +17,10 @@ type Status struct {
 	Queues          int          `json:"queues"`
 	NodesNotRunning []AbsentNode `json:"nodes_not_running"`
 	DiskAlarms      []string     `json:"disk_alarms"`
+	MemoryAlarms    []string     `json:"memory_alarms"`
 	QueuesDown      []DownQueue  `json:"queues_down"`
+	// QueuesStalled counts those that wait for a copy which cannot be dropped without a majority.
+	QueuesStalled int `json:"queues_stalled"`
 	// QueuesShort counts the running queues that have fewer copies online than their factor and the nodes allow.
 	QueuesShort int `json:"queues_short_of_copies"`
 	// QueuesBelowMinimum run with too few copies online to take publishes.
@@ -51,6 +54,8 @@ type Risk struct {
 	// Down counts the queues that would be down or gone, and Examples names the first few.
 	Down     int         `json:"down"`
 	Examples []QueueName `json:"examples"`
+	// Deleted counts those of them that would not return with the node, since they are not durable.
+	Deleted int `json:"deleted"`
 	// Waiting counts the others that would take no publishes until a copy is rebuilt.
 	Waiting int `json:"waiting"`
 	// Majority says that the voters would lose theirs, so that no queue could fail over.
@@ -79,7 +84,9 @@ func (s *Status) Conclude() {
 	}
 	count(len(s.NodesNotRunning), s.Nodes, "node", "not running")
 	count(len(s.DiskAlarms), s.Nodes, "node", "low on disk space")
+	count(len(s.MemoryAlarms), s.Nodes, "node", "low on memory")
 	count(len(s.QueuesDown), s.Queues, "queue", "down")
+	count(s.QueuesStalled, s.Queues, "queue", "stalled until a copy or the majority is back")
 	count(s.QueuesShort, s.Queues, "queue", "short of copies")
 	count(len(s.QueuesBelowMinimum), s.Queues, "queue", "below the minimum of copies, so publishes wait")
 	if problem := FewVoters(s.Voters, s.Nodes); problem != "" {

@@ -58,7 +58,7 @@ const (
 	// DiskBehind and DiskLow pause publishes for as long as they last.
 	DiskBehind Outcome = 5
 	DiskLow    Outcome = 6
-	// Gone is given by the courier when the queue was deleted, went down or began a new lineage.
+	// Gone is given by the courier when the queue was deleted, went down or began a new lineage. A damaged owner answers a peek so.
 	Gone Outcome = 7
 	// TimedOut is given by the courier when the owner did not answer.
 	TimedOut Outcome = 8
@@ -74,6 +74,8 @@ type Reply struct {
 	Outcome Outcome
 	// Count is the ready messages, or those that a purge removed.
 	Count, Consumers int64
+	// Bytes is the size of the ready bodies, if the queue has a limit on that.
+	Bytes int64
 
 	First       message.ID
 	Redelivered bool
@@ -82,7 +84,7 @@ type Reply struct {
 
 // AppendHead appends the reply's encoding, which r.Messages must follow.
 func (r *Reply) AppendHead(out []byte) []byte {
-	out = wire.AppendUint(out, uint64(r.Kind), uint64(r.Queue), r.Number, uint64(r.Outcome), uint64(r.Count), uint64(r.Consumers), uint64(r.First))
+	out = wire.AppendUint(out, uint64(r.Kind), uint64(r.Queue), r.Number, uint64(r.Outcome), uint64(r.Count), uint64(r.Consumers), uint64(r.Bytes), uint64(r.First))
 	return wire.AppendBool(out, r.Redelivered)
 }
 
@@ -91,7 +93,8 @@ func ReadReply(frame []byte) (Reply, error) {
 	in := wire.NewReader(frame)
 	r := Reply{
 		Kind: ReplyKind(in.Uint()), Queue: ident.Queue(in.Uint()), Number: in.Uint(), Outcome: Outcome(in.Uint()),
-		Count: int64(in.Uint()), Consumers: int64(in.Uint()), First: message.ID(in.Uint()), Redelivered: in.Bool(), Messages: in.Rest(),
+		Count: int64(in.Uint()), Consumers: int64(in.Uint()), Bytes: int64(in.Uint()),
+		First: message.ID(in.Uint()), Redelivered: in.Bool(), Messages: in.Rest(),
 	}
 	return r, in.Err()
 }

@@ -98,6 +98,14 @@ func (q *Queue) trim(now time.Time, out Output) {
 // Measured reports whether the queue knows its size, which Gate needs.
 func (q *Queue) Measured() bool { return q.unmeasured.Len() == 0 }
 
+// Bytes is the size of the ready bodies. They are measured only under a limit, and fill it until they are.
+func (q *Queue) Bytes() int64 {
+	if !q.Measured() {
+		return max(q.bytes, q.rules.MaxBytes)
+	}
+	return q.bytes
+}
+
 // Gate decides on the publishes to a queue that rejects when it is full.
 type Gate struct {
 	rules         *Rules

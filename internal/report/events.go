@@ -14,6 +14,8 @@ const (
 	maxEvents = 200
 	// The same thing happening to more queues within joinWithin is one event, if it is among the last joinAmong.
 	joinWithin, joinAmong = 10 * time.Second, 16
+	// An election takes less than electionTime.
+	electionTime = 3 * time.Second
 )
 
 // The levels of an event.
@@ -32,6 +34,27 @@ func (r *Reporter) Update(changes *catalog.Changes) {
 		if change.Old != nil {
 			r.noteQueue(change.Old, change.New)
 		}
+	}
+}
+
+// noteOwnState notes what the catalog cannot tell.
+func (r *Reporter) noteOwnState(memoryLow bool) {
+	o, now := &r.options, r.loop.Now()
+	if o.Consensus.Leader() != 0 || !o.Gateway.Serving() {
+		r.ledAt = now
+	}
+	was := r.leaderless
+	if r.leaderless = now.Sub(r.ledAt) > electionTime; r.leaderless && !was {
+		r.note(warning, "nothing can fail over or be declared", o.Catalog.Name(o.Node)+" reaches no majority of the voters", nil)
+	} else if was && !r.leaderless {
+		r.note(good, "the cluster has a leader again", "a majority of the voters is back", nil)
+	}
+	switch {
+	case !o.Gateway.Serving() || memoryLow == r.memoryLow:
+	case memoryLow:
+		r.note(warning, o.Catalog.Name(o.Node)+" blocks its publishers", "its memory is above the limit", nil)
+	default:
+		r.note(good, o.Catalog.Name(o.Node)+" takes publishes again", "its memory is below the limit", nil)
 	}
 }
 
@@ -143,6 +166,8 @@ func (r *Reporter) noteQueue(old, queue *catalog.Queue) {
 			level, cause = warning, "the owner's copy is damaged or behind"
 		}
 		r.note(level, fmt.Sprintf("%s from %s to %s", what, c.Name(old.Owner), c.Name(queue.Owner)), r.trouble(old.Owner, old.Boot, cause), queue)
+	} else if queue.Boot != old.Boot && !c.Down(queue) {
+		r.note(good, "served again by "+c.Name(queue.Owner), c.Name(queue.Owner)+" has started again", queue)
 	}
 	for _, node := range queue.Copies {
 		r.noteCopy(old, queue, node, planned)

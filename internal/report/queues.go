@@ -20,8 +20,9 @@ type queueView struct {
 	*view
 	queues []*catalog.Queue
 	// minCopies and down are for the replicated queues.
-	minCopies map[ident.Queue]int
-	down      map[ident.Queue]bool
+	minCopies  map[ident.Queue]int
+	down       map[ident.Queue]bool
+	leaderless bool
 }
 
 // successionPatience is how long after its start a document may still wait for a queue's next owner.
@@ -89,7 +90,7 @@ func (r *Reporter) lookOnce(ctx context.Context, ask func(*catalog.Catalog) (Que
 		if err != nil {
 			return q, err
 		}
-		v.queues = r.queues(q)
+		v.queues, v.leaderless = r.queues(q), r.options.Consensus.Leader() == 0
 		for _, record := range v.queues {
 			if record.Replicated() {
 				v.minCopies[record.ID], v.down[record.ID] = c.MinCopies(record), c.Down(record)
@@ -199,6 +200,9 @@ func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) mana
 		if record.Replicated() {
 			queue.Copies = append(queue.Copies, held)
 		}
+	}
+	if depth != nil && v.leaderless && len(queue.Online) < len(record.InSync) {
+		queue.State = "minority"
 	}
 	return queue
 }

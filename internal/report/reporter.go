@@ -56,6 +56,9 @@ type Reporter struct {
 	memory    int64
 	memoryLow bool
 	events    []management.Event
+	// ledAt is when a leader was last known.
+	ledAt      time.Time
+	leaderless bool
 
 	out, in    map[ident.Node]peer.Link
 	surveys    map[uint64]*survey
@@ -77,8 +80,11 @@ func (r *Reporter) AddListener(protocol string, address net.Addr) {
 	r.listeners = append(r.listeners, management.Listener{Protocol: protocol, IPAddress: bound.IP.String(), Port: bound.Port})
 }
 
-// SetMemory records the process's size, and whether that stops publishers.
-func (r *Reporter) SetMemory(bytes int64, low bool) { r.memory, r.memoryLow = bytes, low }
+// Sample is given the process's size several times a second, and whether that stops publishers.
+func (r *Reporter) Sample(bytes int64, low bool) {
+	r.noteOwnState(low)
+	r.memory, r.memoryLow = bytes, low
+}
 
 // Read lends the catalog for one turn. Its records may be kept.
 func (r *Reporter) Read(read func(*catalog.Catalog)) error {

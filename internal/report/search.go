@@ -109,7 +109,7 @@ func (r *Reporter) findRecords(ctx context.Context, s Search) (found []ident.Que
 			}
 		}
 		for _, member := range c.Members() {
-			running[member.ID] = member.Health == catalog.Running
+			running[member.ID] = member.Health == catalog.Running && r.reaches(member)
 		}
 		node = c.MemberNamed(s.Node)
 	}

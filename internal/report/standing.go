@@ -18,10 +18,14 @@ func (r *Reporter) Standing() Standing {
 		if member.ID == o.Node || member.Health == catalog.Removed {
 			continue
 		}
-		// Without a majority the catalog records no loss, so the links count too.
-		if member.Health == catalog.Suspect || member.Health == catalog.Lost || !o.Consensus.Contact(member.ID).Linked {
+		if !r.reaches(member) {
 			s.Unreachable++
 		}
 	}
 	return s
+}
+
+// reaches asks the link too, since without a majority the catalog records no loss.
+func (r *Reporter) reaches(member *catalog.Member) bool {
+	return member.Health != catalog.Suspect && member.Health != catalog.Lost && (member.ID == r.options.Node || r.options.Consensus.Contact(member.ID).Linked)
 }

@@ -69,7 +69,7 @@ func (r *Reporter) Status(ctx context.Context) (*management.Status, error) {
 		return nil, err
 	}
 	s := &management.Status{
-		Nodes: len(nodes), Voters: len(voters), Queues: len(queues), NodesNotRunning: []management.AbsentNode{}, DiskAlarms: []string{},
+		Nodes: len(nodes), Voters: len(voters), Queues: len(queues), NodesNotRunning: []management.AbsentNode{}, DiskAlarms: []string{}, MemoryAlarms: []string{},
 		QueuesDown: []management.DownQueue{}, QueuesBelowMinimum: []management.QueueName{}, NodesDrained: []management.DrainedNode{},
 	}
 	names := map[ident.Node]string{}
@@ -81,6 +81,8 @@ func (r *Reporter) Status(ctx context.Context) (*management.Status, error) {
 		switch online := queue.online(running); {
 		case online == 0:
 			s.QueuesDown = append(s.QueuesDown, management.DownQueue{QueueName: queue.name(), Node: cmp.Or(names[queue.Owner], "a former member")})
+		case s.Leader == nil && online < len(queue.InSync):
+			s.QueuesStalled++
 		case online < queue.minimum:
 			s.QueuesBelowMinimum = append(s.QueuesBelowMinimum, queue.name())
 			fallthrough
@@ -106,6 +108,9 @@ func addNode(s *management.Status, node describedNode, queues []placed) {
 	}
 	if node.DiskFreeAlarm {
 		s.DiskAlarms = append(s.DiskAlarms, node.Name)
+	}
+	if node.MemoryAlarm {
+		s.MemoryAlarms = append(s.MemoryAlarms, node.Name)
 	}
 	if node.BeingDrained {
 		drained := management.DrainedNode{Name: node.Name, Queues: []management.QueueName{}, Obstacle: node.DrainObstacle}
@@ -143,6 +148,9 @@ func risks(nodes []describedNode, voters, running map[ident.Node]bool, queues []
 			case online == 0 || !running[node]:
 			case online == 1 || risk.Majority:
 				risk.Down, risk.Examples = risk.Down+1, withExample(risk.Examples, queue.name())
+				if online == 1 && (!queue.Durable || queue.IsExclusive()) {
+					risk.Deleted++
+				}
 			case online == queue.minimum:
 				risk.Waiting++
 			}

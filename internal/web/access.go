@@ -2,6 +2,8 @@ package web
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/warrenmq/warren/internal/management"
 )
@@ -9,8 +11,8 @@ import (
 var usersPage = page{
 	name: "users", section: "Users", keys: []string{"search", "page"}, load: loadUsers,
 	actions: map[string]action{
-		"save":   {run: saveUser},
-		"permit": {run: permit},
+		"save":   {run: saveUser, ask: askSaveUser},
+		"permit": {run: permit, ask: askPermit},
 		"revoke": {ask: asking("Take away all access of %s to the vhost %s?", "user", "vhost"), run: func(v *visit) (string, error) {
 			return "The permissions are removed.", v.delete(route("/api/permissions/{}/{}", v.Query("vhost"), v.Query("user")))
 		}},
@@ -39,6 +41,21 @@ func loadUsers(v *visit) (_ any, err error) {
 	return &data, err
 }
 
+func askSaveUser(v *visit) string {
+	var user management.User
+	if v.get(route("/api/users/{}", v.field("name")), &user) != nil {
+		return ""
+	}
+	question := say("The user %s exists. Change it?", v.field("name"))
+	if v.field("password") != "" {
+		question += " Its password is replaced."
+	}
+	if lost := slices.DeleteFunc(user.Tags, func(tag string) bool { return slices.Contains(v.Form()["tag"], tag) }); len(lost) > 0 {
+		question += say(" It loses the tags %s.", strings.Join(lost, ", "))
+	}
+	return question
+}
+
 // saveUser keeps the password of a user who exists, unless it is given a new one.
 func saveUser(v *visit) (string, error) {
 	path := route("/api/users/{}", v.field("name"))
@@ -50,6 +67,13 @@ func saveUser(v *visit) (string, error) {
 	}
 	saved.Tags = append(management.Tags{}, v.Form()["tag"]...)
 	return say("User %s is saved.", v.field("name")), v.put(path, saved)
+}
+
+func askPermit(v *visit) string {
+	if v.get(route("/api/permissions/{}/{}", v.field("vhost"), v.field("user")), nil) != nil {
+		return ""
+	}
+	return say("Replace the permissions that %s has in the vhost %s?", v.field("user"), v.field("vhost"))
 }
 
 func permit(v *visit) (string, error) {
@@ -85,9 +109,7 @@ func addVhost(v *visit) (string, error) {
 var policiesPage = page{
 	name: "policies", section: "Policies", load: loadPolicies,
 	actions: map[string]action{
-		"save": {run: savePolicy, ask: func(v *visit) string {
-			return say("Apply the policy %s to all that matches %s? A limit or a time to live may remove stored messages at once.", v.field("name"), v.field("pattern"))
-		}},
+		"save": {run: savePolicy, ask: askSavePolicy},
 		"delete": {ask: asking("Delete the policy %s? Queues lose what it sets, their extra copies included.", "name"), run: func(v *visit) (string, error) {
 			return say("Policy %s is deleted.", v.Query("name")), v.delete(v.subject(policyRoute(v.query.Has("operator"))))
 		}},
@@ -108,6 +130,14 @@ func loadPolicies(v *visit) (_ any, err error) {
 	}
 	data.Vhosts, err = v.vhosts()
 	return &data, cmp.Or(err, v.get("/api/policies", &data.Policies), v.get("/api/operator-policies", &data.Operator))
+}
+
+func askSavePolicy(v *visit) string {
+	const warning = " A limit or a time to live may remove stored messages at once."
+	if v.field("pattern") == "" {
+		return say("Apply the policy %s to everything in the vhost?", v.field("name")) + warning
+	}
+	return say("Apply the policy %s to all that matches %s?", v.field("name"), v.field("pattern")) + warning
 }
 
 func savePolicy(v *visit) (string, error) {

@@ -63,6 +63,9 @@ func (v *visit) send(method, route string, body io.Reader) (*answer, error) {
 	name, password, _ := strings.Cut(v.login, ":")
 	request.SetBasicAuth(name, password)
 	request.RemoteAddr = v.request.RemoteAddr
+	for _, name := range []string{"Forwarded", "X-Forwarded-For"} {
+		request.Header.Set(name, v.request.Header.Get(name))
+	}
 	request.Header.Set("X-Reason", "closed from the dashboard")
 	a := &answer{header: http.Header{}, status: http.StatusOK, visitor: v.w}
 	if v.server.api.ServeHTTP(a, request); a.status < http.StatusBadRequest {

@@ -34,12 +34,13 @@ func importDefinitions(v *visit) (string, error) {
 	const maxFields = 8
 	form, err := v.request.MultipartReader()
 	fields := url.Values{}
+	v.request.PostForm = fields // so that a refusal shows them again
 	for i := 0; err == nil && i < maxFields; i++ {
 		var part *multipart.Part
 		if part, err = form.NextPart(); err != nil {
 			break
 		} else if part.FormName() == "file" {
-			return importFile(v, fields, part)
+			return importFile(v, part)
 		}
 		var value []byte
 		value, err = io.ReadAll(io.LimitReader(part, 1<<10))
@@ -48,15 +49,15 @@ func importDefinitions(v *visit) (string, error) {
 	return "", mistake("The form has no file.")
 }
 
-func importFile(v *visit, fields url.Values, file io.Reader) (string, error) {
-	if fields.Get("confirmed") != "yes" {
+func importFile(v *visit, file io.Reader) (string, error) {
+	if v.field("confirmed") != "yes" {
 		return "", mistake("Confirm that the file may replace users, permissions and policies.")
 	}
 	path := "/api/definitions"
-	if vhost := fields.Get("vhost"); vhost != "" {
+	if vhost := v.field("vhost"); vhost != "" {
 		path = route("/api/definitions/{}", vhost)
 	}
-	a, err := v.send(http.MethodPost, link(path, "report", "true", "skip_unsupported", fields.Get("skip")), file)
+	a, err := v.send(http.MethodPost, link(path, "report", "true", "skip_unsupported", v.field("skip")), file)
 	if err != nil || a.Len() == 0 {
 		return "The definitions are imported.", err
 	}

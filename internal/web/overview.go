@@ -90,6 +90,8 @@ func cellOf(queue *management.Queue, node string) cell {
 	switch {
 	case queue.Node == node && queue.State == "down":
 		return cell{Mark: "down", Words: "down"}
+	case queue.Node == node && queue.State == "minority":
+		return cell{Mark: "down", Words: "stalled without a majority"}
 	case queue.Node == node:
 		return cell{Mark: "owner", Words: "owner"}
 	case at < 0:

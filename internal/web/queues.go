@@ -33,14 +33,13 @@ func loadQueues(v *visit) (_ any, err error) {
 
 func declareQueue(v *visit) (string, error) {
 	arguments, err := v.object("arguments")
-	factor, factorErr := v.number("factor")
-	switch err := cmp.Or(err, factorErr); {
-	case err != nil:
+	if err == nil && v.field("factor") != "" {
+		arguments["x-replication-factor"], err = v.number("factor")
+	}
+	if err != nil {
 		return "", err
-	case v.field("name") == "":
+	} else if v.field("name") == "" {
 		return "", mistake("A queue needs a name.")
-	case factor != 1:
-		arguments["x-replication-factor"] = factor
 	}
 	definition := management.QueueDefinition{Durable: management.Flag(v.ticked("durable")), AutoDelete: management.Flag(v.ticked("auto_delete")), Arguments: arguments}
 	return say("Queue %s is declared.", v.field("name")), v.put(route("/api/queues/{}/{}", v.field("vhost"), v.field("name")), definition)
@@ -51,7 +50,7 @@ var queuePage = page{
 	actions: map[string]action{
 		"publish":     {run: publishToQueue},
 		"peek":        {run: peek},
-		"send-back":   {run: sendBack, ask: asking("Take the dead letters out of %s, and send each back to the queue where it died?", "name")},
+		"send-back":   {run: sendBack, ask: asking("Take the first dead letters out of %s, and send each back to the queue where it died?", "name")},
 		"bind":        {run: bindQueue},
 		"unbind":      unbind,
 		"move":        {run: move},

@@ -29,7 +29,7 @@ type page struct {
 
 // An action answers a form.
 type action struct {
-	// ask, unless nil, words the question that must be answered with yes first.
+	// ask, unless nil, words the question that must be answered with yes first. It may find that none is needed.
 	ask func(*visit) string
 	// run returns a notice of what it has done. Without one, the page shows the visit's Result.
 	run func(*visit) (notice string, err error)
@@ -107,9 +107,15 @@ func (v *visit) act() {
 	} else if err := v.readForm(); err != nil {
 		v.show(err)
 		return
-	} else if chosen.ask != nil && v.field("confirmed") != "yes" {
-		v.render(http.StatusOK, "confirm", chosen.ask(v))
+	} else if v.field("confirmed") == "no" {
+		v.show(nil) // with the form as it was filled in
 		return
+	}
+	if chosen.ask != nil && v.field("confirmed") != "yes" {
+		if question := chosen.ask(v); question != "" {
+			v.render(http.StatusOK, "confirm", question)
+			return
+		}
 	}
 	notice, err := chosen.run(v)
 	switch {

@@ -48,8 +48,8 @@ type sealed struct {
 
 // setCookie removes the cookie if it is to last no time.
 func (v *visit) setCookie(name, text string, lasts time.Duration) {
-	s := v.server.seal
-	cookie := &http.Cookie{Name: s.prefix + name, MaxAge: -1, HttpOnly: true, Secure: v.request.TLS != nil, SameSite: http.SameSiteLaxMode}
+	s, secure := v.server.seal, v.request.TLS != nil || v.request.Header.Get("X-Forwarded-Proto") == "https"
+	cookie := &http.Cookie{Name: s.prefix + name, MaxAge: -1, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode}
 	if lasts > 0 {
 		plain, _ := json.Marshal(sealed{[]byte(text), time.Now().Add(lasts)}) // JSON can hold these
 		cookie.Value, cookie.MaxAge = base64.RawURLEncoding.EncodeToString(s.cipher.Seal(nil, nil, plain, []byte(name))), int(lasts.Seconds())

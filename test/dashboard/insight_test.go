@@ -3,6 +3,7 @@ package dashboard_test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -30,7 +31,7 @@ func TestPeekLeavesNoTrace(t *testing.T) {
 	owner, other := cluster.Nodes[0], cluster.Nodes[1]
 	channel := client.Open(t, owner.URL())
 	declare(channel, "orders", amqp091.Table{"x-queue-leader-locator": "client-local", "x-max-priority": int32(2), "x-delivery-limit": int32(0)})
-	large := strings.Repeat("x", 1<<20)
+	large := strings.Repeat("€", 1<<20)
 	channel.SendAll("", "orders", client.Ranked("held", 2), client.Ranked("low", 0), client.Ranked(large, 0), client.Ranked("high", 2))
 	held := channel.Take("orders", "held")
 	for range 3 {
@@ -38,7 +39,7 @@ func TestPeekLeavesNoTrace(t *testing.T) {
 		for _, m := range ask[[]management.Message](t, other, "/api/warren/queues/%2F/orders/peek", `{"count":9}`) {
 			seen = append(seen, fmt.Sprintf("%.4s %d of %d", m.Payload, len(m.Payload), m.Size))
 		}
-		harness.Equal(t, "messages", strings.Join(seen, ", "), "high 4 of 4, low 3 of 3, xxxx 65536 of 1048576")
+		harness.Equal(t, "messages", strings.Join(seen, ", "), "high 4 of 4, low 3 of 3, €€€€ 65535 of 3145728")
 	}
 	harness.Equal(t, "a short peek", len(ask[[]management.Message](t, other, "/api/warren/queues/%2F/orders/peek", `{"count":2}`)), 2)
 	harness.Equal(t, "a peek at too many", other.Post("/api/warren/queues/%2F/orders/peek", `{"count":101}`).Status, 400)
@@ -85,13 +86,54 @@ func TestDeadLettersGoBackToTheirOwnQueuesOrStay(t *testing.T) {
 	sendBack := func(count string) string {
 		return fmt.Sprint(ask[management.SentBack](t, cluster.Nodes[1], "/api/warren/queues/%2F/failed/send-back", `{"count":`+count+`}`))
 	}
-	harness.Equal(t, "first answer", sendBack("1"), "{1 map[it has no x-death header:1]}")
+	harness.Equal(t, "first answer", sendBack("2"), "{1 map[it has no x-death header:1]}")
 	harness.Equal(t, "second answer", sendBack("9"), "{1 map[it has no x-death header:1 its queue is full:1 its queue no longer exists:1]}")
 	for _, delivery := range channel.ExpectContents("orders", "a", "b") {
 		harness.Equal(t, "address", delivery.Exchange+" "+delivery.RoutingKey, "amq.topic shop."+string(delivery.Body))
 	}
 	channel.ExpectContents("audit", "a", "b")
 	channel.ExpectContents("failed", "stray", "orphan", "late")
+}
+
+func TestALetterPushesOutNoLiveMessage(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	channel := client.Open(t, node.URL())
+	for limit, value := range map[string]int32{"x-max-length": 2, "x-max-length-bytes": 5} {
+		failed := declare(channel, "failed "+limit, nil)
+		declare(channel, limit, amqp091.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": failed, limit: value})
+		channel.Send("", limit, "m1", "m2", "m3", "m4")
+		channel.AwaitReady(failed, 2)
+		harness.Check(t, channel.Take(limit, "m3").Ack(false))
+		answer := ask[management.SentBack](t, node, "/api/warren/queues/%2F/"+url.PathEscape(failed)+"/send-back", `{"count":9}`)
+		harness.Equal(t, "answer under "+limit, fmt.Sprint(answer), "{1 map[its queue is full:1]}")
+		channel.ExpectContents(limit, "m4", "m1")
+		channel.ExpectContents(failed, "m2")
+	}
+}
+
+func TestALetterStaysIfItsQueueIsDeletedOnTheWay(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3)
+	n1, n2 := cluster.Nodes[0], cluster.Nodes[1]
+	channel, far := client.Open(t, n1.URL()), client.Open(t, n2.URL())
+	declare(channel, "failed", client.Locator("client-local"))
+	declare(far, "orders", amqp091.Table{"x-queue-leader-locator": "client-local", "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "failed"})
+	far.Connection.Finish()
+	channel.Send("", "orders", "letter")
+	harness.Check(t, channel.Take("orders", "letter").Reject(false))
+	channel.AwaitReady("failed", 1)
+	n2.Freeze()
+	var answer management.SentBack
+	answered := make(chan error, 1)
+	go func() {
+		answered <- n1.TryRequest(t.Context(), http.MethodPost, "/api/warren/queues/%2F/failed/send-back", `{"count":1}`, &answer)
+	}()
+	channel.AwaitReady("failed", 0)
+	harness.Check(t, client.Failure(channel.QueueDelete("orders", false, false, false)))
+	harness.Check(t, <-answered)
+	harness.Equal(t, "letters sent", answer.Sent, 0)
+	channel.ExpectContents("failed", "letter")
 }
 
 func TestRouteNamesTheQueuesAndSendsNothing(t *testing.T) {
@@ -141,6 +183,7 @@ func TestStatusSaysWhatEachDeathWouldDoAndEventsSayWhatItDid(t *testing.T) {
 	n1, n2 := cluster.Nodes[0], cluster.Nodes[1]
 	channel := client.Open(t, n2.URL())
 	declare(channel, "single", client.Locator("client-local"))
+	channel.Declare(client.Queue{Name: "fleeting", Arguments: client.Locator("client-local")})
 	declare(channel, "triple", amqp091.Table{"x-queue-leader-locator": "client-local", "x-replication-factor": int32(3)})
 	declare(channel, "strict", amqp091.Table{"x-replication-factor": int32(3), "x-min-copies": int32(3)})
 	channel.Connection.Finish()
@@ -153,13 +196,41 @@ func TestStatusSaysWhatEachDeathWouldDoAndEventsSayWhatItDid(t *testing.T) {
 			return nil
 		})
 	}
-	expectRisks("[{n1 0 [] 1 false} {n2 1 [{single /}] 1 false} {n3 0 [] 1 false}]")
+	expectRisks("[{n1 0 [] 0 1 false} {n2 2 [{fleeting /} {single /}] 1 1 false} {n3 0 [] 0 1 false}]")
 	n2.Kill()
-	expectRisks("[{n1 2 [{strict /} {triple /}] 0 true} {n3 2 [{strict /} {triple /}] 0 true}]")
+	expectRisks("[{n1 2 [{strict /} {triple /}] 0 0 true} {n3 2 [{strict /} {triple /}] 0 0 true}]")
 	n1.AwaitState(n2, "lost")
 	events := fmt.Sprint(harness.Get[[]management.Event](n1, "/api/warren/events"))
 	for _, want := range []string{"…warning n2 is lost …", "…down until a copy that is in sync returns n2 is lost 1 [{single /}]…", "…failed over from n2 to n… n2 is …{triple /}…"} {
 		harness.Match(t, "events", events, want)
 	}
 	harness.Equal(t, "the most at risk", harness.Get[management.Page[management.Queue]](n1, "/api/warren/queues?sort=risk").Items[0].Name, "single")
+	n2.Start()
+	awaitEvent(t, n1, "good served again by n2 n2 has started again 1 [{single /}]")
+}
+
+func awaitEvent(t *testing.T, node *harness.Node, want string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if events := fmt.Sprint(harness.Get[[]management.Event](node, "/api/warren/events")); !strings.Contains(events, want) {
+			return fmt.Errorf("the events are %s, want %s", events, want)
+		}
+		return nil
+	})
+}
+
+func TestWithoutAMajorityAQueueThatLacksACopyIsShownAsStalled(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 2)
+	n1, n2 := cluster.Nodes[0], cluster.Nodes[1]
+	channel := client.Open(t, n1.URL())
+	declare(channel, "alone", client.Locator("client-local"))
+	channel.Send("", declare(channel, "pair", amqp091.Table{"x-queue-leader-locator": "client-local", "x-replication-factor": int32(2)}), "kept")
+	n2.Kill()
+	awaitEvent(t, n1, "n1 reaches no majority of the voters")
+	harness.Match(t, "summary", harness.Get[management.Status](n1, "/api/warren/status").Summary, "…1 of 2 queues is stalled…")
+	queues := harness.Get[management.Page[management.Queue]](n1, "/api/warren/queues?sort=risk").Items
+	harness.Equal(t, "states", fmt.Sprintln(queues[0].Name, queues[0].State, queues[1].Name, queues[1].State), "pair minority alone running\n")
+	n2.Start()
+	awaitEvent(t, n1, "a majority of the voters is back")
 }

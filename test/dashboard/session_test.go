@@ -130,6 +130,32 @@ func TestDestructionNeedsAYesFromTheDashboardItself(t *testing.T) {
 	channel.ExpectContents("orders", "kept")
 }
 
+func TestReplacingAUsersRightsIsAskedAboutAndANoKeepsTheForm(t *testing.T) {
+	t.Parallel()
+	v := logIn(t, harness.StartNode(t), "guest", "guest")
+	v.post("/users?do=save", "name=ada&password=secret&tag=monitoring").expect(t, 200, "is saved")
+	v.post("/users?do=save", "name=ada&password=another").expect(t, 200, "It loses the tags “\u2068monitoring")
+	const permit = "user=ada&vhost=%2F&configure=&write=&read=only-this"
+	v.post("/users?do=permit", permit).expect(t, 200, "The permissions are set.")
+	v.post("/users?do=permit", permit+"-too").expect(t, 200, "Replace the permissions")
+	v.post("/users?do=permit", permit+"-too&confirmed=no").expect(t, 200, `value="only-this-too"`)
+	v.get("/users").expect(t, 200, "<bdi>only-this</bdi>")
+}
+
+func TestAProxyOnTheMachineLetsNoGuestInAndGetsSecureCookies(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	put(t, node, "/api/users/ada", `{"password":"secret","tags":"management"}`)
+	for name, value := range map[string]string{"X-Forwarded-For": "192.0.2.1", "Forwarded": "for=192.0.2.1"} {
+		v := newVisitor(t, node)
+		v.header.Set(name, value)
+		v.post("/login", "user=guest&password=guest").expect(t, 403, "only log in via localhost")
+		v.header.Set("X-Forwarded-Proto", "https")
+		v.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+		harness.Match(t, "cookie", v.post("/login", "user=ada&password=secret").Header.Get("Set-Cookie"), "…; Secure;…")
+	}
+}
+
 func TestVisitorHasTheUsersRightsAndNoLongerThanTheUser(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t, 2)
