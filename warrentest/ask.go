@@ -12,8 +12,6 @@ import (
 	"github.com/warrenmq/warren/internal/management"
 )
 
-const maxVoters = 5
-
 // get leaves no connection behind, for the sake of tests that look for leaks.
 func get[D management.Status | management.Queue](n *Node, path string) (document D, err error) {
 	client := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
@@ -36,7 +34,7 @@ func (c *Cluster) awaitVoters() {
 	for _, n := range c.Nodes {
 		for {
 			status, err := get[management.Status](n, "/api/warren/status")
-			if err == nil && status.Voters == min(len(c.Nodes), maxVoters) && status.Leader != nil {
+			if err == nil && status.Voters == min(len(c.Nodes), management.MaxVoters) && status.Leader != nil {
 				break
 			} else if time.Now().After(deadline) {
 				c.t.Fatalf("warrentest: the cluster has %d voters after %v: %v", status.Voters, patience, err)

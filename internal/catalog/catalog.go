@@ -14,7 +14,7 @@ import (
 	"github.com/warrenmq/warren/internal/ident"
 )
 
-// Protocol is the version of the commands, snapshots and peer frames of this build.
+// Protocol is the version of the commands and snapshots of this build.
 const Protocol = 1
 
 // Catalog is the cluster's state as of one Index.

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"errors"
+
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/placement"
 )
@@ -144,6 +146,9 @@ const (
 	// Unspoken is given by the proposer, for a command that some member is too old to know.
 	Unspoken
 )
+
+// ErrUnspoken words the outcome Unspoken.
+var ErrUnspoken = errors.New("a member runs a Warren that is too old for this; upgrade or forget it")
 
 // Apply applies an entry, and tells report the number and the outcome of each
 // command that it had not applied before. An entry that is not a batch is an empty one.

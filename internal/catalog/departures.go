@@ -77,15 +77,15 @@ func (c *Catalog) forget(command *Forget) Outcome {
 	}
 	for _, queue := range c.Queues() {
 		if slices.Contains(queue.Copies, node) || slices.ContainsFunc(queue.Moves, func(m Move) bool { return m.To == node }) {
-			c.changeQueue(queue, func(q *Queue) { c.withdraw(q, node) })
+			c.changeQueue(queue, func(q *Queue) { c.dropForgotten(q, node) })
 		}
 	}
 	c.reviewQueues()
 	return Done
 }
 
-// withdraw takes a forgotten node out of a record. A durable queue that has no other copy begins again elsewhere, empty.
-func (c *Catalog) withdraw(q *Queue, node ident.Node) {
+// dropForgotten takes a forgotten node out of a record. A durable queue that has no other copy begins again elsewhere, empty.
+func (c *Catalog) dropForgotten(q *Queue, node ident.Node) {
 	q.Copies, q.InSync, q.Offers = without(q.Copies, node), without(q.InSync, node), nil
 	q.Moves = slices.DeleteFunc(slices.Clone(q.Moves), func(m Move) bool { return m.To == node })
 	if candidates := c.Candidates(); len(q.Copies) == 0 && q.Survives() && len(candidates) > 0 {

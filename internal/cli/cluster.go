@@ -51,7 +51,7 @@ func (s clusterStatus) text() string {
 	facts.add("Answered by", s.AnsweredBy)
 	facts.add("Leader", *cmp.Or(s.Leader, new("none")))
 	facts.add("Nodes", fmt.Sprintf("%d of %d running", s.Nodes-len(s.NodesNotRunning), s.Nodes))
-	facts.add("Queues", fmt.Sprintf("%d of %d running", s.Queues-len(s.QueuesDown), s.Queues))
+	facts.add("Queues", fmt.Sprintf("%d of %d running", s.Queues-len(s.QueuesDown)-s.QueuesStalled, s.Queues))
 	facts.add("Messages", messages)
 	facts.add("Connections", strconv.Itoa(s.Connections))
 	facts.add("Consumers", strconv.Itoa(s.Consumers))

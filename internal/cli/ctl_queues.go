@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/warrenmq/warren/internal/management"
 )
 
 const (
@@ -32,7 +34,7 @@ func queueVerbs() []verb {
 	for count := range strings.FieldsSeq("messages " + queueCounts) {
 		// No script should take a queue that is down for an empty one.
 		queues.derived[count] = func(queue object) any {
-			if queue["state"] == "down" {
+			if queue["state"] == management.QueueDown {
 				return nil
 			}
 			return queue[count]
@@ -40,7 +42,7 @@ func queueVerbs() []verb {
 	}
 	var asked nodeOverview
 	queues.keep = func(c *invocation, queue object) bool {
-		online, offline, local, down := c.enabled("online"), c.enabled("offline"), c.enabled("local"), queue["state"] == "down"
+		online, offline, local, down := c.enabled("online"), c.enabled("offline"), c.enabled("local"), queue["state"] == management.QueueDown
 		return !online && !offline && !local || online && !down || offline && down || local && queue["node"] == asked.Node
 	}
 	listQueues := queues.selectable(verb{
@@ -112,7 +114,7 @@ func deleteQueue(c *invocation) error {
 		}
 	}
 	c.banner = "Deleting queue '$1' on vhost '$vhost' " + strings.Join(conditions, "and ") + "..."
-	if ready := queue["messages_ready"]; ready != nil && queue["state"] != "down" {
+	if ready := queue["messages_ready"]; ready != nil && queue["state"] != management.QueueDown {
 		c.remark("Queue was successfully deleted with %v ready messages", ready)
 	} else {
 		c.remark("Queue was successfully deleted")

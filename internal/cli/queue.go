@@ -124,7 +124,7 @@ func newQueueDocument(queue management.Queue) queueDocument {
 	return queueDocument{queue, &queue.Messages, &queue.Ready, &queue.Unacknowledged, &queue.Consumers}
 }
 
-func queueIsDown(queue management.Queue) bool { return queue.State == "down" }
+func queueIsDown(queue management.Queue) bool { return queue.State == management.QueueDown }
 
 func formatKnown[T int | uint64](count *T) string {
 	if count == nil {

@@ -7,17 +7,15 @@ import (
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/consensus"
 	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/management"
 )
-
-// MaxVoters is how many members get a vote.
-const MaxVoters = 5
 
 type roleChange struct {
 	node ident.Node
 	role consensus.Role
 }
 
-// nextRoleChange adds new members as learners and gives votes to up to MaxVoters of them, spread over
+// nextRoleChange adds new members as learners and gives votes to up to management.MaxVoters of them, spread over
 // the zones. A voter that is lost, draining or in a crowded zone is demoted after its successor has a vote.
 func (c *Controller) nextRoleChange() (change roleChange, due bool) {
 	var voters, learners []*catalog.Member
@@ -43,9 +41,9 @@ func (c *Controller) nextRoleChange() (change roleChange, due bool) {
 	crowding := func(member *catalog.Member) int {
 		switch {
 		case member.Health == catalog.Lost:
-			return 2 * MaxVoters
+			return 2 * management.MaxVoters
 		case member.Draining:
-			return 2*MaxVoters - 1
+			return 2*management.MaxVoters - 1
 		case member.Zone == "":
 			return 1
 		default:
@@ -55,13 +53,13 @@ func (c *Controller) nextRoleChange() (change roleChange, due bool) {
 	byCrowding := func(a, b *catalog.Member) int { return cmp.Compare(crowding(a), crowding(b)) }
 	others := slices.DeleteFunc(slices.Clone(voters), func(member *catalog.Member) bool { return member.ID == c.consensus.Leader() })
 	slices.Reverse(others) // of equals, the latest to join goes
-	if len(voters) > MaxVoters {
+	if len(voters) > management.MaxVoters {
 		return roleChange{slices.MaxFunc(others, byCrowding).ID, consensus.Learner}, true
 	}
 	slices.SortStableFunc(learners, func(a, b *catalog.Member) int { return cmp.Compare(inZone[a.Zone], inZone[b.Zone]) })
 	for _, learner := range learners {
 		spreads := allRun && learner.Zone != "" && len(others) > 0 && inZone[learner.Zone]+1 < crowding(slices.MaxFunc(others, byCrowding))
-		if (lasting < MaxVoters || spreads) && c.consensus.CaughtUp(learner.ID) {
+		if (lasting < management.MaxVoters || spreads) && c.consensus.CaughtUp(learner.ID) {
 			return roleChange{learner.ID, consensus.Voter}, true
 		}
 	}

@@ -11,9 +11,6 @@ import (
 )
 
 const (
-	// maxVoters is how many members the cluster gives a vote.
-	maxVoters = 5
-
 	probeInterval = 50 * time.Millisecond
 	probeTimeout  = 5 * time.Second
 	probeLimit    = 1 << 20
@@ -38,8 +35,8 @@ func settled(view []management.Node, name string, expected int) bool {
 		}
 		led = led || member.Role == "leader"
 	}
-	return led && self.Running && (votes(self) || voters >= maxVoters) &&
-		running >= expected && voters >= min(expected, maxVoters)
+	return led && self.Running && (votes(self) || voters >= management.MaxVoters) &&
+		running >= expected && voters >= min(expected, management.MaxVoters)
 }
 
 func votes(member management.Node) bool {

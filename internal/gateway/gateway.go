@@ -46,7 +46,7 @@ type Options struct {
 	ConsumerTimeout time.Duration
 }
 
-// Gateway is all of a node's AMQP connections. Apart from Serve and Direct, its methods belong in a turn.
+// Gateway is all of a node's AMQP connections. Apart from Serve, Direct and Close, its methods belong in a turn.
 type Gateway struct {
 	Options
 	loop      *loop.Real

@@ -39,6 +39,8 @@ func (ch *channel) propose(command catalog.Command, next func(catalog.Outcome) *
 		switch outcome {
 		case catalog.NoMajority:
 			return noMajority()
+		case catalog.Unspoken:
+			return amqp.Errorf(amqp.NotImplemented, "%v", catalog.ErrUnspoken)
 		case catalog.Outdated:
 			ch.caughtUp = true
 			return ch.carryOut()

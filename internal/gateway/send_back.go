@@ -126,7 +126,7 @@ func (s *sendBack) keep(reason string) {
 func readdress(letter message.Message) (queue string, m message.Message) {
 	envelope, body := letter.Unpack()
 	headers := amqp.HeadersOf(envelope.Properties)
-	history, _ := headers.Get("x-death")
+	history, _ := headers.Get(message.DeathHeader)
 	death := first(history)
 	if death.Kind != amqp.KindTable {
 		return "", nil
@@ -143,7 +143,7 @@ func readdress(letter message.Message) (queue string, m message.Message) {
 		envelope.Exchange, envelope.RoutingKey = field("exchange").Data, first(field("routing-keys")).Data
 	}
 	envelope.Deadline, envelope.Redelivered = time.Time{}, false
-	envelope.Properties = amqp.ReplaceHeaders(envelope.Properties, headers.Without("x-delivery-count"))
+	envelope.Properties = amqp.ReplaceHeaders(envelope.Properties, headers.Without(message.DeliveryCountHeader))
 	return string(name.Data), append(message.Begin(nil, &envelope, len(body)), body...)
 }
 

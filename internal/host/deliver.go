@@ -41,7 +41,7 @@ func counted(delivery queue.Delivery) message.Message {
 	if delivery.Returns == 0 {
 		return delivery.Message
 	}
-	const header = "x-delivery-count"
+	const header = message.DeliveryCountHeader
 	envelope, body := delivery.Message.Unpack()
 	envelope.Properties = amqp.ReplaceHeaders(envelope.Properties, amqp.HeadersOf(envelope.Properties).Without(header).With(header, amqp.Int(delivery.Returns)))
 	return append(message.Begin(nil, &envelope, len(body)), body...)

@@ -1,9 +1,6 @@
 package host
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/replica"
@@ -98,37 +95,7 @@ func (h *Host) Stored(id ident.Queue) (Stored, bool) {
 		return Stored{}, false
 	}
 	stored := h.Store.Copy(id)
-	live, extent := stored.Live().Clone(), stored.Extent()
-	for entry := range stored.Pending() {
-		for ids := range entry.Ranges() {
-			live.Add(ids)
-		}
-		if entry.Kind == replica.Settle || entry.Kind == replica.Publish {
-			live.RemoveAll(&entry.Subjects)
-		}
-	}
-	extent.AddAll(&live)
+	live, extent := stored.Held(), stored.Extent()
+	extent.AddAll(live)
 	return Stored{Last: stored.Last(), Partial: stored.Log().Partial, Messages: live.Len(), Reach: extent.Len()}, true
-}
-
-// HandingOver reports whether a queue that this node leads has a running copy to move to, now or once that has caught up.
-// On a node that is leaving every such queue needs care, so its owner is at work.
-func (h *Host) HandingOver() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(h.owners)), func(o *owner) bool {
-		record := o.record
-		return slices.ContainsFunc(record.Copies, func(node ident.Node) bool {
-			member := h.Catalog.Member(node)
-			return node != h.Node && member.Health == catalog.Running && !member.Leaving && (!member.DiskFull || slices.Contains(record.InSync, node))
-		})
-	})
-}
-
-// LastCopies counts the queues of several copies that have only this one in sync.
-func (h *Host) LastCopies() (count int) {
-	for _, record := range h.Catalog.ReplicatedQueues() {
-		if len(record.Copies) > 1 && slices.Equal(record.InSync, []ident.Node{h.Node}) {
-			count++
-		}
-	}
-	return count
 }

@@ -92,7 +92,7 @@ func (h *Host) Begin(boot ident.Boot) {
 		case h.Catalog.Issued(id):
 			h.review(id)
 		default:
-			messages := h.Store.Copy(id).Held()
+			messages := h.Store.Copy(id).Held().Len()
 			h.lostMessages += messages
 			h.Log.Error("the data directory has messages of a queue that the catalog never had; they are set aside, and not served",
 				"queue_id", uint64(id), "messages", messages, "new_id", uint64(h.Store.SetAside(id)))
@@ -114,7 +114,7 @@ func (h *Host) Begin(boot ident.Boot) {
 // have forgotten that a queue came here, and then this copy could be the only one.
 func (h *Host) Recovered() {
 	for _, id := range h.Store.Queues() {
-		record, messages := h.Catalog.Queue(id), h.Store.Copy(id).Held()
+		record, messages := h.Catalog.Queue(id), h.Store.Copy(id).Held().Len()
 		if record != nil && !slices.Contains(record.Copies, h.Node) && messages > 0 {
 			h.Log.Error("the recovered catalog does not know of this node's copy of a queue; its messages are set aside, and not served",
 				"queue", record.Name, "messages", messages, "new_id", uint64(h.Store.SetAside(id)))

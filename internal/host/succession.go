@@ -2,10 +2,12 @@ package host
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/replica"
 )
@@ -105,4 +107,26 @@ func (o *owner) quiet() bool {
 
 func (o *owner) claim() *catalog.Claim {
 	return &catalog.Claim{Queue: o.record.ID, Epoch: o.record.Epoch}
+}
+
+// HandingOver reports whether a queue that this node leads has a running copy to move to, now or once that has caught up.
+// On a node that is leaving every such queue needs care, so its owner is at work.
+func (h *Host) HandingOver() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(h.owners)), func(o *owner) bool {
+		record := o.record
+		return slices.ContainsFunc(record.Copies, func(node ident.Node) bool {
+			member := h.Catalog.Member(node)
+			return node != h.Node && member.Health == catalog.Running && !member.Leaving && (!member.DiskFull || slices.Contains(record.InSync, node))
+		})
+	})
+}
+
+// LastCopies counts the queues of several copies that have only this one in sync.
+func (h *Host) LastCopies() (count int) {
+	for _, record := range h.Catalog.ReplicatedQueues() {
+		if len(record.Copies) > 1 && slices.Equal(record.InSync, []ident.Node{h.Node}) {
+			count++
+		}
+	}
+	return count
 }

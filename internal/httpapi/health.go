@@ -135,12 +135,12 @@ func leaderless(c *call) (any, error) {
 	queues, err := c.Reporter.Queues(c.ctx, c.vhost())
 	var down []check
 	for _, queue := range queues {
-		if replicated := queue.Type == string(catalog.Quorum) || len(queue.Copies) > 0; replicated && queue.State == "down" && known[queue.Vhost] && names.Match(queue.Name) {
+		if replicated := queue.Type == string(catalog.Quorum) || len(queue.Copies) > 0; replicated && queue.State != management.QueueRunning && known[queue.Vhost] && names.Match(queue.Name) {
 			down = append(down, check{"name": queue.Name, "virtual_host": queue.Vhost, "type": queue.Type})
 		}
 	}
 	if down != nil {
-		return failed("There are replicated queues that are down", check{"queues": down})
+		return failed("There are replicated queues that are down or stalled", check{"queues": down})
 	}
 	return healthy, err
 }

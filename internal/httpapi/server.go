@@ -148,7 +148,7 @@ func (c *call) logIn() error {
 		return err
 	}
 	from, _ := netip.ParseAddrPort(c.request.RemoteAddr) // the zero address is no loopback
-	if from.Addr().Unmap().IsLoopback() && c.request.Header.Get("Forwarded")+c.request.Header.Get("X-Forwarded-For") != "" {
+	if from.Addr().Unmap().IsLoopback() && len(c.request.Header["Forwarded"])+len(c.request.Header["X-Forwarded-For"]) > 0 {
 		from = netip.AddrPort{} // a proxy on this machine speaks for others
 	}
 	login, shown := auth.Login{User: name, Password: password, From: from.Addr()}, ""

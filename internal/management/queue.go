@@ -9,9 +9,7 @@ type Queue struct {
 	AutoDelete bool           `json:"auto_delete"`
 	Exclusive  bool           `json:"exclusive"`
 	Arguments  map[string]any `json:"arguments"`
-	// State is "running", or "down" if the owner is lost or did not answer. It is "minority"
-	// while the queue waits for a copy that cannot be dropped without a majority.
-	// The counts of a queue that is down are unknown and given as zero.
+	// The counts of a queue that is down are zero, unless it alone is asked about and an in-sync copy can tell.
 	State   string   `json:"state"`
 	Node    string   `json:"node"`
 	Leader  string   `json:"leader"`
@@ -75,3 +73,12 @@ type Promotion struct {
 	// Loss says in words what may be lost.
 	Loss string `json:"loss"`
 }
+
+// The states of a Queue.
+const (
+	QueueRunning = "running"
+	// QueueDown has an owner that is lost or did not answer.
+	QueueDown = "down"
+	// QueueStalled waits for a copy that cannot be dropped without a majority. The word is RabbitMQ's.
+	QueueStalled = "minority"
+)

@@ -62,6 +62,9 @@ type Risk struct {
 	Majority bool `json:"majority"`
 }
 
+// MaxVoters is how many members get a vote.
+const MaxVoters = 5
+
 // FewVoters words the risk of a cluster that is large enough to outlive a voter and would not, or is empty.
 func FewVoters(voters, members int) string {
 	const enough = 3

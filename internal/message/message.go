@@ -169,3 +169,6 @@ func (m Message) Open() (exchange, routingKey, properties, body []byte) {
 	size, n := binary.Uvarint(rest)
 	return exchange, routingKey, rest[n:][:size], rest[n:][size:]
 }
+
+// The headers in which the broker writes a message's past.
+const DeathHeader, DeliveryCountHeader = "x-death", "x-delivery-count"

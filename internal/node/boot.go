@@ -6,8 +6,8 @@ import (
 
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/consensus"
-	"github.com/warrenmq/warren/internal/controller"
 	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/management"
 )
 
 const (
@@ -118,5 +118,5 @@ func (c *Core) owedVote() bool {
 			voters++
 		}
 	}
-	return voters < controller.MaxVoters && c.Consensus.Role(c.options.Node) != consensus.Voter && !c.Catalog.Member(c.options.Node).Draining
+	return voters < management.MaxVoters && c.Consensus.Role(c.options.Node) != consensus.Voter && !c.Catalog.Member(c.options.Node).Draining
 }

@@ -30,7 +30,7 @@ func (p *process) watchMemory() {
 			p.log.Info("memory is below the limit again")
 		}
 		p.loop.Do(func() {
-			if p.reporter.Sample(used, low); low != was {
+			if p.reporter.SetMemory(used, low); low != was {
 				p.gateway.SetMemoryLow(low)
 			}
 		})

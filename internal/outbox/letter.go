@@ -10,8 +10,6 @@ import (
 	"github.com/warrenmq/warren/internal/route"
 )
 
-const deathHeader = "x-death"
-
 // A letter is a message as it goes on from a queue.
 type letter struct {
 	envelope message.Envelope
@@ -61,7 +59,7 @@ func bury(m message.Message, queue string, reason message.Reason, to *catalog.De
 	l.deaths = []amqp.Table{death}
 	prefixes := []string{"x-last-death-"}
 	// A history that a client sent is not Warren's to go on with.
-	if history, _ := l.headers.Get(deathHeader); l.envelope.Dead {
+	if history, _ := l.headers.Get(message.DeathHeader); l.envelope.Dead {
 		for element := range history.Elements() {
 			if earlier := amqp.Table(element.Data); field(earlier, "queue") == queue && field(earlier, "reason") == reason.String() {
 				count, _ := earlier.Get("count")
@@ -78,7 +76,7 @@ func bury(m message.Message, queue string, reason message.Reason, to *catalog.De
 	for i, entry := range l.deaths {
 		entries[i] = amqp.Nested(entry)
 	}
-	l.set(deathHeader, amqp.Array(entries...))
+	l.set(message.DeathHeader, amqp.Array(entries...))
 	for _, prefix := range prefixes {
 		l.set(prefix+"exchange", exchange)
 		l.set(prefix+"queue", name)

@@ -6,10 +6,8 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/consensus"
 	"github.com/warrenmq/warren/internal/definitions"
 	"github.com/warrenmq/warren/internal/gateway"
-	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/meter"
 	"github.com/warrenmq/warren/internal/topology"
@@ -22,67 +20,6 @@ const ratesMode = "basic"
 var exchangeTypes = definitions.Each(append(slices.Clone(topology.MatchingTypes), catalog.Delayed), func(kind catalog.ExchangeType) management.Feature {
 	return management.Feature{Name: string(kind), Description: string(kind) + " exchange", Enabled: true}
 })
-
-// Nodes lists the members by name.
-func (r *Reporter) Nodes(ctx context.Context) ([]management.Node, error) {
-	nodes, err := r.nodes(ctx, func(*catalog.Catalog) {})
-	return definitions.Each(nodes, func(node describedNode) management.Node { return node.Node }), err
-}
-
-type describedNode struct {
-	id ident.Node
-	management.Node
-}
-
-// nodes lends the catalog in the turn in which it asks them.
-func (r *Reporter) nodes(ctx context.Context, read func(*catalog.Catalog)) ([]describedNode, error) {
-	described := map[ident.Node]management.Node{}
-	v, err := r.look(ctx, func(c *catalog.Catalog) (Question, error) {
-		read(c)
-		for _, member := range c.Members() {
-			if member.Health != catalog.Removed {
-				described[member.ID] = r.describe(member)
-			}
-		}
-		return Question{Node: true}, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	var nodes []describedNode
-	for id, node := range described {
-		share := v.shares[id]
-		if share != nil {
-			node.Process, node.Connections = *share.Process, share.Counts.Connections
-		}
-		if node.State == string(catalog.Running) && share == nil {
-			node.State = "unreachable"
-		} else if node.State == string(catalog.Running) && !share.Serving {
-			node.State = string(catalog.Joining)
-		}
-		node.Running = node.State == string(catalog.Running)
-		nodes = append(nodes, describedNode{id, node})
-	}
-	slices.SortFunc(nodes, func(a, b describedNode) int { return management.CompareNodes(a.Name, b.Name) })
-	return nodes, nil
-}
-
-func (r *Reporter) describe(member *catalog.Member) management.Node {
-	node := management.Node{
-		Name: member.Name, Type: "disc", State: string(member.Health), Role: "learner",
-		ClusterAddress: member.Address, Queues: r.options.Catalog.Owned(member.ID), Witness: member.Witness,
-		Copies: r.options.Catalog.Copies(member.ID), Zone: member.Zone, BeingDrained: member.Draining,
-		DrainObstacle:   r.drainObstacle(r.options.Catalog, member),
-		RabbitMQVersion: version.RabbitMQ, RatesMode: ratesMode, ExchangeTypes: exchangeTypes,
-		Partitions: []string{}, Plugins: []string{}, Applications: []management.Feature{},
-	}
-	if raft := r.options.Consensus; raft.Leader() == member.ID {
-		node.Role = "leader"
-	} else if raft.Role(member.ID) == consensus.Voter {
-		node.Role = "voter"
-	}
-	return node
-}
 
 // Overview sums up the cluster. For a user who may not monitor it, that is the user's own vhosts and connections.
 func (r *Reporter) Overview(ctx context.Context, user *catalog.User) (*management.Overview, error) {
@@ -131,7 +68,7 @@ func (r *Reporter) Overview(ctx context.Context, user *catalog.User) (*managemen
 		}
 	}
 	slices.SortFunc(o.Listeners, func(a, b management.Listener) int {
-		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Port, b.Port))
+		return cmp.Or(management.CompareNodes(a.Node, b.Node), cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Port, b.Port))
 	})
 	o.MessageStats, o.Churn = management.NewMessageStats(traffic), describeChurn(churn)
 	return o, nil
@@ -210,27 +147,4 @@ func (r *Reporter) Exchanges(ctx context.Context, list func(*catalog.Catalog) []
 		}
 		return exchange
 	}), nil
-}
-
-// Critical names what would stop working without this node: replicated queues, and the catalog if it needs this vote.
-func (r *Reporter) Critical() (queues []management.QueueName, majority bool, err error) {
-	err = r.Read(func(c *catalog.Catalog) {
-		remains := func(node ident.Node) bool { return node != r.options.Node && c.Member(node).Health == catalog.Running }
-		for _, queue := range c.ReplicatedQueues() {
-			left := len(slices.DeleteFunc(slices.Clone(queue.InSync), func(node ident.Node) bool { return !remains(node) }))
-			if len(queue.Copies) > 1 && slices.Contains(queue.InSync, r.options.Node) && left < c.MinCopies(queue) {
-				queues = append(queues, management.QueueName{Name: queue.Name, Vhost: queue.Vhost})
-			}
-		}
-		voters, left := 0, 0
-		for _, member := range c.Members() {
-			if r.options.Consensus.Role(member.ID) == consensus.Voter {
-				if voters++; remains(member.ID) {
-					left++
-				}
-			}
-		}
-		majority = voters > 1 && 2*left <= voters && r.options.Consensus.Role(r.options.Node) == consensus.Voter
-	})
-	return queues, majority, err
 }

@@ -14,8 +14,8 @@ const (
 	maxEvents = 200
 	// The same thing happening to more queues within joinWithin is one event, if it is among the last joinAmong.
 	joinWithin, joinAmong = 10 * time.Second, 16
-	// An election takes less than electionTime.
-	electionTime = 3 * time.Second
+	// An election takes less than electionLooks, which are leaderInterval apart.
+	electionLooks, leaderInterval = 4, time.Second
 )
 
 // The levels of an event.
@@ -37,21 +37,25 @@ func (r *Reporter) Update(changes *catalog.Changes) {
 	}
 }
 
-// noteOwnState notes what the catalog cannot tell.
-func (r *Reporter) noteOwnState(memoryLow bool) {
-	o, now := &r.options, r.loop.Now()
-	if o.Consensus.Leader() != 0 || !o.Gateway.Serving() {
-		r.ledAt = now
+// watchLeader notes the loss of the majority, which the catalog cannot record.
+func (r *Reporter) watchLeader() {
+	if o := &r.options; o.Consensus.Leader() != 0 {
+		if r.leaderless >= electionLooks {
+			r.note(good, "the cluster has a leader again", "a majority of the voters is back", nil)
+		}
+		r.leaderless = 0
+	} else if o.Gateway.Serving() {
+		if r.leaderless++; r.leaderless == electionLooks {
+			r.note(warning, "nothing can fail over or be declared", o.Catalog.Name(o.Node)+" reaches no majority of the voters", nil)
+		}
 	}
-	was := r.leaderless
-	if r.leaderless = now.Sub(r.ledAt) > electionTime; r.leaderless && !was {
-		r.note(warning, "nothing can fail over or be declared", o.Catalog.Name(o.Node)+" reaches no majority of the voters", nil)
-	} else if was && !r.leaderless {
-		r.note(good, "the cluster has a leader again", "a majority of the voters is back", nil)
-	}
-	switch {
-	case !o.Gateway.Serving() || memoryLow == r.memoryLow:
-	case memoryLow:
+	r.loop.After(leaderInterval, r.watchLeader)
+}
+
+func (r *Reporter) noteMemory(low bool) {
+	switch o := &r.options; {
+	case !o.Gateway.Serving() || low == r.memoryLow:
+	case low:
 		r.note(warning, o.Catalog.Name(o.Node)+" blocks its publishers", "its memory is above the limit", nil)
 	default:
 		r.note(good, o.Catalog.Name(o.Node)+" takes publishes again", "its memory is below the limit", nil)

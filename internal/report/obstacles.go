@@ -8,6 +8,7 @@ import (
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/consensus"
 	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/management"
 )
 
 // heirs lists the live members that hold queues, apart from one that goes.
@@ -93,4 +94,27 @@ func (r *Reporter) drainObstacle(c *catalog.Catalog, member *catalog.Member) str
 		return hindrances(c, member)
 	}
 	return ""
+}
+
+// Critical names what would stop working without this node: replicated queues, and the catalog if it needs this vote.
+func (r *Reporter) Critical() (queues []management.QueueName, majority bool, err error) {
+	err = r.Read(func(c *catalog.Catalog) {
+		remains := func(node ident.Node) bool { return node != r.options.Node && c.Member(node).Health == catalog.Running }
+		for _, queue := range c.ReplicatedQueues() {
+			left := len(slices.DeleteFunc(slices.Clone(queue.InSync), func(node ident.Node) bool { return !remains(node) }))
+			if len(queue.Copies) > 1 && slices.Contains(queue.InSync, r.options.Node) && left < c.MinCopies(queue) {
+				queues = append(queues, management.QueueName{Name: queue.Name, Vhost: queue.Vhost})
+			}
+		}
+		voters, left := 0, 0
+		for _, member := range c.Members() {
+			if r.options.Consensus.Role(member.ID) == consensus.Voter {
+				if voters++; remains(member.ID) {
+					left++
+				}
+			}
+		}
+		majority = voters > 1 && 2*left <= voters && r.options.Consensus.Role(r.options.Node) == consensus.Voter
+	})
+	return queues, majority, err
 }

@@ -182,11 +182,11 @@ func addPolicy(queue *management.Queue, record *catalog.Queue) {
 func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) management.Queue {
 	queue := management.Queue{
 		Name: record.Name, Vhost: record.Vhost, Type: string(record.Type()), Durable: record.Durable, AutoDelete: record.AutoDelete,
-		Exclusive: record.IsExclusive(), Arguments: definitions.Arguments(record), State: "down", Node: v.names[record.Owner], Leader: v.names[record.Owner],
+		Exclusive: record.IsExclusive(), Arguments: definitions.Arguments(record), State: management.QueueDown, Node: v.names[record.Owner], Leader: v.names[record.Owner],
 		Online: []string{}, ReplicationFactor: record.Factor, MinCopies: v.minCopies[record.ID],
 	}
 	if depth != nil {
-		queue.State, queue.Consumers, queue.StoredBytes = "running", depth.Consumers, depth.Bytes
+		queue.State, queue.Consumers, queue.StoredBytes = management.QueueRunning, depth.Consumers, depth.Bytes
 		queue.Add(depth.Ready, depth.Unacknowledged)
 		queue.AddRates(depth.ReadyRate, depth.UnacknowledgedRate)
 	} else {
@@ -202,7 +202,7 @@ func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) mana
 		}
 	}
 	if depth != nil && v.leaderless && len(queue.Online) < len(record.InSync) {
-		queue.State = "minority"
+		queue.State = management.QueueStalled
 	}
 	return queue
 }

@@ -1,5 +1,6 @@
 // Package report is the HTTP API's way to the cluster. It gathers the counts
-// that only each node knows, turns them and the catalog into documents, and passes commands on.
+// that only each node knows, turns them and the catalog into documents, and carries out
+// operators' commands: moves, drains and promotions.
 package report
 
 import (
@@ -56,9 +57,8 @@ type Reporter struct {
 	memory    int64
 	memoryLow bool
 	events    []management.Event
-	// ledAt is when a leader was last known.
-	ledAt      time.Time
-	leaderless bool
+	// leaderless counts the looks in a row that have found no leader.
+	leaderless int
 
 	out, in    map[ident.Node]peer.Link
 	surveys    map[uint64]*survey
@@ -68,10 +68,12 @@ type Reporter struct {
 
 // New makes a Reporter.
 func New(l *loop.Real, options Options) *Reporter {
-	return &Reporter{
+	r := &Reporter{
 		options: options, loop: l, started: l.Now(), encoder: l.NewWorker(),
 		out: map[ident.Node]peer.Link{}, in: map[ident.Node]peer.Link{}, surveys: map[uint64]*survey{},
 	}
+	l.After(leaderInterval, r.watchLeader)
+	return r
 }
 
 // AddListener records an open port.
@@ -80,9 +82,9 @@ func (r *Reporter) AddListener(protocol string, address net.Addr) {
 	r.listeners = append(r.listeners, management.Listener{Protocol: protocol, IPAddress: bound.IP.String(), Port: bound.Port})
 }
 
-// Sample is given the process's size several times a second, and whether that stops publishers.
-func (r *Reporter) Sample(bytes int64, low bool) {
-	r.noteOwnState(low)
+// SetMemory records the process's size, and whether that stops publishers.
+func (r *Reporter) SetMemory(bytes int64, low bool) {
+	r.noteMemory(low)
 	r.memory, r.memoryLow = bytes, low
 }
 
@@ -126,6 +128,8 @@ func (r *Reporter) Propose(ctx context.Context, commands ...catalog.Command) (al
 		}
 		if all = append(all, outcomes...); slices.Contains(outcomes, catalog.NoMajority) {
 			return nil, errNoMajority
+		} else if slices.Contains(outcomes, catalog.Unspoken) {
+			return nil, catalog.ErrUnspoken
 		}
 	}
 	return all, nil

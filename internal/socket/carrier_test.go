@@ -71,7 +71,9 @@ func TestEchoOverTLSIsWholeAndEndsCleanly(t *testing.T) {
 	if goodbye, err := io.ReadAll(client.NetConn()); err != nil || len(goodbye) == 0 {
 		t.Errorf("the connection ended with %d bytes and %v", len(goodbye), err)
 	}
-	_ = <-ended // closing is what ends it
+	if err := <-ended; err == nil {
+		t.Error("the reader ended without a reason")
+	}
 }
 
 func TestRecordsThatNoWriterAskedForAreBounded(t *testing.T) {

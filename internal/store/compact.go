@@ -9,7 +9,7 @@ import (
 	"github.com/warrenmq/warren/internal/message"
 )
 
-type sparseSegment struct {
+type segmentPlace struct {
 	copy    *Copy
 	lane    *lane
 	segment *segment
@@ -25,7 +25,7 @@ func (s *Store) findSparse() (again bool) {
 			for _, g := range l.segments {
 				if g.damaged {
 					if !slices.ContainsFunc(g.lost.Ranges(), c.live.Overlaps) {
-						s.sweeper.sparse = append(s.sweeper.sparse, sparseSegment{c, l, g})
+						s.sweeper.sparse = append(s.sweeper.sparse, segmentPlace{c, l, g})
 					}
 					continue
 				}
@@ -34,7 +34,7 @@ func (s *Store) findSparse() (again bool) {
 					continue
 				}
 				if live == g.liveAtSweep {
-					s.sweeper.sparse = append(s.sweeper.sparse, sparseSegment{c, l, g})
+					s.sweeper.sparse = append(s.sweeper.sparse, segmentPlace{c, l, g})
 				} else {
 					g.liveAtSweep, c.unswept, again = live, true, true
 				}

@@ -87,8 +87,8 @@ func (c *Copy) Synced() replica.Index {
 // Live is the set of messages that final entries have added and not removed. It is read-only.
 func (c *Copy) Live() *message.Set { return &c.live }
 
-// Held counts the messages that would be live if every entry were final. A restart forgets that the last ones are.
-func (c *Copy) Held() int {
+// Held is the messages that would be live if every entry were final. A restart forgets that the last ones are.
+func (c *Copy) Held() *message.Set {
 	held := c.live.Clone()
 	for entry := range c.Pending() {
 		if entry.Kind == replica.Publish {
@@ -100,7 +100,7 @@ func (c *Copy) Held() int {
 			held.RemoveAll(&entry.Subjects)
 		}
 	}
-	return held.Len()
+	return &held
 }
 
 // Journaled reports whether a live message would come through a crash, or is about to be written down.

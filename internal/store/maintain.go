@@ -22,7 +22,7 @@ type sweeper struct {
 	timer *loop.Timer
 	// active is set by any entry since the last sweep, and idle by a sweep that found none.
 	active, idle bool
-	sparse       []sparseSegment
+	sparse       []segmentPlace
 }
 
 func (s *Store) noteActivity() {

@@ -21,7 +21,7 @@ const (
 type scrubber struct {
 	worker  loop.Worker
 	timer   *loop.Timer
-	left    []sparseSegment
+	left    []segmentPlace
 	started bool
 	began   time.Time
 	damaged int
@@ -39,7 +39,7 @@ func (s *Store) beginScrub() {
 	for _, c := range s.copiesWhere(func(*Copy) bool { return true }) {
 		for _, l := range c.lanes {
 			for _, g := range l.segments {
-				k.left = append(k.left, sparseSegment{c, l, g})
+				k.left = append(k.left, segmentPlace{c, l, g})
 			}
 		}
 	}
@@ -49,7 +49,7 @@ func (s *Store) beginScrub() {
 
 func (s *Store) scrubNext() {
 	k := &s.scrubber
-	if k.left = slices.DeleteFunc(k.left, func(next sparseSegment) bool { return next.segment.gone }); len(k.left) == 0 {
+	if k.left = slices.DeleteFunc(k.left, func(next segmentPlace) bool { return next.segment.gone }); len(k.left) == 0 {
 		s.options.Log.Debug("the scrub is done", "damaged_segments", k.damaged, "took", s.loop.Now().Sub(k.began))
 		s.loop.After(scrubInterval, func() {
 			// Recovery has read the journal. Since then memory has had all that is in it, so it is enough to write that anew.

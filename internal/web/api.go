@@ -64,7 +64,7 @@ func (v *visit) send(method, route string, body io.Reader) (*answer, error) {
 	request.SetBasicAuth(name, password)
 	request.RemoteAddr = v.request.RemoteAddr
 	for _, name := range []string{"Forwarded", "X-Forwarded-For"} {
-		request.Header.Set(name, v.request.Header.Get(name))
+		request.Header[name] = v.request.Header[name]
 	}
 	request.Header.Set("X-Reason", "closed from the dashboard")
 	a := &answer{header: http.Header{}, status: http.StatusOK, visitor: v.w}

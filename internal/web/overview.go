@@ -88,9 +88,9 @@ func columns(status *management.Status, queues []management.Queue) (all []column
 func cellOf(queue *management.Queue, node string) cell {
 	at := slices.IndexFunc(queue.Copies, func(c management.Copy) bool { return c.Node == node })
 	switch {
-	case queue.Node == node && queue.State == "down":
+	case queue.Node == node && queue.State == management.QueueDown:
 		return cell{Mark: "down", Words: "down"}
-	case queue.Node == node && queue.State == "minority":
+	case queue.Node == node && queue.State == management.QueueStalled:
 		return cell{Mark: "down", Words: "stalled without a majority"}
 	case queue.Node == node:
 		return cell{Mark: "owner", Words: "owner"}

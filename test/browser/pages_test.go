@@ -90,6 +90,7 @@ func TestAccessAndDefinitionsAreManaged(t *testing.T) {
 	b.submit("#save", "name", "ada", "password", "a long secret", "tag", "on")
 	b.submit("#permit", "user", "ada", "vhost", "shop", "configure", "^ada-")
 	b.submit("#save", "name", "ada", "tag", "on")
+	b.confirm()
 	b.expect("#users", "configure: ^ada-")
 	b.photograph("users")
 	b.click("header", "Policies")

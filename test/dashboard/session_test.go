@@ -148,7 +148,7 @@ func TestAProxyOnTheMachineLetsNoGuestInAndGetsSecureCookies(t *testing.T) {
 	put(t, node, "/api/users/ada", `{"password":"secret","tags":"management"}`)
 	for name, value := range map[string]string{"X-Forwarded-For": "192.0.2.1", "Forwarded": "for=192.0.2.1"} {
 		v := newVisitor(t, node)
-		v.header.Set(name, value)
+		v.header[name] = []string{"", value} // a client's own empty line, and the proxy's
 		v.post("/login", "user=guest&password=guest").expect(t, 403, "only log in via localhost")
 		v.header.Set("X-Forwarded-Proto", "https")
 		v.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-)
 
-const maxVoters = 5
+	"github.com/warrenmq/warren/internal/management"
+)
 
 // Cluster is a set of nodes named n1, n2, … that share a secret and a join list.
 type Cluster struct {
@@ -134,7 +134,7 @@ func (c *Cluster) leaderSeenBy(observer *Node) (leader *Node, err error) {
 			voters++
 		}
 	}
-	if size := len(c.Nodes); leader == nil || len(members) != size || running != size || voters != min(size, maxVoters) {
+	if size := len(c.Nodes); leader == nil || len(members) != size || running != size || voters != min(size, management.MaxVoters) {
 		return nil, fmt.Errorf("the cluster has not settled: %s sees %+v", observer.Name, members)
 	}
 	return leader, nil
