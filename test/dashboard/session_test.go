@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 // A visitor keeps cookies, and follows redirects.
 type visitor struct {
-	t      *testing.T
+	t      testing.TB
 	client *http.Client
 	node   *harness.Node
 	header http.Header
@@ -30,13 +30,13 @@ type shown struct {
 	text string
 }
 
-func newVisitor(t *testing.T, node *harness.Node) *visitor {
+func newVisitor(t testing.TB, node *harness.Node) *visitor {
 	jar, err := cookiejar.New(nil)
 	harness.Check(t, err)
 	return &visitor{t, &http.Client{Jar: jar}, node, http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}}
 }
 
-func logIn(t *testing.T, node *harness.Node, user, password string) *visitor {
+func logIn(t testing.TB, node *harness.Node, user, password string) *visitor {
 	t.Helper()
 	v := newVisitor(t, node)
 	v.post("/login", "user="+user+"&password="+password).expect(t, 200, "Log out")
@@ -59,7 +59,7 @@ func (v *visitor) send(method, address, form string) shown {
 func (v *visitor) get(address string) shown        { return v.send(http.MethodGet, address, "") }
 func (v *visitor) post(address, form string) shown { return v.send(http.MethodPost, address, form) }
 
-func (s shown) expect(t *testing.T, status int, part string) {
+func (s shown) expect(t testing.TB, status int, part string) {
 	t.Helper()
 	if s.StatusCode != status || !strings.Contains(s.text, part) {
 		t.Fatalf("%s: want %d with %q, got %d:\n%s", s.Request.URL, status, part, s.StatusCode, s.text)
