@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/meter"
@@ -39,7 +40,7 @@ type Publisher interface {
 	Stored(first uint64, count, size int)
 	// Failed says that a queue has not taken a message, or may not have.
 	Failed(tag uint64, m message.Message, why Failure)
-	// Held is repeated every CheckInterval, and with each publish, while an owner has its messages wait, with no time-out.
+	// Held is repeated every CheckInterval, and with each publish, while an owner's disk has its messages wait.
 	Held(reason protocol.Outcome)
 }
 
@@ -200,13 +201,21 @@ func (l *Line) checkBatches() {
 	if s.paused == protocol.DiskLow || s.paused == protocol.DiskBehind && now.Sub(s.pausedAt) >= patience {
 		for _, b := range s.batches {
 			b.deadline = now.Add(l.courier.options.OwnerTimeout)
-			for _, r := range b.receipts {
-				r.publisher.Held(s.paused)
-			}
 		}
+		s.hold(s.paused)
+	} else if owner := l.courier.catalog.Member(l.record.Owner); owner != nil && owner.DiskFull && owner.Health == catalog.Running {
+		s.hold(protocol.DiskLow) // the owner may take long to say so, behind large messages
 	}
 	for len(s.batches) > 0 && !now.Before(s.batches[0].deadline) {
 		l.finishBatch(false)
+	}
+}
+
+func (s *stream) hold(reason protocol.Outcome) {
+	for _, b := range s.batches {
+		for _, r := range b.receipts {
+			r.publisher.Held(reason)
+		}
 	}
 }
 
