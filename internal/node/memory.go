@@ -20,9 +20,9 @@ func (p *process) watchMemory() {
 	debug.SetMemoryLimit(min(max(limit/10*9, leastGoal), debug.SetMemoryLimit(-1)))
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	low := false
-	look := func() {
+	look := func() (used int64) {
 		metrics.Read(samples)
-		used := int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+		used = int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
 		was := low
 		if low = used > limit; low && !was {
 			p.log.Warn("memory is above the limit; publishers wait", "used_bytes", used, "limit_bytes", limit)
@@ -34,8 +34,9 @@ func (p *process) watchMemory() {
 				p.gateway.SetMemoryLow(low)
 			}
 		})
+		return used
 	}
-	look()
+	spare := surplus{floor: look()}
 	ctx, stop := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -49,7 +50,9 @@ func (p *process) watchMemory() {
 			if low && ticks%8 == 0 {
 				debug.FreeOSMemory()
 			}
-			look()
+			if spare.due(look(), cpuTime()) {
+				releaseSurplus()
+			}
 		}
 	})
 	p.cleanups = append(p.cleanups, func() {
