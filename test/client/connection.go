@@ -60,6 +60,13 @@ func Dial(t testing.TB, url string) *Connection {
 	return c
 }
 
+// Answered notes that the broker has just answered, so that no call is stuck and the lifetime begins again.
+func (c *Connection) Answered() {
+	if c.watchdog.Stop() {
+		c.watchdog.Reset(lifetime)
+	}
+}
+
 // Finish ends a connection that has done its work ahead of a test that may last long.
 func (c *Connection) Finish() {
 	c.t.Helper()

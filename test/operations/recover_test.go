@@ -36,6 +36,9 @@ func TestRollingUpgradeDisturbsOnlyTheClientsOfTheNodeAtHand(t *testing.T) {
 		}
 		awaitWell(t, via)
 		for _, flow := range flows {
+			flow.Stop()
+		}
+		for _, flow := range flows {
 			flow.FinishUndisturbed()
 			flow.ExpectNoRedelivery()
 		}

@@ -61,6 +61,9 @@ func TestLoadedClusterGrowsToFiveAndShrinksToThree(t *testing.T) {
 	cluster.AwaitSettled()
 	awaitWell(t, n1)
 	for _, flow := range flows {
+		flow.Stop()
+	}
+	for _, flow := range flows {
 		flow.FinishUndisturbed()
 		flow.ExpectNoRedelivery()
 	}

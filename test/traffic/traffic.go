@@ -26,6 +26,7 @@ type Flow struct {
 	ledger    ledger
 	publisher *publisher
 	consumer  *consumer
+	stopped   bool
 }
 
 // Start connects a publisher and a consumer, and waits until messages flow.
@@ -46,6 +47,7 @@ func StartMixed(t testing.TB, queue, publisherURL, consumerURL string) *Flow {
 
 func (f *Flow) connect(publisherURL, consumerURL string) {
 	f.t.Helper()
+	f.stopped = false
 	f.consumer = startConsumer(client.Open(f.t, consumerURL), f.queue, &f.ledger)
 	f.publisher = startPublisher(client.Open(f.t, publisherURL), f.queue, f.compose, &f.ledger)
 	f.AwaitProgress()
@@ -65,6 +67,8 @@ func (f *Flow) AwaitProgress() {
 	first := f.ledger.issued()
 	f.awaitOutcomes(first, acked, "acked")
 	f.awaitDelivery(first + progressStep - 1)
+	f.publisher.channel.Connection.Answered()
+	f.consumer.Channel.Connection.Answered()
 }
 
 // ExpectRefusal waits until the consumer is cancelled and publishes are nacked,
@@ -85,12 +89,21 @@ func (f *Flow) Resubscribe() {
 	f.consumer = startConsumer(f.consumer.Channel.Connection.Open(), f.queue, &f.ledger)
 }
 
-// Finish requires that the queue works, ends the traffic and audits it. It
-// leaves the queue empty.
+// Stop requires that the queue works, and ends the publishing. An audit's work grows for
+// as long as its flow runs, so a test stops all its flows before it finishes any.
+func (f *Flow) Stop() {
+	f.t.Helper()
+	if !f.stopped {
+		f.AwaitProgress()
+		f.publisher.stop()
+		f.stopped = true
+	}
+}
+
+// Finish stops the traffic and audits it. It leaves the queue empty.
 func (f *Flow) Finish() {
 	f.t.Helper()
-	f.AwaitProgress()
-	f.publisher.stop()
+	f.Stop()
 	f.await("the last confirms", f.publisher.done)
 	f.awaitDelivery(f.ledger.issued() - 1)
 	harness.Check(f.t, f.consumer.Channel.Close())
