@@ -35,6 +35,11 @@ func flagged(number int32) Delivery {
 	return d
 }
 
+func later(d Delivery) Delivery {
+	d.At += second
+	return d
+}
+
 func receive(h *History, deliveries ...Delivery) { h.Subscriptions[0].Deliveries = deliveries }
 
 func resubscribe(h *History, consumer int, deliveries ...Delivery) {
@@ -77,9 +82,13 @@ func TestBadHistoriesBreakTheirRuleAndNoOther(t *testing.T) {
 			},
 		},
 		Reordered: {
-			"swapped":                    func(h *History) { receive(h, fresh(0), fresh(2), fresh(1)) },
-			"across a reconnection":      func(h *History) { receive(h, fresh(0), fresh(2)); resubscribe(h, 0, fresh(1)) },
-			"behind a flagged one":       func(h *History) { receive(h, fresh(0), flagged(2), fresh(1)); resubscribe(h, 1) },
+			"swapped":               func(h *History) { receive(h, fresh(0), fresh(2), fresh(1)) },
+			"across a reconnection": func(h *History) { receive(h, fresh(0), fresh(2)); resubscribe(h, 0, fresh(1)) },
+			"behind a flagged one":  func(h *History) { receive(h, fresh(0), flagged(2), fresh(1)); resubscribe(h, 1) },
+			"flagged only afterwards": func(h *History) {
+				receive(h, later(flagged(1)))
+				resubscribe(h, 1, fresh(0), fresh(2), fresh(1))
+			},
 			"flagged, to the only taker": func(h *History) { receive(h, flagged(0), flagged(2), flagged(1)) },
 		},
 		Unflagged: {
@@ -138,7 +147,11 @@ func TestLawfulHistoriesPass(t *testing.T) {
 		"only copy wiped":          func(h *History) { loseSecond(h, Forfeit{"q", 15 * second, 20 * second}) },
 		"connection ended in time": func(h *History) { answerFirst(h, Unanswered, 0); h.Streams[0].Ended = 40 * second },
 		"own node frozen":          func(h *History) { answerLateAfter(h, Freeze, "n1", Span{20 * second, 25 * second}) },
-		"a backlog":                func(h *History) { h.Backlogs = map[string]int{"q": 3} },
+		"late from a deposed owner": func(h *History) {
+			receive(h, fresh(0), flagged(1), flagged(2))
+			resubscribe(h, 0, later(fresh(1)))
+		},
+		"a backlog": func(h *History) { h.Backlogs = map[string]int{"q": 3} },
 		"blocked": func(h *History) {
 			answerFirst(h, Confirmed, 80*second)
 			h.Streams[0].Blocked = []Span{{12 * second, 79 * second}}

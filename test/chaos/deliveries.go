@@ -35,8 +35,22 @@ func (h *History) subscriptionsTo(queue string) []*Subscription {
 	return slices.DeleteFunc(slices.Clone(h.Subscriptions), func(s *Subscription) bool { return s.Queue != queue })
 }
 
+// earliestFlagged tells when each message first came with the flag.
+func earliestFlagged(subscriptions []*Subscription) map[Message]Moment {
+	earliest := map[Message]Moment{}
+	for _, subscription := range subscriptions {
+		for _, d := range subscription.Deliveries {
+			if at, known := earliest[d.Message]; d.Redelivered && (!known || d.At < at) {
+				earliest[d.Message] = d.At
+			}
+		}
+	}
+	return earliest
+}
+
 func (h *History) checkQueue(queue string, verdict Verdict) {
 	all, subscriptions, distinct := h.newFates(queue), h.subscriptionsTo(queue), 0
+	earliest := earliestFlagged(subscriptions)
 	// Nobody can tell in which order two consumers were served, so each has its own newest message of each stream.
 	newestByConsumer := map[int][]int32{}
 	for _, subscription := range subscriptions {
@@ -52,6 +66,10 @@ func (h *History) checkQueue(queue string, verdict Verdict) {
 			}
 			// A flagged delivery may repeat one that was lost with another subscription, if there was another.
 			first := !d.Redelivered || len(subscriptions) == 1 && !known.delivered
+			// A deposed owner may make the one unflagged delivery after its successor has made a flagged one.
+			if at, flagged := earliest[d.Message]; flagged && at < d.At {
+				first = false
+			}
 			switch {
 			case !d.Redelivered && known.unflagged:
 				verdict.add(Unflagged, "%s delivered %v twice without the flag, once at %v through %s", queue, d.Message, d.At, subscription.Node)
