@@ -36,7 +36,7 @@ func (r *run) await(what string, patience time.Duration, check func() error) boo
 // awaitRecovery waits until the cluster is whole, every queue confirms, and consumers have all that is owed them.
 func (r *run) awaitRecovery() bool {
 	r.record.note("no faults")
-	if !r.await("the cluster to heal", healPatience, r.whole) {
+	if !r.await("the cluster to heal", healPatience, func() error { r.promoteForfeited(); return r.whole() }) {
 		return false
 	}
 	healed := r.record.now()

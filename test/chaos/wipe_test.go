@@ -103,6 +103,25 @@ func dependentsOf(node *harness.Node, described []management.Queue) (dependents 
 	return dependents
 }
 
+// promoteForfeited does the operator's part where a wipe of this round has left a queue
+// with only stale copies: if they differ, the cluster does not choose between them.
+func (r *run) promoteForfeited() {
+	var forfeits []chaos.Forfeit
+	r.record.with(func(h *chaos.History) { forfeits = slices.Clone(h.Forfeits) })
+	observer := r.nodes[0]
+	if !observer.Running() || seesAllRunning(observer) != nil {
+		return
+	}
+	described, _ := get[[]management.Queue](observer, "/api/queues") // The caller tries again.
+	for _, q := range described {
+		forfeited := slices.ContainsFunc(forfeits, func(f chaos.Forfeit) bool { return f.Queue == q.Name && f.Killed >= r.settled })
+		if forfeited && q.State == "down" && !slices.ContainsFunc(q.Copies, func(c management.Copy) bool { return c.InSync }) {
+			err := request(observer, http.MethodPost, "/api/warren/queues/%2F/"+q.Name+"/promote", `{"accept_loss":true}`, nil)
+			r.record.note("promote: %s, with the error %v", q.Name, err)
+		}
+	}
+}
+
 func forget(observer, victim *harness.Node, acceptLoss bool) error {
 	err := request(observer, http.MethodPost, "/api/warren/nodes/"+victim.Name+"/forget", fmt.Sprintf(`{"accept_loss":%t}`, acceptLoss), nil)
 	if refusal, ok := errors.AsType[*harness.StatusError](err); ok && refusal.Status == http.StatusNotFound {
