@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/warrenmq/warren/internal/amqp"
@@ -28,12 +27,15 @@ func Weight(key string) (int, bool) {
 
 // A consistentHash index gives each key to the binding that scores highest for
 // it. So a binding that comes or goes moves only its own share, on every node alike.
-type consistentHash struct{ shares []share }
+type consistentHash struct {
+	bindings list
+	// shares are in the order of the bindings.
+	shares []share
+}
 
 type share struct {
-	binding *catalog.Binding
-	seed    uint64
-	weight  float64
+	seed   uint64
+	weight float64
 }
 
 func hashOf(data []byte) uint64 {
@@ -45,20 +47,23 @@ func hashOf(data []byte) uint64 {
 func (c *consistentHash) add(binding *catalog.Binding) {
 	weight, _ := Weight(binding.Key)
 	seed := hashOf(binary.BigEndian.AppendUint64([]byte(binding.Exchange), uint64(binding.Queue)))
-	c.shares = append(c.shares, share{binding, mix(seed), float64(weight)})
+	c.bindings.add(binding)
+	c.shares = append(c.shares, share{mix(seed), float64(weight)})
 }
 
 func (c *consistentHash) remove(binding *catalog.Binding) {
-	c.shares = slices.DeleteFunc(c.shares, func(s share) bool { return s.binding == binding })
+	last := len(c.shares) - 1
+	c.shares[c.bindings.take(binding)] = c.shares[last]
+	c.shares = c.shares[:last]
 }
 
 func (c *consistentHash) match(found *destinations, key []byte, _ amqp.Table) {
 	var best *catalog.Binding
 	hash, highest := hashOf(key), 0.0
-	for _, s := range c.shares {
+	for place, s := range c.shares {
 		uniform := (float64(mix(hash^s.seed)>>12) + 0.5) / (1 << 52)
 		if score := -s.weight / math.Log(uniform); score > highest {
-			best, highest = s.binding, score
+			best, highest = c.bindings.all[place], score
 		}
 	}
 	if best != nil {

@@ -2,38 +2,37 @@ package route
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
 )
 
-func without(bindings []*catalog.Binding, binding *catalog.Binding) []*catalog.Binding {
-	i := slices.Index(bindings, binding)
-	return slices.Delete(bindings, i, i+1)
+type direct map[string]list
+
+func (d direct) add(binding *catalog.Binding) {
+	bindings := d[binding.Key]
+	bindings.add(binding)
+	d[binding.Key] = bindings
 }
 
-type direct map[string][]*catalog.Binding
-
-func (d direct) add(binding *catalog.Binding) { d[binding.Key] = append(d[binding.Key], binding) }
-
 func (d direct) remove(binding *catalog.Binding) {
-	if d[binding.Key] = without(d[binding.Key], binding); len(d[binding.Key]) == 0 {
+	bindings := d[binding.Key]
+	bindings.take(binding)
+	if d[binding.Key] = bindings; len(bindings.all) == 0 {
 		delete(d, binding.Key)
 	}
 }
 
 func (d direct) match(found *destinations, key []byte, _ amqp.Table) {
-	found.add(d[string(key)]...)
+	found.add(d[string(key)].all...)
 }
 
-type fanout struct{ bindings []*catalog.Binding }
+type fanout struct{ list }
 
-func (f *fanout) add(binding *catalog.Binding)    { f.bindings = append(f.bindings, binding) }
-func (f *fanout) remove(binding *catalog.Binding) { f.bindings = without(f.bindings, binding) }
+func (f *fanout) remove(binding *catalog.Binding) { f.take(binding) }
 
 func (f *fanout) match(found *destinations, _ []byte, _ amqp.Table) {
-	found.add(f.bindings...)
+	found.add(f.all...)
 }
 
 // Match is the binding argument that says how a headers exchange compares.
@@ -45,7 +44,7 @@ var MatchModes = []string{"all", "any", "all-with-x", "any-with-x"}
 type headers struct{ fanout }
 
 func (h *headers) match(found *destinations, _ []byte, fields amqp.Table) {
-	for _, binding := range h.bindings {
+	for _, binding := range h.all {
 		if matchHeaders(binding.Arguments, fields) {
 			found.add(binding)
 		}

@@ -25,12 +25,12 @@ type topicNode struct {
 	others            map[string]*topicNode
 	// sole is 0 unless there is one binding, to a queue.
 	sole     ident.Queue
-	bindings []*catalog.Binding
+	bindings list
 }
 
-func (n *topicNode) setBindings(bindings []*catalog.Binding) {
-	if n.bindings, n.sole = bindings, 0; len(bindings) == 1 {
-		n.sole = bindings[0].Queue
+func (n *topicNode) noteSole() {
+	if n.sole = 0; len(n.bindings.all) == 1 {
+		n.sole = n.bindings.all[0].Queue
 	}
 }
 
@@ -72,7 +72,7 @@ func (n *topicNode) setChild(word string, child *topicNode) {
 }
 
 func (n *topicNode) empty() bool {
-	return len(n.bindings)+len(n.others) == 0 && n.star == nil && n.hash == nil && n.first == nil
+	return len(n.bindings.all)+len(n.others) == 0 && n.star == nil && n.hash == nil && n.first == nil
 }
 
 // words splits a key. The empty key has no words.
@@ -92,7 +92,8 @@ func (t *topic) add(binding *catalog.Binding) {
 		}
 		node = node.child(word)
 	}
-	node.setBindings(append(node.bindings, binding))
+	node.bindings.add(binding)
+	node.noteSole()
 }
 
 func (t *topic) remove(binding *catalog.Binding) { t.root.remove(words(binding.Key), binding) }
@@ -100,7 +101,8 @@ func (t *topic) remove(binding *catalog.Binding) { t.root.remove(words(binding.K
 // remove reports whether the node is left empty.
 func (n *topicNode) remove(path []string, binding *catalog.Binding) bool {
 	if len(path) == 0 {
-		n.setBindings(without(n.bindings, binding))
+		n.bindings.take(binding)
+		n.noteSole()
 	} else if n.child(path[0]).remove(path[1:], binding) {
 		n.setChild(path[0], nil)
 	}
@@ -126,7 +128,7 @@ func (t *topic) match(found *destinations, key []byte, _ amqp.Table) {
 		if node.sole != 0 {
 			found.queues = append(found.queues, node.sole)
 		} else {
-			found.add(node.bindings...)
+			found.add(node.bindings.all...)
 		}
 	}
 }
