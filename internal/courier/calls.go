@@ -119,7 +119,11 @@ func (l *Line) answer(reply *protocol.Reply) {
 		return
 	}
 	c := l.calls[i]
-	l.calls = slices.Delete(l.calls, i, i+1)
+	if i == 0 && len(l.calls) > 1 {
+		l.calls[0], l.calls = nil, l.calls[1:] // answers mostly come in order: do not move the rest
+	} else {
+		l.calls = slices.Delete(l.calls, i, i+1)
+	}
 	c.done(Answer{
 		Outcome: reply.Outcome, Epoch: l.record.Epoch, Count: int(reply.Count), Consumers: int(reply.Consumers), Bytes: reply.Bytes,
 		ID: reply.First, Redelivered: reply.Redelivered, Message: reply.Messages,

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
@@ -17,13 +16,16 @@ import (
 
 // consuming is a channel's consumers, and what it has delivered.
 type consuming struct {
-	consumers []*consumer
+	consumers roster
 	lastTag   uint64
 	unacked   unacked
 	// runs is what the budget knows of unacked.
 	runs int
-	// lines have delivered here, so closing waits for their settles.
-	lines map[*courier.Line]struct{}
+	// lines have delivered here, so closing waits for their settles. The ended ones go once there are sweepAt.
+	lines   map[*courier.Line]struct{}
+	sweepAt int
+	// due consumers may have room for more credit.
+	due []*consumer
 
 	// prefetch is for consumers to come. The pool is the global prefetch, of which pooled is in use.
 	prefetch, pool, pooled int64
@@ -36,6 +38,7 @@ type consuming struct {
 
 type consumer struct {
 	channel          *channel
+	place            int
 	tag              string
 	queue            ident.Queue
 	line             *courier.Line
@@ -48,7 +51,7 @@ type consumer struct {
 	prefetch, unacked int64
 	// window is the bytes that may be on their way, and owed those of it that are not granted.
 	window, owed int64
-	hungry       bool
+	hungry, due  bool
 
 	// replyTo is the address of a direct reply consumer.
 	replyTo  []byte
@@ -67,7 +70,7 @@ func (ch *channel) consume(m *amqp.BasicConsume) *amqp.Error {
 	if m.ConsumerTag == "" {
 		m.ConsumerTag = generateName("amq.ctag-")
 	}
-	if ch.consumer(m.ConsumerTag) != nil {
+	if ch.consumers.byTag[m.ConsumerTag] != nil {
 		return amqp.Errorf(amqp.NotAllowed, "attempt to reuse consumer tag '%s'", m.ConsumerTag)
 	}
 	return ch.withLine(m.Queue, func(record *catalog.Queue, line *courier.Line) *amqp.Error {
@@ -99,20 +102,12 @@ func (ch *channel) consume(m *amqp.BasicConsume) *amqp.Error {
 			}
 			answered(answer)
 		})
-		ch.consumers = append(ch.consumers, c)
+		ch.consumers.add(c)
 		ch.use(line)
+		c.review()
 		ch.grantCredit()
 		return nil
 	})
-}
-
-func (ch *channel) consumer(tag string) *consumer {
-	for _, c := range ch.consumers {
-		if c.tag == tag && !c.cancelling {
-			return c
-		}
-	}
-	return nil
 }
 
 func (ch *channel) use(line *courier.Line) {
@@ -122,19 +117,20 @@ func (ch *channel) use(line *courier.Line) {
 	if ch.lines == nil {
 		ch.lines = map[*courier.Line]struct{}{}
 	}
-	if len(ch.lines)%64 == 63 {
+	if len(ch.lines) >= ch.sweepAt {
 		for old := range ch.lines {
 			if old.Ended() {
 				delete(ch.lines, old)
 			}
 		}
+		ch.sweepAt = max(2*len(ch.lines), 64)
 	}
 	ch.lines[line] = struct{}{}
 }
 
 func (ch *channel) cancel(m *amqp.BasicCancel) *amqp.Error {
 	answer := func(struct{}) *amqp.Error { return ch.reply(m.NoWait, &amqp.BasicCancelOk{ConsumerTag: m.ConsumerTag}) }
-	c := ch.consumer(m.ConsumerTag)
+	c := ch.consumers.byTag[m.ConsumerTag]
 	if c == nil {
 		return answer(struct{}{})
 	}
@@ -147,6 +143,7 @@ func (ch *channel) cancel(m *amqp.BasicCancel) *amqp.Error {
 func (c *consumer) cancel(done func()) {
 	g := c.channel.gateway
 	c.active, c.cancelling = false, true
+	c.channel.consumers.freeTag(c)
 	c.subscription.Cancel(func(answer courier.Answer) {
 		c.remove()
 		if record := g.Catalog.Queue(c.queue); answer.Outcome == protocol.Dying && record != nil && g.Consensus.InTouch() {
@@ -158,9 +155,8 @@ func (c *consumer) cancel(done func()) {
 }
 
 func (c *consumer) remove() {
-	ch := c.channel
-	ch.consumers = slices.DeleteFunc(ch.consumers, func(other *consumer) bool { return other == c })
-	ch.replenish.Schedule()
+	c.channel.consumers.remove(c)
+	c.channel.replenish.Schedule()
 }
 
 // Cancelled implements courier.Consumer.
@@ -191,7 +187,7 @@ func (c *consumer) Deliver(ids message.Range, redelivered bool, messages []byte)
 	}
 	ch.delivered(delivery{tag: first, ids: ids, line: c.line, consumer: c, deadline: c.deadline()}, c.noAck, redelivered)
 	if c.owed += int64(len(messages)); c.owed >= c.window/4 {
-		ch.replenish.Schedule()
+		c.review()
 	}
 }
 

@@ -17,7 +17,7 @@ func (d *Direct) Echo() error {
 	publish := &amqp.BasicPublish{Mandatory: true}
 	d.far.gateway.loop.Do(func() {
 		for _, ch := range d.far.channels {
-			if c := ch.replyConsumer(); c != nil {
+			if c := ch.consumers.forReplies; c != nil {
 				publish.RoutingKey = string(c.replyTo)
 			}
 		}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
@@ -22,7 +23,9 @@ func (ch *channel) setPrefetch(m *amqp.BasicQos) *amqp.Error {
 	}
 	if m.Global {
 		ch.pool = int64(m.PrefetchCount)
-		ch.replenish.Schedule()
+		for _, c := range ch.consumers.all {
+			c.review()
+		}
 	} else {
 		ch.prefetch = int64(m.PrefetchCount)
 	}
@@ -45,31 +48,48 @@ func (c *consumer) room() int64 {
 
 func (c *consumer) shares() bool { return c.channel.pool > 0 && !c.noAck }
 
+// review has the consumer given what credit it has room for, before the turn ends.
+func (c *consumer) review() {
+	if !c.due {
+		c.due, c.channel.due = true, append(c.channel.due, c)
+	}
+	c.channel.replenish.Schedule()
+}
+
 // grantCredit gives the consumers all the credit that the limits allow.
 func (ch *channel) grantCredit() {
 	if ch.released {
 		return
 	}
-	conn := ch.conn
-	for _, c := range ch.consumers {
-		var count, size int64
-		if !c.shares() {
-			count = c.room()
-		}
-		switch {
-		case c.owed < c.window/4, !c.noAck && c.prefetch == 0 && ch.crowded():
-		case conn.writer.Backlog() <= maxOutput && !ch.gateway.budget.tight() || conn.writer.Backlog() == 0:
-			size = c.renew()
-		case !ch.starved:
-			ch.starved, conn.starved = true, append(conn.starved, ch)
-		}
-		if count > 0 || size > 0 || c.shares() != c.subscription.Shared() {
-			c.subscription.Grant(count, size, c.shares())
-		}
-	}
+	ch.due = slices.DeleteFunc(ch.due, func(c *consumer) bool {
+		c.due = ch.consumers.has(c) && !c.grant()
+		return !c.due
+	})
 	if ch.pool > 0 {
 		ch.sharePool()
 	}
+}
+
+// grant reports false if it has to hold bytes back for now.
+func (c *consumer) grant() (whole bool) {
+	ch, conn := c.channel, c.channel.conn
+	var count, size int64
+	if !c.shares() {
+		count = c.room()
+	}
+	switch {
+	case c.owed < c.window/4:
+		whole = true
+	case !c.noAck && c.prefetch == 0 && ch.crowded():
+	case conn.writer.Backlog() <= maxOutput && !ch.gateway.budget.tight() || conn.writer.Backlog() == 0:
+		size, whole = c.renew(), true
+	case !ch.starved:
+		ch.starved, conn.starved = true, append(conn.starved, ch)
+	}
+	if count > 0 || size > 0 || c.shares() != c.subscription.Shared() {
+		c.subscription.Grant(count, size, c.shares())
+	}
+	return whole
 }
 
 // renew returns the bytes of credit to grant.
@@ -91,7 +111,7 @@ func (c *consumer) renew() (size int64) {
 // and is recalled when another queue has messages waiting.
 func (ch *channel) sharePool() {
 	free := ch.pool - ch.pooled
-	for _, c := range ch.consumers {
+	for _, c := range ch.consumers.all {
 		if c.shares() {
 			free -= c.subscription.Credit()
 		}
@@ -100,7 +120,7 @@ func (ch *channel) sharePool() {
 	free = ch.deal(free, wants)
 	free = ch.deal(free, func(c *consumer) bool { return c.shares() && c.room() > 0 })
 	demand := false
-	for _, c := range ch.consumers {
+	for _, c := range ch.consumers.all {
 		demand = demand || wants(c)
 	}
 	if free >= 0 && !demand {
@@ -113,7 +133,7 @@ func (ch *channel) sharePool() {
 		ch.recallTimer.Start(recallPause)
 		return
 	}
-	for _, c := range ch.consumers {
+	for _, c := range ch.consumers.all {
 		if c.shares() && c.subscription.Credit() > 0 && !c.subscription.Recalling() {
 			ch.recalledAt = ch.gateway.loop.Now()
 			c.subscription.Recall()
@@ -124,13 +144,13 @@ func (ch *channel) sharePool() {
 // deal spreads credit evenly over the eligible consumers, who take turns at being first, and returns the rest.
 func (ch *channel) deal(free int64, eligible func(*consumer) bool) int64 {
 	var takers int64
-	for _, c := range ch.consumers {
+	for _, c := range ch.consumers.all {
 		if eligible(c) {
 			takers++
 		}
 	}
 	for ; free > 0 && takers > 0; ch.turn++ {
-		if c := ch.consumers[ch.turn%len(ch.consumers)]; eligible(c) {
+		if c := ch.consumers.all[ch.turn%len(ch.consumers.all)]; eligible(c) {
 			share := min(c.room(), (free+takers-1)/takers)
 			c.subscription.Grant(share, 0, true)
 			free, takers, c.hungry = free-share, takers-1, false
@@ -146,4 +166,4 @@ func (c *consumer) Wanted() {
 }
 
 // Recalled implements courier.Consumer.
-func (c *consumer) Recalled() { c.channel.replenish.Schedule() }
+func (c *consumer) Recalled() { c.review() }

@@ -147,7 +147,7 @@ func (ch *channel) inspect(properties *amqp.Properties, envelope *message.Envelo
 		envelope.Deadline = ch.gateway.loop.Now().Add(catalog.Milliseconds(milliseconds))
 	}
 	if string(properties.ReplyTo) == catalog.ReplyPrefix {
-		c := ch.replyConsumer()
+		c := ch.consumers.forReplies
 		if c == nil {
 			return amqp.Errorf(amqp.PreconditionFailed, "fast reply consumer does not exist")
 		}

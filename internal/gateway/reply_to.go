@@ -8,20 +8,11 @@ import (
 // Direct reply-to is an exclusive queue for each reply consumer, so every node
 // can route to it. That costs one catalog change for the consumer, and none for a request.
 
-func (ch *channel) replyConsumer() *consumer {
-	for _, c := range ch.consumers {
-		if c.replyTo != nil && !c.cancelling {
-			return c
-		}
-	}
-	return nil
-}
-
 func (ch *channel) consumeReplies(m *amqp.BasicConsume) *amqp.Error {
 	switch {
 	case !m.NoAck:
 		return amqp.Errorf(amqp.PreconditionFailed, "reply consumer cannot acknowledge")
-	case ch.replyConsumer() != nil:
+	case ch.consumers.forReplies != nil:
 		return amqp.Errorf(amqp.PreconditionFailed, "reply consumer already set")
 	}
 	m.Queue, ch.named, ch.conn.hasExclusive = generateName(catalog.ReplyPrefix+"."), true, true

@@ -147,7 +147,10 @@ func (ch *channel) requeueAll() {
 }
 
 func (ch *channel) settleDelivery(d delivery, how settlement) {
-	ch.replenish.Schedule() // ahead of the line's flush, so that the credit goes with the settle
+	// Ahead of the line's flush, so that the credit goes with the settle.
+	if ch.replenish.Schedule(); d.consumer != nil {
+		d.consumer.review()
+	}
 	switch ch.countUnacked(d, -1); {
 	case d.line == nil:
 	case how == requeue:

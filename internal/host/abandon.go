@@ -24,7 +24,7 @@ func (o *owner) delete(ifUnused, ifEmpty bool) protocol.Outcome {
 	switch {
 	case ifEmpty && int64(o.queue.Ready())+o.arriving.count > 0:
 		return protocol.NotEmpty
-	case ifUnused && len(o.queue.Consumers()) > 0:
+	case ifUnused && o.queue.Consumers() > 0:
 		return protocol.InUse
 	case !o.host.Consensus.InTouch():
 		return protocol.NoMajority // closing the queue now could close it for long
@@ -35,7 +35,7 @@ func (o *owner) delete(ifUnused, ifEmpty bool) protocol.Outcome {
 
 func (o *owner) deleteIfAbandoned() {
 	h, autoDelete := o.host, o.record.AutoDelete && o.consumed
-	if !autoDelete && o.settings.Expires == catalog.None || o.dying || !o.gatherUntil.IsZero() || len(o.queue.Consumers()) > 0 {
+	if !autoDelete && o.settings.Expires == catalog.None || o.dying || !o.gatherUntil.IsZero() || o.queue.Consumers() > 0 {
 		return
 	}
 	now := h.loop.Now()

@@ -62,7 +62,9 @@ func (o *owner) remove(a *attachment) {
 	a.attached = false
 	delete(a.session.attachments, o.record.ID)
 	o.attachments = slices.DeleteFunc(o.attachments, func(other *attachment) bool { return other == a })
-	o.queue.Unsubscribe(func(consumer *queue.Consumer) bool { return consumer.Node == a.session.node })
+	for _, consumer := range a.consumers {
+		o.queue.Unsubscribe(consumer)
+	}
 }
 
 // release gives up on a node: its consumers go, and its messages are requeued.
@@ -98,6 +100,7 @@ func (a *attachment) handle(request *protocol.Request) error {
 			consumer.Count += request.Subscription.Count
 			consumer.Bytes += request.Subscription.Bytes
 			consumer.Asks = request.Subscription.Shared
+			consumer.Wake()
 		}
 	case protocol.Echo:
 		a.probed = false
@@ -106,6 +109,7 @@ func (a *attachment) handle(request *protocol.Request) error {
 		if consumer := a.consumers[request.Subscription.ID]; consumer != nil {
 			a.reply(protocol.Reply{Kind: protocol.Recalled, Number: consumer.ID, Count: consumer.Count})
 			consumer.Count, consumer.Asks = 0, true
+			consumer.Wake()
 		}
 	default:
 		a.call(request)

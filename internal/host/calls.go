@@ -5,7 +5,6 @@ import (
 
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
-	"github.com/warrenmq/warren/internal/queue"
 )
 
 // A pendingCall waits for the queue to deliver, and a Get also for its message.
@@ -116,13 +115,14 @@ func (o *owner) peek(call pendingCall) bool {
 
 func (a *attachment) answer(number uint64, outcome protocol.Outcome) {
 	q := a.owner.queue
-	a.reply(protocol.Reply{Kind: protocol.Answer, Number: number, Outcome: outcome, Count: int64(q.Ready()), Consumers: int64(len(q.Consumers())), Bytes: q.Bytes()})
+	a.reply(protocol.Reply{Kind: protocol.Answer, Number: number, Outcome: outcome, Count: int64(q.Ready()), Consumers: int64(q.Consumers()), Bytes: q.Bytes()})
 }
 
 func (a *attachment) unsubscribe(id uint64) {
-	gone := a.consumers[id]
-	delete(a.consumers, id)
+	if gone := a.consumers[id]; gone != nil {
+		delete(a.consumers, id)
+		a.owner.queue.Unsubscribe(gone)
+	}
 	a.owner.usedAt = a.owner.host.loop.Now()
-	a.owner.queue.Unsubscribe(func(consumer *queue.Consumer) bool { return consumer == gone })
 	a.owner.deleteIfAbandoned()
 }

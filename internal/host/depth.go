@@ -44,7 +44,7 @@ func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 	}
 	o := h.owners[record.ID]
 	if o != nil && o.queue != nil {
-		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), len(o.queue.Consumers())
+		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), o.queue.Consumers()
 		depth.ReadyRate, depth.UnacknowledgedRate = o.ready.Read(h.loop.Now()).Rate, o.held.Read(h.loop.Now()).Rate
 		if active := o.queue.Active(); active != nil {
 			depth.Active = &Subscriber{active.Node, active.ID}

@@ -37,7 +37,7 @@ func (q *Queue) Dispatch(now time.Time, out Output) {
 	// The consumers of a crowded node are passed over, as if they had no credit.
 	var crowded []ident.Node
 	for q.ready.Len() > 0 {
-		consumer, level := q.nextConsumer(out, crowded)
+		consumer := q.nextConsumer(out, crowded)
 		if consumer == nil {
 			for i := range q.lanes {
 				q.lanes[i].fresh = q.lanes[i].end
@@ -54,7 +54,7 @@ func (q *Queue) Dispatch(now time.Time, out Output) {
 		default:
 			consumer.Count--
 			consumer.Bytes -= int64(len(m))
-			q.passTurn(level)
+			q.passTurn(consumer)
 			out.Deliver(consumer, q.take(consumer.Node, id, m))
 		}
 	}

@@ -113,7 +113,7 @@ func TestOnlyTheLowestRankIsActive(t *testing.T) {
 		if q.Dispatch(time.Time{}, out); active.Count != 0 || q.Ready() != 4-2*i {
 			t.Fatalf("rank %d has credit for %d, and %d are ready", active.Rank, active.Count, q.Ready())
 		}
-		q.Unsubscribe(func(consumer *Consumer) bool { return consumer == active })
+		q.Unsubscribe(active)
 	}
 }
 

@@ -117,7 +117,10 @@ type Gate struct {
 // Gate begins with some messages that are taken and not admitted yet.
 func (q *Queue) Gate(arriving, arrivingBytes int64) Gate {
 	g := Gate{rules: &q.rules, length: int64(q.ready.Len()) + arriving, bytes: q.bytes + arrivingBytes}
-	for _, consumer := range q.eligible() {
+	if !q.rules.Rejects {
+		return g
+	}
+	for consumer := range q.eligible {
 		if consumer.Count > 0 && consumer.Bytes > 0 {
 			g.wanted, g.wantedBytes = g.wanted+min(consumer.Count, math.MaxInt32), g.wantedBytes+consumer.Bytes
 		}

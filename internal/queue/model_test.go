@@ -29,7 +29,7 @@ func (m *plainMessage) ready() bool { return !m.gone && m.holder == 0 }
 type plainQueue struct {
 	messages  []*plainMessage // by id
 	consumers []*Consumer     // in order of subscribing
-	turns     map[int64]uint64
+	line      []*Consumer     // those that wait for a turn, of all priorities
 	events    []string
 	dead      Dead
 	rules     Rules
@@ -77,23 +77,28 @@ func (p *plainQueue) take(node ident.Node, now time.Time) (Delivery, bool) {
 	return delivery, true
 }
 
-// circle lists the consumers of a priority, from the one whose turn it is.
-func (p *plainQueue) circle(priority int64) []*Consumer {
-	level := slices.DeleteFunc(slices.Clone(p.consumers), func(c *Consumer) bool { return c.Priority != priority })
-	turn := max(0, slices.IndexFunc(level, func(c *Consumer) bool { return c.ID == p.turns[priority] }))
-	return slices.Concat(level[turn:], level[:turn])
+func (p *plainQueue) wake(c *Consumer) {
+	if !slices.Contains(p.line, c) {
+		p.line = append(p.line, c)
+	}
+}
+
+func (p *plainQueue) leaveLine(c *Consumer) {
+	p.line = slices.DeleteFunc(p.line, func(other *Consumer) bool { return other == c })
 }
 
 const lowestPriority, highestPriority int64 = -1, 1
 
 func (p *plainQueue) nextConsumer() *Consumer {
 	for priority := highestPriority; priority >= lowestPriority; priority-- {
-		for _, c := range p.circle(priority) {
+		for _, c := range slices.Clone(p.line) {
+			if c.Priority != priority {
+				continue
+			}
 			if c.Count > 0 && c.Bytes > 0 {
-				p.turns[priority] = c.ID
 				return c
 			}
-			if c.Asks && c.Count <= 0 {
+			if p.leaveLine(c); c.Asks && c.Count <= 0 {
 				c.Asks = false
 				p.note("wanted by ", c.ID)
 			}
@@ -121,8 +126,8 @@ func (p *plainQueue) dispatch(now time.Time) {
 		}
 		c.Count--
 		c.Bytes -= int64(len(delivery.Message))
-		circle := p.circle(c.Priority)
-		p.turns[c.Priority] = circle[1%len(circle)].ID
+		p.leaveLine(c)
+		p.wake(c)
 		p.note(deliveredEvent(c.ID, delivery))
 	}
 }

@@ -21,9 +21,10 @@ type Queue struct {
 	// dead messages have left the queue, and wait for TakeDead. It is nil while there are none.
 	dead *Dead
 
-	// consumers are in falling order of priority, and take turns within one.
-	consumers []*Consumer
-	levels    []level
+	// levels are in falling order of priority. Exclusive says whether the last consumer to come was.
+	levels    []*level
+	consumers int
+	exclusive bool
 
 	rules   Rules
 	returns message.Tally

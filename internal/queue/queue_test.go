@@ -22,11 +22,13 @@ type machine struct {
 	out          *recorder
 	now          time.Time
 	lastConsumer uint64
+	// consumers are the real queue's, gone ones too.
+	consumers []*Consumer
 }
 
 // newMachine starts as an owner does after a restart: with gaps, and a mark that may be past the end.
 func newMachine(t *rapid.T) *machine {
-	plain := &plainQueue{turns: map[int64]uint64{}}
+	plain := &plainQueue{}
 	m := &machine{plain: plain, out: &recorder{plain: plain}, now: time.UnixMilli(1000)}
 	end, mark := message.ID(rapid.IntRange(0, 8).Draw(t, "end")), message.ID(rapid.IntRange(0, 12).Draw(t, "mark"))
 	for id := range end {
@@ -72,35 +74,40 @@ func (m *machine) subscribe(t *rapid.T) {
 		Exclusive: rapid.IntRange(0, 15).Draw(t, "exclusive") == 7, Count: rapid.Int64Range(0, 4).Draw(t, "count"), Bytes: 60,
 	}
 	want := !slices.ContainsFunc(m.plain.consumers, func(other *Consumer) bool { return c.Exclusive || other.Exclusive })
-	if got := m.queue.Subscribe(new(c)); got != want {
+	m.consumers = append(m.consumers, new(c))
+	if got := m.queue.Subscribe(m.consumers[c.ID-1]); got != want {
 		t.Fatalf("subscribed is %v, want %v", got, want)
 	}
 	if want {
 		m.plain.consumers = append(m.plain.consumers, &c)
+		m.plain.wake(&c)
 	}
 }
 
 func (m *machine) unsubscribe(t *rapid.T) {
 	id, node := rapid.Uint64Range(0, m.lastConsumer).Draw(t, "id"), anyNode.Draw(t, "node")
 	matches := func(c *Consumer) bool { return c.ID == id || id == 0 && c.Node == node }
-	m.queue.Unsubscribe(matches)
-	// The model leaves open who inherits the turn of a consumer that goes.
-	for _, l := range m.queue.levels {
-		if heir := m.queue.consumers[l.turn]; matches(m.plain.circle(heir.Priority)[0]) {
-			m.plain.turns[heir.Priority] = heir.ID
+	for _, c := range m.consumers {
+		if matches(c) {
+			m.queue.Unsubscribe(c)
 		}
 	}
-	m.plain.consumers = slices.DeleteFunc(m.plain.consumers, matches)
+	m.plain.consumers, m.plain.line = slices.DeleteFunc(m.plain.consumers, matches), slices.DeleteFunc(m.plain.line, matches)
 }
 
 func (m *machine) credit(t *rapid.T) {
 	id, count, bytes := rapid.Uint64Range(0, m.lastConsumer).Draw(t, "id"), rapid.Int64Range(0, 3).Draw(t, "count"), rapid.Int64Range(0, 200).Draw(t, "bytes")
 	asks := rapid.Bool().Draw(t, "asks")
-	for _, c := range slices.Concat(m.queue.Consumers(), m.plain.consumers) {
-		if c.ID == id || id == 0 {
-			c.Count, c.Bytes, c.Asks = c.Count+count, c.Bytes+bytes, asks
+	grant := func(consumers []*Consumer, wake func(*Consumer)) {
+		for _, c := range consumers {
+			if c.ID == id || id == 0 {
+				c.Count, c.Bytes, c.Asks = c.Count+count, c.Bytes+bytes, asks
+				wake(c)
+			}
 		}
 	}
+	grant(m.consumers, (*Consumer).Wake)
+	grant(m.plain.consumers, m.plain.wake)
 }
 
 func (m *machine) get(t *rapid.T) {
@@ -191,6 +198,9 @@ func (m *machine) check(t *rapid.T) {
 	ready, held := m.plain.ids((*plainMessage).ready), m.plain.ids(func(stored *plainMessage) bool { return stored.holder != 0 })
 	if m.queue.Ready() != ready.Len() || m.queue.Unacknowledged() != held.Len() {
 		t.Fatalf("%d are ready and %d held, want %d and %d", m.queue.Ready(), m.queue.Unacknowledged(), ready.Len(), held.Len())
+	}
+	if m.queue.Consumers() != len(m.plain.consumers) {
+		t.Fatalf("there are %d consumers, want %d", m.queue.Consumers(), len(m.plain.consumers))
 	}
 	var cursor message.ID
 	for _, stored := range m.plain.messages {
