@@ -39,7 +39,7 @@ type Catalog struct {
 	moving     map[ident.Queue]*Queue
 	loads      map[ident.Node]*load
 	replicated map[ident.Queue]*Queue
-	exclusive  map[Connection][]ident.Queue
+	exclusive  map[Connection]map[ident.Queue]struct{}
 	changes    Changes
 }
 
@@ -80,7 +80,7 @@ type BindingChange struct {
 func New() *Catalog {
 	return &Catalog{
 		sequences: map[ident.Node]uint64{}, users: map[string]*User{}, vhosts: map[string]*Vhost{},
-		queues: map[ident.Queue]*Queue{}, loads: map[ident.Node]*load{}, exclusive: map[Connection][]ident.Queue{},
+		queues: map[ident.Queue]*Queue{}, loads: map[ident.Node]*load{}, exclusive: map[Connection]map[ident.Queue]struct{}{},
 		replicated: map[ident.Queue]*Queue{}, parameters: map[string]*Parameter{},
 		byID: map[ident.Node]*Member{}, moving: map[ident.Queue]*Queue{},
 	}
@@ -165,7 +165,9 @@ func (c *Catalog) Zones(nodes []ident.Node) (zones []string) {
 func (c *Catalog) Queue(id ident.Queue) *Queue { return c.queues[id] }
 
 // Exclusive lists the queues that belong to a connection. It is read-only.
-func (c *Catalog) Exclusive(connection Connection) []ident.Queue { return c.exclusive[connection] }
+func (c *Catalog) Exclusive(connection Connection) []ident.Queue {
+	return slices.Sorted(maps.Keys(c.exclusive[connection]))
+}
 
 // Issued reports whether a queue has ever had an id.
 func (c *Catalog) Issued(id ident.Queue) bool {
@@ -174,6 +176,18 @@ func (c *Catalog) Issued(id ident.Queue) bool {
 
 // AllQueues yields the queues in no order.
 func (c *Catalog) AllQueues() iter.Seq[*Queue] { return maps.Values(c.queues) }
+
+// Records counts all that a snapshot has many of. It takes a step for each vhost and bound exchange.
+func (c *Catalog) Records() int {
+	count := len(c.queues) + len(c.users) + len(c.parameters)
+	for _, vhost := range c.vhosts {
+		count += len(vhost.exchanges) + len(vhost.permissions)
+		for _, bindings := range vhost.from {
+			count += len(bindings)
+		}
+	}
+	return count
+}
 
 // QueueCount is the number of queues.
 func (c *Catalog) QueueCount() int { return len(c.queues) }

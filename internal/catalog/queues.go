@@ -15,7 +15,10 @@ func (c *Catalog) putQueue(queue *Queue) {
 	if old != nil {
 		c.count(old, -1)
 	} else if queue.IsExclusive() {
-		c.exclusive[queue.Exclusive] = append(c.exclusive[queue.Exclusive], queue.ID)
+		if c.exclusive[queue.Exclusive] == nil {
+			c.exclusive[queue.Exclusive] = map[ident.Queue]struct{}{}
+		}
+		c.exclusive[queue.Exclusive][queue.ID] = struct{}{}
 	}
 	if c.count(queue, 1); queue.Replicated() {
 		c.replicated[queue.ID] = queue
@@ -49,9 +52,7 @@ func (c *Catalog) removeQueue(queue *Queue, discarded bool) {
 	delete(c.replicated, queue.ID)
 	delete(c.moving, queue.ID)
 	delete(vhost.queues, queue.Name)
-	if others := slices.DeleteFunc(c.exclusive[queue.Exclusive], func(id ident.Queue) bool { return id == queue.ID }); len(others) > 0 {
-		c.exclusive[queue.Exclusive] = others
-	} else {
+	if delete(c.exclusive[queue.Exclusive], queue.ID); len(c.exclusive[queue.Exclusive]) == 0 {
 		delete(c.exclusive, queue.Exclusive)
 	}
 	c.changes.Queues = append(c.changes.Queues, QueueChange{Old: queue, Discarded: discarded})
@@ -124,7 +125,7 @@ func (c *Catalog) deleteQueue(command *DeleteQueue) Outcome {
 }
 
 func (c *Catalog) release(connection Connection) {
-	for _, id := range slices.Backward(slices.Clone(c.exclusive[connection])) {
+	for _, id := range slices.Backward(c.Exclusive(connection)) {
 		c.removeQueue(c.queues[id], true)
 	}
 }

@@ -37,7 +37,7 @@ type Options struct {
 	Log     *slog.Logger
 	// ProposalTimeout is how long Propose waits for a majority.
 	ProposalTimeout time.Duration
-	// SnapshotEvery is the number of entries between snapshots.
+	// SnapshotEvery is the least number of small entries between snapshots.
 	SnapshotEvery uint64
 	// Applied is called when the catalog has changed, before any proposer is answered.
 	Applied func()
@@ -73,12 +73,14 @@ type Consensus struct {
 	leader ident.Node
 	term   uint64
 
-	contacts  map[ident.Node]*contact
-	leases    leases
-	proposals proposals
-	rounds    rounds
-	takeover  takeover
-	scratch   []byte
+	compaction compaction
+	decoder    decoder
+	contacts   map[ident.Node]*contact
+	leases     leases
+	proposals  proposals
+	rounds     rounds
+	takeover   takeover
+	scratch    []byte
 }
 
 // Open loads Raft's state and the catalog's last snapshot. It blocks on the disk.
@@ -88,6 +90,7 @@ func Open(l *loop.Loop, options Options) (*Consensus, error) {
 	c.proposals.flush, c.takeover.timer = l.NewTask(c.sendProposals), l.NewTimer(c.campaign)
 	c.proposals.overdue = l.NewTimer(c.sendUnsent)
 	c.rounds.review, c.rounds.overdue = l.NewTask(c.reviewRound), l.NewTimer(c.beginRound)
+	c.compaction.encoder, c.decoder.worker = l.NewWorker(), l.NewWorker()
 	c.heartbeatTicks = uint64(min(max(options.SuspectAfter/5/Tick, minHeartbeatTicks), maxHeartbeatTicks))
 	c.leases = newLeases(l.Now(), options.Random.Uint64())
 	if err := c.load(); err != nil {
@@ -184,18 +187,16 @@ func (c *Consensus) apply(message *pb.Message) {
 	c.applied()
 }
 
-func (c *Consensus) applyEntry(entry *pb.Entry) (err error) {
-	batch := &catalog.Batch{}
+func (c *Consensus) applyEntry(entry *pb.Entry) error {
+	batch, err := c.decoder.take(entry)
 	if entry.GetType() == pb.EntryConfChange {
 		err = c.applyRoleChange(entry.GetData())
-	} else if len(entry.GetData()) > 0 {
-		batch, err = catalog.Decode[catalog.Batch](entry.GetData())
 	}
 	if err != nil {
 		return err
 	}
 	index := catalog.Index(entry.GetIndex())
-	c.storage.appliedSize += len(entry.GetData())
+	c.compaction.appliedSize += len(entry.GetData())
 	c.catalog.Apply(index, batch, func(number uint64, outcome catalog.Outcome) {
 		if batch.Boot != 0 && batch.Boot == c.proposals.boot {
 			c.proposals.decide(number, index, outcome)

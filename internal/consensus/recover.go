@@ -3,8 +3,6 @@ package consensus
 import (
 	"errors"
 
-	pb "go.etcd.io/raft/v3/raftpb"
-
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 )
@@ -26,12 +24,11 @@ func Replay(disk Disk) (*catalog.Catalog, uint64, error) {
 	}
 	c.Restore(state)
 	for _, entry := range stored.Entries {
-		batch := &catalog.Batch{}
-		if term = entry.GetTerm(); entry.GetType() == pb.EntryNormal && len(entry.GetData()) > 0 {
-			if batch, err = catalog.Decode[catalog.Batch](entry.GetData()); err != nil {
-				return nil, 0, err
-			}
+		batch, err := decodeEntry(entry)
+		if err != nil {
+			return nil, 0, err
 		}
+		term = entry.GetTerm()
 		c.Apply(catalog.Index(entry.GetIndex()), batch, func(uint64, catalog.Outcome) {})
 	}
 	return c, term, nil

@@ -1,7 +1,6 @@
 package consensus
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -22,22 +21,19 @@ type storage struct {
 	writing      bool
 	writingSince time.Time
 	// hardState is the latest. A change of its commit index alone is not worth a sync.
-	hardState     *pb.HardState
-	snapshotIndex uint64
-	// snapshotSize is the last one's, and appliedSize that of the entries since.
-	snapshotSize, appliedSize int
-	loaded                    catalog.Index
+	hardState *pb.HardState
+	loaded    catalog.Index
+	// received is the index of the last snapshot from a leader, written or not.
+	received uint64
 	// partial files have lost something. Once the node has caught up, a snapshot says that they are whole again.
 	partial bool
 }
 
-// A write is a change, the messages that may be sent once it is synced, and
-// perhaps a snapshot that the worker has yet to encode.
+// A write is a change, and the messages that may be sent once it is synced.
 type write struct {
 	Record
 	needed    bool
 	responses []*pb.Message
-	encode    func() *pb.Snapshot
 }
 
 // Snapshot gives Raft the current state, as a new member accepts only a snapshot that lists it.
@@ -64,15 +60,15 @@ func (c *Consensus) load() error {
 	}
 	c.storage.hardState = &pb.HardState{
 		Term: new(stored.HardState.GetTerm()), Vote: new(stored.HardState.GetVote()),
-		Commit: new(max(stored.HardState.GetCommit(), c.storage.snapshotIndex)),
+		Commit: new(max(stored.HardState.GetCommit(), c.compaction.index)),
 	}
-	if last := c.storage.snapshotIndex + uint64(len(stored.Entries)); c.storage.hardState.GetCommit() > last {
+	if last := c.compaction.index + uint64(len(stored.Entries)); c.storage.hardState.GetCommit() > last {
 		return fmt.Errorf("the catalog's log is damaged: it ends at entry %d, and %d was committed", last, c.storage.hardState.GetCommit())
 	}
 	if err := c.storage.SetHardState(c.storage.hardState); err != nil {
 		return err
 	}
-	c.storage.loaded = catalog.Index(c.storage.snapshotIndex) + catalog.Index(len(stored.Entries))
+	c.storage.loaded = catalog.Index(c.compaction.index) + catalog.Index(len(stored.Entries))
 	return c.storage.Append(stored.Entries)
 }
 
@@ -85,8 +81,8 @@ func (c *Consensus) restore(snapshot *pb.Snapshot) error {
 		return err
 	}
 	c.catalog.Restore(state)
-	c.storage.snapshotSize, c.storage.appliedSize = len(snapshot.GetData()), 0
-	c.roles, c.storage.snapshotIndex = snapshot.GetMetadata().GetConfState(), snapshot.GetMetadata().GetIndex()
+	c.compaction.size, c.compaction.appliedSize = len(snapshot.GetData()), 0
+	c.roles, c.compaction.index = snapshot.GetMetadata().GetConfState(), snapshot.GetMetadata().GetIndex()
 	return c.storage.ApplySnapshot(&pb.Snapshot{Metadata: snapshot.GetMetadata()})
 }
 
@@ -96,6 +92,7 @@ func (c *Consensus) store(message *pb.Message) {
 	w := write{Record: Record{Entries: message.GetEntries()}, needed: len(message.GetEntries()) > 0, responses: message.GetResponses()}
 	if !raft.IsEmptySnap(message.GetSnapshot()) {
 		w.Snapshot, w.Restart, w.needed = message.GetSnapshot(), true, true
+		s.received = w.Snapshot.GetMetadata().GetIndex()
 	}
 	if message.Term != nil {
 		w.needed = w.needed || message.GetTerm() != s.hardState.GetTerm() || message.GetVote() != s.hardState.GetVote()
@@ -103,6 +100,7 @@ func (c *Consensus) store(message *pb.Message) {
 	}
 	if n := len(w.Entries); n > 0 {
 		c.rounds.end = catalog.Index(w.Entries[n-1].GetIndex())
+		c.decoder.begin(w.Entries)
 	}
 	w.HardState = s.hardState
 	s.queued = append(s.queued, w)
@@ -129,14 +127,10 @@ func (c *Consensus) write() {
 func (c *Consensus) save(writes []write, first bool) {
 	s := &c.storage
 	var err error
-	var snapshotSize int
 	s.worker.Submit(func() {
 		changes := make([]Record, len(writes))
 		for i, w := range writes {
-			if changes[i] = w.Record; w.encode != nil {
-				changes[i].Snapshot = w.encode()
-				snapshotSize = len(changes[i].Snapshot.GetData())
-			}
+			changes[i] = w.Record
 		}
 		err = c.options.Disk.Save(changes)
 	}, func() {
@@ -154,7 +148,7 @@ func (c *Consensus) save(writes []write, first bool) {
 			c.options.Fatal(fmt.Errorf("writing the catalog: %w", err))
 			return
 		}
-		s.writing, s.snapshotSize = false, cmp.Or(snapshotSize, s.snapshotSize)
+		s.writing = false
 		c.write()
 	})
 }
@@ -183,25 +177,4 @@ func (c *Consensus) respond(responses []*pb.Message) {
 		}
 	}
 	c.step.Schedule()
-}
-
-// snapshotAfter bounds the log in bytes, however much each entry carries. It fits in the room of a new file.
-const snapshotAfter = minRoom / 4 * 3
-
-// compact replaces the log with a snapshot now and then. Memory keeps some
-// entries more, for members that are only a little behind.
-func (c *Consensus) compact() {
-	s, index := &c.storage, uint64(c.catalog.Index())
-	term, err := s.Term(index)
-	// Snapshots grow with the catalog, so they get rarer too, and an entry's share of their cost stays the same.
-	due := index >= s.snapshotIndex+max(c.options.SnapshotEvery, uint64(c.catalog.QueueCount()/2)) || s.appliedSize >= max(snapshotAfter, s.snapshotSize)
-	if !due && (!s.partial || !c.hasBooted) || err != nil {
-		return
-	}
-	keptFrom := max(index-min(c.options.SnapshotEvery/4, index), s.snapshotIndex)
-	state, roles := c.catalog.Snapshot(), c.roles
-	s.snapshotIndex, s.appliedSize, s.partial = index, 0, false
-	s.queued = append(s.queued, write{needed: true, encode: func() *pb.Snapshot { return newSnapshot(state, term, roles) }})
-	c.write()
-	_ = s.Compact(keptFrom) // it refuses only what is compacted already
 }
