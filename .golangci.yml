@@ -11,7 +11,7 @@ linters:
     depguard:
       # A package under internal/ imports only packages on earlier lines:
       #
-      #   1  ident wire buffer version disk loop amqp pattern meter
+      #   1  ident wire buffer version disk loop amqp pattern meter paged
       #   2  message socket auth config management
       #   3  replica placement peer
       #   4  store queue catalog protocol
@@ -40,6 +40,7 @@ linters:
             - pkg: github.com/warrenmq/warren/internal/loop$
             - pkg: github.com/warrenmq/warren/internal/pattern$
             - pkg: github.com/warrenmq/warren/internal/meter$
+            - pkg: github.com/warrenmq/warren/internal/paged$
         line-1-shared-with-tools:
           files:
             - "**/internal/**"

@@ -16,7 +16,7 @@ import (
 const (
 	// queuesPerNode divides evenly over every size of cluster.
 	queuesPerNode = 8
-	warmUp        = time.Second
+	warmUp        = 6 * time.Second
 )
 
 func queueName(owner, index int) string { return fmt.Sprintf("%s-%d", rig.NodeName(owner), index) }

@@ -186,11 +186,11 @@ func (ch *channel) crowded() bool {
 	// A run also has its ranges in the courier and in its queue.
 	const runCost, minRuns = 256, 1024
 	b := &ch.gateway.budget
-	return b.runs*runCost > b.limit && len(ch.unacked) > minRuns
+	return b.runs*runCost > b.limit && ch.unacked.length > minRuns
 }
 
 // countRuns follows a change of the channel's unacknowledged deliveries.
 func (ch *channel) countRuns() {
-	ch.gateway.budget.runs += len(ch.unacked) - ch.runs
-	ch.runs = len(ch.unacked)
+	ch.gateway.budget.runs += ch.unacked.length - ch.runs
+	ch.runs = ch.unacked.length
 }

@@ -227,7 +227,7 @@ func (ch *channel) describe() management.Channel {
 		Confirm:    ch.confirms.enabled, Transactional: ch.tx != nil, Consumers: len(ch.consumers.all), Prefetch: ch.prefetch, GlobalPrefetch: ch.pool,
 		Stats: management.NewMessageStats(ch.traffic.Read(ch.gateway.loop.Now())),
 	}
-	for _, delivery := range ch.unacked {
+	for delivery := range ch.unacked.All {
 		d.Unacknowledged += delivery.ids.Len()
 	}
 	for _, publish := range ch.confirms.window[ch.confirms.start:] {

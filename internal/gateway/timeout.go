@@ -25,7 +25,7 @@ func (c *consumer) deadline() time.Duration {
 func (g *Gateway) uptime() time.Duration { return g.loop.Now().Sub(g.startedAt) }
 
 func (c *consumer) checkTimeout() {
-	for _, d := range c.channel.unacked {
+	for d := range c.channel.unacked.All {
 		if d.consumer != c {
 			continue
 		}
@@ -52,8 +52,8 @@ func (c *consumer) timeOut() {
 		ch.send(&amqp.BasicCancel{ConsumerTag: c.tag, NoWait: true})
 		c.cancel(func() {})
 	}
-	for i := range ch.unacked {
-		if d := &ch.unacked[i]; d.consumer == c {
+	for d := range ch.unacked.All {
+		if d.consumer == c {
 			ch.settleDelivery(*d, requeue)
 			d.line, d.consumer = nil, nil
 		}

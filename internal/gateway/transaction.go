@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -142,11 +141,8 @@ func (ch *channel) rollBack() {
 	if tx == nil {
 		return
 	}
-	if len(tx.settles) > 0 {
-		for _, s := range tx.settles {
-			ch.unacked = append(ch.unacked, s.delivery)
-		}
-		slices.SortFunc(ch.unacked, func(a, b delivery) int { return cmp.Compare(a.tag, b.tag) })
+	for _, s := range tx.settles {
+		ch.unacked.restore(s.delivery)
 	}
 	ch.gateway.budget.transactions -= tx.size
 	ch.countRuns()

@@ -36,6 +36,13 @@ func TestUnackedBehavesLikeAMap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var u unacked
 		plain, last := plainUnacked{}, delivery{tag: 1, line: lines[0]}
+		// So many scattered deliveries take several pages.
+		for range rapid.SampledFrom([]int{0, 0, 0, 600}).Draw(t, "scattered") {
+			last = delivery{tag: last.endTag(), ids: message.Range{First: last.ids.End + 1, End: last.ids.End + 3}, line: lines[0]}
+			u.add(last)
+			plain.add(t, last)
+		}
+		var taken []delivery
 		t.Repeat(map[string]func(*rapid.T){
 			"deliver": func(t *rapid.T) {
 				// A delivery differs from the last in one way at most, which is when a wrong merge shows.
@@ -56,7 +63,7 @@ func TestUnackedBehavesLikeAMap(t *testing.T) {
 				last = d
 			},
 			"settle": func(t *rapid.T) {
-				tag, multiple := rapid.Uint64Range(0, last.endTag()).Draw(t, "tag"), rapid.Bool().Draw(t, "multiple")
+				tag, multiple := rapid.Uint64().Draw(t, "tag")*1_000_003%(last.endTag()+1), rapid.Bool().Draw(t, "multiple")
 				_, known := plain[tag]
 				got, want := plainUnacked{}, plainUnacked{}
 				for other, held := range plain {
@@ -65,14 +72,27 @@ func TestUnackedBehavesLikeAMap(t *testing.T) {
 						delete(plain, other)
 					}
 				}
-				if found := u.take(tag, multiple, func(d delivery) { got.add(t, d) }); found != known || !maps.Equal(got, want) {
+				if found := u.take(tag, multiple, func(d delivery) {
+					got.add(t, d)
+					taken = append(taken, d)
+				}); found != known || !maps.Equal(got, want) {
 					t.Fatalf("took %v (%v), want %v (%v)", got, found, want, known)
 				}
 			},
+			"roll back": func(t *rapid.T) {
+				for _, d := range taken {
+					u.restore(d)
+					plain.add(t, d)
+				}
+				taken = nil
+			},
 			"": func(t *rapid.T) {
 				got := plainUnacked{}
-				for _, d := range u {
-					got.add(t, d)
+				for d := range u.All {
+					got.add(t, *d)
+				}
+				if u.length != len(u.Flat()) {
+					t.Fatalf("counts %d deliveries, and holds %d", u.length, len(u.Flat()))
 				}
 				if !maps.Equal(got, plain) {
 					t.Fatalf("holds %v, want %v", got, plain)
@@ -87,7 +107,7 @@ func TestConsecutiveDeliveriesTakeOneEntry(t *testing.T) {
 	for i := range uint64(1000) {
 		u.add(delivery{tag: 1 + i, ids: message.One(message.ID(70 + i))})
 	}
-	if want := (delivery{tag: 1, ids: message.Range{First: 70, End: 1070}}); len(u) != 1 || u[0] != want {
-		t.Errorf("got %d entries from %+v on, want only %+v", len(u), u[0], want)
+	if want := (delivery{tag: 1, ids: message.Range{First: 70, End: 1070}}); u.length != 1 || *u.last() != want {
+		t.Errorf("got %d entries up to %+v, want only %+v", u.length, *u.last(), want)
 	}
 }

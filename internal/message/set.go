@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/warrenmq/warren/internal/paged"
 	"github.com/warrenmq/warren/internal/wire"
 )
 
@@ -44,7 +45,7 @@ func (r Range) Len() int { return int(r.End - r.First) }
 
 // Set is a set of ids. It takes memory for each gap, not for each id. The zero Set is empty.
 type Set struct {
-	ranges []Range // ascending, neither empty nor touching
+	ranges paged.List[Range] // ascending, neither empty nor touching
 	count  int
 }
 
@@ -52,27 +53,28 @@ type Set struct {
 func (s *Set) Len() int { return s.count }
 
 // First is the lowest id of a set that is not empty.
-func (s *Set) First() ID { return s.ranges[0].First }
+func (s *Set) First() ID { return s.ranges.Page(0)[0].First }
 
 // Ranges returns the set's contents in order, valid until it changes.
-func (s *Set) Ranges() []Range { return s.ranges }
+func (s *Set) Ranges() []Range { return s.ranges.Flat() }
 
 // Clone returns an independent copy.
-func (s *Set) Clone() Set { return Set{slices.Clone(s.ranges), s.count} }
+func (s *Set) Clone() Set { return Set{s.ranges.Clone(), s.count} }
 
-// Clear empties the set, and keeps its memory if that is small.
+// Clear empties the set, and keeps a little of its memory.
 func (s *Set) Clear() {
-	if s.ranges, s.count = s.ranges[:0], 0; cap(s.ranges) > 256 {
-		s.ranges = nil
-	}
+	s.ranges.Clear()
+	s.count = 0
 }
 
-// after returns the index of the first range that ends above id.
-func (s *Set) after(id ID) int {
-	if len(s.ranges) == 0 || s.ranges[0].End > id {
-		return 0
+// after returns the place of the first range that ends above id, or else the end of the last page.
+func (s *Set) after(id ID) (number, index int) {
+	if first := s.ranges.Page(0); len(first) == 0 || first[0].End > id {
+		return 0, 0
 	}
-	return sort.Search(len(s.ranges), func(i int) bool { return s.ranges[i].End > id })
+	number = s.ranges.Find(func(last *Range) bool { return last.End > id })
+	page := s.ranges.Page(number)
+	return number, sort.Search(len(page), func(i int) bool { return page[i].End > id })
 }
 
 // Add puts a range into the set.
@@ -80,83 +82,90 @@ func (s *Set) Add(r Range) {
 	if r.First >= r.End {
 		return
 	}
-	if last := len(s.ranges) - 1; last >= 0 && s.ranges[last].End == r.First {
-		s.ranges[last].End = r.End
+	if page := s.ranges.Page(s.ranges.Pages() - 1); len(page) > 0 && page[len(page)-1].End == r.First {
+		page[len(page)-1].End = r.End
 		s.count += r.Len()
 		return
 	}
-	from := s.after(r.First)
-	if from > 0 && s.ranges[from-1].End == r.First {
-		from--
+	for {
+		number, from := s.after(max(r.First, 1) - 1)
+		page, to := s.ranges.Page(number), from
+		for ; to < len(page) && page[to].First <= r.End; to++ {
+			s.count -= page[to].Len()
+			r = Range{min(r.First, page[to].First), max(r.End, page[to].End)}
+		}
+		if to < len(page) || number+1 == s.ranges.Pages() || s.ranges.Page(number + 1)[0].First > r.End {
+			s.count += r.Len()
+			s.ranges.Put(number, slices.Replace(page, from, to, r))
+			return
+		}
+		s.ranges.Put(number, page[:from]) // it goes on in the next page
 	}
-	to := from
-	for ; to < len(s.ranges) && s.ranges[to].First <= r.End; to++ {
-		s.count -= s.ranges[to].Len()
-		r = Range{min(r.First, s.ranges[to].First), max(r.End, s.ranges[to].End)}
-	}
-	s.count += r.Len()
-	s.ranges = slices.Replace(s.ranges, from, to, r)
 }
 
 // Remove takes a range out of the set.
 func (s *Set) Remove(r Range) {
-	from := s.after(r.First)
-	if r.First >= r.End || from == len(s.ranges) {
-		return
-	}
-	if hit := &s.ranges[from]; hit.First < r.First {
-		end := hit.End
-		hit.End = r.First
-		s.count -= int(min(end, r.End) - r.First)
-		if from++; end > r.End {
-			s.ranges = slices.Insert(s.ranges, from, Range{r.End, end})
+	for more := r.First < r.End; more; {
+		number, from := s.after(r.First)
+		page := s.ranges.Page(number)
+		if from == len(page) {
 			return
 		}
-	}
-	to := from
-	for ; to < len(s.ranges) && s.ranges[to].End <= r.End; to++ {
-		s.count -= s.ranges[to].Len()
-	}
-	if to < len(s.ranges) && s.ranges[to].First < r.End {
-		s.count -= int(r.End - s.ranges[to].First)
-		s.ranges[to].First = r.End
-	}
-	switch {
-	case s.count == 0:
-		s.Clear()
-	case from == 0:
-		s.ranges = s.ranges[to:] // queues shrink at the head: do not move the rest
-	default:
-		s.ranges = slices.Delete(s.ranges, from, to)
+		more = page[len(page)-1].End < r.End
+		if hit := &page[from]; hit.First < r.First {
+			end := hit.End
+			hit.End = r.First
+			s.count -= int(min(end, r.End) - r.First)
+			if from++; end > r.End {
+				s.ranges.Put(number, slices.Insert(page, from, Range{r.End, end}))
+				return
+			}
+		}
+		to := from
+		for ; to < len(page) && page[to].End <= r.End; to++ {
+			s.count -= page[to].Len()
+		}
+		if to < len(page) && page[to].First < r.End {
+			s.count -= int(r.End - page[to].First)
+			page[to].First = r.End
+		}
+		if from == 0 && to < len(page) {
+			s.ranges.Put(number, page[to:]) // queues shrink at the head: do not move the rest
+		} else if to > from {
+			s.ranges.Put(number, slices.Delete(page, from, to))
+		}
 	}
 }
 
 // AddAll adds every id of other.
 func (s *Set) AddAll(other *Set) {
-	for _, r := range other.ranges {
-		s.Add(r)
+	for r := range other.ranges.All {
+		s.Add(*r)
 	}
 }
 
 // RemoveAll removes every id of other.
 func (s *Set) RemoveAll(other *Set) {
-	for _, r := range other.ranges {
-		s.Remove(r)
+	for r := range other.ranges.All {
+		s.Remove(*r)
 	}
 }
 
 // Overlaps reports whether the set has any id of r.
 func (s *Set) Overlaps(r Range) bool {
-	i := s.after(r.First)
-	return r.First < r.End && i < len(s.ranges) && s.ranges[i].First < r.End
+	number, i := s.after(r.First)
+	page := s.ranges.Page(number)
+	return r.First < r.End && i < len(page) && page[i].First < r.End
 }
 
 // Within yields the parts of r that are in the set, which must not change meanwhile.
 func (s *Set) Within(r Range) iter.Seq[Range] {
 	return func(yield func(Range) bool) {
-		for _, part := range s.ranges[s.after(r.First):] {
-			if part = (Range{max(part.First, r.First), min(part.End, r.End)}); part.First >= part.End || !yield(part) {
-				return
+		for number, from := s.after(r.First); number < s.ranges.Pages(); number, from = number+1, 0 {
+			for _, part := range s.ranges.Page(number)[from:] {
+				if part = (Range{max(part.First, r.First), min(part.End, r.End)}); part.First >= part.End || !yield(part) {
+					return
+				}
 			}
 		}
 	}
@@ -165,8 +174,8 @@ func (s *Set) Within(r Range) iter.Seq[Range] {
 // Common returns the ids of other that are in the set.
 func (s *Set) Common(other *Set) Set {
 	var common Set
-	for _, r := range other.ranges {
-		for part := range s.Within(r) {
+	for r := range other.ranges.All {
+		for part := range s.Within(*r) {
 			common.Add(part)
 		}
 	}
@@ -184,9 +193,10 @@ func (s *Set) CountWithin(r Range) int {
 
 // Append appends the encoded set.
 func (s *Set) Append(out []byte) []byte {
-	out = wire.AppendUint(out, len(s.ranges))
+	ranges := s.Ranges()
+	out = wire.AppendUint(out, len(ranges))
 	var previous ID
-	for _, r := range s.ranges {
+	for _, r := range ranges {
 		out = wire.AppendUint(out, r.First-previous, r.End-r.First)
 		previous = r.End
 	}

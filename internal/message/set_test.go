@@ -103,6 +103,41 @@ func TestSetBehavesLikeAMap(t *testing.T) {
 	})
 }
 
+// The set starts with over a thousand gaps, so that changes cross from one page to the next.
+func TestASetWithManyGapsBehavesLikeAMap(t *testing.T) {
+	const ids = 2400
+	rapid.Check(t, func(t *rapid.T) {
+		var set Set
+		plain := plainSet{}
+		for id := ID(0); id < ids; id += 2 {
+			set.Add(One(id))
+			plain.put(One(id), true)
+		}
+		draw := func() Range {
+			// Drawn numbers favour the ends, so the start is taken from near a page's edge.
+			page := set.ranges.Page(rapid.IntRange(0, set.ranges.Pages()-1).Draw(t, "page"))
+			first := ID(rapid.IntRange(0, 8).Draw(t, "first"))
+			if len(page) > 0 {
+				first = max(first+page[len(page)-1].End, 5) - 5
+			}
+			return Range{first, first + ID(rapid.SampledFrom([]int{0, 1, 2, 3, 7, 300, 600}).Draw(t, "length"))}
+		}
+		for range 6 {
+			r, present := draw(), rapid.Bool().Draw(t, "present")
+			if plain.put(r, present); present {
+				set.Add(r)
+			} else {
+				set.Remove(r)
+			}
+			plain.check(t, &set)
+			r = draw()
+			if got, want := slices.Collect(set.Within(r)), plain.ranges(r); !slices.Equal(got, want) || set.Overlaps(r) != (len(want) > 0) {
+				t.Fatalf("within %v: got %v, want %v", r, got, want)
+			}
+		}
+	})
+}
+
 func TestReadRefusesImpossibleSets(t *testing.T) {
 	for name, numbers := range map[string][]uint64{
 		"an empty range":          {1, 5, 0},
