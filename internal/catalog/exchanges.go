@@ -20,7 +20,11 @@ type bindingKey struct {
 	key, arguments string
 }
 
-type bindingSet map[bindingKey]*Binding
+// A vhost finds a binding among those of its source. Most destinations have few, so their sets are kept small.
+type (
+	bindingsFrom map[bindingKey]*Binding
+	bindingsTo   map[*Binding]struct{}
+)
 
 func (b *Binding) identity() bindingKey {
 	return bindingKey{b.Source, destination{b.Queue, b.Exchange}, b.Key, string(b.Arguments)}
@@ -43,11 +47,13 @@ func (v *Vhost) Bindings() (all []*Binding) {
 }
 
 // BindingsFrom lists the bindings from an exchange, oldest first.
-func (v *Vhost) BindingsFrom(source string) []*Binding { return sorted(v.from[source]) }
+func (v *Vhost) BindingsFrom(source string) []*Binding {
+	return slices.SortedFunc(maps.Values(v.from[source]), compareBindings)
+}
 
 // BindingsTo lists the bindings to a queue or, if that is 0, to an exchange, oldest first.
 func (v *Vhost) BindingsTo(queue ident.Queue, exchange string) []*Binding {
-	return sorted(v.to[destination{queue, exchange}])
+	return slices.SortedFunc(maps.Keys(v.to[destination{queue, exchange}]), compareBindings)
 }
 
 func (c *Catalog) declareExchange(exchange Exchange) Outcome {
@@ -77,14 +83,14 @@ func (c *Catalog) deleteExchange(command *DeleteExchange) Outcome {
 	if command.IfUnused && len(vhost.from[command.Name]) > 0 {
 		return InUse
 	}
-	for _, binding := range sorted(vhost.from[command.Name]) {
+	for _, binding := range vhost.BindingsFrom(command.Name) {
 		c.removeBinding(binding)
 	}
 	if queue := c.queues[vhost.exchanges[command.Name].Queue]; queue != nil {
 		c.removeQueue(queue, true)
 	}
 	delete(vhost.exchanges, command.Name)
-	c.removeBindings(vhost.to[destination{exchange: command.Name}])
+	c.removeBindings(vhost.BindingsTo(0, command.Name)...)
 	return Done
 }
 
@@ -111,28 +117,27 @@ func (c *Catalog) leadsSomewhere(binding *Binding) bool {
 
 func (c *Catalog) unbind(binding *Binding) Outcome {
 	if vhost := c.vhosts[binding.Vhost]; vhost != nil && vhost.Binding(binding) != nil {
-		c.removeBindings(bindingSet{binding.identity(): vhost.Binding(binding)})
+		c.removeBindings(vhost.Binding(binding))
 	}
 	return Done
 }
 
 func (c *Catalog) addBinding(binding *Binding) {
 	vhost, key := c.vhosts[binding.Vhost], binding.identity()
-	insert(vhost.from, key.source, binding)
-	insert(vhost.to, key.destination, binding)
+	insert(vhost.from, key.source, key, binding)
+	insert(vhost.to, key.destination, binding, struct{}{})
 	c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[binding.Source].Matching(), true})
 }
 
 func (c *Catalog) removeBinding(binding *Binding) {
 	vhost, key := c.vhosts[binding.Vhost], binding.identity()
-	remove(vhost.from, key.source, binding)
+	remove(vhost.from, key.source, key)
 	remove(vhost.to, key.destination, binding)
 	c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[binding.Source].Matching(), false})
 }
 
 // removeBindings also deletes the auto-delete exchanges that lose their last binding.
-func (c *Catalog) removeBindings(set bindingSet) {
-	bindings := sorted(set)
+func (c *Catalog) removeBindings(bindings ...*Binding) {
 	for _, binding := range bindings {
 		c.removeBinding(binding)
 	}
@@ -143,17 +148,16 @@ func (c *Catalog) removeBindings(set bindingSet) {
 	}
 }
 
-func sorted(set bindingSet) []*Binding { return slices.SortedFunc(maps.Values(set), compareBindings) }
-
-func insert[K comparable](sets map[K]bindingSet, key K, binding *Binding) {
-	if sets[key] == nil {
-		sets[key] = bindingSet{}
+// insert and remove keep a map of maps, none of which is empty.
+func insert[Inner ~map[K]V, Name, K comparable, V any](outer map[Name]Inner, name Name, key K, value V) {
+	if outer[name] == nil {
+		outer[name] = Inner{}
 	}
-	sets[key][binding.identity()] = binding
+	outer[name][key] = value
 }
 
-func remove[K comparable](sets map[K]bindingSet, key K, binding *Binding) {
-	if delete(sets[key], binding.identity()); len(sets[key]) == 0 {
-		delete(sets, key)
+func remove[Inner ~map[K]V, Name, K comparable, V any](outer map[Name]Inner, name Name, key K) {
+	if delete(outer[name], key); len(outer[name]) == 0 {
+		delete(outer, name)
 	}
 }

@@ -15,10 +15,7 @@ func (c *Catalog) putQueue(queue *Queue) {
 	if old != nil {
 		c.count(old, -1)
 	} else if queue.IsExclusive() {
-		if c.exclusive[queue.Exclusive] == nil {
-			c.exclusive[queue.Exclusive] = map[ident.Queue]struct{}{}
-		}
-		c.exclusive[queue.Exclusive][queue.ID] = struct{}{}
+		insert(c.exclusive, queue.Exclusive, queue.ID, struct{}{})
 	}
 	if c.count(queue, 1); queue.Replicated() {
 		c.replicated[queue.ID] = queue
@@ -52,11 +49,9 @@ func (c *Catalog) removeQueue(queue *Queue, discarded bool) {
 	delete(c.replicated, queue.ID)
 	delete(c.moving, queue.ID)
 	delete(vhost.queues, queue.Name)
-	if delete(c.exclusive[queue.Exclusive], queue.ID); len(c.exclusive[queue.Exclusive]) == 0 {
-		delete(c.exclusive, queue.Exclusive)
-	}
+	remove(c.exclusive, queue.Exclusive, queue.ID)
 	c.changes.Queues = append(c.changes.Queues, QueueChange{Old: queue, Discarded: discarded})
-	c.removeBindings(vhost.to[destination{queue: queue.ID}])
+	c.removeBindings(vhost.BindingsTo(queue.ID, "")...)
 }
 
 func (c *Catalog) count(queue *Queue, step int) {

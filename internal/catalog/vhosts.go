@@ -31,8 +31,8 @@ type Vhost struct {
 	*VhostRecord
 	exchanges   map[string]*Exchange
 	queues      map[string]*Queue
-	from        map[string]bindingSet
-	to          map[destination]bindingSet
+	from        map[string]bindingsFrom
+	to          map[destination]bindingsTo
 	permissions map[string]*Permission
 	topics      map[string]map[string]*TopicPermission
 	// policies are in the order in which they are tried.
@@ -43,8 +43,8 @@ type Vhost struct {
 
 func newVhost(record *VhostRecord) *Vhost {
 	return &Vhost{
-		VhostRecord: record, exchanges: map[string]*Exchange{}, queues: map[string]*Queue{}, from: map[string]bindingSet{},
-		to: map[destination]bindingSet{}, permissions: map[string]*Permission{}, topics: map[string]map[string]*TopicPermission{},
+		VhostRecord: record, exchanges: map[string]*Exchange{}, queues: map[string]*Queue{}, from: map[string]bindingsFrom{},
+		to: map[destination]bindingsTo{}, permissions: map[string]*Permission{}, topics: map[string]map[string]*TopicPermission{},
 	}
 }
 

@@ -125,8 +125,8 @@ func (r *reading) readBatches(h *fileHeader, data []byte) {
 }
 
 func appendMessage(out []byte, message proto.Message) []byte {
-	data, _ := proto.Marshal(message) // Raft's own messages are valid
-	return wire.AppendBytes(out, data)
+	out, _ = proto.MarshalOptions{}.MarshalAppend(wire.AppendUint(out, proto.Size(message)), message) // Raft's own messages are valid
+	return out
 }
 
 func (r *Record) append(out []byte) []byte {

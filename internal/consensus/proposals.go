@@ -111,7 +111,7 @@ func (c *Consensus) sendAll() {
 	p.numbered, p.unsent, p.progressAt = append(p.numbered, p.unsent...), nil, c.loop.Now()
 	first := p.decided + 1
 	for chunk := range slices.Chunk(p.numbered, maxBatchCommands) {
-		batch := &catalog.Batch{Node: c.options.Node, Boot: p.boot, First: first}
+		batch := &catalog.Batch{Node: c.options.Node, Boot: p.boot, First: first, Commands: make([]catalog.Command, 0, len(chunk))}
 		for _, each := range chunk {
 			batch.Commands = append(batch.Commands, each.command)
 		}

@@ -2,10 +2,13 @@ package route
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
 )
 
 var removalExchanges = []string{"amq.direct", "amq.topic", "amq.fanout", "amq.headers"}
@@ -48,6 +51,33 @@ func BenchmarkDeletingAQueueWithBindings(b *testing.B) {
 					p.deleteFirstQueue()
 				}
 			})
+		}
+	}
+}
+
+func TestBindingsGoInAnyOrderFromALongList(t *testing.T) {
+	for _, kind := range []catalog.ExchangeType{catalog.Direct, catalog.Topic, catalog.Fanout, catalog.Headers, catalog.ConsistentHash} {
+		random, changed := rand.New(rand.NewPCG(1, 1)), newIndex(kind)
+		var left []*catalog.Binding
+		for id := range ident.Queue(6 * maxSearched) {
+			left = append(left, &catalog.Binding{Queue: id + 1, Key: "1"})
+			changed.add(left[len(left)-1])
+			// At first more come than go, and in the end all go.
+			for len(left) > 0 && (random.IntN(3) == 0 || id+1 == 6*maxSearched) {
+				i := random.IntN(len(left))
+				changed.remove(left[i])
+				left = slices.Delete(left, i, i+1)
+				fresh := newIndex(kind)
+				for _, binding := range left {
+					fresh.add(binding)
+				}
+				var got, want destinations
+				changed.match(&got, []byte("1"), nil)
+				fresh.match(&want, []byte("1"), nil)
+				if slices.Sort(got.queues); !slices.Equal(got.queues, want.queues) {
+					t.Fatalf("%s leads to %v, want %v", kind, got.queues, want.queues)
+				}
+			}
 		}
 	}
 }

@@ -78,7 +78,9 @@ type Router struct {
 	// Scratch for Route.
 	destinations
 	visited []*catalog.Exchange
-	keys    [][]byte
+	// seen is visited as a set, once that is too long to search.
+	seen map[*catalog.Exchange]struct{}
+	keys [][]byte
 }
 
 // New makes the Router of a catalog whose every change it will be given.
@@ -127,7 +129,7 @@ func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Mess
 	if len(m.Headers) > 0 && !m.SoleKey {
 		r.addKeys(m.Headers)
 	}
-	r.visited = append(r.visited[:0], exchange)
+	r.visited, r.seen = append(r.visited[:0], exchange), nil
 	for i := 0; i < len(r.visited); i++ {
 		switch exchange := r.visited[i]; {
 		case exchange == nil:
@@ -191,7 +193,21 @@ func (r *Router) matchBindings(vhost *catalog.Vhost, exchange *catalog.Exchange,
 }
 
 func (r *Router) visit(vhost *catalog.Vhost, name string) {
-	if exchange := vhost.Exchange(name); (exchange != nil || name == "") && !slices.Contains(r.visited, exchange) {
+	if exchange := vhost.Exchange(name); (exchange != nil || name == "") && !r.hasVisited(exchange) {
 		r.visited = append(r.visited, exchange)
 	}
+}
+
+func (r *Router) hasVisited(exchange *catalog.Exchange) bool {
+	if len(r.visited) <= maxSearched {
+		return slices.Contains(r.visited, exchange)
+	}
+	if r.seen == nil {
+		r.seen = map[*catalog.Exchange]struct{}{}
+	}
+	for _, visited := range r.visited[len(r.seen):] {
+		r.seen[visited] = struct{}{}
+	}
+	_, seen := r.seen[exchange]
+	return seen
 }

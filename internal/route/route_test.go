@@ -2,6 +2,7 @@ package route
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -121,6 +122,23 @@ func TestACycleOfExchangesReachesEachQueueOnce(t *testing.T) {
 	)
 	for _, name := range []string{"x", "y", "z"} {
 		p.expect(t, name, "", nil, 1, 2)
+	}
+}
+
+func TestALongCycleOfExchangesIsFollowedOnce(t *testing.T) {
+	const length = 3 * maxSearched
+	p := newTopology()
+	for i := range length {
+		p.declare(strconv.Itoa(i), catalog.Fanout, nil)
+	}
+	for i := range length {
+		p.bind(catalog.Binding{Source: strconv.Itoa(i), Exchange: strconv.Itoa((i + 1) % length)}, catalog.Binding{Source: strconv.Itoa(i), Exchange: strconv.Itoa(i / 2)})
+	}
+	p.bind(catalog.Binding{Source: strconv.Itoa(length - 1), Queue: 1})
+	for range 2 {
+		if p.expect(t, "0", "", nil, 1); len(p.router.visited) != length {
+			t.Errorf("%d exchanges were visited, want %d", len(p.router.visited), length)
+		}
 	}
 }
 
