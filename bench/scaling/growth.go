@@ -22,6 +22,7 @@ type growth struct {
 	rows     []row
 	sizes    []int
 	rounds   int
+	warmUp   time.Duration
 	duration time.Duration
 	chart    string
 }
@@ -67,7 +68,7 @@ func (g *growth) measure(ctx context.Context, r row) (curve, error) {
 			var taken sample
 			if err := g.withCluster(ctx, size, true, func(c *rig.Cluster) (err error) {
 				if r.isRate() {
-					taken, err = r.throughput(ctx, c, g.duration)
+					taken, err = r.throughput(ctx, c, g.warmUp, g.duration)
 				} else {
 					taken, err = capacity(ctx, c)
 				}

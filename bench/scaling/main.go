@@ -55,6 +55,8 @@ func newGrowthCommand(b *bench) *cobra.Command {
 			switch {
 			case g.rounds < 1:
 				return errors.New("--rounds must be at least 1")
+			case g.warmUp < 0:
+				return errors.New("--warm-up may not be negative")
 			case g.duration < capPeriod:
 				return fmt.Errorf("--duration must be at least %v", capPeriod)
 			case len(g.sizes) < 2 || g.sizes[0] != 1 || slices.ContainsFunc(g.sizes, func(size int) bool { return size < 1 || queuesPerNode%size != 0 }) ||
@@ -68,8 +70,10 @@ func newGrowthCommand(b *bench) *cobra.Command {
 		},
 	}
 	cmd.Flags().IntSliceVar(&g.sizes, "nodes", []int{1, 2, 4, 8}, "the sizes of cluster")
-	cmd.Flags().IntVar(&g.rounds, "rounds", 3, "measure each rate that has a target this many times, and report the median")
-	cmd.Flags().DurationVar(&g.duration, "duration", 2*time.Second, "time for which a rate is measured")
+	cmd.Flags().IntVar(&g.rounds, "rounds", 5, "measure each rate that has a target this many times, and report the median")
+	// A node's first pass over its journal files costs it far more than later ones, and a capped node takes seconds for it.
+	cmd.Flags().DurationVar(&g.warmUp, "warm-up", 6*time.Second, "time under load before a rate is measured")
+	cmd.Flags().DurationVar(&g.duration, "duration", 4*time.Second, "time for which a rate is measured")
 	cmd.Flags().StringVar(&g.chart, "chart", "", "draw the results in this SVG `file`")
 	return cmd
 }

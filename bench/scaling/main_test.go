@@ -17,6 +17,7 @@ func TestCommandLinesThatAreRefused(t *testing.T) {
 		"--nodes 1,0":         "--nodes takes",
 		"--nodes 1,1":         "--nodes takes",
 		"--rounds 0":          "--rounds must",
+		"--warm-up=-1s":       "--warm-up may not",
 		"--duration 1ms":      "--duration must",
 		"move --backlog=-1":   "--backlog must",
 		"move --factor 3":     "--factor takes",

@@ -13,11 +13,8 @@ import (
 	"github.com/warrenmq/warren/internal/perf"
 )
 
-const (
-	// queuesPerNode divides evenly over every size of cluster.
-	queuesPerNode = 8
-	warmUp        = 6 * time.Second
-)
+// queuesPerNode divides evenly over every size of cluster.
+const queuesPerNode = 8
 
 func queueName(owner, index int) string { return fmt.Sprintf("%s-%d", rig.NodeName(owner), index) }
 
@@ -34,7 +31,7 @@ func (r row) queuesOf(node, size int) (queues []string) {
 }
 
 // throughput loads every node with one pair of clients, and counts them all over the same time.
-func (r row) throughput(ctx context.Context, c *rig.Cluster, duration time.Duration) (result sample, err error) {
+func (r row) throughput(ctx context.Context, c *rig.Cluster, warmUp, duration time.Duration) (result sample, err error) {
 	w, err := perf.Find(r.workload)
 	if err != nil {
 		return result, err
