@@ -2,6 +2,7 @@
 package paged
 
 import (
+	"math/bits"
 	"slices"
 	"sort"
 )
@@ -44,6 +45,9 @@ func (l *List[T]) Put(number int, page []T) {
 	case number == 0 && (len(page) > 0 || len(l.rest) == 0):
 		l.first = page
 	case len(page) > 0:
+		if bits.Len(uint(len(page))) < bits.Len(uint(len(l.rest[number-1]))) {
+			page = slices.Clone(page) // or a few elements would keep a full page's memory
+		}
 		l.rest[number-1] = page
 	case number == 0:
 		l.first, l.rest[0], l.rest = l.rest[0], nil, l.rest[1:]

@@ -53,3 +53,20 @@ func TestListBehavesLikeASortedSlice(t *testing.T) {
 		})
 	})
 }
+
+func TestAPageThatShrinksGivesUpItsMemory(t *testing.T) {
+	for name, shrink := range map[string]func([]int) []int{
+		"at its head": func(page []int) []int { return page[1:] },
+		"at its tail": func(page []int) []int { return page[:len(page)-1] },
+	} {
+		var list List[int]
+		list.Put(0, make([]int, 2*maxPage))
+		full := list.Page(1)
+		for len(list.Page(1)) > 1 {
+			list.Put(1, shrink(list.Page(1)))
+		}
+		if list.Page(1)[0] = 1; slices.Contains(full, 1) || cap(list.Page(1)) > 2 {
+			t.Errorf("%s: one element keeps the array of many", name)
+		}
+	}
+}
