@@ -164,7 +164,7 @@ func (c *Catalog) Zones(nodes []ident.Node) (zones []string) {
 // Queue returns a queue, or nil.
 func (c *Catalog) Queue(id ident.Queue) *Queue { return c.queues[id] }
 
-// Exclusive lists the queues that belong to a connection. It is read-only.
+// Exclusive lists the queues that belong to a connection, by id.
 func (c *Catalog) Exclusive(connection Connection) []ident.Queue {
 	return slices.Sorted(maps.Keys(c.exclusive[connection]))
 }

@@ -118,14 +118,14 @@ func (ch *channel) checkCommit() {
 		committed(struct{}{})
 		return
 	}
-	var lines []*courier.Line
+	lines := map[*courier.Line]struct{}{}
 	for _, s := range tx.settles {
-		if ch.settleDelivery(s.delivery, s.how); s.line != nil && !slices.Contains(lines, s.line) {
-			lines = append(lines, s.line)
+		if ch.settleDelivery(s.delivery, s.how); s.line != nil {
+			lines[s.line] = struct{}{}
 		}
 	}
 	tx.settles, tx.barriers = nil, len(lines)
-	for _, line := range lines {
+	for line := range lines {
 		line.Barrier(func(outcome protocol.Outcome) {
 			tx.failed = tx.failed || outcome != protocol.OK && !line.Deleted()
 			tx.barriers--
