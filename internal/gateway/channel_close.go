@@ -55,7 +55,7 @@ func (ch *channel) release() {
 	}
 	ch.dropContent()
 	ch.farewells++
-	for _, c := range slices.Clone(ch.consumers.all) {
+	for _, c := range slices.Collect(ch.consumers.all) {
 		if c.active {
 			ch.farewells++
 			c.cancel(ch.farewell)

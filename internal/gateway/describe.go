@@ -78,7 +78,7 @@ func (g *Gateway) Counts() Counts {
 
 func (c *connection) consumerCount() (count int) {
 	for _, ch := range c.channels {
-		if count += len(ch.consumers.all); ch.consumers.forReplies != nil {
+		if count += ch.consumers.count; ch.consumers.forReplies != nil {
 			count--
 		}
 	}
@@ -224,7 +224,7 @@ func (ch *channel) describe() management.Channel {
 	d := management.Channel{
 		Name: details.Name, Number: details.Number, Node: details.Node, User: details.User, Vhost: ch.conn.vhost, State: ch.conn.condition(),
 		Connection: management.ConnectionDetails{Name: details.ConnectionName, PeerHost: details.PeerHost, PeerPort: details.PeerPort},
-		Confirm:    ch.confirms.enabled, Transactional: ch.tx != nil, Consumers: len(ch.consumers.all), Prefetch: ch.prefetch, GlobalPrefetch: ch.pool,
+		Confirm:    ch.confirms.enabled, Transactional: ch.tx != nil, Consumers: ch.consumers.count, Prefetch: ch.prefetch, GlobalPrefetch: ch.pool,
 		Stats: management.NewMessageStats(ch.traffic.Read(ch.gateway.loop.Now())),
 	}
 	for delivery := range ch.unacked.All {
@@ -255,7 +255,7 @@ type Consumer struct {
 func (g *Gateway) Consumers(f Filter, queue ident.Queue) (all []Consumer) {
 	for _, conn := range g.picked(f) {
 		for _, ch := range conn.channels {
-			for _, c := range ch.consumers.all {
+			for c := range ch.consumers.all {
 				if record := g.Catalog.Queue(c.queue); c.active && record != nil && !record.IsReply() && (queue == 0 || queue == c.queue) {
 					all = append(all, Consumer{QueueID: c.queue, Subscription: c.subscription.ID(), Consumer: management.Consumer{
 						Tag: c.tag, Queue: management.QueueName{Name: record.Name, Vhost: record.Vhost}, Channel: ch.details(),

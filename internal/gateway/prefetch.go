@@ -23,7 +23,7 @@ func (ch *channel) setPrefetch(m *amqp.BasicQos) *amqp.Error {
 	}
 	if m.Global {
 		ch.pool = int64(m.PrefetchCount)
-		for _, c := range ch.consumers.all {
+		for c := range ch.consumers.all {
 			c.review()
 		}
 	} else {
@@ -111,7 +111,7 @@ func (c *consumer) renew() (size int64) {
 // and is recalled when another queue has messages waiting.
 func (ch *channel) sharePool() {
 	free := ch.pool - ch.pooled
-	for _, c := range ch.consumers.all {
+	for c := range ch.consumers.all {
 		if c.shares() {
 			free -= c.subscription.Credit()
 		}
@@ -120,7 +120,7 @@ func (ch *channel) sharePool() {
 	free = ch.deal(free, wants)
 	free = ch.deal(free, func(c *consumer) bool { return c.shares() && c.room() > 0 })
 	demand := false
-	for _, c := range ch.consumers.all {
+	for c := range ch.consumers.all {
 		demand = demand || wants(c)
 	}
 	if free >= 0 && !demand {
@@ -133,7 +133,7 @@ func (ch *channel) sharePool() {
 		ch.recallTimer.Start(recallPause)
 		return
 	}
-	for _, c := range ch.consumers.all {
+	for c := range ch.consumers.all {
 		if c.shares() && c.subscription.Credit() > 0 && !c.subscription.Recalling() {
 			ch.recalledAt = ch.gateway.loop.Now()
 			c.subscription.Recall()
@@ -144,13 +144,13 @@ func (ch *channel) sharePool() {
 // deal spreads credit evenly over the eligible consumers, who take turns at being first, and returns the rest.
 func (ch *channel) deal(free int64, eligible func(*consumer) bool) int64 {
 	var takers int64
-	for _, c := range ch.consumers.all {
+	for c := range ch.consumers.all {
 		if eligible(c) {
 			takers++
 		}
 	}
 	for ; free > 0 && takers > 0; ch.turn++ {
-		if c := ch.consumers.all[ch.turn%len(ch.consumers.all)]; eligible(c) {
+		if c := ch.consumers.places[ch.turn%len(ch.consumers.places)]; c != nil && eligible(c) {
 			share := min(c.room(), (free+takers-1)/takers)
 			c.subscription.Grant(share, 0, true)
 			free, takers, c.hungry = free-share, takers-1, false

@@ -4,9 +4,11 @@ import "slices"
 
 // A roster is a channel's consumers. Finding, adding or removing one costs the same however many there are.
 type roster struct {
-	// all are in no order, and include those whose cancel is under way.
-	all []*consumer
-	// byTag and forReplies leave those out.
+	// places are in order of subscription, as a queue's turns are: a shared prefetch that went round in
+	// another order would starve some. They are nil where a consumer has gone.
+	places []*consumer
+	count  int
+	// byTag and forReplies leave out those whose cancel is under way.
 	byTag      map[string]*consumer
 	forReplies *consumer
 }
@@ -15,13 +17,22 @@ func (r *roster) add(c *consumer) {
 	if r.byTag == nil {
 		r.byTag = map[string]*consumer{}
 	}
-	c.place, r.all, r.byTag[c.tag] = len(r.all), append(r.all, c), c
-	if c.replyTo != nil {
+	c.place, r.places, r.byTag[c.tag] = len(r.places), append(r.places, c), c
+	if r.count++; c.replyTo != nil {
 		r.forReplies = c
 	}
 }
 
-func (r *roster) has(c *consumer) bool { return c.place < len(r.all) && r.all[c.place] == c }
+func (r *roster) has(c *consumer) bool { return c.place < len(r.places) && r.places[c.place] == c }
+
+// all yields the consumers, of which none may be removed meanwhile.
+func (r *roster) all(yield func(*consumer) bool) {
+	for _, c := range r.places {
+		if c != nil && !yield(c) {
+			return
+		}
+	}
+}
 
 // freeTag lets a new consumer take the place of one that is on its way out.
 func (r *roster) freeTag(c *consumer) {
@@ -38,7 +49,10 @@ func (r *roster) remove(c *consumer) {
 		return
 	}
 	r.freeTag(c)
-	last := len(r.all) - 1
-	r.all[c.place], r.all[last].place = r.all[last], c.place
-	r.all = slices.Delete(r.all, last, last+1)
+	if r.places[c.place], r.count = nil, r.count-1; r.count <= len(r.places)/2 {
+		r.places = slices.Collect(r.all)
+		for place, kept := range r.places {
+			kept.place = place
+		}
+	}
 }
