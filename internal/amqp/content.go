@@ -71,7 +71,8 @@ func (p *Properties) Parse(encoded []byte) *Error {
 		}
 		return r.shortString()
 	}
-	*p = Properties{ContentType: text(hasContentType), ContentEncoding: text(hasContentEncoding)}
+	*p = Properties{}
+	p.ContentType, p.ContentEncoding = text(hasContentType), text(hasContentEncoding)
 	if flags&hasHeaders != 0 {
 		p.Headers = r.longString()
 		if err := p.Headers.Validate(); err != nil {

@@ -65,7 +65,8 @@ type batch struct {
 	data     []byte
 	shared   bool
 	receipts []receipt
-	deadline time.Time
+	// since is when its wait for the owner began.
+	since time.Time
 	// rejected has the places of the messages that the owner did not take, or is unsure of.
 	rejected message.Set
 	unsure   bool
@@ -126,10 +127,10 @@ func (b *batch) note(m message.Message, publisher Publisher, tag uint64) {
 // add returns the batch that it put the message in.
 func (l *Line) add(m message.Message, share bool) *batch {
 	c, s := l.courier, &l.stream
-	deadline := c.loop.Now().Add(c.options.OwnerTimeout)
+	now := c.loop.Now()
 	if n := len(s.batches); n > 0 && !share {
 		if b := s.batches[n-1]; b.number == 0 && !b.shared && b.persistent == m.Persistent() && len(b.data)+len(m) <= maxBatchSize &&
-			deadline.Sub(b.deadline) < CheckInterval {
+			now.Sub(b.since) < CheckInterval {
 			b.data = buffer.Append(b.data, m)
 			return b
 		}
@@ -140,7 +141,7 @@ func (l *Line) add(m message.Message, share bool) *batch {
 	} else {
 		b = &batch{}
 	}
-	*b = batch{persistent: m.Persistent(), data: m, shared: share, receipts: b.receipts, deadline: deadline}
+	*b = batch{persistent: m.Persistent(), data: m, shared: share, receipts: b.receipts, since: now}
 	if !share {
 		b.data = append(buffer.Get(max(s.lastSize, len(m))), m...)
 	}
@@ -200,13 +201,13 @@ func (l *Line) checkBatches() {
 	s, now := &l.stream, l.courier.loop.Now()
 	if s.paused == protocol.DiskLow || s.paused == protocol.DiskBehind && now.Sub(s.pausedAt) >= patience {
 		for _, b := range s.batches {
-			b.deadline = now.Add(l.courier.options.OwnerTimeout)
+			b.since = now
 		}
 		s.hold(s.paused)
 	} else if owner := l.courier.catalog.Member(l.record.Owner); owner != nil && owner.DiskFull && owner.Health == catalog.Running {
 		s.hold(protocol.DiskLow) // the owner may take long to say so, behind large messages
 	}
-	for len(s.batches) > 0 && !now.Before(s.batches[0].deadline) {
+	for len(s.batches) > 0 && now.Sub(s.batches[0].since) >= l.courier.options.OwnerTimeout {
 		l.finishBatch(false)
 	}
 }

@@ -105,6 +105,11 @@ func (s *Set) Add(r Range) {
 
 // Remove takes a range out of the set.
 func (s *Set) Remove(r Range) {
+	if page := s.ranges.Page(0); len(page) > 0 && page[0].First == r.First && r.First < r.End && r.End < page[0].End {
+		page[0].First = r.End
+		s.count -= r.Len()
+		return
+	}
 	for more := r.First < r.End; more; {
 		number, from := s.after(r.First)
 		page := s.ranges.Page(number)
