@@ -115,8 +115,9 @@ func TestMutations(t *testing.T) {
 			{"consensus/leases.go", "h.expiry.After(now) {", "false {"},
 		}},
 	} {
+		broken := overlay(t, m.changes) // also for a rule that -run leaves out, so that none falls behind the code
 		t.Run(m.rule, func(t *testing.T) {
-			output, _ := exec.Command("go", "test", "-overlay", overlay(t, m.changes), "-vet=off", "-run", "TestSeeds", ".", "-seeds", "1000").CombinedOutput()
+			output, _ := exec.Command("go", "test", "-overlay", broken, "-vet=off", "-run", "TestSeeds", ".", "-seeds", "1000").CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+: .*`).Find(output)
 			if caught == nil {
 				t.Fatalf("no seed noticed:\n%s", output)
