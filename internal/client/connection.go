@@ -37,17 +37,20 @@ type Options struct {
 	Name string
 	// Timeout bounds each write and each wait for an answer.
 	Timeout time.Duration
+	// CloseTimeout bounds all of Close. The default is short, for a user who waits for a command to end.
+	CloseTimeout time.Duration
 	// Heartbeat is the longest interval to agree to. It is rounded up to seconds.
 	Heartbeat time.Duration
 }
 
 // Connection is a connection with one channel. It is for one goroutine at a time.
 type Connection struct {
-	socket    net.Conn
-	timeout   time.Duration
-	heartbeat time.Duration
-	frameMax  int
-	server    amqp.Table
+	socket     net.Conn
+	timeout    time.Duration
+	closeLimit time.Duration
+	heartbeat  time.Duration
+	frameMax   int
+	server     amqp.Table
 
 	// caller is the context given to Dial. life ends with it, or with Close or
 	// a Publisher's failure; woken is closed once that has cut short all waits.
@@ -108,7 +111,7 @@ func Dial(ctx context.Context, address *url.URL, options Options) (*Connection, 
 		c.Abort()
 		return nil, fmt.Errorf("cannot connect to %s: %w", target.address, err)
 	}
-	c.timeout = timeout
+	c.timeout, c.closeLimit = timeout, cmp.Or(options.CloseTimeout, closeTimeout)
 	c.startHeartbeats()
 	return c, nil
 }
@@ -184,7 +187,7 @@ func (c *Connection) Close() error {
 	if c.broken.Load() {
 		return errClosed
 	}
-	c.timeout = min(c.timeout, closeTimeout)
+	c.timeout = min(c.timeout, c.closeLimit)
 	if c.caller.Err() != nil {
 		c.timeout = min(c.timeout, hurriedTimeout)
 	}

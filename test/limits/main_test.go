@@ -31,7 +31,7 @@ func dial(t *testing.T, node *harness.Node) (*client.Connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.Dial(t.Context(), address, client.Options{Timeout: patience})
+	return client.Dial(t.Context(), address, client.Options{Timeout: patience, CloseTimeout: patience})
 }
 
 // A load is numbered messages, from one publisher under confirms.
