@@ -34,11 +34,16 @@ func (c *Catalog) distrust(node ident.Node, doubtful []ident.Queue, all bool) {
 	}
 }
 
-// withdrawCopy takes a damaged copy out of the in-sync set, unless it is the owner's, or no other there could take over.
+// MayWithdraw reports whether a node's copy is not the owner's, and another in the in-sync set could take over.
+func (c *Catalog) MayWithdraw(queue *Queue, node ident.Node) bool {
+	return queue.Owner != node && slices.ContainsFunc(queue.InSync, func(other ident.Node) bool { return other != node && c.Member(other).Health.Alive() })
+}
+
+// withdrawCopy takes a damaged copy out of the in-sync set.
 // The new version also stops any proposal that was on its way to add it.
 func (c *Catalog) withdrawCopy(node ident.Node, id ident.Queue) Outcome {
 	queue := c.queues[id]
-	if queue == nil || queue.Owner == node || !slices.ContainsFunc(queue.InSync, func(other ident.Node) bool { return other != node && c.Member(other).Health.Alive() }) {
+	if queue == nil || !c.MayWithdraw(queue, node) {
 		return InUse
 	}
 	c.changeQueue(queue, func(q *Queue) { q.InSync = without(q.InSync, node) })

@@ -13,51 +13,58 @@ import (
 // copyPatience is how long the last copy in sync waits for an absent one that may have its damaged messages.
 const copyPatience = 5 * time.Minute
 
-// damage is what an owner has found unreadable, and has yet to deal with.
+// damage is what is unreadable of a copy. The store reports it once, so it is kept through
+// epochs and boots, until the copy is to be rebuilt or has given the messages up.
 type damage struct {
-	ids   message.Set
-	err   error
-	since time.Time
-	told  bool
+	ids message.Set
+	err error
+	// since is when the last copy in sync began to wait for another.
+	since             time.Time
+	told, withdrawing bool
 }
 
 // Damaged implements store.Observer. A copy makes way for a healthy one, and is rebuilt. The last one gives the messages up.
 func (h *Host) Damaged(id ident.Queue, ids message.Range, err error) {
-	switch record := h.Catalog.Queue(id); {
-	case h.boot == 0 || record == nil:
-	case !h.leads(record):
-		h.withdraw(record, err)
-	default:
+	record := h.Catalog.Queue(id)
+	if record == nil {
+		return
+	}
+	if h.damage[id] == nil {
+		h.damage[id] = &damage{err: err}
+		if !h.leads(record) {
+			h.Log.Error("a queue's copy is damaged; it is rebuilt if another is in sync", "queue", record.Name, "error", err)
+		}
+	}
+	h.damage[id].ids.Add(ids)
+	h.reviewDamage(id)
+}
+
+// reviewDamage leaves the damage to the owner if that is this node, and else takes the copy out of the in-sync set once it can.
+func (h *Host) reviewDamage(id ident.Queue) {
+	switch d, record := h.damage[id], h.Catalog.Queue(id); {
+	case d == nil || record == nil || h.boot == 0:
+	case h.leads(record):
 		if o := h.lead(record); o != nil {
-			if o.damage == nil {
-				o.damage = &damage{err: err, since: h.loop.Now()}
-			}
-			o.damage.ids.Add(ids)
+			o.damage = d
 			o.flush.Schedule()
 		}
+	case !d.withdrawing && h.Catalog.MayWithdraw(record, h.Node):
+		d.withdrawing = true
+		h.Consensus.Insist(catalog.Command{Withdraw: id}, func(outcome catalog.Outcome) {
+			d.withdrawing = false
+			h.answerDamage(id, outcome)
+		})
 	}
 }
 
-// withdraw takes this node's copy, which another node leads or none does, out of the in-sync set.
-func (h *Host) withdraw(record *catalog.Queue, err error) {
-	if h.withdrawing[record.ID] {
-		return
-	}
-	h.Log.Error("a queue's copy is damaged; it is rebuilt if another is in sync", "queue", record.Name, "error", err)
-	h.withdrawing[record.ID] = true
-	h.Consensus.Insist(catalog.Command{Withdraw: record.ID}, func(outcome catalog.Outcome) {
-		if delete(h.withdrawing, record.ID); outcome == catalog.Done {
-			h.distrust(record.ID)
-		}
-	})
-}
-
-// distrust has the next attempt rebuild a copy from nothing.
-func (h *Host) distrust(id ident.Queue) {
+// answerDamage has the next attempt rebuild a copy from nothing, if the catalog has taken it out of the in-sync set.
+func (h *Host) answerDamage(id ident.Queue, outcome catalog.Outcome) {
 	record := h.Catalog.Queue(id)
-	if record == nil || slices.Contains(record.InSync, h.Node) || !h.Store.Has(id) {
+	if outcome != catalog.Done || record == nil || slices.Contains(record.InSync, h.Node) || h.damage[id] == nil {
+		h.reviewDamage(id)
 		return
 	}
+	delete(h.damage, id)
 	h.Store.Copy(id).Distrust()
 	if f := h.followers[id]; f != nil {
 		f.end(protocol.Again)
@@ -72,10 +79,9 @@ func (o *owner) handleDamage() {
 	default:
 		h.Log.Error("a queue's copy is damaged; it makes way for another, and is rebuilt", "queue", o.record.Name, "error", o.damage.err)
 		o.disowning = true
-		h.Consensus.Insist(catalog.Command{Disown: o.claim()}, func(catalog.Outcome) {
+		h.Consensus.Insist(catalog.Command{Disown: o.claim()}, func(outcome catalog.Outcome) {
 			o.disowning = false
-			o.flush.Schedule()
-			h.distrust(o.record.ID)
+			h.answerDamage(o.record.ID, outcome)
 		})
 	}
 }
@@ -83,6 +89,9 @@ func (o *owner) handleDamage() {
 // salvage gives up the damaged messages that no other copy may have. One that has them needs none sent to be in sync again.
 func (o *owner) salvage() {
 	h, d := o.host, o.damage
+	if d.since.IsZero() {
+		d.since = h.loop.Now()
+	}
 	var lost message.Set
 	for _, ids := range d.ids.Ranges() {
 		for live := range o.copy.Live().Within(ids) {
@@ -100,6 +109,7 @@ func (o *owner) salvage() {
 	o.giveUp(&lost, d.err)
 	if d.ids.RemoveAll(&lost); d.ids.Len() == 0 {
 		o.damage = nil
+		delete(h.damage, o.record.ID)
 	} else if !d.told {
 		d.told = true
 		h.Log.Error("messages are damaged; they wait for a copy that is out of sync, and may have them",

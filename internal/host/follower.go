@@ -101,10 +101,11 @@ func (f *follower) receive(t *protocol.Transfer) error {
 	case protocol.Ask:
 		f.send(protocol.Transfer{Kind: protocol.Holding, Position: stored.Log().Base(), Last: stored.Last(), Extent: stored.Extent()})
 	case protocol.Reset:
-		h.Store.Drop(f.queue)
+		h.drop(f.queue)
 	case protocol.SetAside:
 		h.Log.Error("this copy has committed entries that the queue's owner lacks; confirmed messages may be missing from the queue, and the copy is set aside",
 			"queue", h.Catalog.Queue(f.queue).Name, "messages", stored.Live().Len(), "new_id", uint64(h.Store.SetAside(f.queue)))
+		delete(h.damage, f.queue)
 	case protocol.Fill:
 		if !stored.Fill(t.Position, t.First, t.Payload) {
 			f.startOver(stored)

@@ -41,7 +41,7 @@ type Host struct {
 	loop         *loop.Loop
 	begunAt      time.Time
 	offered      map[ident.Queue]ident.Epoch
-	withdrawing  map[ident.Queue]bool
+	damage       map[ident.Queue]*damage
 	lostMessages int
 	// boot is 0 while the node has none, and then nothing is led or deleted.
 	boot                    ident.Boot
@@ -72,7 +72,7 @@ func New(l *loop.Loop, options Options) *Host {
 	h := &Host{
 		Options: options, loop: l, owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{},
 		followers: map[ident.Queue]*follower{}, ownerLinks: map[ident.Node]peer.Link{}, backupLinks: map[ident.Node]peer.Link{},
-		pressed: map[ident.Queue]struct{}{}, offered: map[ident.Queue]ident.Epoch{}, withdrawing: map[ident.Queue]bool{},
+		pressed: map[ident.Queue]struct{}{}, offered: map[ident.Queue]ident.Epoch{}, damage: map[ident.Queue]*damage{},
 	}
 	h.ticker, h.wake = l.NewTimer(h.tick), l.NewTask(h.wakeOwners)
 	h.Store.Start(h)
@@ -84,7 +84,9 @@ func New(l *loop.Loop, options Options) *Host {
 func (h *Host) Begin(boot ident.Boot) {
 	h.boot, h.begunAt = boot, h.loop.Now()
 	clear(h.offered)
-	clear(h.withdrawing)
+	for _, d := range h.damage {
+		d.withdrawing = false // the last boot's commands have ended
+	}
 	h.Store.Reported()
 	for _, id := range h.Store.Queues() {
 		switch {
@@ -202,12 +204,19 @@ func (h *Host) review(id ident.Queue) {
 		f.review()
 	}
 	if record == nil || !slices.Contains(record.Copies, h.Node) {
-		h.Store.Drop(id)
+		h.drop(id)
 	} else if len(record.InSync) == 0 {
 		h.offer(record)
 	} else if h.leads(record) && h.needsCare(record) {
 		h.lead(record)
 	}
+	h.reviewDamage(id)
+}
+
+// drop deletes a copy, and what is known of its damage.
+func (h *Host) drop(id ident.Queue) {
+	h.Store.Drop(id)
+	delete(h.damage, id)
 }
 
 // needsCare reports whether a queue has work for its owner though nobody uses it.

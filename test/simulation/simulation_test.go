@@ -46,12 +46,16 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
-func TestReplay(t *testing.T) {
-	output := io.Discard
+// story is where a world tells what happens in it.
+func story() io.Writer {
 	if testing.Verbose() {
-		output = os.Stdout
+		return os.Stdout
 	}
-	if first, second := simulate(t, *replaySeed, output), simulate(t, *replaySeed, io.Discard); first.trace.Sum64() != second.trace.Sum64() {
+	return io.Discard
+}
+
+func TestReplay(t *testing.T) {
+	if first, second := simulate(t, *replaySeed, story()), simulate(t, *replaySeed, io.Discard); first.trace.Sum64() != second.trace.Sum64() {
 		t.Errorf("seed %d ran differently the second time", *replaySeed)
 	}
 }
@@ -70,6 +74,11 @@ func TestSoak(t *testing.T) {
 
 func simulate(t *testing.T, seed uint64, output io.Writer) *world {
 	t.Helper()
+	return enact(t, seed, output, (*world).play)
+}
+
+func enact(t *testing.T, seed uint64, output io.Writer, play func(*world)) *world {
+	t.Helper()
 	w := newWorld(seed, output)
 	t.Run("", func(t *testing.T) {
 		cryptotest.SetGlobalRandom(t, seed) // Raft draws its election time-outs from crypto/rand
@@ -78,7 +87,7 @@ func simulate(t *testing.T, seed uint64, output io.Writer) *world {
 				w.fail("panic: %v\n%s", cause, debug.Stack())
 			}
 		}()
-		w.play()
+		play(w)
 	})
 	if w.failure != nil {
 		t.Errorf("seed %d: %v", seed, w.failure)

@@ -77,6 +77,7 @@ type machine struct {
 	messages *disk.Memory
 	raft     consensus.MemoryDisk
 	fresh    bool
+	damaged  bool
 
 	power    power
 	paused   bool
@@ -180,8 +181,8 @@ func (m *machine) start() {
 		if a.Key == slog.TimeKey {
 			return slog.Attr{}
 		}
-		if a.Key == slog.LevelKey && a.Value.String() == slog.LevelError.String() {
-			w.After(0, func() { w.fail("%s logged an error, though no disk was damaged", m.name) })
+		if a.Key == slog.LevelKey && a.Value.String() == slog.LevelError.String() && !m.damaged {
+			w.After(0, func() { w.fail("%s logged an error, though its disk is not damaged", m.name) })
 		}
 		return a
 	}}))
