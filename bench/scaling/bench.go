@@ -64,7 +64,7 @@ func (b *bench) withCluster(ctx context.Context, size int, capped bool, use func
 	var adapt func(int, *exec.Cmd)
 	if capped {
 		for index := range size {
-			group, err := newCgroup(fmt.Sprintf("warren-scale-%d-%s", os.Getpid(), rig.NodeName(index)))
+			group, err := newCgroup(fmt.Sprintf("warren-scale-%d-%s-%s", os.Getpid(), filepath.Base(c.Directory), rig.NodeName(index)))
 			if err != nil {
 				return err
 			}

@@ -30,16 +30,15 @@ type growth struct {
 // sample is messages a second or stored bytes, and for a rate the share of a core that the average node used.
 type sample struct{ value, cores float64 }
 
-// curve is a row's median sample at each size. The first size is one node.
+// curve is a row's median sample at each size, and its median gain over one node. The first size is one node.
 type curve struct {
 	row
 	sizes   []int
 	samples []sample
+	gains   []float64
 }
 
-func (c curve) gain(index int) float64 { return c.samples[index].value / c.samples[0].value }
-
-func (c curve) shareOfLinear(index int) float64 { return c.gain(index) / float64(c.sizes[index]) }
+func (c curve) shareOfLinear(index int) float64 { return c.gains[index] / float64(c.sizes[index]) }
 
 func (g *growth) run(ctx context.Context, out io.Writer) error {
 	var curves []curve
@@ -62,30 +61,49 @@ func (g *growth) measure(ctx context.Context, r row) (curve, error) {
 	if !r.isRate() || r.target == 0 {
 		rounds = 1 // the machine's speed decides no verdict here
 	}
-	samples := make([][]sample, len(g.sizes))
+	samples, gains := make([][]sample, len(g.sizes)), make([][]float64, len(g.sizes))
+	gains[0] = []float64{1}
 	for range rounds {
-		for index, size := range g.sizes {
-			var taken sample
-			if err := g.withCluster(ctx, size, true, func(c *rig.Cluster) (err error) {
-				if r.isRate() {
-					taken, err = r.throughput(ctx, c, g.warmUp, g.duration)
-				} else {
-					taken, err = capacity(ctx, c)
-				}
-				return err
-			}); err != nil {
+		for index := 1; index < len(g.sizes); index++ {
+			size := g.sizes[index]
+			lone, taken, err := g.besideOne(ctx, r, size)
+			if err != nil {
 				return curve{}, fmt.Errorf("%s on %s: %w", r.name, nodes(size), err)
 			}
-			rig.Say("%s on %s: %s%s", r.name, nodes(size), r.format(taken), taken.describeCPU(size))
-			samples[index] = append(samples[index], taken)
+			rig.Say("%s on %s: %s%s; beside it on 1 node: %s", r.name, nodes(size), r.format(taken), taken.describeCPU(size), r.format(lone))
+			samples[0], samples[index] = append(samples[0], lone), append(samples[index], taken)
+			gains[index] = append(gains[index], taken.value/lone.value)
 		}
 	}
 	result := curve{row: r, sizes: g.sizes}
-	for _, taken := range samples {
+	for index, taken := range samples {
 		slices.SortFunc(taken, func(a, b sample) int { return cmp.Compare(a.value, b.value) })
+		slices.Sort(gains[index])
 		result.samples = append(result.samples, taken[len(taken)/2])
+		result.gains = append(result.gains, gains[index][(len(gains[index])-1)/2])
 	}
 	return result, nil
+}
+
+// besideOne measures a cluster and a lone node at the same time, since a shared machine's speed drifts by more than a target allows.
+func (g *growth) besideOne(ctx context.Context, r row, size int) (lone, cluster sample, err error) {
+	var taken []sample
+	if err := g.withCluster(ctx, 1, true, func(one *rig.Cluster) error {
+		return g.withCluster(ctx, size, true, func(many *rig.Cluster) (err error) {
+			if r.isRate() {
+				taken, err = r.throughput(ctx, g.warmUp, g.duration, one, many)
+				return err
+			}
+			taken = make([]sample, 2)
+			return together(ctx, 2, func(ctx context.Context, index int) (err error) {
+				taken[index], err = capacity(ctx, []*rig.Cluster{one, many}[index])
+				return err
+			})
+		})
+	}); err != nil {
+		return lone, cluster, err
+	}
+	return taken[0], taken[1], nil
 }
 
 func nodes(count int) string {

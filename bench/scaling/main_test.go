@@ -34,7 +34,7 @@ func TestCommandLinesThatAreRefused(t *testing.T) {
 }
 
 func TestANearMissAtAnySizeIsAMiss(t *testing.T) {
-	curves := []curve{{row: standardRows[0], sizes: []int{1, 2, 4}, samples: []sample{{1000, 0.1}, {1899, 0.1}, {4000, 0.1}}}}
+	curves := []curve{{row: standardRows[0], sizes: []int{1, 2, 4}, samples: []sample{{1000, 0.1}, {1899, 0.1}, {4000, 0.1}}, gains: []float64{1, 1.899, 4}}}
 	if table := formatCurves(curves); !strings.Contains(table, "1,899/s (94%)") || !strings.Contains(table, "95% missed") {
 		t.Error(table)
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,42 +31,30 @@ func (r row) queuesOf(node, size int) (queues []string) {
 	return queues
 }
 
-// throughput loads every node with one pair of clients, and counts them all over the same time.
-func (r row) throughput(ctx context.Context, c *rig.Cluster, warmUp, duration time.Duration) (result sample, err error) {
-	w, err := perf.Find(r.workload)
-	if err != nil {
-		return result, err
-	}
-	size := len(c.Nodes)
-	if err := together(ctx, size, func(ctx context.Context, node int) error {
-		return declare(ctx, c.Nodes[node], r.factor, row{}.queuesOf(node, size)...)
-	}); err != nil {
-		return result, err
-	}
-	if _, err := awaitCopies(ctx, c, size*queuesPerNode, min(r.factor, size)); err != nil {
-		return result, err
-	}
-
+// throughput loads every node with one pair of clients, and counts all clusters over the same time.
+func (r row) throughput(ctx context.Context, warmUp, duration time.Duration, clusters ...*rig.Cluster) ([]sample, error) {
 	ctx, end := context.WithCancelCause(ctx)
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	defer end(nil)
-	var pairs []*pair
-	for index, node := range c.Nodes {
-		p, err := dialPair(ctx, node)
-		if err != nil {
-			return result, err
+	pairs := make([][]*pair, len(clusters))
+	for index, c := range clusters {
+		if err := r.declareQueues(ctx, c); err != nil {
+			return nil, err
 		}
-		defer p.abort()
-		if p.receiver, err = newReceiver(p.in, w, r.queuesOf(index, size)); err != nil {
-			return result, err
+		for number, node := range c.Nodes {
+			p, err := dialPair(ctx, node)
+			if err != nil {
+				return nil, err
+			}
+			defer p.abort()
+			if err := r.equip(p, r.queuesOf(number, len(c.Nodes))); err != nil {
+				return nil, err
+			}
+			pairs[index] = append(pairs[index], p)
 		}
-		if p.sender, err = newSender(p.out, w, r.queuesOf(index, size)); err != nil {
-			return result, err
-		}
-		pairs = append(pairs, p)
 	}
-	for _, p := range pairs {
+	for _, p := range slices.Concat(pairs...) {
 		progress := make(chan struct{}, 1)
 		clients.Go(func() { end(p.saturate(progress)) })
 		clients.Go(func() {
@@ -79,8 +68,39 @@ func (r row) throughput(ctx context.Context, c *rig.Cluster, warmUp, duration ti
 	}
 
 	if err := pause(ctx, warmUp); err != nil {
-		return result, err
+		return nil, err
 	}
+	results := make([]sample, len(clusters))
+	return results, together(ctx, len(clusters), func(ctx context.Context, index int) (err error) {
+		results[index], err = count(ctx, clusters[index], pairs[index], duration)
+		return err
+	})
+}
+
+func (r row) declareQueues(ctx context.Context, c *rig.Cluster) error {
+	size := len(c.Nodes)
+	if err := together(ctx, size, func(ctx context.Context, node int) error {
+		return declare(ctx, c.Nodes[node], r.factor, row{}.queuesOf(node, size)...)
+	}); err != nil {
+		return err
+	}
+	_, err := awaitCopies(ctx, c, size*queuesPerNode, min(r.factor, size))
+	return err
+}
+
+func (r row) equip(p *pair, queues []string) error {
+	w, err := perf.Find(r.workload)
+	if err != nil {
+		return err
+	}
+	if p.receiver, err = newReceiver(p.in, w, queues); err != nil {
+		return err
+	}
+	p.sender, err = newSender(p.out, w, queues)
+	return err
+}
+
+func count(ctx context.Context, c *rig.Cluster, pairs []*pair, duration time.Duration) (result sample, err error) {
 	shares, err := coresUsed(c, func() error {
 		began, before := time.Now(), completed(pairs)
 		err := pause(ctx, duration)
