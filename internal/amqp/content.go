@@ -86,6 +86,9 @@ func (p *Properties) Parse(encoded []byte) *Error {
 	if flags&hasPriority != 0 {
 		p.Priority = r.octet()
 	}
+	if flags&(hasPriority-1) == 0 && len(r.data) == 0 && r.err == nil {
+		return nil // none of the later properties follows
+	}
 	p.CorrelationID, p.ReplyTo = text(hasCorrelationID), text(hasReplyTo)
 	p.Expiration, p.MessageID = text(hasExpiration), text(hasMessageID)
 	if flags&hasTimestamp != 0 {

@@ -16,12 +16,26 @@ type Publish struct {
 
 // Parse sets p from the payload of a basic.publish frame.
 func (p *Publish) Parse(payload []byte) *Error {
-	r := reader{data: payload}
-	r.take(4 + 2)
-	p.Exchange, p.RoutingKey = r.shortString(), r.shortString()
-	bits := r.octet()
-	p.Mandatory, p.Immediate = bits&1 != 0, bits&2 != 0
-	return r.finish(BasicPublishID)
+	// Every message comes through here, and a reader's bookkeeping would take longer than the parsing.
+	const exchangeAt = 4 + 2
+	keyAt := afterShortString(payload, exchangeAt)
+	bitsAt := afterShortString(payload, keyAt)
+	if bitsAt != len(payload)-1 {
+		r := reader{data: payload}
+		r.take(bitsAt + 1)
+		return r.finish(BasicPublishID)
+	}
+	p.Exchange, p.RoutingKey = payload[exchangeAt+1:keyAt:keyAt], payload[keyAt+1:bitsAt:bitsAt]
+	p.Mandatory, p.Immediate = payload[bitsAt]&1 != 0, payload[bitsAt]&2 != 0
+	return nil
+}
+
+// afterShortString is past the data's end if the string is cut short.
+func afterShortString(data []byte, at int) int {
+	if at >= len(data) {
+		return at + 1
+	}
+	return at + 1 + int(data[at])
 }
 
 // ParseAck parses the payload of a basic.ack frame.

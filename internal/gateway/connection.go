@@ -49,6 +49,9 @@ type connection struct {
 	cancelLogin   func()
 
 	user, vhost, mechanism string
+	// vhostRecord is what the catalog had under that name at vhostIndex.
+	vhostRecord *catalog.Vhost
+	vhostIndex  catalog.Index
 	access
 	// direct connections come from the HTTP API.
 	direct bool
@@ -99,8 +102,9 @@ func (c *connection) receive(data []byte) (rest []byte, need int) {
 		c.greet(string(data[:len(amqp.ProtocolHeader)]))
 		data = data[len(amqp.ProtocolHeader):]
 	}
-	for c.state < garbled {
-		if c.ahead = c.paused && len(data) > 0; c.full() {
+	for midMessage := false; c.state < garbled; midMessage = c.last != nil && c.last.expecting != expectMethod {
+		// What is read of a message takes the same room in its buffer, so the bounds are checked between messages.
+		if c.ahead = c.paused && len(data) > 0; !midMessage && c.full() {
 			return data, 0
 		}
 		frame, size, err := amqp.ParseFrame(data, c.frameMax)

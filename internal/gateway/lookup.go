@@ -19,7 +19,13 @@ func generateName(prefix string) string { return prefix + rand.Text() }
 
 func count(n int) uint32 { return uint32(min(n, math.MaxUint32)) }
 
-func (ch *channel) vhost() *catalog.Vhost { return ch.gateway.Catalog.Vhost(ch.conn.vhost) }
+func (ch *channel) vhost() *catalog.Vhost {
+	c, current := ch.conn, ch.gateway.Catalog
+	if c.vhostIndex != current.Index() {
+		c.vhostRecord, c.vhostIndex = current.Vhost(c.vhost), current.Index()
+	}
+	return c.vhostRecord
+}
 
 func (ch *channel) queueText(name string) string {
 	return topology.QueueText(ch.conn.vhost, name)

@@ -119,10 +119,9 @@ func (ch *channel) beginContent(header []byte) *amqp.Error {
 	if err := properties.Parse(encoded); err != nil {
 		return err
 	}
-	envelope := message.Envelope{
-		Exchange: ch.address[:ch.exchangeSize], RoutingKey: ch.address[ch.exchangeSize:],
-		Properties: encoded, Persistent: properties.DeliveryMode == amqp.Persistent,
-	}
+	var envelope message.Envelope // a literal would be built aside, and copied
+	envelope.Exchange, envelope.RoutingKey = ch.address[:ch.exchangeSize], ch.address[ch.exchangeSize:]
+	envelope.Properties, envelope.Persistent = encoded, properties.DeliveryMode == amqp.Persistent
 	if properties.UserID != nil || properties.Expiration != nil || len(properties.Headers) > 0 || len(properties.ReplyTo) == len(catalog.ReplyPrefix) {
 		if err := ch.inspect(properties, &envelope); err != nil {
 			return err

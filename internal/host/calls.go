@@ -82,7 +82,7 @@ func (o *owner) get(call pendingCall) bool {
 	}
 	call.attachment.reply(protocol.Reply{
 		Kind: protocol.Answer, Number: call.number, Count: int64(o.queue.Ready()),
-		First: delivery.ID, Redelivered: delivery.Redelivered, Messages: counted(delivery),
+		First: delivery.ID, Redelivered: delivery.Redelivered, Messages: counted(&delivery),
 	})
 	o.flush.Schedule() // the next message may need its expiry watched
 	return true

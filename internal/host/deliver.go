@@ -37,7 +37,7 @@ func (o *owner) deliver() {
 }
 
 // counted returns the message with its x-delivery-count, if it has come back before.
-func counted(delivery queue.Delivery) message.Message {
+func counted(delivery *queue.Delivery) message.Message {
 	if delivery.Returns == 0 {
 		return delivery.Message
 	}
@@ -61,7 +61,7 @@ func (o *owner) Fits(node ident.Node, m message.Message) bool {
 }
 
 // Deliver implements queue.Output.
-func (o *owner) Deliver(consumer *queue.Consumer, delivery queue.Delivery) {
+func (o *owner) Deliver(consumer *queue.Consumer, delivery *queue.Delivery) {
 	r, m := &o.host.run, counted(delivery)
 	if len(m) >= maxRunSize {
 		o.sendRun()

@@ -15,7 +15,8 @@ type Output interface {
 	// Deliverable reports whether a message may go out now, and Fits whether a node has room for it.
 	Deliverable(message.ID, message.Message) bool
 	Fits(ident.Node, message.Message) bool
-	Deliver(*Consumer, Delivery)
+	// Deliver may not keep the Delivery.
+	Deliver(*Consumer, *Delivery)
 	// Wanted says that a consumer was passed over for lack of credit.
 	Wanted(*Consumer)
 	// ExpiresAt says when the first message will have expired.
@@ -55,7 +56,9 @@ func (q *Queue) Dispatch(now time.Time, out Output) {
 			consumer.Count--
 			consumer.Bytes -= int64(len(m))
 			q.passTurn(consumer)
-			out.Deliver(consumer, q.take(consumer.Node, id, m))
+			q.take(&q.delivery, consumer.Node, id, m)
+			out.Deliver(consumer, &q.delivery)
+			q.delivery.Message = nil
 		}
 	}
 }
@@ -67,7 +70,9 @@ func (q *Queue) Get(node ident.Node, now time.Time, out Output) (Delivery, bool)
 	if !ok || !out.Deliverable(id, m) || !out.Fits(node, m) {
 		return Delivery{}, false
 	}
-	return q.take(node, id, m), true
+	var delivery Delivery
+	q.take(&delivery, node, id, m)
+	return delivery, true
 }
 
 // NextReady returns the first ready message from an id on, and whether it has been delivered before.
@@ -78,13 +83,12 @@ func (q *Queue) NextReady(from message.ID) (id message.ID, redelivered, found bo
 	return 0, false, false
 }
 
-func (q *Queue) take(node ident.Node, id message.ID, m message.Message) Delivery {
+func (q *Queue) take(d *Delivery, node ident.Node, id message.ID, m message.Message) {
 	q.takeReady(id, m)
 	q.heldBy(node).Add(message.One(id))
 	l := q.lane(id.Lane())
-	delivery := Delivery{ID: id, Redelivered: id < l.cursor || m.Redelivered(), Returns: q.returns.Of(id), Message: m}
+	d.ID, d.Redelivered, d.Returns, d.Message = id, id < l.cursor || m.Redelivered(), q.returns.Of(id), m
 	l.cursor = max(l.cursor, id+1)
-	return delivery
 }
 
 // head returns the first message that has not expired. One that finds a

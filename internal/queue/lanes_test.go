@@ -37,7 +37,7 @@ func (o *laneOutput) Read(id message.ID) (message.Message, bool) {
 }
 func (o *laneOutput) Deliverable(message.ID, message.Message) bool { return true }
 func (o *laneOutput) Fits(ident.Node, message.Message) bool        { return true }
-func (o *laneOutput) Deliver(*Consumer, Delivery)                  {}
+func (o *laneOutput) Deliver(*Consumer, *Delivery)                 {}
 func (o *laneOutput) Wanted(*Consumer)                             {}
 func (o *laneOutput) ExpiresAt(at time.Time)                       { o.wakeAt = at }
 
@@ -125,7 +125,7 @@ type crowdedOutput struct {
 }
 
 func (o *crowdedOutput) Fits(node ident.Node, _ message.Message) bool { return node != o.crowded }
-func (o *crowdedOutput) Deliver(c *Consumer, _ Delivery)              { o.went = append(o.went, c.Node) }
+func (o *crowdedOutput) Deliver(c *Consumer, _ *Delivery)             { o.went = append(o.went, c.Node) }
 
 func TestNodeWithoutRoomHoldsUpNoConsumerElsewhere(t *testing.T) {
 	q, out := New(&message.Set{}), &crowdedOutput{laneOutput: newLaneOutput(), crowded: 1}

@@ -150,9 +150,9 @@ func (r *recorder) Deliverable(id message.ID, _ message.Message) bool {
 	return !r.plain.messages[id].unmarked
 }
 
-func (r *recorder) Deliver(c *Consumer, d Delivery) { r.note(deliveredEvent(c.ID, d)) }
-func (r *recorder) Wanted(c *Consumer)              { r.note("wanted by ", c.ID) }
-func (r *recorder) ExpiresAt(at time.Time)          { r.note("expires at ", at.UnixMilli()) }
+func (r *recorder) Deliver(c *Consumer, d *Delivery) { r.note(deliveredEvent(c.ID, *d)) }
+func (r *recorder) Wanted(c *Consumer)               { r.note("wanted by ", c.ID) }
+func (r *recorder) ExpiresAt(at time.Time)           { r.note("expires at ", at.UnixMilli()) }
 
 func (p *plainQueue) trim(now time.Time) {
 	for m := p.head(now); m != nil && p.rules != (Rules{}); m = p.head(now) {

@@ -31,6 +31,9 @@ type Queue struct {
 	// With a byte limit, bytes is the bodies of the ready messages that are not in unmeasured.
 	bytes      int64
 	unmeasured message.Set
+
+	// delivery is scratch: copying one for each message shows in a profile.
+	delivery Delivery
 }
 
 // Dead is messages by the reason of their death.
