@@ -30,7 +30,7 @@ func drawChart(curves []curve) string {
 	highest := widest
 	for _, c := range curves {
 		for index := range sizes {
-			highest = max(highest, math.Ceil(c.gains[index]))
+			highest = max(highest, math.Ceil(c.gain(index)))
 		}
 	}
 	x := func(size float64) float64 { return plotLeft + (size-1)/(widest-1)*(plotRight-plotLeft) }
@@ -51,19 +51,19 @@ func drawChart(curves []curve) string {
 	add(`<text x="%g" y="%g">Linear</text>`, plotLeft+48, plotTop+20)
 
 	// From the top down, so that a label can step aside from the one above it.
-	ranked := slices.SortedStableFunc(slices.Values(curves), func(a, b curve) int { return cmp.Compare(b.gains[last], a.gains[last]) })
+	ranked := slices.SortedStableFunc(slices.Values(curves), func(a, b curve) int { return cmp.Compare(b.gain(last), a.gain(last)) })
 	labelY := 0.0
 	for _, c := range ranked {
 		colour := colours[slices.Index(standardRows, c.row)]
 		var points []string
 		for index, size := range sizes {
-			points = append(points, fmt.Sprintf("%.1f,%.1f", x(float64(size)), y(c.gains[index])))
-			add(`<circle cx="%.1f" cy="%.1f" r="3.5" fill="%s"/>`, x(float64(size)), y(c.gains[index]), colour)
+			points = append(points, fmt.Sprintf("%.1f,%.1f", x(float64(size)), y(c.gain(index))))
+			add(`<circle cx="%.1f" cy="%.1f" r="3.5" fill="%s"/>`, x(float64(size)), y(c.gain(index)), colour)
 		}
 		add(`<polyline points="%s" fill="none" stroke="%s" stroke-width="2"/>`, strings.Join(points, " "), colour)
-		labelY = max(labelY+labelSpacing, y(c.gains[last]))
+		labelY = max(labelY+labelSpacing, y(c.gain(last)))
 		add(`<path d="M%g %.1fh16" stroke="%s" stroke-width="4"/>`, plotRight+12, labelY, colour)
-		add(`<text x="%g" y="%.1f">%.1f× %s</text>`, plotRight+34, labelY+4, c.gains[last], c.label)
+		add(`<text x="%g" y="%.1f">%.1f× %s</text>`, plotRight+34, labelY+4, c.gain(last), c.label)
 	}
 	add(`</svg>`)
 	return svg.String()

@@ -33,9 +33,22 @@ func TestCommandLinesThatAreRefused(t *testing.T) {
 	}
 }
 
+func curveOf(cores, two, four float64) []curve {
+	lone := sample{1000, cores}
+	return []curve{{row: standardRows[0], sizes: []int{1, 2, 4}, trials: [][]trial{{{lone, lone}}, {{sample{two, 0.1}, lone}}, {{sample{four, 0.1}, lone}}}}}
+}
+
+func TestAStarvedLoneNodeProvesNothing(t *testing.T) {
+	for cores, want := range map[float64]string{0.099: "95% met", 0.09: "inconclusive"} {
+		if table := formatCurves(curveOf(cores, 2000, 4000)); !strings.Contains(table, want) {
+			t.Error(table)
+		}
+	}
+}
+
 func TestANearMissAtAnySizeIsAMiss(t *testing.T) {
-	curves := []curve{{row: standardRows[0], sizes: []int{1, 2, 4}, samples: []sample{{1000, 0.1}, {1899, 0.1}, {4000, 0.1}}, gains: []float64{1, 1.899, 4}}}
-	if table := formatCurves(curves); !strings.Contains(table, "1,899/s (94%)") || !strings.Contains(table, "95% missed") {
+	curves := curveOf(0.1, 1899, 4000)
+	if table := formatCurves(curves); !strings.Contains(table, " 94% ") || !strings.Contains(table, "95% missed") {
 		t.Error(table)
 	}
 	if err := xml.Unmarshal([]byte(drawChart(curves)), new(struct{})); err != nil {
