@@ -101,7 +101,8 @@ func (c *connection) overBudget() bool {
 func (c *connection) awaitBudget() {
 	if b := &c.gateway.budget; !c.queued && c.overBudget() {
 		c.queued, b.waiting = true, append(b.waiting, c)
-		if b.favoured == c {
+		// One that interleaves its channels has other messages unfinished, and there may be no room to leave them so.
+		if b.favoured == c && (b.held <= 2*b.limit || c.assembling <= maxShare) {
 			b.favoured = nil
 		}
 		b.timer.Start(0)

@@ -49,9 +49,6 @@ type connection struct {
 	cancelLogin   func()
 
 	user, vhost, mechanism string
-	// vhostRecord is what the catalog had under that name at vhostIndex.
-	vhostRecord *catalog.Vhost
-	vhostIndex  catalog.Index
 	access
 	// direct connections come from the HTTP API.
 	direct bool

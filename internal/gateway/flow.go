@@ -65,9 +65,12 @@ func (c *connection) full() bool {
 }
 
 func (c *connection) outOfCredit() bool {
-	return c.unanswered > maxUnanswered || c.awaitsMemory || c.tracked > maxTracked ||
+	return c.unanswered > maxUnanswered || c.outOfMemory() || c.tracked > maxTracked ||
 		c.gateway.unanswered > min(maxHeld, c.gateway.budget.limit/2) && c.unanswered > 0 && c.gateway.loop.Now().Before(c.heldUntil)
 }
+
+// outOfMemory spares a connection with large messages unfinished, since only their end frees the memory.
+func (c *connection) outOfMemory() bool { return c.awaitsMemory && c.assembling <= maxShare }
 
 // unread reports whether the client has yet to take too much of what it asked for.
 func (c *connection) unread() bool {
@@ -185,7 +188,7 @@ func (c *connection) checkBlocking() {
 	c.unstall()
 	now, reason := c.gateway.loop.Now(), ""
 	switch held := now.Before(c.heldUntil); {
-	case c.awaitsMemory:
+	case c.outOfMemory():
 		reason = "low on memory"
 	case held && c.heldFor == protocol.DiskLow:
 		reason = "low on disk"

@@ -61,7 +61,10 @@ type Gateway struct {
 	unanswered int
 	memoryLow  bool
 	budget     budget
-	properties amqp.Properties // scratch
+	// lastVhost spares each publish a lookup, while the catalog stays at lastVhostAt.
+	lastVhost   *catalog.Vhost
+	lastVhostAt catalog.Index
+	properties  amqp.Properties // scratch
 
 	tally   tally
 	traffic meter.Traffic

@@ -20,11 +20,11 @@ func generateName(prefix string) string { return prefix + rand.Text() }
 func count(n int) uint32 { return uint32(min(n, math.MaxUint32)) }
 
 func (ch *channel) vhost() *catalog.Vhost {
-	c, current := ch.conn, ch.gateway.Catalog
-	if c.vhostIndex != current.Index() {
-		c.vhostRecord, c.vhostIndex = current.Vhost(c.vhost), current.Index()
+	g := ch.gateway
+	if g.lastVhost == nil || g.lastVhost.Name != ch.conn.vhost || g.lastVhostAt != g.Catalog.Index() {
+		g.lastVhost, g.lastVhostAt = g.Catalog.Vhost(ch.conn.vhost), g.Catalog.Index()
 	}
-	return c.vhostRecord
+	return g.lastVhost
 }
 
 func (ch *channel) queueText(name string) string {

@@ -73,6 +73,7 @@ func (h couriers) Closed(node ident.Node) {
 
 func (h couriers) Received(node ident.Node, frame []byte) error {
 	s, request := h.sessions[node], &h.request
+	defer func() { request.Messages = nil }() // or the scratch would keep a large frame alive
 	if err := request.Read(frame); err != nil {
 		return err
 	}

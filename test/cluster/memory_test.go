@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/warrenmq/warren/internal/amqp"
@@ -30,4 +31,18 @@ func TestANodeAboveItsMemoryLimitBlocksOnlyPublishers(t *testing.T) {
 	harness.Equal(t, "body", consumer.ExpectContent(1).Body, "stored")
 	consumer.Send(1, &amqp.BasicAck{DeliveryTag: delivery.DeliveryTag})
 	node.AwaitDepth("jobs", 0, 0)
+}
+
+func TestANodeAboveItsMemoryLimitLetsBegunMessagesEnd(t *testing.T) {
+	t.Parallel()
+	node := harness.NewNode(t, "n1")
+	node.Flags = append(node.Flags, "--memory-limit", "1MB")
+	node.Start()
+	node.AwaitLog("memory is above the limit")
+	publisher := wire.Open(t, node.URL())
+	publisher.OpenChannel(2)
+	wire.Call[*amqp.QueueDeclareOk](publisher, 1, &amqp.QueueDeclare{Queue: "uploads", Durable: true})
+	publisher.Pour(0, wire.Interleaved(2, &amqp.BasicPublish{RoutingKey: "uploads"}, strings.Repeat("x", 1<<20)))
+	node.AwaitDepth("uploads", 2, 0)
+	harness.Equal(t, "reason", wire.Expect[*amqp.ConnectionBlocked](publisher, 0).Reason, "low on memory")
 }

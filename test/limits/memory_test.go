@@ -78,6 +78,26 @@ func TestHundredPublishersOfTheLargestMessages(t *testing.T) {
 	together(t, len(queues), func(worker int) error { return of(worker).consume(t, node, queues[worker]) })
 }
 
+func TestPublishersThatInterleaveLargeMessages(t *testing.T) {
+	const publishers, channels = 32, 3
+	node := startCapped(t)
+	declare(t, node, "", "uploads")
+	frames := wire.Interleaved(channels, &amqp.BasicPublish{RoutingKey: "uploads"}, strings.Repeat("x", 8*mebibyte))
+	for range publishers {
+		connection := wire.Open(t, node.URL())
+		for channel := uint16(2); channel <= channels; channel++ {
+			connection.OpenChannel(channel)
+		}
+		connection.Pour(0, frames)
+	}
+	harness.Check(t, consume(t, node, "uploads", publishers*channels, func(body []byte) error {
+		if len(body) != 8*mebibyte {
+			return fmt.Errorf("a message has %d bytes", len(body))
+		}
+		return nil
+	}))
+}
+
 func TestEndlessTransactions(t *testing.T) {
 	node := startCapped(t)
 	declare(t, node, "", "orders")

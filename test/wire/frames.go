@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/warrenmq/warren/internal/amqp"
 )
@@ -27,6 +28,20 @@ func Header(channel uint16, bodySize uint64, properties amqp.Properties) []byte 
 // Body encodes one body frame of any size.
 func Body(channel uint16, body string) []byte {
 	return amqp.AppendFrame(nil, amqp.FrameBody, channel, []byte(body))
+}
+
+// Interleaved is a persistent message on each channel from 1 on, whose frames take turns.
+func Interleaved(channels uint16, method *amqp.BasicPublish, body string) (frames []byte) {
+	for channel := uint16(1); channel <= channels; channel++ {
+		frames = append(frames, Method(channel, method)...)
+		frames = append(frames, Header(channel, uint64(len(body)), amqp.Properties{DeliveryMode: amqp.Persistent})...)
+	}
+	for piece := range slices.Chunk([]byte(body), FrameMax-amqp.FrameOverhead) {
+		for channel := uint16(1); channel <= channels; channel++ {
+			frames = append(frames, Body(channel, string(piece))...)
+		}
+	}
+	return frames
 }
 
 // NestedTable returns a table of that many levels, itself included.
