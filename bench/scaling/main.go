@@ -70,7 +70,7 @@ func newGrowthCommand(b *bench) *cobra.Command {
 		},
 	}
 	cmd.Flags().IntSliceVar(&g.sizes, "nodes", []int{1, 2, 4, 8}, "the sizes of cluster")
-	cmd.Flags().IntVar(&g.rounds, "rounds", 5, "measure each rate that has a target this many times, and report the median")
+	cmd.Flags().IntVar(&g.rounds, "rounds", 15, "measure each rate that has a target this many times, and report the median")
 	// A node's first pass over its journal files costs it far more than later ones, and a capped node takes seconds for it.
 	cmd.Flags().DurationVar(&g.warmUp, "warm-up", 6*time.Second, "time under load before a rate is measured")
 	cmd.Flags().DurationVar(&g.duration, "duration", 4*time.Second, "time for which a rate is measured")
