@@ -97,20 +97,30 @@ func Loopback(l *loop.Loop, self ident.Node, outbound, inbound Handler) {
 	outbound.Opened(self, toInbound)
 }
 
+// maxPiece is the size from which a loopback's pieces stop doubling.
+const maxPiece = 256 << 10
+
 type loopback struct {
-	self          ident.Node
-	receiver      Handler
-	pending       []byte
-	closed        bool
-	drain, reopen *loop.Task
+	self     ident.Node
+	receiver Handler
+	// pending is whole frames in pieces, since growing one buffer would copy a turn's frames again and again.
+	pending, spare [][]byte
+	backlog        int
+	closed         bool
+	drain, reopen  *loop.Task
 }
 
 func (l *loopback) Send(head, tail []byte) {
-	l.pending = appendFrame(buffer.Grow(l.pending, lengthSize+len(head)+len(tail)), head, tail)
+	size := lengthSize + len(head) + len(tail)
+	if last := len(l.pending) - 1; last < 0 || cap(l.pending[last])-len(l.pending[last]) < size {
+		l.pending = append(l.pending, buffer.Get(max(size, min(l.backlog, maxPiece))))
+	}
+	piece := &l.pending[len(l.pending)-1]
+	*piece, l.backlog = appendFrame(*piece, head, tail), l.backlog+size
 	l.drain.Schedule()
 }
 
-func (l *loopback) Backlog() int { return len(l.pending) }
+func (l *loopback) Backlog() int { return l.backlog }
 
 func (l *loopback) Close() {
 	if !l.closed {
@@ -119,14 +129,18 @@ func (l *loopback) Close() {
 }
 
 func (l *loopback) deliver() {
-	frames := l.pending
-	l.pending = nil
-	for rest := frames; len(rest) > 0 && !l.closed; {
-		size := frameSize(rest)
-		if err := l.receiver.Received(l.self, rest[lengthSize:size]); err != nil {
-			panic("peer: a node cannot read its own frame: " + err.Error())
+	pieces := l.pending
+	l.pending, l.backlog = l.spare, 0
+	for _, piece := range pieces {
+		for rest := piece; len(rest) > 0 && !l.closed; {
+			size := frameSize(rest)
+			if err := l.receiver.Received(l.self, rest[lengthSize:size]); err != nil {
+				panic("peer: a node cannot read its own frame: " + err.Error())
+			}
+			rest = rest[size:]
 		}
-		rest = rest[size:]
+		buffer.Put(piece)
 	}
-	buffer.Put(frames)
+	clear(pieces)
+	l.spare = pieces[:0]
 }
