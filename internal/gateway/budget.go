@@ -31,6 +31,9 @@ type budget struct {
 	// waiting connections are stopped for the budget's sake, in order.
 	waiting  []*connection
 	favoured *connection
+	// finished counts the large messages of the favoured connection since favouredAt.
+	finished   int
+	favouredAt time.Time
 	// newestNext alternates the favour between the line's two ends, so that a crowd of silent clients holds up no newcomer for long.
 	newestNext bool
 	timer      *loop.Timer
@@ -137,8 +140,11 @@ func (g *Gateway) shareBudget() {
 func (g *Gateway) passFavour() {
 	b := &g.budget
 	if c := b.favoured; c != nil && c.state <= running && c.partial+c.assembling > 0 {
-		// A slow client loses its turn only if there is room to leave its message unfinished.
-		if g.loop.Now().Sub(c.heardAt) <= 2*budgetTick || b.held > 2*b.limit && c.charge > maxShare {
+		// A client that is slow, or has had its message, loses its turn only if there is room to leave the rest unfinished.
+		switch crowded := b.held > 2*b.limit && c.charge > maxShare; {
+		case crowded && c.overstays():
+			c.evict("unfinished")
+		case crowded, b.finished == 0 && g.loop.Now().Sub(c.heardAt) <= 2*budgetTick:
 			return
 		}
 	}
@@ -151,10 +157,17 @@ func (g *Gateway) passFavour() {
 	}
 	for _, c := range line {
 		if !c.stalledAt.IsZero() && c.unanswered == 0 && c.partial+c.assembling > 0 {
-			b.favoured, b.newestNext = c, !b.newestNext
+			b.favoured, b.finished, b.favouredAt, b.newestNext = c, 0, g.loop.Now(), !b.newestNext
 			return
 		}
 	}
+}
+
+// overstays reports whether the favoured connection keeps others waiting by beginning messages before its last ones end.
+func (c *connection) overstays() bool {
+	b := &c.gateway.budget
+	return c.assembling > maxShare && b.finished > len(c.channels) && c.gateway.loop.Now().Sub(b.favouredAt) > silentPatience &&
+		slices.ContainsFunc(b.waiting, func(other *connection) bool { return other != c && other.stalledFor() > silentPatience })
 }
 
 // evictSilent closes the connections that have stopped in the middle of a frame or a message by themselves.
@@ -165,18 +178,18 @@ func (g *Gateway) evictSilent() {
 		if progress := c.writer.Progress(); progress != c.progress {
 			c.progress, c.readAt = progress, now
 		}
-		var what string
 		switch {
 		case input && c.stalledAt.IsZero() && c.partial+c.assembling > minShare && now.Sub(c.heardAt) > silentPatience:
-			what = "unfinished"
+			c.evict("unfinished")
 		case output && c.bulk > 0 && now.Sub(c.readAt) > silentPatience:
-			what = "unread"
-		default:
-			continue
+			c.evict("unread")
 		}
-		c.fail(amqp.Errorf(amqp.ResourceError, "the node is short of memory, and this connection has left a message %s for %v", what, silentPatience), 0)
-		c.close()
 	}
+}
+
+func (c *connection) evict(what string) {
+	c.fail(amqp.Errorf(amqp.ResourceError, "the node is short of memory, and this connection has left a message %s for %v", what, silentPatience), 0)
+	c.close()
 }
 
 // tight reports whether so much output awaits slow clients that consumers should get little at a time.

@@ -48,8 +48,8 @@ type flow struct {
 
 	blockCheck *loop.Timer
 	blocked    bool
-	// awaitsMemory is set by a publish while the node is low on it.
-	awaitsMemory bool
+	// publishedLow counts the publishes since the node became low on memory.
+	publishedLow int
 	heldUntil    time.Time
 	heldFor      protocol.Outcome
 
@@ -69,8 +69,10 @@ func (c *connection) outOfCredit() bool {
 		c.gateway.unanswered > min(maxHeld, c.gateway.budget.limit/2) && c.unanswered > 0 && c.gateway.loop.Now().Before(c.heldUntil)
 }
 
-// outOfMemory spares a connection with large messages unfinished, since only their end frees the memory.
-func (c *connection) outOfMemory() bool { return c.awaitsMemory && c.assembling <= maxShare }
+// outOfMemory lets each channel end a large message that it has begun, since only that frees the memory.
+func (c *connection) outOfMemory() bool {
+	return c.publishedLow > 0 && (c.assembling <= maxShare || c.publishedLow >= len(c.channels))
+}
 
 // unread reports whether the client has yet to take too much of what it asked for.
 func (c *connection) unread() bool {
@@ -96,6 +98,13 @@ func (c *connection) stall() bool {
 	c.watchBlocking()
 	c.awaitBudget()
 	return true
+}
+
+func (c *connection) stalledFor() time.Duration {
+	if c.stalledAt.IsZero() {
+		return 0
+	}
+	return c.gateway.loop.Now().Sub(c.stalledAt)
 }
 
 func (c *connection) unstall() {
@@ -164,7 +173,9 @@ func (c *connection) written() {
 func (g *Gateway) SetMemoryLow(low bool) {
 	g.memoryLow = low
 	for c := range g.connections {
-		c.awaitsMemory = c.awaitsMemory && low
+		if !low {
+			c.publishedLow = 0
+		}
 		c.unstall()
 	}
 }
@@ -187,6 +198,10 @@ func (c *connection) watchBlocking() {
 func (c *connection) checkBlocking() {
 	c.unstall()
 	now, reason := c.gateway.loop.Now(), ""
+	if b := &c.gateway.budget; c.outOfMemory() && c.assembling > maxShare && b.held > b.limit && c.stalledFor() > silentPatience {
+		c.evict("unfinished") // what it holds may be why the memory stays low
+		return
+	}
 	switch held := now.Before(c.heldUntil); {
 	case c.outOfMemory():
 		reason = "low on memory"
@@ -194,9 +209,9 @@ func (c *connection) checkBlocking() {
 		reason = "low on disk"
 	case held:
 		reason = "a queue's disk is behind"
-	case !c.stalledAt.IsZero() && now.Sub(c.stalledAt) >= blockAfter && c.queued:
+	case c.stalledFor() >= blockAfter && c.queued:
 		reason = "low on memory"
-	case !c.stalledAt.IsZero() && now.Sub(c.stalledAt) >= blockAfter && !c.unread():
+	case c.stalledFor() >= blockAfter && !c.unread():
 		reason = "waiting for a queue's owner"
 	}
 	if blocked := reason != ""; blocked != c.blocked {

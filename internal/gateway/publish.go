@@ -197,9 +197,14 @@ func (ch *channel) publish(m message.Message) *amqp.Error {
 
 // track counts a message as sent to some queues, and returns its tag if it needs one.
 func (ch *channel) track(m message.Message, queues int) uint64 {
-	ch.conn.awaitsMemory = ch.gateway.memoryLow
+	if ch.gateway.memoryLow {
+		ch.conn.publishedLow++
+	}
 	if ch.unanswered += queues; len(m) > maxShare {
 		ch.conn.largest = len(m)
+		if b := &ch.gateway.budget; b.favoured == ch.conn {
+			b.finished++
+		}
 	}
 	ch.conn.countUnanswered(queues * (len(m) + messageCost))
 	if !ch.confirms.enabled && !ch.mandatory {

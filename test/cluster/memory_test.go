@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/test/harness"
@@ -45,4 +46,37 @@ func TestANodeAboveItsMemoryLimitLetsBegunMessagesEnd(t *testing.T) {
 	publisher.Pour(0, wire.Interleaved(2, &amqp.BasicPublish{RoutingKey: "uploads"}, strings.Repeat("x", 1<<20)))
 	node.AwaitDepth("uploads", 2, 0)
 	harness.Equal(t, "reason", wire.Expect[*amqp.ConnectionBlocked](publisher, 0).Reason, "low on memory")
+}
+
+// neverFinishing leaves 36 MiB of one channel's message unfinished, and publishes on another for as long as it can.
+func neverFinishing(t *testing.T, memoryLimit string) (*harness.Node, *wire.Connection) {
+	t.Helper()
+	node := harness.NewNode(t, "n1")
+	node.Flags = append(node.Flags, "--memory-limit", memoryLimit, "--max-message-size", "64MiB")
+	node.Start()
+	c, publish := wire.Open(t, node.URL()), &amqp.BasicPublish{RoutingKey: "nowhere"}
+	c.OpenChannel(2)
+	c.Write(wire.Method(2, publish), wire.Header(2, 37<<20, amqp.Properties{}))
+	piece := wire.Body(2, strings.Repeat("x", 64<<10))
+	for range 36 << 20 / (64 << 10) {
+		c.Write(piece)
+	}
+	c.PourAndRepeat(20*time.Millisecond, nil, wire.Interleaved(1, publish, strings.Repeat("x", 300<<10)))
+	return node, c
+}
+
+func TestAConnectionThatNeverFinishesIsStoppedByTheMemoryLimit(t *testing.T) {
+	t.Parallel()
+	node, c := neverFinishing(t, "1MB")
+	harness.Equal(t, "reason", wire.Expect[*amqp.ConnectionBlocked](c, 0).Reason, "low on memory")
+	node.AwaitLog("short of memory", "unfinished")
+}
+
+func TestAConnectionThatNeverFinishesDoesNotStarveOthers(t *testing.T) {
+	t.Parallel()
+	node, _ := neverFinishing(t, "128MiB")
+	other := wire.Open(t, node.URL())
+	wire.Call[*amqp.QueueDeclareOk](other, 1, &amqp.QueueDeclare{Queue: "uploads", Durable: true})
+	other.Pour(0, wire.Interleaved(1, &amqp.BasicPublish{RoutingKey: "uploads"}, strings.Repeat("x", 4<<20)))
+	node.AwaitDepth("uploads", 1, 0)
 }

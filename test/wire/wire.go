@@ -53,10 +53,15 @@ func (c *Connection) Write(pieces ...[]byte) {
 
 // Pour writes in the background, however slowly the broker reads. Heartbeats follow, unless their interval is 0.
 func (c *Connection) Pour(heartbeat time.Duration, data []byte) {
+	c.PourAndRepeat(heartbeat, data, amqp.AppendHeartbeat(nil))
+}
+
+// PourAndRepeat is Pour with other frames in place of the heartbeats.
+func (c *Connection) PourAndRepeat(interval time.Duration, data, repeated []byte) {
 	harness.Check(c.t, c.socket.SetWriteDeadline(time.Time{}))
 	go func() {
-		for _, err := c.socket.Write(data); err == nil && heartbeat > 0; _, err = c.socket.Write(amqp.AppendHeartbeat(nil)) {
-			time.Sleep(heartbeat)
+		for _, err := c.socket.Write(data); err == nil && interval > 0; _, err = c.socket.Write(repeated) {
+			time.Sleep(interval)
 		}
 	}()
 }
