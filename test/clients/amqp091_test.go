@@ -18,9 +18,15 @@ const amqp091 = "github.com/rabbitmq/amqp091-go"
 // needRabbitmqctl raise a memory alarm with it.
 var needRabbitmqctl = []string{"TestConnection_Close_WhenMemoryAlarmIsActive"}
 
+// The client's Channel.call looks up where its answer will come only after it has written the request. If the channel is
+// closed and recovered in between, the call misses its error, or takes the recovery's open-ok. To keep that gap shut, the
+// node does not preempt the thread that woke it, and the client runs one goroutine at a time.
+var unhurried = []string{"chrt", "--batch", "0"}
+
 func TestAMQP091GoOnOneNode(t *testing.T) {
 	harness.Isolate(t, func() string { return compileIntegrationTests(t) }, func(binary string) {
 		node := onStandardPorts(harness.NewNode(t, "n1"))
+		node.Wrapper = unhurried
 		node.Start()
 		runIntegrationTests(t, node, binary)
 	})
@@ -30,6 +36,7 @@ func TestAMQP091GoAtFactorTwo(t *testing.T) {
 	harness.Isolate(t, func() string { return compileIntegrationTests(t) }, func(binary string) {
 		cluster := harness.NewCluster(t, 3, "--default-replication-factor", "2")
 		node := onStandardPorts(cluster.Nodes[0])
+		node.Wrapper = unhurried
 		cluster.Start()
 		runIntegrationTests(t, node, binary)
 	})
@@ -57,7 +64,7 @@ func runIntegrationTests(t *testing.T, node *harness.Node, binary string) {
 		t.Fatal("no test is left to run")
 	}
 
-	output := run(t, node, binary, "-test.v", "-test.run", "^("+strings.Join(names, "|")+")$")
+	output := run(t, node, "env", "GOMAXPROCS=1", binary, "-test.v", "-test.run", "^("+strings.Join(names, "|")+")$")
 	// The exit status says nothing of a test that skipped itself.
 	for _, name := range names {
 		if !strings.Contains(output, "--- PASS: "+name+" (") {
