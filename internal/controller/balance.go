@@ -17,12 +17,30 @@ const (
 	maxHandovers = 128
 	// restPerQueue spaces the searches that find nothing, so that their share of the time is the same at any size.
 	restPerQueue = 100 * time.Microsecond
+	// Other queues that come and go tip the balance to and fro. So a queue changes hands for its sake
+	// at most maxRehandings times in a period, which a change of the members also ends.
+	maxRehandings = 2
+	balancePeriod = 10 * time.Minute
 )
 
 // balancing is when to look for owners to change.
 type balancing struct {
 	due       bool
 	notBefore time.Time
+	periodEnd time.Time
+	// firstEpochs has the epoch that each queue had when it was first asked to change hands in this period.
+	firstEpochs map[ident.Queue]ident.Epoch
+}
+
+// permits reports whether a queue may change hands once more. It counts epochs, since a proposal may be lost.
+func (b *balancing) permits(queue *catalog.Queue, now time.Time) bool {
+	if !now.Before(b.periodEnd) {
+		b.periodEnd, b.firstEpochs = now.Add(balancePeriod), map[ident.Queue]ident.Epoch{}
+	}
+	if _, asked := b.firstEpochs[queue.ID]; !asked {
+		b.firstEpochs[queue.ID] = queue.Epoch
+	}
+	return queue.Epoch < b.firstEpochs[queue.ID]+maxRehandings
 }
 
 // balanceOwners evens out the owners among the in-sync copies, which moves no data.
@@ -50,7 +68,11 @@ func (p *plan) balanceOwners() {
 				best = c
 			}
 		}
-		if best.Owned+1 < byNode[queue.Owner].Owned {
+		switch {
+		case best.Owned+1 >= byNode[queue.Owner].Owned:
+		case !p.balance.permits(queue, p.loop.Now()):
+			p.balance.due = true
+		default:
 			p.handOver(queue, best)
 			p.commands = append(p.commands, catalog.Command{Appoint: &catalog.Change{Queue: queue.ID, Version: queue.Version, Nodes: []ident.Node{best.Node}}})
 		}

@@ -31,7 +31,7 @@ func (c *Controller) Update(changes *catalog.Changes) {
 		if s := c.spells[member.ID]; s.boot != member.Boot || s.health != member.Health {
 			c.spells[member.ID] = spell{member.Boot, member.Health, c.loop.Now()}
 		}
-		c.surveyDue = true
+		c.surveyDue, c.balance.periodEnd = true, time.Time{}
 	}
 	c.balance.due = c.balance.due || len(changes.Members)+len(changes.Queues) > 0
 	for _, change := range changes.Queues {
