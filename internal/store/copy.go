@@ -150,7 +150,7 @@ func (c *Copy) Append(entry *replica.Entry, final replica.Index) {
 	if entry.Safe || final < entry.Index || len(c.pending) > 0 ||
 		slices.ContainsFunc(entry.Subjects.Ranges(), c.journaled.Overlaps) {
 		s.head = entry.AppendHead(wire.AppendUint(s.begin(c.queue), final))
-		file = c.record(recordEntry, s.head, entry.Messages)
+		file = c.dependOn(s.journal.appendEntry(s.head, entry.Messages))
 		c.unsyncedFrom(entry.Index)
 	}
 	c.accept(entry, final, file)
@@ -190,7 +190,10 @@ func (c *Copy) Finalize(final replica.Index) {
 }
 
 func (c *Copy) record(kind recordKind, head, payload []byte) (file uint64) {
-	file = c.store.journal.append(kind, head, payload)
+	return c.dependOn(c.store.journal.append(kind, head, payload))
+}
+
+func (c *Copy) dependOn(file uint64) uint64 {
 	if c.since == 0 {
 		c.since = file
 	}

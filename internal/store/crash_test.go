@@ -21,6 +21,8 @@ type workload struct {
 	model  model
 	random *rand.Rand
 	epoch  ident.Epoch
+	// last is the messages of the last publish, which the next queues may get too.
+	last []message.Message
 }
 
 func (w *workload) pickQueue() (ident.Queue, *modelQueue) {
@@ -77,14 +79,19 @@ func (w *workload) step() {
 func (w *workload) fillPublish(entry *replica.Entry, queue ident.Queue, q *modelQueue) {
 	first := w.store.Copy(queue).NextID(message.Lane(w.random.IntN(4) / 3))
 	entry.Kind, entry.Safe = replica.Publish, w.random.IntN(4) > 0
-	entry.IDs = message.Range{First: first, End: first + 1 + message.ID(w.random.IntN(4))}
-	for id := first; id < entry.IDs.End; id++ {
-		padding := w.random.IntN(150)
-		if w.random.IntN(200) == 0 {
-			padding = int(tinySizes.JournalFile) + 100
+	if w.last == nil || w.random.IntN(3) > 0 {
+		w.last = make([]message.Message, 1+w.random.IntN(4))
+		for i := range w.last {
+			padding := w.random.IntN(150)
+			if w.random.IntN(200) == 0 {
+				padding = int(tinySizes.JournalFile) + 100
+			}
+			w.last[i] = content(queue, first+message.ID(i), w.epoch, padding)
 		}
-		held := &modelMessage{content: content(queue, id, w.epoch, padding), safe: entry.Safe || q.replicated, published: entry.Index}
-		q.messages[id], entry.Messages = held, append(entry.Messages, held.content...)
+	}
+	entry.IDs, entry.Messages = message.Range{First: first, End: first + message.ID(len(w.last))}, slices.Concat(w.last...)
+	for i, m := range w.last {
+		q.messages[first+message.ID(i)] = &modelMessage{content: m, safe: entry.Safe || q.replicated, published: entry.Index}
 	}
 }
 
@@ -114,6 +121,9 @@ func TestPowerCutAtEveryChange(t *testing.T) {
 				current := directory
 				current.BeforeChange = func(operation, name string) error {
 					cuts[operation+" "+name[:min(len(name), 7)]]++
+					if w.rig != nil && w.store.journal.spared > 0 {
+						cuts["a repeat"]++
+					}
 					when := fmt.Sprintf("epoch %d, before %s of %s", w.epoch, operation, name)
 					recovered, err := recoverRig(t, seed, current.PowerCut(w.random), w.epoch == 1)
 					if err != nil {
@@ -136,7 +146,7 @@ func TestPowerCutAtEveryChange(t *testing.T) {
 					directory = current.PowerCut(w.random)
 				}
 			}
-			for _, kind := range []string{"write journal", "sync journal", "rename journal", "write segment", "sync segment", "remove segment", "sync ."} {
+			for _, kind := range []string{"write journal", "sync journal", "rename journal", "write segment", "sync segment", "remove segment", "sync .", "a repeat"} {
 				if cuts[kind] == 0 {
 					t.Errorf("the workload never reached %q: %v", kind, cuts)
 				}

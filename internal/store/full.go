@@ -29,7 +29,7 @@ func (s *Store) OutOfRoom() bool { return s.journal.failing && s.diskFree < s.op
 // gatherTime is the least time between batches in the last file. It grows as that fills.
 func (j *journal) gatherTime() time.Duration {
 	size := j.store.options.JournalFile
-	return maxGatherTime * time.Duration(min(j.batches[0].offset, size)) / time.Duration(size)
+	return maxGatherTime * time.Duration(min(j.batches[0].offset+j.spared, size)) / time.Duration(size)
 }
 
 // canCarryOldest reports whether the newest file has room for all that is needed of the oldest.
@@ -37,7 +37,7 @@ func (s *Store) canCarryOldest() bool {
 	const recordOverhead = 1 + 3*wire.MaxUintSize
 	j, options := s.journal, &s.options
 	// Some is left for the batches that come first, and for padding.
-	room := int(options.JournalFile-options.JournalFile/128-4*options.Alignment-j.end) - s.checkpointBytes
+	room := int(options.JournalFile-options.JournalFile/128-4*options.Alignment-j.end-j.spared) - s.checkpointBytes
 	for _, c := range s.holders(j.oldest) {
 		room -= c.pendingBytes
 		for _, l := range c.lanes {

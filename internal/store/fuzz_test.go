@@ -37,7 +37,12 @@ func FuzzJournal(f *testing.F) {
 	carried := appendRecord(appendRecord(nil, recordCarried, []byte{1, 0}, two), recordCheckpoint, c.appendState([]byte{1}), nil)
 	c.lanes[0].segments = []*segment{{number: 1, ids: ids, length: int64(len(stored)), stored: 2}}
 	c.pending = []pendingEntry{{Entry: replica.Entry{Position: at(2), Kind: replica.Settle, Subjects: live}}}
+	repeat := func(start, size int) []byte {
+		again := replica.Entry{Position: at(1), Kind: replica.Publish, IDs: ids}
+		return appendRecord(slices.Clone(publish), recordRepeat, wire.AppendUint(nil, start, size), again.AppendHead([]byte{2, 1}))
+	}
 	for _, records := range [][]byte{
+		repeat(len(publish)-len(two), len(two)),
 		slices.Concat(entry(replica.Entry{Position: at(2), Kind: replica.Die, Subjects: live}), short(recordFinal, 1, 2)),
 		slices.Concat(short(recordDistrust, 1), short(recordMove, 1, 2), short(recordDrop, 1), short(recordFlushed, 0)),
 		slices.Concat(carried, short(recordRetire, 0, 2)),
@@ -45,6 +50,8 @@ func FuzzJournal(f *testing.F) {
 		appendRecord(appendRecord(nil, recordFill, []byte{2, 1, 1, 0}, two), recordInstall, c.AppendImage([]byte{2}), nil),
 		short(recordSealed, 0),
 		// Malformed records, which must not be applied.
+		repeat(len(publish), 1000),
+		repeat(1000, 1),
 		entry(replica.Entry{Position: at(1), Kind: replica.Die, Reason: message.ReasonCount}),
 		entry(replica.Entry{Position: at(1), Kind: replica.Publish, IDs: ids, More: []message.Range{ids}}),
 	} {

@@ -10,8 +10,8 @@ import (
 	"github.com/warrenmq/warren/internal/wire"
 )
 
-// recordKind is the first byte of a journal record. Every record goes on with
-// its length and a queue's id, which is 0 where it concerns none.
+// recordKind is the first byte of a journal record. Every record goes on with its
+// length and then, but for a repeat, a queue's id, which is 0 where it concerns none.
 type recordKind uint8
 
 const (
@@ -27,6 +27,7 @@ const (
 	recordFill       recordKind = 10 // the owner's base, the first id, then messages from the owner
 	recordInstall    recordKind = 11 // the owner's image
 	recordDistrust   recordKind = 12
+	recordRepeat     recordKind = 13 // the start and size of messages among the batch's records, then a recordEntry without them
 )
 
 // maxBatchSize splits a long wait for the disk into writes whose buffers are pooled.
@@ -65,21 +66,30 @@ type journal struct {
 	unsynced       int
 	lastSize       int
 	unused         *batch
+	sightings      sightings
+	// spared is what repeats have saved in the newest file. It counts as written,
+	// so that no file stands for more than its size when it is recovered or retired.
+	spared int64
 	// failing is set while the disk has no room for a write. With rolling, the next batch begins a file.
 	failing, rolling bool
 }
 
 // append adds a record, and returns the file that will hold it.
 func (j *journal) append(kind recordKind, head, payload []byte) uint64 {
-	size := 1 + wire.MaxUintSize + len(head) + len(payload)
-	b := j.batchFor(size)
+	return j.appendTo(j.batchFor(recordSize(head, payload)), kind, head, payload)
+}
+
+func (j *journal) appendTo(b *batch, kind recordKind, head, payload []byte) uint64 {
 	before := len(b.data)
-	b.data = appendRecord(buffer.Grow(b.data, size), kind, head, payload)
+	b.data = appendRecord(buffer.Grow(b.data, recordSize(head, payload)), kind, head, payload)
 	j.unsynced += len(b.data) - before
 	j.end = b.offset + int64(len(b.data))
 	j.flush.Schedule()
 	return b.file
 }
+
+// recordSize is the most that a record takes.
+func recordSize(head, payload []byte) int { return 1 + wire.MaxUintSize + len(head) + len(payload) }
 
 func appendRecord(out []byte, kind recordKind, head, payload []byte) []byte {
 	out = wire.AppendUint(append(out, byte(kind)), len(head)+len(payload))
@@ -88,7 +98,7 @@ func appendRecord(out []byte, kind recordKind, head, payload []byte) []byte {
 
 func (j *journal) batchFor(size int) *batch {
 	sizes := &j.store.options.Sizes
-	limit := sizes.JournalFile - sizes.Alignment // the rest is for recordSealed
+	limit := sizes.JournalFile - sizes.Alignment - j.spared // a page is for recordSealed
 	if n := len(j.batches); n > 1 || n == 1 && !j.writing {
 		if b := j.batches[n-1]; len(b.data)+size <= maxBatchSize && j.end+int64(size) <= limit {
 			return b
@@ -102,7 +112,7 @@ func (j *journal) batchFor(size int) *batch {
 	*b = batch{file: j.newest, offset: alignUp(j.end, sizes.Alignment), ticket: j.ticket, copies: b.copies[:0]}
 	// A record that no file has room for gets one to itself, which grows to hold it.
 	if b.offset > sizes.Alignment && b.offset+batchHeaderSize+int64(size) > limit || j.rolling {
-		j.newest, j.rolling = j.newest+1, false
+		j.newest, j.rolling, j.spared = j.newest+1, false, 0
 		b.opens = j.nextHeader(b.offset)
 		b.file, b.offset = j.newest, sizes.Alignment
 		j.store.checkDisk()

@@ -19,6 +19,8 @@ type journalImage struct {
 type record struct {
 	kind recordKind
 	body []byte
+	// batch is all the records that were written with it.
+	batch []byte
 }
 
 // readJournalFile may return what is left of a file together with an error.
@@ -106,7 +108,7 @@ func (m *journalImage) records(end int64) (records []record, offset int64, err e
 			break
 		}
 		for in := wire.NewReader(data); in.More(); {
-			records = append(records, record{recordKind(in.Uint()), in.Bytes()})
+			records = append(records, record{recordKind(in.Uint()), in.Bytes(), data})
 		}
 		offset = alignUp(offset+batchHeaderSize+int64(len(data)), m.Alignment)
 	}

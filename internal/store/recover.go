@@ -159,6 +159,7 @@ func (s *Store) findNeededFiles(j *journal) error {
 func (s *Store) replayRecords(image *journalImage, records []record) error {
 	file := image.Number
 	for _, r := range records {
+		r = r.expand()
 		in := wire.NewReader(r.body)
 		queue := ident.Queue(in.Uint())
 		var c *Copy

@@ -22,6 +22,30 @@ func TestKillKeepsEveryConfirmedMessageInOrder(t *testing.T) {
 	flow.Finish()
 }
 
+func TestKillKeepsAFanOutInEveryQueueThatHasNotAckedIt(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	channel := client.Open(t, node.URL())
+	queues, bodies := client.Numbers(0, 8), append(client.Large(30, 200), client.Large(10, 5000)...)
+	for _, queue := range queues {
+		channel.Bind(channel.Declare(client.Queue{Name: queue, Durable: true}), "amq.fanout", "")
+	}
+	channel.Send("amq.fanout", "", bodies...)
+	// The journal has the bytes under the first queue.
+	_, err := channel.QueueDelete(queues[0], false, false, false)
+	harness.Check(t, err)
+	harness.Check(t, channel.Take(queues[1], bodies[0]).Ack(false))
+	harness.Check(t, channel.Close())
+
+	node.Kill()
+	node.Start()
+	channel = client.Open(t, node.URL())
+	channel.ExpectContents(queues[1], bodies[1:]...)
+	for _, queue := range queues[2:] {
+		channel.ExpectContents(queue, bodies...)
+	}
+}
+
 func TestCleanShutdownTellsClientsAndKeepsWhatIsDurable(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
