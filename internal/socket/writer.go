@@ -19,6 +19,8 @@ const (
 	lingerTime = 2 * time.Second
 	// maxErrand is the output that costs less to write than a goroutine does to wake.
 	maxErrand = 32 << 10
+	// pieceSize is where output goes on in a new buffer, since growing one would copy all of it again and again.
+	pieceSize = 256 << 10
 	// The kernel wakes a writer only when much has drained, so it looks every progressInterval for any room at all.
 	progressInterval = time.Second
 )
@@ -37,13 +39,17 @@ type Writer struct {
 	flush   *loop.Task
 	errand  *loop.Errand
 	written func()
-	pending []byte
-	writing int
-	closing bool
-	failed  bool
+	// What has yet to be written is the pieces, of piecesSize bytes in all, and then pending.
+	pieces     [][]byte
+	piecesSize int
+	pending    []byte
+	writing    int
+	closing    bool
+	failed     bool
 
-	// These belong to whoever is writing. Output is done up to sent.
+	// These belong to whoever is writing. Output is done up to sent, and the later pieces follow it.
 	output []byte
+	later  [][]byte
 	sent   int
 	err    error
 	writes atomic.Uint64
@@ -66,9 +72,13 @@ func NewWriter(l *loop.Real, conn net.Conn, written func()) *Writer {
 	return w
 }
 
-// Reserve returns the pending output with room for size more bytes. Append to
+// Reserve returns the end of the pending output with room for size more bytes. Append to
 // it and pass it to Commit.
 func (w *Writer) Reserve(size int) []byte {
+	if len(w.pending) >= pieceSize/2 && cap(w.pending)-len(w.pending) < size {
+		w.pieces, w.piecesSize = append(w.pieces, w.pending), w.piecesSize+len(w.pending)
+		w.pending = buffer.Get(max(size, pieceSize))
+	}
 	w.pending = buffer.Grow(w.pending, size)
 	return w.pending
 }
@@ -80,7 +90,7 @@ func (w *Writer) Commit(output []byte) {
 }
 
 // Backlog is the number of bytes that the kernel has not taken yet.
-func (w *Writer) Backlog() int { return len(w.pending) + w.writing }
+func (w *Writer) Backlog() int { return w.piecesSize + len(w.pending) + w.writing }
 
 // Progress changes whenever the peer has taken more of a large backlog.
 func (w *Writer) Progress() uint64 { return w.writes.Load() }
@@ -110,13 +120,16 @@ func (w *Writer) start() {
 
 // take reports whether there is output to write.
 func (w *Writer) take() bool {
-	output := w.pending
-	w.pending = nil
-	if len(output) > 0 && !w.failed {
-		w.output, w.sent, w.writing = output, 0, len(output)
+	pieces, last, size := w.pieces, w.pending, w.piecesSize+len(w.pending)
+	w.pieces, w.pending, w.piecesSize = nil, nil, 0
+	if size > 0 && !w.failed {
+		if w.output, w.sent, w.writing = last, 0, size; len(pieces) > 0 {
+			w.output, w.later = pieces[0], append(pieces[1:], last)
+			pieces[0] = nil
+		}
 		return true
 	}
-	buffer.Put(output)
+	buffer.Put(last)
 	if w.writing = 0; w.closing {
 		go w.close()
 	}
@@ -158,9 +171,13 @@ func (w *Writer) write(sealed bool) {
 		for w.err == nil && w.sent < len(w.output) {
 			w.writeSome()
 		}
+		if buffer.Put(w.output); w.err == nil && len(w.later) > 0 {
+			w.output, w.sent = w.later[0], 0
+			w.later[0], w.later = nil, w.later[1:]
+			continue
+		}
 		_ = w.socket.SetWriteDeadline(time.Time{}) // fails only if closed already
-		buffer.Put(w.output)
-		if w.output, more = nil, false; w.err != nil {
+		if w.output, w.later, more = nil, nil, false; w.err != nil {
 			_ = w.socket.Close()
 		}
 		w.loop.DoUrgently(func() {

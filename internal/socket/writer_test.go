@@ -3,6 +3,7 @@ package socket
 import (
 	"io"
 	"net"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -75,6 +76,24 @@ func TestOutputGathersWhileAWriteIsUnderWay(t *testing.T) {
 	})
 }
 
+func TestMuchOutputIsWrittenWholeAndInOrder(t *testing.T) {
+	withWriter(t, func(t *testing.T, w *writing) {
+		var texts []string
+		for i, size := range []int{1, pieceSize / 2, pieceSize, 0, 3 * pieceSize, 5, pieceSize - 5, 1, pieceSize, 2} {
+			texts = append(texts, strings.Repeat(string(rune('a'+i)), size))
+		}
+		want := strings.Join(texts, "")
+		w.turn(texts...)
+		w.turn(texts...)
+		w.expectBacklog(2 * len(want))
+		w.loop.Do(w.Close)
+		if got, err := io.ReadAll(w.peer); err != nil || string(got) != want+want {
+			t.Errorf("got %d bytes of %d, or not in order: %v", len(got), 2*len(want), err)
+		}
+		w.expectBacklog(0)
+	})
+}
+
 func TestWrittenSeesTheSmallerBacklogAndMayAddMore(t *testing.T) {
 	withWriter(t, func(_ *testing.T, w *writing) {
 		w.onDone = func() {
@@ -139,8 +158,9 @@ func (unwritable) Write([]byte) (int, error) { return 0, io.ErrShortWrite }
 func TestAFailedWriteClosesTheConnectionAndDropsOutput(t *testing.T) {
 	withWriter(t, func(t *testing.T, w *writing) {
 		w.socket = unwritable{w.socket}
-		w.turn("fails")
-		w.turn("dropped")
+		piece := strings.Repeat("x", pieceSize)
+		w.turn("fails", piece, piece)
+		w.turn("dropped", piece, piece)
 		w.expectBacklog(0)
 		if got, err := io.ReadAll(w.peer); err != nil || len(got) > 0 {
 			t.Errorf("got %q, %v", got, err)
