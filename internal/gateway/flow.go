@@ -48,10 +48,10 @@ type flow struct {
 
 	blockCheck *loop.Timer
 	blocked    bool
-	// publishedLow counts the publishes since the node became low on memory.
-	publishedLow int
-	heldUntil    time.Time
-	heldFor      protocol.Outcome
+	// publishedLow is the bytes published since the node became low on memory, and longest the largest body ever begun.
+	publishedLow, longest int
+	heldUntil             time.Time
+	heldFor               protocol.Outcome
 
 	heartbeat *loop.Timer
 	silence   int
@@ -69,9 +69,10 @@ func (c *connection) outOfCredit() bool {
 		c.gateway.unanswered > min(maxHeld, c.gateway.budget.limit/2) && c.unanswered > 0 && c.gateway.loop.Now().Before(c.heldUntil)
 }
 
-// outOfMemory lets each channel end a large message that it has begun, since only that frees the memory.
+// outOfMemory lets large messages end that have begun, since only that frees the memory. Other channels' frames
+// may come between theirs, so each channel is allowed as much as the longest takes.
 func (c *connection) outOfMemory() bool {
-	return c.publishedLow > 0 && (c.assembling <= maxShare || c.publishedLow >= len(c.channels))
+	return c.publishedLow > 0 && (c.assembling <= maxShare || c.publishedLow >= len(c.channels)*c.longest)
 }
 
 // unread reports whether the client has yet to take too much of what it asked for.

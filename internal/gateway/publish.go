@@ -129,7 +129,7 @@ func (ch *channel) beginContent(header []byte) *amqp.Error {
 	}
 	room := message.MaxEnvelopeSize + len(encoded) + min(int(size), firstRoom)
 	ch.content = message.Begin(buffer.Grow(ch.content, room), &envelope, int(size))
-	ch.remaining, ch.expecting = int(size), expectBody
+	ch.remaining, ch.expecting, ch.conn.longest = int(size), expectBody, max(ch.conn.longest, int(size))
 	return nil
 }
 
@@ -198,7 +198,7 @@ func (ch *channel) publish(m message.Message) *amqp.Error {
 // track counts a message as sent to some queues, and returns its tag if it needs one.
 func (ch *channel) track(m message.Message, queues int) uint64 {
 	if ch.gateway.memoryLow {
-		ch.conn.publishedLow++
+		ch.conn.publishedLow += len(m) + messageCost
 	}
 	if ch.unanswered += queues; len(m) > maxShare {
 		ch.conn.largest = len(m)

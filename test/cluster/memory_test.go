@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,17 +49,39 @@ func TestANodeAboveItsMemoryLimitLetsBegunMessagesEnd(t *testing.T) {
 	harness.Equal(t, "reason", wire.Expect[*amqp.ConnectionBlocked](publisher, 0).Reason, "low on memory")
 }
 
-// neverFinishing leaves 36 MiB of one channel's message unfinished, and publishes on another for as long as it can.
-func neverFinishing(t *testing.T, memoryLimit string) (*harness.Node, *wire.Connection) {
+func TestSmallPublishesBetweenItsFramesDoNotKeepABegunMessageFromEnding(t *testing.T) {
+	t.Parallel()
+	node := harness.NewNode(t, "n1")
+	node.Flags = append(node.Flags, "--memory-limit", "1MB")
+	node.Start()
+	node.AwaitLog("memory is above the limit")
+	c, publish := wire.Open(t, node.URL()), &amqp.BasicPublish{RoutingKey: "uploads"}
+	wire.Call[*amqp.QueueDeclareOk](c, 1, &amqp.QueueDeclare{Queue: "uploads", Durable: true})
+	c.OpenChannel(2)
+	const pieces, piece, ahead = 200, 64 << 10, 100
+	frames := slices.Concat(wire.Method(2, publish), wire.Header(2, pieces*piece, amqp.Properties{}))
+	for i := range pieces {
+		if i >= ahead {
+			frames = append(frames, wire.Interleaved(1, publish, "small")...)
+		}
+		frames = append(frames, wire.Body(2, strings.Repeat("x", piece))...)
+	}
+	c.Pour(0, frames)
+	node.AwaitDepth("uploads", pieces-ahead+1, 0)
+	harness.Equal(t, "reason", wire.Expect[*amqp.ConnectionBlocked](c, 0).Reason, "low on memory")
+}
+
+// neverFinishing leaves so many MiB of one channel's message unfinished, and publishes on another for as long as it can.
+func neverFinishing(t *testing.T, memoryLimit string, mebibytes uint64) (*harness.Node, *wire.Connection) {
 	t.Helper()
 	node := harness.NewNode(t, "n1")
 	node.Flags = append(node.Flags, "--memory-limit", memoryLimit, "--max-message-size", "64MiB")
 	node.Start()
 	c, publish := wire.Open(t, node.URL()), &amqp.BasicPublish{RoutingKey: "nowhere"}
 	c.OpenChannel(2)
-	c.Write(wire.Method(2, publish), wire.Header(2, 37<<20, amqp.Properties{}))
+	c.Write(wire.Method(2, publish), wire.Header(2, (mebibytes+1)<<20, amqp.Properties{}))
 	piece := wire.Body(2, strings.Repeat("x", 64<<10))
-	for range 36 << 20 / (64 << 10) {
+	for range mebibytes << 20 / (64 << 10) {
 		c.Write(piece)
 	}
 	c.PourAndRepeat(20*time.Millisecond, nil, wire.Interleaved(1, publish, strings.Repeat("x", 300<<10)))
@@ -67,14 +90,14 @@ func neverFinishing(t *testing.T, memoryLimit string) (*harness.Node, *wire.Conn
 
 func TestAConnectionThatNeverFinishesIsStoppedByTheMemoryLimit(t *testing.T) {
 	t.Parallel()
-	node, c := neverFinishing(t, "1MB")
+	node, c := neverFinishing(t, "1MB", 12)
 	harness.Equal(t, "reason", wire.Expect[*amqp.ConnectionBlocked](c, 0).Reason, "low on memory")
 	node.AwaitLog("short of memory", "unfinished")
 }
 
 func TestAConnectionThatNeverFinishesDoesNotStarveOthers(t *testing.T) {
 	t.Parallel()
-	node, _ := neverFinishing(t, "128MiB")
+	node, _ := neverFinishing(t, "128MiB", 36)
 	other := wire.Open(t, node.URL())
 	wire.Call[*amqp.QueueDeclareOk](other, 1, &amqp.QueueDeclare{Queue: "uploads", Durable: true})
 	other.Pour(0, wire.Interleaved(1, &amqp.BasicPublish{RoutingKey: "uploads"}, strings.Repeat("x", 4<<20)))
