@@ -42,6 +42,8 @@ type batch struct {
 	opens *fileHeader
 	// finished belongs to the worker.
 	finished bool
+	// unsynced is its part of the journal's.
+	unsynced int
 	ticket   uint64
 	copies   []*Copy
 	waiters  []func()
@@ -63,7 +65,7 @@ type journal struct {
 	batches        []*batch
 	writing        bool // batches[0] is with the worker
 	writingSince   time.Time
-	unsynced       int
+	unsynced       int // the bytes of records, and of the messages that repeats stand for
 	lastSize       int
 	unused         *batch
 	sightings      sightings
@@ -82,10 +84,14 @@ func (j *journal) append(kind recordKind, head, payload []byte) uint64 {
 func (j *journal) appendTo(b *batch, kind recordKind, head, payload []byte) uint64 {
 	before := len(b.data)
 	b.data = appendRecord(buffer.Grow(b.data, recordSize(head, payload)), kind, head, payload)
-	j.unsynced += len(b.data) - before
+	j.countUnsynced(b, len(b.data)-before)
 	j.end = b.offset + int64(len(b.data))
 	j.flush.Schedule()
 	return b.file
+}
+
+func (j *journal) countUnsynced(b *batch, bytes int) {
+	b.unsynced, j.unsynced = b.unsynced+bytes, j.unsynced+bytes
 }
 
 // recordSize is the most that a record takes.
@@ -171,7 +177,7 @@ func (j *journal) write() {
 		if wrote := j.store.options.Wrote; wrote != nil {
 			wrote(j.store.loop.Now().Sub(j.writingSince))
 		}
-		j.unsynced -= size - batchHeaderSize
+		j.unsynced -= b.unsynced
 		j.lastSize = min(size, maxBatchSize)
 		buffer.Put(b.data)
 		for _, c := range b.copies {

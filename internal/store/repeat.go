@@ -33,6 +33,7 @@ func (j *journal) appendEntry(head, messages []byte) uint64 {
 	if start := *seen; start >= batchHeaderSize && start < len(b.data) && bytes.HasPrefix(b.data[start:], messages) {
 		var scratch [2 * wire.MaxUintSize]byte
 		j.spared += int64(len(messages))
+		j.countUnsynced(b, len(messages))
 		return j.appendTo(b, recordRepeat, wire.AppendUint(scratch[:0], start-batchHeaderSize, len(messages)), head)
 	}
 	file := j.appendTo(b, recordEntry, head, messages)

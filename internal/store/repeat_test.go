@@ -58,7 +58,7 @@ func TestMessagesForManyQueuesAreJournaledOnce(t *testing.T) {
 	r := roomyRig(t, 1<<20)
 	messages := []message.Message{content(0, 0, 1, 2000), content(0, 1, 1, 2000), content(0, 2, 1, 2000)}
 	r.fanOut(50, messages...)
-	if written := r.store.journal.unsynced; written > 3*2100+150*40 {
+	if written := r.store.journal.end - DefaultSizes.Alignment; written > 3*2100+150*40 {
 		t.Errorf("three messages of 2 KB for 50 queues take %d bytes", written)
 	}
 	r.expectAfterRestart(50, messages...)
@@ -85,6 +85,23 @@ func TestAJournalFileStandsForNoMoreThanItsSize(t *testing.T) {
 	}
 	r.simulation.Run(time.Minute)
 	r.expectAfterRestart(queues, m)
+}
+
+// A copy holds its own bytes until they are synced, however few the journal has.
+func TestRepeatsCountAsWaitingForTheDisk(t *testing.T) {
+	r, m := roomyRig(t, DefaultSizes.JournalFile), content(0, 0, 1, 1<<20)
+	r.loop.Do(func() {
+		for queue := range ident.Queue(DefaultSizes.Memory/len(m) + 1) {
+			position := replica.Position{Epoch: 1, Index: 1}
+			r.store.Copy(queue+1).Append(&replica.Entry{Position: position, Kind: replica.Publish, Safe: true, IDs: message.One(0), Messages: m}, 0)
+		}
+	})
+	if r.store.Pressure() != Behind {
+		t.Error("publishes are welcome before the sync")
+	}
+	if r.simulation.Run(time.Second); r.store.Pressure() != Relaxed || r.store.journal.unsynced != 0 {
+		t.Errorf("after the sync, the pressure is %d with %d bytes unsynced", r.store.Pressure(), r.store.journal.unsynced)
+	}
 }
 
 // The numbers are those on users' disks.
