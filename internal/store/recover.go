@@ -24,6 +24,9 @@ func Recover(l *loop.Loop, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.syncAdopted(); err != nil {
+		return nil, err
+	}
 	if err := j.resume(); err != nil {
 		return nil, err
 	}

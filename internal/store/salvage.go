@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 )
@@ -17,7 +18,10 @@ import (
 type stray struct {
 	segment
 	queue ident.Queue
-	held  message.Set
+	// persistent is the part of held that publishers wanted on disk.
+	held, persistent message.Set
+	// vital is set if it, or a later stray of its lane, has a safe message that the journal lacks.
+	vital bool
 }
 
 func (c *Copy) noteReplayed(ranges ...message.Range) {
@@ -80,6 +84,7 @@ func (s *Store) salvage(names []string, oldest uint64) error {
 		return failure
 	}
 	slices.SortStableFunc(strays, func(a, b *stray) int { return cmp.Compare(a.ids.First, b.ids.First) })
+	s.findVital(strays)
 	for _, found := range strays {
 		if c := s.Copy(found.queue); c.adopt(found, names) {
 			c.since = oldest // so that a checkpoint lists it before the evidence of damage retires
@@ -104,7 +109,29 @@ func (s *Store) readStray(number uint64) (*stray, error) {
 		}
 		_, ids := parseBlockHeader(data[place.offset:])
 		found.held.Add(ids)
+		rest := data[place.offset+blockHeaderSize : place.offset+size]
+		for id := ids.First; id < ids.End; id++ {
+			m := message.First(rest)
+			if rest = rest[len(m):]; m.Persistent() {
+				found.persistent.Add(message.One(id))
+			}
+		}
 		found.ids, found.length, found.stored = message.Range{First: found.held.First(), End: ids.End}, place.offset+size, found.held.Len()
+	}
+}
+
+func (s *Store) findVital(strays []*stray) {
+	vital := map[*lane]bool{}
+	for _, found := range slices.Backward(strays) {
+		c := s.Copy(found.queue)
+		l, wanted, known := c.lane(found.ids.First.Lane()), found.persistent.Clone(), c.live.Common(&found.held)
+		wanted.RemoveAll(&c.replayed)
+		wanted.AddAll(&known)
+		for i := range l.blocks {
+			wanted.Remove(l.blocks[i].ids)
+		}
+		found.vital = vital[l] || wanted.Len() > 0
+		vital[l] = found.vital
 	}
 }
 
@@ -124,14 +151,20 @@ func (c *Copy) adopt(found *stray, names []string) bool {
 	} else if from > 0 {
 		span.First = l.segments[from-1].ids.End
 	}
-	// A lane's segments stand for all of its messages up to their end, and must hide none that only the journal has.
+	// A lane's segments stand for all of its messages up to their end, and so hide those that only the journal has.
+	// Unless a segment is damaged too, those were acked in what is lost. They give way only to a vital stray.
+	var hidden message.Set
 	for i := range l.blocks {
 		ids := l.blocks[i].ids
 		for live := range c.live.Within(message.Range{First: max(ids.First, span.First), End: min(ids.End, span.End)}) {
-			if found.held.CountWithin(live) != live.Len() {
-				return false
-			}
+			hidden.Add(live)
 		}
+	}
+	if hidden.RemoveAll(&found.held); hidden.Len() > 0 {
+		if !found.vital {
+			return false
+		}
+		c.lose(&hidden, damage(c.store.options.Directory.Path(fileName(segmentPrefix, found.number)), "it has later messages, and not these"))
 	}
 	found.held.RemoveAll(&c.replayed)
 	c.live.AddAll(&found.held)
@@ -139,6 +172,26 @@ func (c *Copy) adopt(found *stray, names []string) bool {
 	c.replayed.Add(span)
 	l.segments, l.next = slices.Replace(l.segments, from, to, &found.segment), max(l.next, span.End)
 	return true
+}
+
+// syncAdopted syncs the strays that were taken in: after kill -9 they may have been only in the page cache.
+func (s *Store) syncAdopted() error {
+	if !s.journalDamaged {
+		return nil
+	}
+	for _, c := range s.copiesWhere(func(*Copy) bool { return true }) {
+		for _, l := range c.lanes {
+			for _, g := range l.segments {
+				if g.synced {
+					continue
+				}
+				if err := withFile(s.options.Directory.Open, fileName(segmentPrefix, g.number), disk.File.Sync); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return s.options.Directory.Sync()
 }
 
 // succeeds reports whether a listed segment has grown into this one, or been compacted to it.
