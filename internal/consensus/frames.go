@@ -7,6 +7,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/peer"
@@ -73,6 +74,7 @@ func (i inbound) Received(from ident.Node, frame []byte) error {
 			return nil
 		}
 		_ = i.raft.Step(message) // it refuses what is stale, or has no leader to go to
+		i.learnCommit(message)
 		i.step.Schedule()
 	case frameProgress:
 		p := progress{in.Uint(), catalog.Index(in.Uint()), stamp(in.Uint()), stamp(in.Uint()), in.Bool(), in.Bool(), catalog.Index(in.Uint())}
@@ -100,7 +102,9 @@ func (c *Consensus) send(to ident.Node, head, tail []byte) bool {
 }
 
 func (c *Consensus) sendRaft(message *pb.Message) {
-	data, err := proto.Marshal(message)
+	c.tellCommit(message)
+	data, err := proto.MarshalOptions{}.MarshalAppend(buffer.Get(usualBatch), message)
+	defer buffer.Put(data)
 	sent := err == nil && c.send(ident.Node(message.GetTo()), append(c.scratch, frameRaft), data)
 	if !sent {
 		c.raft.ReportUnreachable(message.GetTo())
