@@ -78,6 +78,10 @@ func Decode[T Snapshot | Batch](data []byte) (*T, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	value := new(T)
+	if batch, is := any(value).(*Batch); is {
+		// Commands are large, and the decoder would grow their list many times. It only needs to be about right.
+		batch.Commands = make([]Command, 0, min(bytes.Count(data, []byte("},{"))+1, 128))
+	}
 	if err := decoder.Decode(value); err != nil {
 		return nil, fmt.Errorf("the catalog holds something that this Warren cannot read (%w): run a newer Warren", err)
 	}

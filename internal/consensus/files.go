@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
+	"slices"
 
+	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/disk"
 )
 
@@ -20,6 +22,9 @@ const (
 // minRoom is what a file has for batches beside its first. Its space is taken ahead, so a full disk stops no append.
 const minRoom = 1 << 20
 
+// usualBatch is room for a round of small commands.
+const usualBatch = 16 << 10
+
 // Files is a Disk of two files that are only appended to, with one sync for each Save. A snapshot, or the end of the room, replaces them.
 type Files struct {
 	directory   disk.Directory
@@ -28,6 +33,8 @@ type Files struct {
 	end         int64
 	// sequence numbers the last batch, across files.
 	sequence uint64
+	// tail is the stored state without its snapshot, so that the next snapshot need not read the files.
+	tail Record
 	// Damage is what the last Load found wrong, whether or not it cost anything.
 	Damage []error
 }
@@ -56,7 +63,7 @@ func (f *Files) Close() error {
 	return errors.Join(f.log.Close(), f.mirror.Close())
 }
 
-// Load implements Disk. It changes nothing.
+// Load implements Disk. It changes no file.
 func (f *Files) Load() (Record, error) {
 	var best reading
 	certain := false
@@ -80,7 +87,12 @@ func (f *Files) Load() (Record, error) {
 	}
 	best.state.Partial = best.state.Partial || !certain
 	f.sequence = max(f.sequence, best.sequence)
+	f.remember(best.state)
 	return best.state, nil
+}
+
+func (f *Files) remember(state Record) {
+	f.tail = Record{HardState: state.HardState, Entries: slices.Clone(state.Entries), Partial: state.Partial}
 }
 
 func (f *Files) read(name string) ([]byte, error) {
@@ -98,17 +110,28 @@ func (f *Files) read(name string) ([]byte, error) {
 
 // Save implements Disk.
 func (f *Files) Save(changes []Record) error {
-	var body []byte
-	fits := true
+	if slices.ContainsFunc(changes, func(change Record) bool { return change.Snapshot != nil }) {
+		state := f.tail
+		state.Entries = slices.Clone(state.Entries)
+		return f.replace(state, changes)
+	}
+	body := buffer.Get(usualBatch)
+	defer buffer.Put(body)
 	for i := range changes {
-		if fits = fits && changes[i].Snapshot == nil; fits {
-			body = changes[i].append(body)
+		body = changes[i].append(body)
+	}
+	if f.end+batchSize(body)+alignment > f.header.Size {
+		state, err := f.Load()
+		if err == nil && len(f.Damage) == 2 && state.Partial {
+			err = errors.Join(f.Damage...)
 		}
+		if err != nil {
+			return err
+		}
+		return f.replace(state, changes)
 	}
-	if !fits || f.end+batchSize(body)+alignment > f.header.Size {
-		return f.replace(changes)
-	}
-	batch := f.header.batch(body, f.end)
+	batch := f.header.appendBatch(buffer.Get(int(batchSize(body))+alignment), body, f.end)
+	defer buffer.Put(batch)
 	if _, err := f.log.WriteAt(batch, f.end); err != nil {
 		return err
 	}
@@ -117,19 +140,16 @@ func (f *Files) Save(changes []Record) error {
 	}
 	start := f.end
 	f.end, f.sequence = f.end+int64(len(batch)), f.sequence+1
-	seal := f.header.batch(nil, f.end)
-	_, logErr := f.log.WriteAt(seal, f.end)
-	_, mirrorErr := f.mirror.WriteAt(append(batch, seal...), start)
+	for _, change := range changes {
+		f.tail.apply(change)
+	}
+	sealed := f.header.appendBatch(batch, nil, f.end)
+	_, logErr := f.log.WriteAt(sealed[len(batch):], f.end)
+	_, mirrorErr := f.mirror.WriteAt(sealed, start)
 	return errors.Join(logErr, mirrorErr)
 }
 
-func (f *Files) replace(changes []Record) error {
-	state, err := f.Load()
-	if err != nil {
-		return err
-	} else if len(f.Damage) == 2 && state.Partial {
-		return errors.Join(f.Damage...)
-	}
+func (f *Files) replace(state Record, changes []Record) error {
 	for _, change := range changes {
 		state.apply(change)
 	}
@@ -139,9 +159,9 @@ func (f *Files) replace(changes []Record) error {
 func (f *Files) rewrite(state Record) error {
 	body := state.append(nil)
 	header := fileHeader{Magic: fileMagic, Version: formatVersion, Salt: rand.Uint64(), Sequence: f.sequence, Size: 2*(alignment+batchSize(body)) + minRoom}
-	data := append(header.encode(), header.batch(body, alignment)...)
+	data := header.appendBatch(header.encode(), body, alignment)
 	end := int64(len(data))
-	data = append(data, header.batch(nil, end)...)
+	data = header.appendBatch(data, nil, end)
 	// Syncing space that has never been written costs a second trip to the device.
 	log, err := f.install(LogFile, append(data, make([]byte, minRoom)...), header.Size)
 	if err != nil {
@@ -157,6 +177,7 @@ func (f *Files) rewrite(state Record) error {
 		return errors.Join(err, log.Close())
 	}
 	f.log, f.mirror, f.header, f.end = log, mirror, header, end
+	f.remember(state)
 	return nil
 }
 

@@ -50,9 +50,11 @@ func (h *fileHeader) checksumAt(head []byte, offset int64) uint32 {
 	return crc32.Update(crc32.Checksum(order.AppendUint64(order.AppendUint64(nil, h.Salt), uint64(offset)), castagnoli), castagnoli, head)
 }
 
-func (h *fileHeader) batch(body []byte, offset int64) []byte {
-	data := order.AppendUint32(order.AppendUint32(make([]byte, 0, batchSize(body)+alignment), uint32(len(body))), crc32.Checksum(body, castagnoli))
-	return pad(append(order.AppendUint32(data, h.checksumAt(data, offset)), body...))
+// appendBatch takes whole sectors, and returns whole sectors.
+func (h *fileHeader) appendBatch(out, body []byte, offset int64) []byte {
+	start := len(out)
+	out = order.AppendUint32(order.AppendUint32(out, uint32(len(body))), crc32.Checksum(body, castagnoli))
+	return pad(append(order.AppendUint32(out, h.checksumAt(out[start:], offset)), body...))
 }
 
 func (h *fileHeader) startsBatch(data []byte, offset int64) bool {

@@ -36,7 +36,7 @@ func logFile(bodies ...[]byte) []byte {
 	header := fileHeader{Magic: fileMagic, Version: formatVersion, Salt: 7}
 	data := header.encode()
 	for _, body := range append(bodies, nil) {
-		data = append(data, header.batch(body, int64(len(data)))...)
+		data = header.appendBatch(data, body, int64(len(data)))
 	}
 	return data
 }

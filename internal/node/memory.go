@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"os"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
@@ -14,15 +15,25 @@ const (
 	leastGoal = 64 << 20
 )
 
+// growthPercent is how far the heap may grow between collections. A small one would be collected dozens of times a second.
+func growthPercent(live uint64) int {
+	const room = 12 << 20
+	return 100 * int(min(max(room/max(live, 1), 1), 3))
+}
+
 // watchMemory has the collector aim below the memory limit, and stops publishers while the process is above it all the same.
 func (p *process) watchMemory() {
 	limit := int64(p.settings.MemoryLimit)
 	debug.SetMemoryLimit(min(max(limit/10*9, leastGoal), debug.SetMemoryLimit(-1)))
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	low := false
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	low, percent := false, 100
 	look := func() (used int64) {
 		metrics.Read(samples)
 		used = int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+		if wanted := growthPercent(samples[2].Value.Uint64()); wanted != percent && os.Getenv("GOGC") == "" {
+			percent = wanted
+			debug.SetGCPercent(percent)
+		}
 		was := low
 		if low = used > limit; low && !was {
 			p.log.Warn("memory is above the limit; publishers wait", "used_bytes", used, "limit_bytes", limit)
