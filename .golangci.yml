@@ -11,7 +11,8 @@ linters:
     depguard:
       # A package under internal/ imports only packages on earlier lines:
       #
-      #   1  ident wire buffer version disk loop amqp pattern meter paged
+      #   0  buffer
+      #   1  ident wire version disk loop amqp pattern meter paged
       #   2  message socket auth config management
       #   3  replica placement peer
       #   4  store queue catalog protocol
@@ -28,6 +29,13 @@ linters:
       # after a "!", so a new package imports nothing until it has a place here.
       # Tests may import anything.
       rules:
+        line-0:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/{loop,message,socket,auth,config,management,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli,client,perf,devcluster}/**"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/buffer$
         line-1:
           files:
             - "**/internal/**"
@@ -47,7 +55,6 @@ linters:
             - "!$test"
             - "!**/internal/{message,socket,auth,config,management,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli,client,perf,devcluster}/**"
           deny:
-            - pkg: github.com/warrenmq/warren/internal/buffer$
             - pkg: github.com/warrenmq/warren/internal/version$
             - pkg: github.com/warrenmq/warren/internal/amqp$
         line-2:

@@ -70,7 +70,7 @@ func (r *remote) release() {
 }
 
 // Hosts is the handler of the links that this node dials to reach queues.
-func (c *Courier) Hosts() peer.Handler { return hosts{c} }
+func (c *Courier) Hosts() peer.LocalHandler { return hosts{c} }
 
 type hosts struct{ *Courier }
 
@@ -136,7 +136,14 @@ func (c hosts) Closed(node ident.Node) {
 }
 
 func (c hosts) Received(node ident.Node, frame []byte) error {
-	reply, err := protocol.ReadReply(frame)
+	return c.ReceivedParts(node, frame, nil)
+}
+
+func (c hosts) ReceivedParts(node ident.Node, head, tail []byte) error {
+	reply, err := protocol.ReadReply(head)
+	if tail != nil {
+		reply.Messages = tail
+	}
 	if bulk := protocol.Bulk(reply.Messages); bulk > 0 {
 		c.host(node).bulk += bulk
 		c.room.Schedule()

@@ -15,7 +15,7 @@ import (
 const (
 	maxBatchSize = 60 << 10
 	// window is a queue's credit: the bytes that may be sent and not yet committed.
-	window     = 2 << 20
+	window     = 4 << 20
 	spareLimit = 256
 	// shareFrom is the size from which a message for several queues is held once.
 	shareFrom = 2 << 10
@@ -54,7 +54,7 @@ type stream struct {
 	paused   protocol.Outcome
 	pausedAt time.Time
 	restart  bool
-	lastSize int
+	usual    buffer.Peak
 }
 
 type batch struct {
@@ -82,10 +82,33 @@ type receipt struct {
 // Publish copies a message to the streams of some queues. Tag is the publisher's
 // own, or 0. For a queue that is down, the publisher is told before Publish returns.
 func (c *Courier) Publish(queues []ident.Queue, m message.Message, publisher Publisher, tag uint64) {
-	share := len(queues) > 1 && len(m) >= shareFrom
-	if share {
-		m = slices.Clone(m)
+	if len(queues) > 1 && len(m) >= shareFrom {
+		c.publish(queues, slices.Clone(m), shared, publisher, tag)
+	} else {
+		c.publish(queues, m, borrowed, publisher, tag)
 	}
+}
+
+// PublishPooled is Publish for a message in a pooled buffer of its own. It reports whether it has kept that, to spare a large one a copy.
+func (c *Courier) PublishPooled(queues []ident.Queue, m message.Message, publisher Publisher, tag uint64) (kept bool) {
+	if kept = len(queues) == 1 && len(m) > maxBatchSize; kept {
+		c.publish(queues, m, given, publisher, tag)
+	} else {
+		c.Publish(queues, m, publisher, tag)
+	}
+	return kept
+}
+
+// A tenure says how long the courier may use a message's memory.
+type tenure uint8
+
+const (
+	borrowed tenure = iota // for the call
+	shared                 // for good, in any number of batches
+	given                  // until it goes back to the pool
+)
+
+func (c *Courier) publish(queues []ident.Queue, m message.Message, held tenure, publisher Publisher, tag uint64) {
 	for _, id := range queues {
 		line := c.Line(id)
 		if line == nil {
@@ -93,7 +116,7 @@ func (c *Courier) Publish(queues []ident.Queue, m message.Message, publisher Pub
 			publisher.Failed(tag, m, Down)
 			continue
 		}
-		line.add(m, share).note(m, publisher, tag)
+		line.add(m, held).note(m, publisher, tag)
 		if line.stream.paused == protocol.DiskLow {
 			publisher.Held(protocol.DiskLow)
 		}
@@ -125,10 +148,10 @@ func (b *batch) note(m message.Message, publisher Publisher, tag uint64) {
 }
 
 // add returns the batch that it put the message in.
-func (l *Line) add(m message.Message, share bool) *batch {
+func (l *Line) add(m message.Message, held tenure) *batch {
 	c, s := l.courier, &l.stream
 	now := c.loop.Now()
-	if n := len(s.batches); n > 0 && !share {
+	if n := len(s.batches); n > 0 && held == borrowed {
 		if b := s.batches[n-1]; b.number == 0 && !b.shared && b.persistent == m.Persistent() && len(b.data)+len(m) <= maxBatchSize &&
 			now.Sub(b.since) < CheckInterval {
 			b.data = buffer.Append(b.data, m)
@@ -141,9 +164,9 @@ func (l *Line) add(m message.Message, share bool) *batch {
 	} else {
 		b = &batch{}
 	}
-	*b = batch{persistent: m.Persistent(), data: m, shared: share, receipts: b.receipts, since: now}
-	if !share {
-		b.data = append(buffer.Get(max(s.lastSize, len(m))), m...)
+	*b = batch{persistent: m.Persistent(), data: m, shared: held == shared, receipts: b.receipts, since: now}
+	if held == borrowed {
+		b.data = append(buffer.Get(max(int(s.usual), len(m))), m...)
 	}
 	s.batches = append(s.batches, b)
 	l.watch()
@@ -159,7 +182,8 @@ func (l *Line) sendBatches() {
 		}
 		l.request(&protocol.Request{Kind: protocol.Publish, Number: b.number, Persistent: b.persistent, Restart: s.restart, Messages: b.data})
 		b.rejected.Clear()
-		s.inFlight, s.restart, s.lastSize = s.inFlight+len(b.data), false, min(len(b.data), maxBatchSize)
+		s.inFlight, s.restart = s.inFlight+len(b.data), false
+		s.usual.Note(min(len(b.data), maxBatchSize))
 	}
 }
 
@@ -257,7 +281,7 @@ func (l *Line) finishBatch(stored bool) {
 		}
 	}
 	if c.Count(l.record.ID, meter.Publish, taken); !b.shared {
-		buffer.Put(b.data)
+		c.loop.Recycle(b.data)
 	}
 	if clear(b.receipts); len(c.spare) < spareLimit {
 		b.receipts, b.data, c.spare = b.receipts[:0], nil, append(c.spare, b)

@@ -101,7 +101,7 @@ func (ch *channel) receiveContent(frame amqp.Frame) *amqp.Error {
 func (ch *channel) dropContent() {
 	ch.conn.assembling -= len(ch.content)
 	ch.content, ch.routing, ch.expecting = ch.content[:0], ch.routing[:0], expectMethod
-	if cap(ch.content) > 2048 {
+	if cap(ch.content) > 2048 || ch.content == nil {
 		buffer.Put(ch.content)
 		ch.content, ch.routing = nil, nil
 	}
@@ -165,6 +165,7 @@ func (ch *channel) inspect(properties *amqp.Properties, envelope *message.Envelo
 	return nil
 }
 
+// publish takes the channel's content, or a message of a transaction that is being committed.
 func (ch *channel) publish(m message.Message) *amqp.Error {
 	g, vhost := ch.gateway, ch.vhost()
 	name, key, properties, _ := m.Open()
@@ -191,7 +192,11 @@ func (ch *channel) publish(m message.Message) *amqp.Error {
 		ch.unroutable(m)
 		return nil
 	}
-	g.Courier.Publish(queues, m, ch, ch.track(m, len(queues)))
+	if tag := ch.track(m, len(queues)); ch.tx != nil {
+		g.Courier.Publish(queues, m, ch, tag)
+	} else if g.Courier.PublishPooled(queues, m, ch, tag) {
+		ch.conn.assembling, ch.content = ch.conn.assembling-len(m), nil
+	}
 	return nil
 }
 

@@ -5,22 +5,31 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/queue"
 )
 
-// maxRunSize ends a frame of deliveries.
-const maxRunSize = 60 << 10
+// maxRunSize bounds a frame of several deliveries.
+const maxRunSize = 64 << 10
 
-// A run is consecutive messages for one consumer, which share a frame.
+// A run is consecutive messages for one consumer, which share a frame. Its data is borrowed from the store.
 type run struct {
 	consumer    *queue.Consumer
 	ids         message.Range
 	redelivered bool
 	data        []byte
+}
+
+// extend takes in a message that lies right behind the run in memory.
+func (r *run) extend(m message.Message) bool {
+	size := len(r.data) + len(m)
+	if size > min(cap(r.data), maxRunSize) || &r.data[:size][len(r.data)] != &m[0] {
+		return false
+	}
+	r.data = r.data[:size]
+	return true
 }
 
 func (o *owner) deliver() {
@@ -63,16 +72,11 @@ func (o *owner) Fits(node ident.Node, m message.Message) bool {
 // Deliver implements queue.Output.
 func (o *owner) Deliver(consumer *queue.Consumer, delivery *queue.Delivery) {
 	r, m := &o.host.run, counted(delivery)
-	if len(m) >= maxRunSize {
+	if r.consumer != consumer || r.ids.End != delivery.ID || r.redelivered != delivery.Redelivered || !r.extend(m) {
 		o.sendRun()
-		o.attachmentOf(consumer).reply(protocol.Reply{Kind: protocol.Deliver, Number: consumer.ID, First: delivery.ID, Redelivered: delivery.Redelivered, Messages: m})
-		return
+		r.consumer, r.ids.First, r.redelivered, r.data = consumer, delivery.ID, delivery.Redelivered, m
 	}
-	if r.consumer != consumer || r.ids.End != delivery.ID || r.redelivered != delivery.Redelivered || len(r.data) >= maxRunSize {
-		o.sendRun()
-		r.consumer, r.ids.First, r.redelivered = consumer, delivery.ID, delivery.Redelivered
-	}
-	r.ids.End, r.data = delivery.ID+1, buffer.Append(r.data, m)
+	r.ids.End = delivery.ID + 1
 }
 
 func (o *owner) sendRun() {
@@ -83,7 +87,7 @@ func (o *owner) sendRun() {
 	o.attachmentOf(r.consumer).reply(protocol.Reply{
 		Kind: protocol.Deliver, Number: r.consumer.ID, First: r.ids.First, Redelivered: r.redelivered, Messages: r.data,
 	})
-	r.consumer, r.data = nil, r.data[:0]
+	r.consumer, r.data = nil, nil
 }
 
 func (o *owner) attachmentOf(consumer *queue.Consumer) *attachment {

@@ -49,7 +49,7 @@ func (s *session) makeRoom(bytes int) {
 }
 
 // Couriers is the handler of the links that couriers dial.
-func (h *Host) Couriers() peer.Handler { return couriers{h} }
+func (h *Host) Couriers() peer.LocalHandler { return couriers{h} }
 
 type couriers struct{ *Host }
 
@@ -72,10 +72,17 @@ func (h couriers) Closed(node ident.Node) {
 }
 
 func (h couriers) Received(node ident.Node, frame []byte) error {
+	return h.ReceivedParts(node, frame, nil)
+}
+
+func (h couriers) ReceivedParts(node ident.Node, head, tail []byte) error {
 	s, request := h.sessions[node], &h.request
 	defer func() { request.Messages = nil }() // or the scratch would keep a large frame alive
-	if err := request.Read(frame); err != nil {
+	if err := request.Read(head); err != nil {
 		return err
+	}
+	if tail != nil {
+		request.Messages = tail
 	}
 	switch request.Kind {
 	case protocol.Hello:

@@ -8,12 +8,15 @@ package loop
 import (
 	"container/heap"
 	"time"
+
+	"github.com/warrenmq/warren/internal/buffer"
 )
 
 // Loop is the view from inside a turn. Its methods may be called only there.
 type Loop struct {
 	now       time.Time
 	deferred  []*Task
+	recycled  [][]byte
 	timers    timerHeap
 	armings   uint64
 	newWorker func() Worker
@@ -53,13 +56,20 @@ func (t *Task) Schedule() {
 // Later runs a function once before the turn ends.
 func (l *Loop) Later(run func()) { l.NewTask(run).Schedule() }
 
+// Recycle gives a buffer back to its pool once the turn's tasks have run, so that they may still read it.
+func (l *Loop) Recycle(data []byte) { l.recycled = append(l.recycled, data) }
+
 func (l *Loop) endTurn() {
 	for i := 0; i < len(l.deferred); i++ {
 		task := l.deferred[i]
 		l.deferred[i], task.scheduled = nil, false
 		task.run()
 	}
-	l.deferred = l.deferred[:0]
+	for i, data := range l.recycled {
+		buffer.Put(data)
+		l.recycled[i] = nil
+	}
+	l.deferred, l.recycled = l.deferred[:0], l.recycled[:0]
 }
 
 // Timer runs a function in a later turn.

@@ -9,9 +9,7 @@ package peer
 import (
 	"encoding/binary"
 
-	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/loop"
 )
 
 // Service is a kind of link. The values are sent.
@@ -78,69 +76,4 @@ func frameSize(data []byte) int {
 		return lengthSize
 	}
 	return lengthSize + int(binary.LittleEndian.Uint32(data))
-}
-
-// Loopback links two handlers of one node, so that a local queue is reached
-// with the same frames as a remote one. Frames arrive before the turn ends.
-func Loopback(l *loop.Loop, self ident.Node, outbound, inbound Handler) {
-	toInbound, toOutbound := &loopback{self: self, receiver: inbound}, &loopback{self: self, receiver: outbound}
-	reopen := l.NewTask(func() {
-		toInbound.closed, toOutbound.closed = true, true
-		inbound.Closed(self)
-		outbound.Closed(self)
-		Loopback(l, self, outbound, inbound)
-	})
-	for _, end := range []*loopback{toInbound, toOutbound} {
-		end.drain, end.reopen = l.NewTask(end.deliver), reopen
-	}
-	inbound.Opened(self, toOutbound)
-	outbound.Opened(self, toInbound)
-}
-
-// maxPiece is the size from which a loopback's pieces stop doubling.
-const maxPiece = 256 << 10
-
-type loopback struct {
-	self     ident.Node
-	receiver Handler
-	// pending is whole frames in pieces, since growing one buffer would copy a turn's frames again and again.
-	pending, spare [][]byte
-	backlog        int
-	closed         bool
-	drain, reopen  *loop.Task
-}
-
-func (l *loopback) Send(head, tail []byte) {
-	size := lengthSize + len(head) + len(tail)
-	if last := len(l.pending) - 1; last < 0 || cap(l.pending[last])-len(l.pending[last]) < size {
-		l.pending = append(l.pending, buffer.Get(max(size, min(l.backlog, maxPiece))))
-	}
-	piece := &l.pending[len(l.pending)-1]
-	*piece, l.backlog = appendFrame(*piece, head, tail), l.backlog+size
-	l.drain.Schedule()
-}
-
-func (l *loopback) Backlog() int { return l.backlog }
-
-func (l *loopback) Close() {
-	if !l.closed {
-		l.reopen.Schedule()
-	}
-}
-
-func (l *loopback) deliver() {
-	pieces := l.pending
-	l.pending, l.backlog = l.spare, 0
-	for _, piece := range pieces {
-		for rest := piece; len(rest) > 0 && !l.closed; {
-			size := frameSize(rest)
-			if err := l.receiver.Received(l.self, rest[lengthSize:size]); err != nil {
-				panic("peer: a node cannot read its own frame: " + err.Error())
-			}
-			rest = rest[size:]
-		}
-		buffer.Put(piece)
-	}
-	clear(pieces)
-	l.spare = pieces[:0]
 }

@@ -14,7 +14,7 @@ import (
 
 const (
 	idleSize = 512
-	busySize = 256 << 10
+	busySize = 512 << 10
 	// shrinkAfter is how long a quiet connection keeps a grown buffer, at most.
 	shrinkAfter = 500 * time.Millisecond
 )

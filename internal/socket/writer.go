@@ -43,6 +43,7 @@ type Writer struct {
 	pieces     [][]byte
 	piecesSize int
 	pending    []byte
+	usual      buffer.Peak
 	writing    int
 	closing    bool
 	failed     bool
@@ -78,6 +79,9 @@ func (w *Writer) Reserve(size int) []byte {
 	if len(w.pending) >= pieceSize/2 && cap(w.pending)-len(w.pending) < size {
 		w.pieces, w.piecesSize = append(w.pieces, w.pending), w.piecesSize+len(w.pending)
 		w.pending = buffer.Get(max(size, pieceSize))
+	}
+	if w.pending == nil {
+		size = max(size, int(w.usual))
 	}
 	w.pending = buffer.Grow(w.pending, size)
 	return w.pending
@@ -123,6 +127,7 @@ func (w *Writer) take() bool {
 	pieces, last, size := w.pieces, w.pending, w.piecesSize+len(w.pending)
 	w.pieces, w.pending, w.piecesSize = nil, nil, 0
 	if size > 0 && !w.failed {
+		w.usual.Note(min(size, pieceSize))
 		if w.output, w.sent, w.writing = last, 0, size; len(pieces) > 0 {
 			w.output, w.later = pieces[0], append(pieces[1:], last)
 			pieces[0] = nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/internal/buffer"
+	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
 )
 
@@ -26,6 +27,7 @@ type window struct {
 
 // The cache bounds the windows of all lanes, and evicts the oldest.
 type cache struct {
+	loop    *loop.Loop
 	reader  *watchedWorker
 	windows list.List
 	bytes   int
@@ -36,7 +38,7 @@ type cache struct {
 func (k *cache) evict(w *window) {
 	k.windows.Remove(w.place)
 	k.bytes -= cap(w.data)
-	buffer.Put(w.data)
+	k.loop.Recycle(w.data)
 	w.lane.windows = slices.DeleteFunc(w.lane.windows, func(other *window) bool { return other == w })
 }
 

@@ -66,7 +66,7 @@ type journal struct {
 	writing        bool // batches[0] is with the worker
 	writingSince   time.Time
 	unsynced       int // the bytes of records, and of the messages that repeats stand for
-	lastSize       int
+	usual          buffer.Peak
 	unused         *batch
 	sightings      sightings
 	// spared is what repeats have saved in the newest file. It counts as written,
@@ -123,7 +123,7 @@ func (j *journal) batchFor(size int) *batch {
 		b.file, b.offset = j.newest, sizes.Alignment
 		j.store.checkDisk()
 	}
-	b.data = buffer.Get(max(j.lastSize, batchHeaderSize+size))[:batchHeaderSize]
+	b.data = buffer.Get(max(int(j.usual), batchHeaderSize+size))[:batchHeaderSize]
 	j.batches = append(j.batches, b)
 	return b
 }
@@ -178,7 +178,7 @@ func (j *journal) write() {
 			wrote(j.store.loop.Now().Sub(j.writingSince))
 		}
 		j.unsynced -= b.unsynced
-		j.lastSize = min(size, maxBatchSize)
+		j.usual.Note(min(size, maxBatchSize))
 		buffer.Put(b.data)
 		for _, c := range b.copies {
 			c.batchSynced(b.ticket)

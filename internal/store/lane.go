@@ -91,7 +91,7 @@ func (c *Copy) lane(id message.Lane) *lane {
 	return l
 }
 
-// Read returns a live message, valid until the copy changes or the turn ends.
+// Read returns a live message, which stays intact until the turn ends.
 // If the message is only on disk, Read starts to fetch it and reports false;
 // the Observer's Readable follows.
 func (c *Copy) Read(id message.ID) (message.Message, bool) {
@@ -122,19 +122,18 @@ func (c *Copy) Size() (bytes int64) {
 	return bytes
 }
 
-// hold copies new messages to the end of a lane.
+// hold copies new messages to the end of a lane. A block never moves, so they get larger with the lane's backlog.
 func (c *Copy) hold(l *lane, ids message.Range, data []byte, file uint64) {
+	limit := c.store.options.Block
 	if len(l.blocks) > 0 {
 		tail := &l.blocks[len(l.blocks)-1]
-		if !tail.sealed && tail.ids.End == ids.First && len(tail.data)+len(data) <= c.store.options.Block &&
+		if !tail.sealed && tail.ids.End == ids.First && len(tail.data)+len(data) <= min(cap(tail.data), limit) &&
 			(file == 0 || tail.file == 0 || tail.file == file) {
-			before := cap(tail.data)
-			tail.ids.End, tail.data, tail.file = ids.End, buffer.Append(tail.data, data), max(tail.file, file)
-			c.charge(cap(tail.data) - before)
+			tail.ids.End, tail.data, tail.file = ids.End, append(tail.data, data...), max(tail.file, file)
 			return
 		}
 	}
-	held := buffer.Append(nil, data)
+	held := append(buffer.Get(max(len(data), min(c.memory/(2*len(c.lanes)), limit))), data...)
 	l.blocks = append(l.blocks, block{ids: ids, data: held, file: file})
 	c.charge(cap(held))
 }
@@ -151,7 +150,7 @@ func (c *Copy) release(l *lane, ids message.Range, unneeded func(message.Range) 
 	for ; to < len(l.blocks) && l.blocks[to].ids.First < ids.End; to++ {
 		if b := &l.blocks[to]; unneeded(b.ids) {
 			c.charge(-cap(b.data))
-			buffer.Put(b.data)
+			c.store.loop.Recycle(b.data)
 		} else {
 			l.blocks[kept] = *b
 			kept++

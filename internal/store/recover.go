@@ -45,7 +45,7 @@ func Recover(l *loop.Loop, options Options) (*Store, error) {
 func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers func() error, err error) {
 	s = &Store{
 		options: options, loop: l, copies: map[ident.Queue]*Copy{}, head: make([]byte, 0, 256),
-		writer: newWatchedWorker(l), prober: l.NewWorker(), cache: cache{reader: newWatchedWorker(l)},
+		writer: newWatchedWorker(l), prober: l.NewWorker(), cache: cache{loop: l, reader: newWatchedWorker(l)},
 	}
 	s.maintenance, s.sweeper.timer = l.NewTask(s.maintain), l.NewTimer(s.sweep)
 	names, err := options.Directory.List()
