@@ -122,14 +122,24 @@ func (l *ledger) follow() *catalog.Queue {
 	switch {
 	case !record.Secured && len(record.Copies) > 1:
 		w.fail("%s has copies on %d, and is not secured", l.name, record.Copies)
-	case record.Lineage != old.Lineage && record.Secured:
+	case record.Lineage != old.Lineage && record.Secured && !securedAnew(old, record):
 		w.fail("%s is secured, and began a new lineage", l.name)
 	case record.Lineage != old.Lineage:
-		l.committed = replica.Position{}
+		if l.committed = (replica.Position{}); record.Secured {
+			l.secured(record)
+		}
 	case record.Secured && !old.Secured:
 		l.secured(record)
 	}
 	return record
+}
+
+// securedAnew reports whether there were changes enough between two looks to begin a lineage unsecured, and then secure it.
+func securedAnew(old, record *catalog.Queue) bool {
+	if old.Secured {
+		return record.Version >= old.Version+3
+	}
+	return record.Version >= old.Version+2
 }
 
 // secured makes all of the lineage's messages safe. They stay so, since relaxing takes nothing off the disk.
