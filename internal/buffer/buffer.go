@@ -57,9 +57,3 @@ func move(data []byte, extra int) []byte {
 func Append(data, more []byte) []byte {
 	return append(Grow(data, len(more)), more...)
 }
-
-// Peak is the largest of the recent sizes of some buffer. One that begins with as much room seldom has to move.
-type Peak int
-
-// Note takes the size that a buffer has reached.
-func (p *Peak) Note(size int) { *p = max(Peak(size), *p-*p/4) }

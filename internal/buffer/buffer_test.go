@@ -67,17 +67,3 @@ func TestSlicesInUseNeverShareMemory(t *testing.T) {
 		}
 	})
 }
-
-func TestAPeakOutlastsASmallSizeAndThenFades(t *testing.T) {
-	var peak Peak
-	peak.Note(1000)
-	if peak.Note(10); peak != 750 {
-		t.Errorf("after one small size it is %d", peak)
-	}
-	for range 20 {
-		peak.Note(10)
-	}
-	if peak != 10 {
-		t.Errorf("after many it is %d", peak)
-	}
-}

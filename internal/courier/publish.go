@@ -166,7 +166,7 @@ func (l *Line) add(m message.Message, held tenure) *batch {
 	}
 	*b = batch{persistent: m.Persistent(), data: m, shared: held == shared, receipts: b.receipts, since: now}
 	if held == borrowed {
-		b.data = append(buffer.Get(max(int(s.usual), len(m))), m...)
+		b.data = append(buffer.Get(max(s.usual.Size(now), len(m))), m...)
 	}
 	s.batches = append(s.batches, b)
 	l.watch()
@@ -183,7 +183,7 @@ func (l *Line) sendBatches() {
 		l.request(&protocol.Request{Kind: protocol.Publish, Number: b.number, Persistent: b.persistent, Restart: s.restart, Messages: b.data})
 		b.rejected.Clear()
 		s.inFlight, s.restart = s.inFlight+len(b.data), false
-		s.usual.Note(min(len(b.data), maxBatchSize))
+		s.usual.Note(l.courier.loop.Now(), min(len(b.data), maxBatchSize))
 	}
 }
 

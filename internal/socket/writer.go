@@ -81,7 +81,7 @@ func (w *Writer) Reserve(size int) []byte {
 		w.pending = buffer.Get(max(size, pieceSize))
 	}
 	if w.pending == nil {
-		size = max(size, int(w.usual))
+		size = max(size, w.usual.Size(w.loop.Now()))
 	}
 	w.pending = buffer.Grow(w.pending, size)
 	return w.pending
@@ -127,7 +127,7 @@ func (w *Writer) take() bool {
 	pieces, last, size := w.pieces, w.pending, w.piecesSize+len(w.pending)
 	w.pieces, w.pending, w.piecesSize = nil, nil, 0
 	if size > 0 && !w.failed {
-		w.usual.Note(min(size, pieceSize))
+		w.usual.Note(w.loop.Now(), min(size, pieceSize))
 		if w.output, w.sent, w.writing = last, 0, size; len(pieces) > 0 {
 			w.output, w.later = pieces[0], append(pieces[1:], last)
 			pieces[0] = nil

@@ -123,7 +123,7 @@ func (j *journal) batchFor(size int) *batch {
 		b.file, b.offset = j.newest, sizes.Alignment
 		j.store.checkDisk()
 	}
-	b.data = buffer.Get(max(int(j.usual), batchHeaderSize+size))[:batchHeaderSize]
+	b.data = buffer.Get(max(j.usual.Size(j.store.loop.Now()), batchHeaderSize+size))[:batchHeaderSize]
 	j.batches = append(j.batches, b)
 	return b
 }
@@ -178,7 +178,7 @@ func (j *journal) write() {
 			wrote(j.store.loop.Now().Sub(j.writingSince))
 		}
 		j.unsynced -= b.unsynced
-		j.usual.Note(min(size, maxBatchSize))
+		j.usual.Note(j.store.loop.Now(), min(size, maxBatchSize))
 		buffer.Put(b.data)
 		for _, c := range b.copies {
 			c.batchSynced(b.ticket)

@@ -122,18 +122,18 @@ func (c *Copy) Size() (bytes int64) {
 	return bytes
 }
 
-// hold copies new messages to the end of a lane. A block never moves, so they get larger with the lane's backlog.
+// hold copies new messages to the end of a lane. A block never moves, so they get larger along an unbroken backlog.
 func (c *Copy) hold(l *lane, ids message.Range, data []byte, file uint64) {
-	limit := c.store.options.Block
-	if len(l.blocks) > 0 {
-		tail := &l.blocks[len(l.blocks)-1]
-		if !tail.sealed && tail.ids.End == ids.First && len(tail.data)+len(data) <= min(cap(tail.data), limit) &&
-			(file == 0 || tail.file == 0 || tail.file == file) {
+	room := len(data)
+	if n := len(l.blocks); n > 0 && l.blocks[n-1].ids.End == ids.First {
+		tail, limit := &l.blocks[n-1], c.store.options.Block
+		if !tail.sealed && len(tail.data)+len(data) <= min(cap(tail.data), limit) && (file == 0 || tail.file == 0 || tail.file == file) {
 			tail.ids.End, tail.data, tail.file = ids.End, append(tail.data, data...), max(tail.file, file)
 			return
 		}
+		room = max(room, min(2*len(tail.data), c.memory/2, limit))
 	}
-	held := append(buffer.Get(max(len(data), min(c.memory/(2*len(c.lanes)), limit))), data...)
+	held := append(buffer.Get(room), data...)
 	l.blocks = append(l.blocks, block{ids: ids, data: held, file: file})
 	c.charge(cap(held))
 }
