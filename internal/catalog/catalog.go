@@ -15,7 +15,7 @@ import (
 )
 
 // Protocol is the version of the commands and snapshots of this build.
-const Protocol = 1
+const Protocol = 2
 
 // Catalog is the cluster's state as of one Index.
 type Catalog struct {
