@@ -42,6 +42,8 @@ func (n *Node) Check() error {
 		return fmt.Errorf("--lost-after %v is below --suspect-after %v; raise it", n.LostAfter, n.SuspectAfter)
 	case n.DefaultUser == "" || n.DefaultPassword == "" || n.DefaultVhost == "":
 		return errors.New("--default-user, --default-pass and --default-vhost cannot be empty")
+	case n.LoginSessionTimeout < time.Second:
+		return errors.New("--login-session-timeout must be 1s or more")
 	case len(n.Mechanisms) == 0:
 		return errors.New("--auth-mechanisms is empty, so nobody could log in; name one")
 	case n.MaxMessageSize < 1 || n.MaxMessageSize > maxMessageSize:

@@ -28,6 +28,10 @@ type Node struct {
 	// ProxyProtocol makes the AMQP listeners require a PROXY header.
 	ProxyProtocol              bool
 	AMQPSecurity, HTTPSecurity TLS
+	// PathPrefix is what precedes each path of the API and the dashboard: nothing, or such as /x, with no slash at its end.
+	PathPrefix string
+	// LoginSessionTimeout is how long a login to the dashboard lasts.
+	LoginSessionTimeout time.Duration
 
 	// LogLevel is debug, info, warning, error or none. LogFormat is text or json.
 	LogLevel, LogFormat string
@@ -53,6 +57,8 @@ type Node struct {
 	// Definitions is a file or a directory to import at the start.
 	Definitions     string
 	SkipUnsupported bool
+	// SkipUnchangedDefinitions leaves out the import when the cluster has already imported the same contents.
+	SkipUnchangedDefinitions bool
 	// Locator is balanced, client-local or random. DefaultQueueType is classic or quorum.
 	Locator, DefaultQueueType string
 	ClusterName               string
@@ -82,6 +88,6 @@ func Default() Node {
 		LoopbackUsers:      []string{"guest"}, PasswordHashing: "pbkdf2", Mechanisms: slices.Clone(mechanisms),
 		CertificateLogin: "distinguished_name", CertificateNameType: "dns",
 		Heartbeat: 60, ChannelMax: 2047, FrameMax: 128 << 10, MaxMessageSize: 16 << 20, MemoryLimit: shareOfMemory(defaultMemoryShare),
-		Locator: "balanced", DefaultQueueType: "classic",
+		Locator: "balanced", DefaultQueueType: "classic", SkipUnchangedDefinitions: true, LoginSessionTimeout: 8 * time.Hour,
 	}
 }

@@ -52,6 +52,13 @@ func milliseconds(value string) (string, error) {
 	return value + "ms", nil
 }
 
+func minutes(value string) (string, error) {
+	if _, err := strconv.ParseUint(value, 10, 27); err != nil { // more would overflow a Duration
+		return "", errors.New("write a whole number of minutes")
+	}
+	return value + "m", nil
+}
+
 var binaryUnits = strings.NewReplacer("KB", "KiB", "MB", "MiB")
 
 // binarySize is for frame_max, the one key whose KB is 1024 bytes.

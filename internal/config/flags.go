@@ -23,6 +23,7 @@ func (n *Node) Flags() *pflag.FlagSet {
 	n.limitFlags(flags)
 	flags.StringVar(&n.Definitions, "definitions", "", "import the definitions in this file or directory at the start")
 	flags.BoolVar(&n.SkipUnsupported, "skip-unsupported", false, "import --definitions without the items that Warren cannot honour")
+	flags.BoolVar(&n.SkipUnchangedDefinitions, "skip-unchanged-definitions", n.SkipUnchangedDefinitions, "import --definitions only if they have changed since the last import")
 	flags.Var(oneOf(&n.Locator, "balanced", "client-local", "random"), "queue-leader-locator", "where a new queue goes")
 	flags.Var(oneOf(&n.DefaultQueueType, "classic", "quorum"), "default-queue-type", "the type of a queue that names none")
 	flags.Var(oneOf(&n.LogLevel, logLevels...), "log-level", "the least that is logged")
@@ -35,6 +36,7 @@ func (n *Node) listenerFlags(flags *pflag.FlagSet) {
 	flags.Var(listOf(&n.AMQPS), "amqps", "take AMQP connections over TLS at `HOST:PORT,...`")
 	flags.Var(listOf(&n.HTTP), "http", "serve the HTTP API at `HOST:PORT,...`, or none")
 	flags.Var(listOf(&n.HTTPS), "https", "serve the HTTP API over TLS at `HOST:PORT,...`")
+	flags.Var((*pathPrefix)(&n.PathPrefix), "path-prefix", "serve the HTTP API and the dashboard below this `PATH`")
 	flags.Var(listOf(&n.Metrics), "metrics", "serve only the metrics at `HOST:PORT,...`")
 	flags.BoolVar(&n.ProxyProtocol, "proxy-protocol", false, "require a PROXY header on AMQP connections")
 	n.AMQPSecurity.flags(flags, "tls", "--amqps", "")
@@ -77,6 +79,7 @@ func (n *Node) loginFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&n.DefaultPermissions.Write, "default-write", n.DefaultPermissions.Write, "the `PATTERN` of what that user may write to there")
 	flags.StringVar(&n.DefaultPermissions.Read, "default-read", n.DefaultPermissions.Read, "the `PATTERN` of what that user may read from there")
 	flags.Var(listOf(&n.LoopbackUsers), "loopback-users", "the users who may log in only from this machine, or none")
+	flags.DurationVar(&n.LoginSessionTimeout, "login-session-timeout", n.LoginSessionTimeout, "how long a login to the dashboard lasts")
 	flags.Var(oneOf(&n.PasswordHashing, "pbkdf2", "sha256", "sha512", "md5"), "password-hashing", "the hash of new passwords")
 	flags.Var(listOf(&n.Mechanisms, mechanisms...), "auth-mechanisms", "the ways in which AMQP clients may log in")
 	flags.Var(oneOf(&n.CertificateLogin, "distinguished_name", "common_name", "subject_alternative_name"), "cert-login-from",

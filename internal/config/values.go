@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,6 +57,27 @@ func (n *number) Set(text string) error {
 
 func (n *number) String() string { return strconv.Itoa(*n.value) }
 func (n *number) Type() string   { return "int" }
+
+// A pathPrefix is a flag that takes the start of a URL's path, with or without the slashes around it.
+type pathPrefix string
+
+// plainSegment needs no escaping in a URL, a page, a cookie or a route's pattern.
+var plainSegment = regexp.MustCompile(`^[\w.~-]*[\w~-][\w.~-]*$`)
+
+func (p *pathPrefix) Set(text string) error {
+	var prefix strings.Builder
+	for segment := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '/' }) {
+		if !plainSegment.MatchString(segment) {
+			return errors.New("write a path such as /rabbitmq, of ASCII letters, digits and - _ . ~")
+		}
+		prefix.WriteString("/" + segment)
+	}
+	*p = pathPrefix(prefix.String())
+	return nil
+}
+
+func (p *pathPrefix) String() string { return string(*p) }
+func (p *pathPrefix) Type() string   { return "path" }
 
 // A choice is a flag that takes one of a few words.
 type choice struct {
