@@ -42,10 +42,14 @@ func TestDebianPackageInstallsAndServesAsItsUser(t *testing.T) {
 		inside(`cd "$1"; sha256sum --check SHA256SUMS; tar -xzf "$2.tar.gz"; dpkg --install warren_*.deb`, built, archive)
 		harness.Equal(t, "modes", inside(`stat -c '%U:%G %a' /var/lib/warren /etc/warren/warren.conf`), "warren:warren 700\nroot:warren 640\n")
 
+		inside(`cmp "$1/LICENSE" "$2/LICENSE"; cmp "$1/LICENSE" /usr/share/doc/warren/copyright`, root, filepath.Join(built, archive))
+
 		unit := inside(`cat /usr/lib/systemd/system/warren.service`)
 		setting := func(key string) string {
 			return regexp.MustCompile(`(?m)^` + key + `=(.*)`).FindStringSubmatch(unit)[1]
 		}
+		reloader := inside(`dpkg-query --search "*/bin/$1" | cut -d: -f1`, strings.Fields(setting("ExecReload"))[0])
+		harness.Match(t, "dependencies", inside(`dpkg-query --show --showformat '${Depends}' warren`), "…"+strings.TrimSpace(reloader)+"…")
 		t.Run("service", func(t *testing.T) {
 			passMessage(t, filepath.Join(built, archive, "warren"), func() *exec.Cmd {
 				return overlaid(changes, `exec setpriv --init-groups --no-new-privs --bounding-set=-all "$@"`,
