@@ -101,8 +101,10 @@ type experiment[Result any] struct {
 	nodes      int
 	warrenOnly bool
 	tls        bool
-	run        func(label string, on broker, c *rig.Cluster) (Result, error)
-	format     func(Result) string
+	// launch, if set, starts the cluster in place of the broker.
+	launch func(into *rig.Cluster) error
+	run    func(label string, on broker, c *rig.Cluster) (Result, error)
+	format func(Result) string
 }
 
 // repeat runs the rounds. Alternating spreads the machine's slow spells over both brokers.
@@ -154,7 +156,12 @@ func (e experiment[Result]) runOnce(ctx context.Context, b *bench, on broker, la
 		}
 	}
 	rig.Say("%s: starting", label)
-	if err := on.launch(ctx, c, e.nodes); err != nil {
+	if e.launch != nil {
+		err = e.launch(c)
+	} else {
+		err = on.launch(ctx, c, e.nodes)
+	}
+	if err != nil {
 		return result, err
 	}
 	if b.only != "" { // one broker by itself is run to be looked into

@@ -95,9 +95,10 @@ func newCommand() *cobra.Command {
 			return s.counting(cmd, (*bench).growth)
 		},
 	})
+	cmd.AddCommand(s.bystanderCommand())
 	cmd.Flags().StringVar(&s.chart, "chart", "", "draw the ratios into this SVG `file`")
 	flags := cmd.PersistentFlags()
-	flags.IntVar(&s.rounds, "rounds", 1, "run each row this many times and report the median, or for failover the worst")
+	flags.IntVar(&s.rounds, "rounds", 1, "run each row this many times and report the median, or for failover and bystander the worst")
 	flags.StringVar(&s.only, "only", "", "run one broker: warren or rabbitmq")
 	flags.DurationVar(&s.warmUp, "warm-up", standardWarmUp, "time under load before measuring a rate or a gap")
 	flags.DurationVar(&s.duration, "duration", standardDuration, "time for which a rate or a gap is measured")
@@ -109,6 +110,26 @@ func newCommand() *cobra.Command {
 	flags.IntVar(&s.firstPort, "first-port", 26500, "use free ports from this one upwards")
 	flags.StringVar(&s.source, "source", ".", "the Warren checkout to build")
 	flags.Lookup("source").Hidden = true
+	return cmd
+}
+
+func (s *settings) bystanderCommand() *cobra.Command {
+	var nodes int
+	cmd := &cobra.Command{
+		Use:   "bystander [LOAD...]",
+		Short: "Measure what one client's heavy load costs another",
+		Long: "Put each load on a fresh Warren cluster, while a bystander has a message confirmed every\n" +
+			"10 ms on a queue of its own. Without a LOAD, all are run:\n\n" + describeLoads(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			chosen, err := s.selectLoads(args, nodes)
+			if err != nil {
+				return err
+			}
+			s.only = "warren"
+			return s.within(cmd.Context(), func(b *bench) error { return b.bystander(cmd.Context(), chosen, nodes, cmd.OutOrStdout()) })
+		},
+	}
+	cmd.Flags().IntVar(&nodes, "nodes", 3, "the size of the cluster, from 1 to 5")
 	return cmd
 }
 

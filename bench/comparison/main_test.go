@@ -9,16 +9,21 @@ import (
 
 func TestCommandLinesThatAreRefused(t *testing.T) {
 	for arguments, want := range map[string]string{
-		"pong":                            `unknown workload "pong"`,
-		"--only both":                     "--only takes warren or rabbitmq",
-		"--rounds 0":                      "--rounds must be at least 1",
-		"ping --scale 2":                  "--scale applies to none",
-		"queues --duration 1s":            "--duration apply to none",
-		"failover ping":                   `unknown row "ping"`,
-		"failover --duration 0s":          "--duration must be above zero",
-		"failover killed --scale 2":       "--scale applies to none",
-		"failover repair --warm-up 1s":    "--duration apply to none",
-		"failover repair --only rabbitmq": "runs only on Warren",
+		"pong":                             `unknown workload "pong"`,
+		"--only both":                      "--only takes warren or rabbitmq",
+		"--rounds 0":                       "--rounds must be at least 1",
+		"ping --scale 2":                   "--scale applies to none",
+		"queues --duration 1s":             "--duration apply to none",
+		"bystander ping":                   `unknown load "ping"`,
+		"bystander --only rabbitmq":        "runs only on Warren",
+		"bystander --duration 1s":          "--duration apply to none",
+		"bystander --nodes 0":              "--nodes must be",
+		"bystander held-commits --nodes 1": "needs 3 nodes",
+		"failover ping":                    `unknown row "ping"`,
+		"failover --duration 0s":           "--duration must be above zero",
+		"failover killed --scale 2":        "--scale applies to none",
+		"failover repair --warm-up 1s":     "--duration apply to none",
+		"failover repair --only rabbitmq":  "runs only on Warren",
 	} {
 		cmd := newCommand()
 		// No directory can be made there, so a line that slips through starts nothing.

@@ -18,6 +18,7 @@ const (
 	// apiTimeout lets RabbitMQ list a thousand quorum queues on a busy machine.
 	apiTimeout     = 30 * time.Second
 	apiAnswerLimit = 256 << 20
+	reasonLimit    = 300
 	// maxVoters is how many of Warren's nodes vote.
 	maxVoters = 5
 )
@@ -43,6 +44,27 @@ func (n *Node) Get(ctx context.Context, path string, into any) error {
 		return fmt.Errorf("cannot read %s of %s: %w", path, n.Name, err)
 	}
 	return nil
+}
+
+// Send makes a request with a document, which may be empty, and discards the answer.
+func (n *Node) Send(ctx context.Context, method, path, document string) error {
+	request, err := http.NewRequestWithContext(ctx, method, "http://guest:guest@"+Loopback(n.HTTP)+path, strings.NewReader(document))
+	if err != nil {
+		return err
+	}
+	request.Close = true
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, reasonLimit)) // the status says enough without it
+		return fmt.Errorf("%s answered %s %s with %s: %s", n.Name, method, path, response.Status, reason)
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
 }
 
 // Member is a node as the API lists it.

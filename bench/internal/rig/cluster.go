@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -90,10 +91,10 @@ func (c *Cluster) Start(name string, command *exec.Cmd, stopSignal syscall.Signa
 	return started, err
 }
 
-// Restart runs the command of a node that has been stopped again.
-func (c *Cluster) Restart(node *Node) (err error) {
+// Restart runs the command of a node that has been stopped again, with any further flags.
+func (c *Cluster) Restart(node *Node, flags ...string) (err error) {
 	old := node.command
-	node.Process, err = c.Start(node.Name, &exec.Cmd{Path: old.Path, Args: old.Args, Env: old.Env}, syscall.SIGKILL)
+	node.Process, err = c.Start(node.Name, &exec.Cmd{Path: old.Path, Args: slices.Concat(old.Args, flags), Env: old.Env}, syscall.SIGKILL)
 	return err
 }
 
