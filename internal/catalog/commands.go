@@ -25,6 +25,8 @@ type Command struct {
 	// Since is the Protocol that brought the command, or a field that it sets. It is 0 for those of the first.
 	// An older member could not read it, so its proposer holds it back until there is none.
 	Since int `json:"-"`
+	// If is set by Conditional, beside another field.
+	If *Premise `json:"if,omitempty"`
 
 	Join            *Member         `json:"join,omitempty"`
 	Register        *Register       `json:"register,omitempty"`
@@ -52,6 +54,7 @@ type Command struct {
 	PutPolicy    *Policy          `json:"put_policy,omitempty"`
 	DeletePolicy *PolicyName      `json:"delete_policy,omitempty"`
 	SetParameter *Parameter       `json:"set_parameter,omitempty"`
+	Logout       *Logout          `json:"logout,omitempty"`
 
 	Drain    *Drain    `json:"drain,omitempty"`
 	Forget   *Forget   `json:"forget,omitempty"`
@@ -221,6 +224,11 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 }
 
 func (c *Catalog) administer(command *Command) Outcome {
+	if command.If != nil {
+		if outcome := c.checkPremise(command); outcome != Done {
+			return outcome
+		}
+	}
 	switch {
 	case command.Drain != nil:
 		return c.drain(command.Drain)
@@ -252,6 +260,8 @@ func (c *Catalog) administer(command *Command) Outcome {
 		return c.setPolicy(*command.DeletePolicy, nil)
 	case command.SetParameter != nil:
 		c.setParameter(command.SetParameter)
+	case command.Logout != nil:
+		c.logOut(command.Logout)
 	}
 	return Done
 }

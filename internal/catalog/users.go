@@ -20,6 +20,8 @@ const (
 	Management    Tag = "management"
 	// Impersonator lets a user publish with any user_id.
 	Impersonator Tag = "impersonator"
+	// Protected keeps the HTTP API from changing or deleting a user.
+	Protected Tag = "protected"
 )
 
 // User may log in.
@@ -30,6 +32,9 @@ type User struct {
 	Limits   Limits        `json:"limits,omitempty"`
 	// Created tells a user from an earlier one of the same name.
 	Created Index `json:"created,omitempty"`
+	// The logins that began before LoginsFrom have ended, and so have Logouts. Both came with Protocol 2.
+	LoginsFrom Index   `json:"logins_from,omitempty"`
+	Logouts    []Login `json:"logouts,omitempty"`
 }
 
 // Is reports whether the user has one of some tags.
@@ -127,11 +132,14 @@ func byKey[K cmp.Ordered, V any](records map[K]V) []V {
 	return values
 }
 
-// putUser keeps the limits of a user that exists.
+// putUser keeps the limits of a user that exists. A new password ends the logins for good, even if the old one returns.
 func (c *Catalog) putUser(user User) {
 	user.Created = c.index
 	if old := c.users[user.Name]; old != nil {
 		user.Created, user.Limits = old.Created, old.Limits
+		if user.LoginsFrom, user.Logouts = old.LoginsFrom, old.Logouts; c.spoken >= 2 && !user.SamePassword(old) {
+			user.LoginsFrom, user.Logouts = c.index, nil
+		}
 	}
 	c.users[user.Name], c.changes.Access = &user, true
 }

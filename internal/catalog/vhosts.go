@@ -71,6 +71,14 @@ func (v *Vhost) Queues() []*Queue {
 	return slices.DeleteFunc(slices.Collect(maps.Values(v.queues)), (*Queue).IsReply)
 }
 
+// Policy returns a policy, or nil.
+func (v *Vhost) Policy(name PolicyName) *Policy {
+	if i := slices.IndexFunc(v.policies, func(p *Policy) bool { return p.PolicyName == name }); i >= 0 {
+		return v.policies[i]
+	}
+	return nil
+}
+
 // Declared is the number of queues that count towards MaxQueues.
 func (v *Vhost) Declared() int { return v.declared }
 

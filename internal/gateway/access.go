@@ -41,8 +41,9 @@ func (g *Gateway) Update(changes *catalog.Changes) {
 	g.accessVersion++
 	g.forgetVhosts()
 	for c := range g.connections {
-		if c.account != nil {
+		if before := c.permission; c.account != nil {
 			c.refreshAccess()
+			c.reviewConsumers(before)
 		}
 	}
 }
@@ -95,6 +96,14 @@ func (c *connection) may(r right, name string) bool {
 
 func (ch *channel) refused(r right, subject string) *amqp.Error {
 	return amqp.Errorf(amqp.AccessRefused, "%s access to %s refused for user '%s'", r, subject, ch.conn.user)
+}
+
+// onInspect checks a passive declare, for which any right will do. As on RabbitMQ, the refusal is that of a declare.
+func onInspect(check func(right, string) *amqp.Error, name string) *amqp.Error {
+	if check(read, name) == nil || check(write, name) == nil {
+		return nil
+	}
+	return check(configure, name)
 }
 
 // onQueue checks a right on the queue that a method names.

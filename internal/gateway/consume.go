@@ -47,6 +47,8 @@ type consumer struct {
 	noAck, exclusive bool
 	// active is set between the answer to the subscription and its cancel.
 	active, cancelling bool
+	// revoked consumers have lost their permission, and get nothing that is still on its way.
+	revoked bool
 
 	prefetch, unacked int64
 	// window is the bytes that may be on their way, and owed those of it that are not granted.
@@ -101,6 +103,7 @@ func (ch *channel) consume(m *amqp.BasicConsume) *amqp.Error {
 				c.cancel(func() {})
 			}
 			answered(answer)
+			c.checkAccess() // it may have changed since the subscription was sent
 		})
 		ch.consumers.add(c)
 		ch.use(line)
@@ -171,7 +174,7 @@ func (c *consumer) Cancelled() {
 // Deliver implements courier.Consumer.
 func (c *consumer) Deliver(ids message.Range, redelivered bool, messages []byte) {
 	ch, conn := c.channel, c.channel.conn
-	if ch.released || c.timedOut {
+	if ch.released || c.timedOut || c.revoked {
 		c.line.Requeue(ids)
 		return
 	}

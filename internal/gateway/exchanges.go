@@ -18,6 +18,11 @@ func (ch *channel) declareExchange(m *amqp.ExchangeDeclare) *amqp.Error {
 	if name == "" {
 		return defaultExchange()
 	}
+	if m.Passive {
+		if err := onInspect(ch.onExchange, name); err != nil {
+			return err
+		}
+	}
 	text, record := ch.exchangeText(name), ch.vhost().Exchange(name)
 	wanted := &catalog.Exchange{
 		Vhost: ch.conn.vhost, Name: name, Type: catalog.ExchangeType(m.Type),

@@ -21,6 +21,9 @@ func (ch *channel) declareQueue(m *amqp.QueueDeclare) *amqp.Error {
 		return ch.inspectReplyQueue(m)
 	}
 	if m.Passive {
+		if err := onInspect(ch.onQueue, m.Queue); err != nil {
+			return err
+		}
 		return ch.inspectQueue(m)
 	}
 	if m.Queue = lineBreaks.Replace(m.Queue); m.Queue == "" {

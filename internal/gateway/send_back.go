@@ -122,7 +122,7 @@ func (s *sendBack) keep(reason string) {
 }
 
 // readdress returns the queue where a letter last died, and the letter as that queue had it.
-// Only a history that Warren wrote is trusted to name an exchange.
+// Only a history that Warren wrote is trusted to name an exchange. The key always returns, since the next death is routed by it.
 func readdress(letter message.Message) (queue string, m message.Message) {
 	envelope, body := letter.Unpack()
 	headers := amqp.HeadersOf(envelope.Properties)
@@ -136,15 +136,23 @@ func readdress(letter message.Message) (queue string, m message.Message) {
 		return value
 	}
 	name := field("queue")
-	if name.Kind != amqp.KindString || len(name.Data) > math.MaxUint8 {
+	if !isName(name) {
 		return "", nil
 	}
 	if envelope.Exchange, envelope.RoutingKey = nil, name.Data; envelope.Dead {
-		envelope.Exchange, envelope.RoutingKey = field("exchange").Data, first(field("routing-keys")).Data
+		envelope.Exchange = field("exchange").Data
+	}
+	if key := first(field("routing-keys")); isName(key) {
+		envelope.RoutingKey = key.Data
 	}
 	envelope.Deadline, envelope.Redelivered = time.Time{}, false
 	envelope.Properties = amqp.ReplaceHeaders(envelope.Properties, headers.Without(message.DeliveryCountHeader))
 	return string(name.Data), append(message.Begin(nil, &envelope, len(body)), body...)
+}
+
+// isName takes both kinds of text, since some clients read a string and write it back as bytes.
+func isName(value amqp.Value) bool {
+	return (value.Kind == amqp.KindString || value.Kind == amqp.KindBytes) && len(value.Data) <= math.MaxUint8
 }
 
 func first(array amqp.Value) amqp.Value {

@@ -59,6 +59,8 @@ type Reporter struct {
 	events    []management.Event
 	// leaderless counts the looks in a row that have found no leader.
 	leaderless int
+	// unrecorded logouts hold on this node until the catalog has them.
+	unrecorded map[catalog.Logout]bool
 
 	out, in    map[ident.Node]peer.Link
 	surveys    map[uint64]*survey

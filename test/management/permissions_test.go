@@ -58,8 +58,6 @@ func (s suite) PermissionsOfEachMethod(t *testing.T) {
 		needs string
 		call  func(channel) error
 	}{
-		{"", func(c channel) error { return c.TryInspect("q") }},
-		{"", func(c channel) error { return c.TryInspectExchange("x") }},
 		{"configure queue q", func(c channel) error { return c.TryDeclare(client.Queue{Name: "q", Durable: true}) }},
 		{"configure queue amq.gen-…", func(c channel) error { return c.TryDeclare(client.Queue{Exclusive: true}) }},
 		{"configure queue new, read queue new, write exchange x", func(c channel) error {
@@ -134,13 +132,10 @@ func (s suite) PermissionChangeReachesOpenChannels(t *testing.T) {
 	admin := s.begin(t)
 	user := admin.member("user", "")
 	channel := user.declare("q")
-	consumer := channel.Connection.Open().Subscribe("q")
 	channel.Send("amq.direct", "", "allowed")
 	admin.update("/api/permissions/$v/$v-user", `{"configure":"","write":"","read":""}`)
 	// Another exchange, since a broker may remember for a while what it has granted.
 	user.expectRefusal(channel, publish(channel, "amq.fanout", "", client.Persistent("")), "write", "exchange 'amq.fanout'")
-	admin.open().Send("", "q", "for a running consumer")
-	consumer.Expect("for a running consumer")
 
 	channel = channel.Connection.Open()
 	admin.update("/api/permissions/$v/$v-user", everything)
