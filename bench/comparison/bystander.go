@@ -23,6 +23,8 @@ import (
 const (
 	bystanderPace = 10 * time.Millisecond
 	gapLimit      = 100 * time.Millisecond
+	// gapCeiling stands for a confirm that may never come.
+	gapCeiling = 30 * time.Second
 	// calm is how long the bystander is watched before a load, and after it.
 	calm = time.Second
 	// loadTimeout bounds a load together with its preparation.
@@ -139,10 +141,10 @@ func (l load) run(ctx context.Context, c *rig.Cluster, scaled func(int) int) (d 
 	if n.err != nil {
 		return d, cmp.Or(context.Cause(ctx), n.err)
 	}
-	if d.gapBefore, err = watcher.during(ctx, func() {}); err != nil {
+	if d.gapBefore, err = watcher.during(func() {}); err != nil {
 		return d, err
 	}
-	d.gap, err = watcher.during(ctx, func() {
+	d.gap, err = watcher.during(func() {
 		began := time.Now()
 		act()
 		d.took = time.Since(began)
@@ -183,7 +185,7 @@ func (n *neighbour) newBystander(copies int) *bystander {
 }
 
 // during returns the longest time between two confirms, from the start of act until a while after its end.
-func (b *bystander) during(ctx context.Context, act func()) (longest time.Duration, err error) {
+func (b *bystander) during(act func()) (longest time.Duration, err error) {
 	over := make(chan struct{})
 	go func() {
 		defer close(over)
@@ -199,7 +201,12 @@ func (b *bystander) during(ctx context.Context, act func()) (longest time.Durati
 		if err != nil {
 			return 0, fmt.Errorf("the bystander cannot publish: %w", err)
 		}
-		if acked, _ := confirmation.WaitContext(ctx); !acked { // the caller reports a context that has ended
+		select {
+		case <-confirmation.Done():
+		case <-time.After(gapCeiling):
+			return gapCeiling, nil
+		}
+		if !confirmation.Acked() {
 			return 0, fmt.Errorf("the bystander's message was refused after %v", time.Since(last).Round(time.Millisecond))
 		}
 		longest, last = max(longest, time.Since(last)), time.Now()

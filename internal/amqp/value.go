@@ -152,7 +152,8 @@ func (v Value) Int() (int64, bool) {
 	}
 }
 
-func (v Value) float() (float64, bool) {
+// Float returns the value of a float of either width.
+func (v Value) Float() (float64, bool) {
 	r := reader{data: v.Data}
 	switch v.Kind {
 	case KindFloat:
@@ -185,8 +186,8 @@ func (v Value) Equal(other Value) bool {
 		b, ok := other.Int()
 		return ok && a == b
 	}
-	if a, ok := v.float(); ok {
-		b, ok := other.float()
+	if a, ok := v.Float(); ok {
+		b, ok := other.Float()
 		return ok && a == b
 	}
 	return (v.Kind == other.Kind || v.isText() && other.isText()) && bytes.Equal(v.Data, other.Data)
@@ -199,7 +200,7 @@ func (v Value) Native() any {
 	if n, ok := v.Int(); ok {
 		return n
 	}
-	if f, ok := v.float(); ok {
+	if f, ok := v.Float(); ok {
 		if math.IsNaN(f) || math.IsInf(f, 0) {
 			return fmt.Sprint(f)
 		}

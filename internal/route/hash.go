@@ -57,17 +57,33 @@ func (c *consistentHash) remove(binding *catalog.Binding) {
 	c.shares = c.shares[:last]
 }
 
-func (c *consistentHash) match(found *destinations, key []byte, _ amqp.Table) {
+func (c *consistentHash) match(s *search) {
+	if part, instead := s.hashedPart(); instead {
+		c.choose(s, part)
+		return
+	}
+	for i := 0; i < len(s.keys) && !s.spent(); i++ {
+		c.choose(s, s.keys[i])
+	}
+}
+
+func (c *consistentHash) choose(s *search, key []byte) {
+	const sharesPerStep, bytesPerStep = 2, 16
+	s.steps += lookupSteps + len(c.shares)/sharesPerStep + len(key)/bytesPerStep
 	var best *catalog.Binding
 	hash, highest := hashOf(key), 0.0
-	for place, s := range c.shares {
-		uniform := (float64(mix(hash^s.seed)>>12) + 0.5) / (1 << 52)
-		if score := -s.weight / math.Log(uniform); score > highest {
+	for place, each := range c.shares {
+		uniform := (float64(mix(hash^each.seed)>>12) + 0.5) / (1 << 52)
+		// As -log(u) is at least 1-u, nearly all lose without their logarithm. The margin covers rounding.
+		if each.weight < 0.999*highest*(1-uniform) {
+			continue
+		}
+		if score := -each.weight / math.Log(uniform); score > highest {
 			best, highest = c.bindings.all[place], score
 		}
 	}
 	if best != nil {
-		found.add(best)
+		s.add(best)
 	}
 }
 
@@ -78,16 +94,20 @@ func mix(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// hashedPart returns what an exchange hashes in place of the routing key, if anything.
-func hashedPart(exchange *catalog.Exchange, m *Message) ([]byte, bool) {
-	if name, set := exchange.Arguments.Get(HashHeader); set {
-		value, _ := m.Headers.Get(string(name.Data))
+// hashedPart returns what the exchange hashes in place of the routing key, if anything.
+func (s *search) hashedPart() ([]byte, bool) {
+	s.scan(s.exchange.Arguments)
+	if name, set := s.exchange.Arguments.Get(HashHeader); set {
+		value, _ := s.header(name.Data)
 		return value.Canonical(), true
 	}
-	name, set := exchange.Arguments.Get(HashProperty)
+	name, set := s.exchange.Arguments.Get(HashProperty)
+	if !set {
+		return nil, false
+	}
 	var properties amqp.Properties
-	if !set || properties.Parse(m.Properties) != nil {
-		return nil, set
+	if s.scan(s.message.Properties); properties.Parse(s.message.Properties) != nil {
+		return nil, true
 	}
 	switch string(name.Data) {
 	case "message_id":

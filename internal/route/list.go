@@ -42,3 +42,20 @@ func (l *list) take(binding *catalog.Binding) int {
 	l.all = slices.Delete(l.all, last, last+1)
 	return place
 }
+
+// lists are bindings by a key. None is empty.
+type lists[K comparable] map[K]list
+
+func (l lists[K]) put(key K, binding *catalog.Binding) {
+	bindings := l[key]
+	bindings.add(binding)
+	l[key] = bindings
+}
+
+func (l lists[K]) take(key K, binding *catalog.Binding) {
+	bindings := l[key]
+	bindings.take(binding)
+	if l[key] = bindings; len(bindings.all) == 0 {
+		delete(l, key)
+	}
+}

@@ -223,7 +223,7 @@ func TestRoutingAgreesWithANaiveSearch(t *testing.T) {
 
 func TestIndexesShrinkAsBindingsGo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		trie, byKey := &topic{}, direct{}
+		trie, byKey := &topic{}, newIndex(catalog.Direct).(direct)
 		var bindings []*catalog.Binding
 		for i, key := range rapid.SliceOfN(anyKey, 1, 10).Draw(t, "keys") {
 			bindings = append(bindings, &catalog.Binding{Key: key})
@@ -234,7 +234,7 @@ func TestIndexesShrinkAsBindingsGo(t *testing.T) {
 			trie.remove(binding)
 			byKey.remove(binding)
 		}
-		if root := trie.root; !root.empty() || len(byKey) > 0 {
+		if root := trie.root; !root.empty() || len(byKey.lists) > 0 {
 			t.Fatalf("left over: %+v and %v", root, byKey)
 		}
 	})

@@ -55,12 +55,20 @@ func BenchmarkDeletingAQueueWithBindings(b *testing.B) {
 	}
 }
 
+func matchOne(bindings index) []ident.Queue {
+	s := search{exchange: &catalog.Exchange{}}
+	s.begin(nil, s.exchange, &Message{Key: []byte("1"), Headers: numberedFields(1)})
+	bindings.match(&s)
+	s.compact()
+	return s.queues
+}
+
 func TestBindingsGoInAnyOrderFromALongList(t *testing.T) {
 	for _, kind := range []catalog.ExchangeType{catalog.Direct, catalog.Topic, catalog.Fanout, catalog.Headers, catalog.ConsistentHash} {
 		random, changed := rand.New(rand.NewPCG(1, 1)), newIndex(kind)
 		var left []*catalog.Binding
 		for id := range ident.Queue(6 * maxSearched) {
-			left = append(left, &catalog.Binding{Queue: id + 1, Key: "1"})
+			left = append(left, &catalog.Binding{Queue: id + 1, Key: "1", Arguments: numberedFields(int(id % 2))})
 			changed.add(left[len(left)-1])
 			// At first more come than go, and in the end all go.
 			for len(left) > 0 && (random.IntN(3) == 0 || id+1 == 6*maxSearched) {
@@ -71,11 +79,8 @@ func TestBindingsGoInAnyOrderFromALongList(t *testing.T) {
 				for _, binding := range left {
 					fresh.add(binding)
 				}
-				var got, want destinations
-				changed.match(&got, []byte("1"), nil)
-				fresh.match(&want, []byte("1"), nil)
-				if slices.Sort(got.queues); !slices.Equal(got.queues, want.queues) {
-					t.Fatalf("%s leads to %v, want %v", kind, got.queues, want.queues)
+				if got, want := matchOne(changed), matchOne(fresh); !slices.Equal(got, want) {
+					t.Fatalf("%s leads to %v, want %v", kind, got, want)
 				}
 			}
 		}

@@ -3,14 +3,22 @@
 package route
 
 import (
+	"fmt"
+	"iter"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 )
+
+// MaxSteps bounds the work on one message. With one key, each binding and exchange on its way takes a few steps.
+// So it takes many keys times many wildcards or hashes to get there, or hundreds of thousands of bindings.
+const MaxSteps = 2_000_000
+
+// ErrTooCostly is for a message that takes more than MaxSteps.
+var ErrTooCostly = fmt.Errorf("routing the message takes more than %d steps; give it fewer CC and BCC keys, or its exchanges fewer bindings", MaxSteps)
 
 // DelayHeader has the milliseconds for which a delayed exchange holds a message back.
 const DelayHeader = "x-delay"
@@ -31,6 +39,22 @@ func Delay(headers amqp.Table) int64 {
 	return int64(min(max(delay, 0), catalog.MaxMilliseconds))
 }
 
+// Copies yields the routing keys that the CC and BCC headers add.
+func Copies(headers amqp.Table) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for field, value := range headers.All() {
+			if string(field) != "CC" && string(field) != "BCC" {
+				continue
+			}
+			for element := range value.Elements() {
+				if element.Kind == amqp.KindString && !yield(element.Data) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Message is what routing looks at. Headers may have a BCC that Properties lack.
 type Message struct {
 	Key []byte
@@ -44,23 +68,8 @@ type Message struct {
 type index interface {
 	add(*catalog.Binding)
 	remove(*catalog.Binding)
-	// match adds where the bindings lead that a message matches, possibly more than once.
-	match(found *destinations, key []byte, headers amqp.Table)
-}
-
-type destinations struct {
-	queues    []ident.Queue
-	exchanges []string
-}
-
-func (d *destinations) add(bindings ...*catalog.Binding) {
-	for _, binding := range bindings {
-		if binding.Queue != 0 {
-			d.queues = append(d.queues, binding.Queue)
-		} else {
-			d.exchanges = append(d.exchanges, binding.Exchange)
-		}
-	}
+	// match tells a search of the bindings that its message matches. It leaves the index as it is.
+	match(*search)
 }
 
 type name struct{ vhost, exchange string }
@@ -75,12 +84,8 @@ type Router struct {
 	catalog *catalog.Catalog
 	sources map[name]*source
 
-	// Scratch for Route.
-	destinations
-	visited []*catalog.Exchange
-	// seen is visited as a set, once that is too long to search.
-	seen map[*catalog.Exchange]struct{}
-	keys [][]byte
+	search search
+	work   int
 }
 
 // New makes the Router of a catalog whose every change it will be given.
@@ -116,98 +121,51 @@ func newIndex(kind catalog.ExchangeType) index {
 	case catalog.ConsistentHash:
 		return &consistentHash{}
 	case catalog.Headers:
-		return &headers{}
+		return newHeaders()
 	default:
-		return direct{}
+		return direct{lists[string]{}}
 	}
 }
 
-// Route returns the queues that a message goes to, each once, in a slice that
-// the next call reuses. A nil exchange is the default one.
-func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Message) []ident.Queue {
-	r.queues, r.keys = r.queues[:0], append(r.keys[:0], m.Key)
-	if len(m.Headers) > 0 && !m.SoleKey {
-		r.addKeys(m.Headers)
-	}
-	r.visited, r.seen = append(r.visited[:0], exchange), nil
-	for i := 0; i < len(r.visited); i++ {
-		switch exchange := r.visited[i]; {
-		case exchange == nil:
-			r.matchNames(vhost)
-		case exchange.Queue != 0 && Delay(m.Headers) > 0:
-			r.queues = append(r.queues, exchange.Queue)
+// Route returns the queues that a message goes to, each once, in a slice that the next call reuses.
+// A nil exchange is the default one. The only error is ErrTooCostly.
+func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Message) ([]ident.Queue, error) {
+	s := &r.search
+	s.begin(vhost, exchange, m)
+	for i := 0; i < len(s.exchanges.all) && !s.spent(); i++ {
+		switch s.exchange = s.exchanges.all[i]; {
+		case s.exchange == nil:
+			s.matchNames()
+		case s.exchange.Queue != 0 && s.delayed():
+			s.addQueue(s.exchange.Queue)
 		default:
-			r.matchBindings(vhost, exchange, m)
+			r.matchBindings(s)
 		}
 	}
-	if len(r.queues) > 1 {
-		slices.Sort(r.queues)
-		r.queues = slices.Compact(r.queues)
+	if r.work += s.steps; s.spent() {
+		return nil, ErrTooCostly
 	}
-	return r.queues
+	s.compact()
+	return s.queues, nil
 }
 
-func (r *Router) addKeys(headers amqp.Table) {
-	for field, value := range headers.All() {
-		if string(field) != "CC" && string(field) != "BCC" {
-			continue
-		}
-		for element := range value.Elements() {
-			if element.Kind == amqp.KindString {
-				r.keys = append(r.keys, element.Data)
-			}
-		}
-	}
-}
+// Work is a running count of the steps that routing has taken, of some 10 to 50 ns each.
+func (r *Router) Work() int { return r.work }
 
-func (r *Router) matchNames(vhost *catalog.Vhost) {
-	for _, key := range r.keys {
-		if queue := vhost.Queue(string(key)); queue != nil && queue.Delays == "" {
-			r.queues = append(r.queues, queue.ID)
-		}
-	}
-}
+// Charge adds steps to Work that a caller has spent on a message's keys.
+func (r *Router) Charge(steps int) { r.work += steps }
 
-func (r *Router) matchBindings(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Message) {
-	before := len(r.queues)
-	r.exchanges = r.exchanges[:0]
-	if s := r.sources[name{exchange.Vhost, exchange.Name}]; s != nil {
-		keys := r.keys
-		if _, hashes := s.index.(*consistentHash); hashes {
-			if part, instead := hashedPart(exchange, m); instead {
-				keys = [][]byte{part}
-			}
-		}
-		for _, key := range keys {
-			s.match(&r.destinations, key, m.Headers)
-		}
+func (r *Router) matchBindings(s *search) {
+	s.matched = false
+	s.steps += exchangeSteps
+	if bindings := r.sources[name{s.exchange.Vhost, s.exchange.Name}]; bindings != nil {
+		bindings.match(s)
 	}
-	for _, name := range r.exchanges {
-		r.visit(vhost, name)
+	if s.matched {
+		return
 	}
-	if len(r.queues) == before && len(r.exchanges) == 0 {
-		if alternate, ok := exchange.Alternate(); ok {
-			r.visit(vhost, string(alternate))
-		}
+	s.scan(s.exchange.Arguments)
+	if alternate, ok := s.exchange.Alternate(); ok {
+		s.visit(string(alternate))
 	}
-}
-
-func (r *Router) visit(vhost *catalog.Vhost, name string) {
-	if exchange := vhost.Exchange(name); (exchange != nil || name == "") && !r.hasVisited(exchange) {
-		r.visited = append(r.visited, exchange)
-	}
-}
-
-func (r *Router) hasVisited(exchange *catalog.Exchange) bool {
-	if len(r.visited) <= maxSearched {
-		return slices.Contains(r.visited, exchange)
-	}
-	if r.seen == nil {
-		r.seen = map[*catalog.Exchange]struct{}{}
-	}
-	for _, visited := range r.visited[len(r.seen):] {
-		r.seen[visited] = struct{}{}
-	}
-	_, seen := r.seen[exchange]
-	return seen
 }

@@ -49,11 +49,19 @@ func (p *topology) bind(bindings ...catalog.Binding) {
 	}
 }
 
-// route first hands over the changes so far, so the router gets them in batches as in a node.
-func (p *topology) route(exchange, key string, headers amqp.Table) []ident.Queue {
+// try first hands over the changes so far, so the router gets them in batches as in a node.
+func (p *topology) try(exchange, key string, headers amqp.Table) ([]ident.Queue, error) {
 	p.router.Update(p.catalog.TakeChanges().Bindings)
 	v := p.catalog.Vhost(vhost)
 	return p.router.Route(v, v.Exchange(exchange), &Message{Key: []byte(key), Headers: headers})
+}
+
+func (p *topology) route(exchange, key string, headers amqp.Table) []ident.Queue {
+	queues, err := p.try(exchange, key, headers)
+	if err != nil {
+		panic(err)
+	}
+	return queues
 }
 
 func (p *topology) expect(t *testing.T, exchange, key string, headers amqp.Table, want ...ident.Queue) {
@@ -110,6 +118,38 @@ func TestAPatternOfManyHashes(t *testing.T) {
 	p.expect(t, "amq.topic", strings.Repeat("a.", 62)+"b", nil, 1)
 }
 
+func TestWildcardsFindEveryPlaceInTheLongestKey(t *testing.T) {
+	p := newTopology()
+	for i, pattern := range []string{"#.a.*.b.#", "#.b", "#.a.#.a.#", "*.#.a.*.*"} {
+		p.bind(catalog.Binding{Source: "amq.topic", Queue: ident.Queue(i + 1), Key: pattern})
+	}
+	for place := range maxWords - 2 {
+		words, want := make([]string, maxWords), []ident.Queue{1}
+		if words[place], words[place+2] = "a", "b"; place+2 == maxWords-1 {
+			want = append(want, 2, 4)
+		}
+		p.expect(t, "amq.topic", strings.Join(words, "."), nil, want...)
+	}
+}
+
+func TestHeadersCompareValuesNotEncodings(t *testing.T) {
+	float := func(data ...byte) amqp.Value { return amqp.Value{Kind: amqp.KindFloat, Data: data} }
+	double := func(top ...byte) amqp.Value {
+		return amqp.Value{Kind: amqp.KindDouble, Data: append(top, 0, 0, 0, 0, 0, 0)}
+	}
+	p := newTopology()
+	for i, value := range []amqp.Value{double(0x40, 0), double(0, 0), amqp.String("a")} {
+		p.bind(catalog.Binding{Source: "amq.headers", Queue: ident.Queue(i + 1), Arguments: amqp.Table{}.With("h", value)})
+	}
+	p.bind(catalog.Binding{Source: "amq.headers", Queue: 4, Arguments: numberedFields(maxTerms+1).With(Match, amqp.String("any"))})
+	p.expect(t, "amq.headers", "", amqp.Table{}.With("h", float(0x40, 0, 0, 0)), 1)
+	p.expect(t, "amq.headers", "", amqp.Table{}.With("h", float(0x80, 0, 0, 0)), 2)
+	p.expect(t, "amq.headers", "", amqp.Table{}.With("h", amqp.Value{Kind: amqp.KindBytes, Data: []byte("a")}), 3)
+	p.expect(t, "amq.headers", "", amqp.Table{}.With("h", float(0xC0, 0, 0, 0)))
+	p.expect(t, "amq.headers", "", amqp.Table{}.With("h", amqp.Int(2)).With("h", amqp.String("a")))
+	p.expect(t, "amq.headers", "", amqp.Table{}.With("9", amqp.Bool(true)), 4)
+}
+
 func TestACycleOfExchangesReachesEachQueueOnce(t *testing.T) {
 	p := newTopology()
 	for _, name := range []string{"x", "y", "z"} {
@@ -136,8 +176,8 @@ func TestALongCycleOfExchangesIsFollowedOnce(t *testing.T) {
 	}
 	p.bind(catalog.Binding{Source: strconv.Itoa(length - 1), Queue: 1})
 	for range 2 {
-		if p.expect(t, "0", "", nil, 1); len(p.router.visited) != length {
-			t.Errorf("%d exchanges were visited, want %d", len(p.router.visited), length)
+		if p.expect(t, "0", "", nil, 1); len(p.router.search.exchanges.all) != length {
+			t.Errorf("%d exchanges were visited, want %d", len(p.router.search.exchanges.all), length)
 		}
 	}
 }

@@ -4,22 +4,15 @@ import (
 	"bytes"
 	"strings"
 
-	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 )
 
-// A topic index is a trie of words, matched as a set of states, so that no
-// pattern of many '#' takes more than one step for each node and word.
-type topic struct {
-	root          topicNode
-	step          uint64
-	current, next []*topicNode
-}
+// A topic index is a trie of words. A key reaches each node at most once, however many '#' lead there.
+type topic struct{ root topicNode }
 
 // In a large trie the cost of a match is its cache misses. So a node holds a first child and a sole queue itself.
 type topicNode struct {
-	reached           uint64
 	word              string
 	star, hash, first *topicNode
 	others            map[string]*topicNode
@@ -71,9 +64,11 @@ func (n *topicNode) setChild(word string, child *topicNode) {
 	}
 }
 
-func (n *topicNode) empty() bool {
-	return len(n.bindings.all)+len(n.others) == 0 && n.star == nil && n.hash == nil && n.first == nil
+func (n *topicNode) leaf() bool {
+	return n.star == nil && n.hash == nil && n.first == nil && len(n.others) == 0
 }
+
+func (n *topicNode) empty() bool { return len(n.bindings.all) == 0 && n.leaf() }
 
 // words splits a key. The empty key has no words.
 func words(key string) []string {
@@ -109,38 +104,89 @@ func (n *topicNode) remove(path []string, binding *catalog.Binding) bool {
 	return n.empty()
 }
 
-func (t *topic) match(found *destinations, key []byte, _ amqp.Table) {
-	t.advance()
-	t.reach(&t.root)
-	for more := len(key) > 0; more && len(t.next) > 0; {
+func (t *topic) match(s *search) {
+	for i := 0; i < len(s.keys) && !s.spent(); i++ {
+		s.words.reset(s.keys[i])
+		t.root.walk(s, s.keys[i], len(s.keys[i]) > 0, 0)
+	}
+}
+
+// walk goes on from a node with no '#' above it, which has therefore taken exactly one word of the key for each level.
+// The rest has more words unless more is false.
+func (n *topicNode) walk(s *search, rest []byte, more bool, taken int) {
+	for ; n != nil && !s.spent(); taken++ {
+		if s.steps += 2; n.hash != nil {
+			n.hash.enterHash(s, taken)
+		}
+		if !more {
+			n.report(s)
+			return
+		}
 		var word []byte
-		word, key, more = bytes.Cut(key, []byte("."))
-		t.advance()
-		for _, node := range t.current {
-			if node.word == "#" {
-				t.reach(node)
+		word, rest, more = bytes.Cut(rest, []byte("."))
+		s.steps += len(word) / hashedPerStep
+		if n.star != nil {
+			n.star.walk(s, rest, more, taken+1)
+		}
+		n = n.literal(word)
+	}
+}
+
+// enterHash goes on from a '#', before which at least that many words have been taken.
+func (n *topicNode) enterHash(s *search, taken int) {
+	if n.leaf() {
+		n.report(s)
+	} else if s.words.split(s) {
+		n.spread(s, between(taken, s.words.count))
+	}
+}
+
+// spread goes on from a node that the key reaches after each of several numbers of words.
+func (n *topicNode) spread(s *search, taken places) {
+	if s.steps += 2; taken == (places{}) || s.spent() {
+		return
+	}
+	key := &s.words
+	if taken.has(key.count) {
+		n.report(s)
+	}
+	if n.hash != nil {
+		n.hash.enterHash(s, taken.first())
+	}
+	if n.star != nil {
+		n.star.spread(s, taken.past(&key.any))
+	}
+	if len(n.others) > len(key.distinct) {
+		for i := range key.distinct {
+			word := &key.distinct[i]
+			s.steps += 1 + len(word.text)/hashedPerStep
+			if child := n.literal(word.text); child != nil {
+				child.spread(s, taken.past(&word.places))
 			}
-			t.reach(node.literal(word))
-			t.reach(node.star)
 		}
+		return
 	}
-	for _, node := range t.next {
-		if node.sole != 0 {
-			found.queues = append(found.queues, node.sole)
-		} else {
-			found.add(node.bindings.all...)
-		}
+	n.first.spreadIfNamed(s, &taken)
+	for _, child := range n.others {
+		child.spreadIfNamed(s, &taken)
 	}
 }
 
-func (t *topic) advance() {
-	t.step++
-	t.current, t.next = t.next, t.current[:0]
+func (n *topicNode) spreadIfNamed(s *search, taken *places) {
+	if n == nil {
+		return
+	}
+	s.steps += lookupSteps
+	if at := s.words.find(n.word); at != nil {
+		n.spread(s, taken.past(at))
+	}
 }
 
-// reach adds a state, and those behind it in which '#' matches no word.
-func (t *topic) reach(node *topicNode) {
-	for ; node != nil && node.reached != t.step; node = node.hash {
-		node.reached, t.next = t.step, append(t.next, node)
+func (n *topicNode) report(s *search) {
+	switch s.steps++; {
+	case n.sole != 0:
+		s.addQueue(n.sole)
+	case len(n.bindings.all) > 0 && (len(s.keys) == 1 || s.reported.add(n)):
+		s.add(n.bindings.all...)
 	}
 }
