@@ -5,7 +5,6 @@ import (
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/pattern"
 	"github.com/warrenmq/warren/internal/topology"
 )
 
@@ -23,7 +22,7 @@ type access struct {
 	account      *catalog.User
 	vhostCreated catalog.Index
 	permission   *catalog.Permission
-	topics       map[string]map[right]pattern.Pattern
+	topics       map[string]*catalog.TopicPermission
 	// trusted connections are the broker's own, and may do anything.
 	trusted bool
 }
@@ -39,6 +38,7 @@ func (g *Gateway) Update(changes *catalog.Changes) {
 		return
 	}
 	g.accessVersion++
+	g.topicPatterns = nil
 	g.forgetVhosts()
 	for c := range g.connections {
 		if before := c.permission; c.account != nil {
@@ -68,16 +68,7 @@ func (c *connection) refreshAccess() {
 	case vhost == nil || vhost.Created != c.vhostCreated:
 		c.fail(amqp.Errorf(amqp.ConnectionForced, "vhost '%s' is deleted", c.vhost), 0)
 	default:
-		c.account, c.permission, c.topics = user, vhost.Permission(c.user), nil
-		for exchange, permission := range vhost.Topics(c.user) {
-			if c.topics == nil {
-				c.topics = map[string]map[right]pattern.Pattern{}
-			}
-			// A pattern that its variables have made too large allows nothing.
-			writes, _ := topology.TopicPattern(permission.Write, permission.Access)
-			reads, _ := topology.TopicPattern(permission.Read, permission.Access)
-			c.topics[exchange] = map[right]pattern.Pattern{write: writes, read: reads}
-		}
+		c.account, c.permission, c.topics = user, vhost.Permission(c.user), vhost.Topics(c.user)
 	}
 }
 
@@ -122,17 +113,6 @@ func (ch *channel) onExchange(r right, name string) *amqp.Error {
 	return nil
 }
 
-// onTopic checks a key, if the exchange is of type topic and the user has a topic permission for it.
-func (ch *channel) onTopic(r right, exchange *catalog.Exchange, key []byte) *amqp.Error {
-	if exchange == nil || exchange.Matching() != catalog.Topic {
-		return nil
-	}
-	if patterns, limited := ch.conn.topics[exchange.Name]; limited && !patterns[r].Allows(string(key)) {
-		return ch.refused(r, "topic '"+string(key)+"' in "+ch.exchangeText(exchange.Name))
-	}
-	return nil
-}
-
 // onPublish remembers the last exchange that it allowed, so a stream of messages costs one match.
 func (ch *channel) onPublish(name []byte, exchange *catalog.Exchange, key []byte) *amqp.Error {
 	if version := ch.gateway.accessVersion; ch.allowedIn != version || ch.allowed != string(name) {
@@ -141,18 +121,10 @@ func (ch *channel) onPublish(name []byte, exchange *catalog.Exchange, key []byte
 		}
 		ch.allowed, ch.allowedIn = string(name), version
 	}
-	if ch.conn.topics == nil {
+	if len(ch.conn.topics) == 0 {
 		return nil
 	}
-	err := ch.onTopic(write, exchange, key)
-	for field, value := range ch.routing.All() {
-		for copied := range value.Elements() {
-			if string(field) == "CC" || string(field) == "BCC" {
-				err = cmp.Or(err, ch.onTopic(write, exchange, copied.Data))
-			}
-		}
-	}
-	return err
+	return ch.onKeys(exchange, key)
 }
 
 // Usage is what counts towards the limits of one user and one vhost.

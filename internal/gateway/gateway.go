@@ -15,6 +15,7 @@ import (
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/meter"
+	"github.com/warrenmq/warren/internal/pattern"
 	"github.com/warrenmq/warren/internal/route"
 	"github.com/warrenmq/warren/internal/socket"
 	"github.com/warrenmq/warren/internal/topology"
@@ -57,6 +58,8 @@ type Gateway struct {
 	lastNumber  uint64
 	// accessVersion rises with each change of what anyone may do.
 	accessVersion uint64
+	// topicPatterns are those that have been needed since then.
+	topicPatterns map[topicRight]pattern.Pattern
 	// unanswered is the bytes of all publishes that the courier has, those of closed connections too.
 	unanswered int
 	memoryLow  bool

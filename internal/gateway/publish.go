@@ -153,14 +153,15 @@ func (ch *channel) inspect(properties *amqp.Properties, envelope *message.Envelo
 		envelope.Properties = amqp.ReplaceText(envelope.Properties, amqp.ReplyTo, c.replyTo)
 	}
 	ch.routing = append(ch.routing, properties.Headers...)
+	blind := false
 	for name, value := range properties.Headers.All() {
-		blind := string(name) == "BCC"
-		if (blind || string(name) == "CC") && value.Kind != amqp.KindArray {
+		blind = blind || string(name) == "BCC"
+		if (string(name) == "BCC" || string(name) == "CC") && value.Kind != amqp.KindArray {
 			return amqp.Errorf(amqp.PreconditionFailed, "invalid message: header '%s' is of type '%v', not an array", name, value.Kind)
 		}
-		if blind {
-			envelope.Properties = amqp.ReplaceHeaders(envelope.Properties, properties.Headers.Without("BCC"))
-		}
+	}
+	if blind {
+		envelope.Properties = amqp.ReplaceHeaders(envelope.Properties, properties.Headers.Without("BCC"))
 	}
 	return nil
 }
@@ -186,7 +187,10 @@ func (ch *channel) publish(m message.Message) *amqp.Error {
 	}
 	var queues []ident.Queue
 	if exchange != nil || len(name) == 0 {
-		queues = g.Router.Route(vhost, exchange, &route.Message{Key: key, Headers: ch.routing, Properties: properties})
+		var err error
+		if queues, err = g.Router.Route(vhost, exchange, &route.Message{Key: key, Headers: ch.routing, Properties: properties}); err != nil {
+			return amqp.Errorf(amqp.PreconditionFailed, "%v", err)
+		}
 	}
 	if ch.countPublish(exchange, len(queues) > 0); len(queues) == 0 {
 		ch.unroutable(m)

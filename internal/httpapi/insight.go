@@ -14,6 +14,7 @@ import (
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/definitions"
 	"github.com/warrenmq/warren/internal/gateway"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/report"
 	routing "github.com/warrenmq/warren/internal/route"
@@ -69,17 +70,24 @@ func tryRoute(c *call) (any, error) {
 		return nil, badRequest(err)
 	}
 	m := &routing.Message{Key: []byte(body.Key), Headers: headers, Properties: (&amqp.Properties{Headers: headers}).Append(nil)}
-	return read(c, func(cat *catalog.Catalog) ([]management.QueueName, bool) {
+	var tooCostly error
+	reached, err := read(c, func(cat *catalog.Catalog) ([]management.QueueName, bool) {
 		vhost := cat.Vhost(c.vhost())
 		if vhost == nil || !c.hasExchange(vhost) {
 			return nil, false
 		}
 		names := []management.QueueName{}
-		for _, id := range c.Gateway.Router.Route(vhost, vhost.Exchange(exchangeName(c.name())), m) {
+		var queues []ident.Queue
+		queues, tooCostly = c.Gateway.Router.Route(vhost, vhost.Exchange(exchangeName(c.name())), m)
+		for _, id := range queues {
 			names = append(names, management.QueueName{Name: cat.Queue(id).Name, Vhost: vhost.Name})
 		}
 		return names, true
 	})
+	if tooCostly != nil {
+		return nil, badRequest(tooCostly)
+	}
+	return reached, err
 }
 
 // counting lends a channel, and the count in the body.

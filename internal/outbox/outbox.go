@@ -23,6 +23,8 @@ import (
 const (
 	// turnBudget is the bytes that one turn routes.
 	turnBudget = 1 << 20
+	// stepCost is the bytes that a step of routing counts as.
+	stepCost   = 8
 	retryAfter = 250 * time.Millisecond
 	// searchPause, for each message that has no route, spaces the searches for one.
 	searchPause = 100 * time.Microsecond
@@ -147,7 +149,9 @@ func (o *Outbox) Work() {
 			break
 		}
 		o.unrouted.Remove(message.One(id))
+		work := office.Router.Work()
 		budget -= (len(m) + letterCost) * max(o.route(id, m), 1)
+		budget -= (office.Router.Work() - work) * stepCost
 	}
 	o.targets = slices.DeleteFunc(o.targets, func(t *target) bool {
 		finished := t.owed.Len()+t.flying.Len() == 0
@@ -187,12 +191,13 @@ func (o *Outbox) route(id message.ID, m message.Message) int {
 		name = o.to.Exchange
 	}
 	var queues []ident.Queue
+	var tooCostly error
 	if exchange := vhost.Exchange(name); exchange != nil || name == "" {
-		queues = office.Router.Route(vhost, exchange, &route.Message{
+		queues, tooCostly = office.Router.Route(vhost, exchange, &route.Message{
 			Key: l.envelope.RoutingKey, SoleKey: l.envelope.SoleKey, Headers: l.headers, Properties: l.envelope.Properties,
 		})
 	}
-	if len(queues) == 0 && (!office.Consensus.InTouch() || o.to != nil && o.to.AtLeastOnce) {
+	if len(queues) == 0 && (tooCostly != nil || !office.Consensus.InTouch() || o.to != nil && o.to.AtLeastOnce) {
 		if o.stranded.Len() == 0 {
 			o.strandedAt = office.Catalog.Index()
 		}

@@ -3,7 +3,7 @@
 // RabbitMQ's are PCRE, and real ones use lookaround, as in ^(?!amq\.). Go's
 // regexp lacks that. Libraries that have it backtrack, and stop only by the
 // clock, which a replicated state machine cannot use. So this package parses
-// with regexp/syntax, and searches the program in polynomial time.
+// with regexp/syntax, and searches the program in linear time.
 package pattern
 
 import (
@@ -12,12 +12,13 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
 	maxLength       = 16 << 10
 	maxInstructions = 32 << 10
-	// maxLookaroundInstructions is lower, since such a program is searched again from each place in a name.
+	// maxLookaroundInstructions is lower, since the search for such a program is slower than regexp's.
 	maxLookaroundInstructions = 2 << 10
 )
 
@@ -27,6 +28,9 @@ type Pattern struct {
 	// With neither, the pattern matches all.
 	plain  *regexp.Regexp
 	search *program
+	// needs is a text that every match contains. Most names that do not match lack it, which is quick to see.
+	needs        string
+	instructions int
 }
 
 // opening finds the start of each lookaround, and steps over what only looks like one.
@@ -58,9 +62,11 @@ func Compile(source string) (Pattern, error) {
 		return p, err
 	}
 	names := tree.CapNames()
-	compiled, err := syntax.Compile(tree.Simplify())
+	tree = tree.Simplify()
+	compiled, err := syntax.Compile(tree)
 	switch {
 	case err != nil:
+		return p, err
 	case len(compiled.Inst) > limit:
 		err = fmt.Errorf("the pattern '%s' is too complex", source)
 	case limit == maxInstructions:
@@ -68,8 +74,34 @@ func Compile(source string) (Pattern, error) {
 	default:
 		p.search = newProgram(compiled, names)
 	}
+	p.needs, p.instructions = needed(tree), len(compiled.Inst)
 	return p, err
 }
+
+// needed returns the longest literal that an expression cannot match without, of those that are plain to see.
+func needed(tree *syntax.Regexp) (longest string) {
+	switch tree.Op {
+	case syntax.OpLiteral:
+		// The replacement character also matches bytes that are not UTF-8.
+		if text := string(tree.Rune); tree.Flags&syntax.FoldCase == 0 && !strings.ContainsRune(text, utf8.RuneError) {
+			return text
+		}
+	case syntax.OpConcat, syntax.OpPlus, syntax.OpCapture:
+		if strings.HasPrefix(tree.Name, "__") { // a lookaround
+			return ""
+		}
+		for _, sub := range tree.Sub {
+			if text := needed(sub); len(text) > len(longest) {
+				longest = text
+			}
+		}
+	default:
+	}
+	return longest
+}
+
+// Cost is the most steps that Match can take for a name of that length. A step is a few nanoseconds.
+func (p Pattern) Cost(length int) int { return p.instructions * (length + 1) }
 
 // Literal returns an expression that matches a text as it is.
 func Literal(text string) string { return strings.ReplaceAll(regexp.QuoteMeta(text), "-", `\-`) }
@@ -77,6 +109,8 @@ func Literal(text string) string { return strings.ReplaceAll(regexp.QuoteMeta(te
 // Match reports whether some part of a name matches.
 func (p Pattern) Match(name string) bool {
 	switch {
+	case !strings.Contains(name, p.needs):
+		return false
 	case p.plain != nil:
 		return p.plain.MatchString(name)
 	case p.search != nil:

@@ -20,6 +20,7 @@ func TestLookarounds(t *testing.T) {
 		{`(?<=^eu\.)orders`, "eu.orders", "us.orders xeu.orders"},
 		{`^(?!a(?!b))`, "ab c", "ac a"},
 		{`^(?:(?!x).){2}$`, "ab", "ax xa abc"},
+		{`^(?!amq)(x\x{FFFD})+`, "x\uFFFD x\xff", "x amq"},
 		{`(?i)^(?!amq)`, "b", "AMQ"},
 		{`^[(?!]$`, "( ? !", "P <"},
 		{`^\(?!$`, "(! !", "("},
@@ -54,6 +55,14 @@ func TestNestedRepeatsEnd(t *testing.T) {
 	p, err := pattern.Compile(`^(?!b)((a*)*)*b`)
 	if err != nil || p.Match(strings.Repeat("a", 255)) {
 		t.Fatal("matched, or", err)
+	}
+}
+
+// A search that tried the lookahead anew from each place would take minutes.
+func TestALookaheadAtEveryPlaceOfALongName(t *testing.T) {
+	p, err := pattern.Compile(`^((?!.*x).)*$`)
+	if long := strings.Repeat("a", 100_000); err != nil || !p.Match(long) || p.Match(long+"x") {
+		t.Fatal("the wrong answer, or", err)
 	}
 }
 

@@ -1,130 +1,142 @@
 package pattern
 
-import "regexp/syntax"
+import (
+	"regexp/syntax"
+	"slices"
+)
 
 // groupNames are the capture groups that stand for lookarounds while a pattern is parsed.
 var groupNames = map[string]string{"(?=": "__ahead", "(?!": "__not_ahead", "(?<=": "__behind", "(?<!": "__not_behind"}
 
-type lookaround struct {
-	behind, negated bool
-	// end is the instruction that closes the group.
-	end uint32
+// A part is the whole pattern or the inside of a lookaround. No edge leads from one part to another.
+type part struct {
+	first, last uint32
+	// backward parts are lookaheads. One pass from the end of a text finds each place at which they hold.
+	backward, negated bool
+}
+
+// An edge leads from one instruction to another. It takes a rune, tests a place, or is free.
+type edge struct {
+	to           uint32
+	takes, tests *syntax.Inst
+	// lookaround is the number of a part that must hold, or 0.
+	lookaround int
 }
 
 type program struct {
-	*syntax.Prog
-	// lookarounds are found by the instruction that opens their group.
-	lookarounds map[uint32]lookaround
+	// parts begins with the whole pattern.
+	parts []part
+	// forward and backward have the edges of each instruction.
+	forward, backward [][]edge
 }
 
 func newProgram(compiled *syntax.Prog, names []string) *program {
-	p := &program{compiled, map[uint32]lookaround{}}
-	for start, instruction := range p.Inst {
-		if instruction.Op != syntax.InstCapture || instruction.Arg%2 != 0 {
+	size := len(compiled.Inst)
+	match := slices.IndexFunc(compiled.Inst, func(i syntax.Inst) bool { return i.Op == syntax.InstMatch })
+	p := &program{[]part{{first: uint32(compiled.Start), last: uint32(match)}}, make([][]edge, size), make([][]edge, size)}
+	// Only an instruction that can be reached is sure to say where it leads.
+	done, open := make([]bool, size), []uint32{uint32(compiled.Start)}
+	connect := func(from uint32, e edge) {
+		open, p.forward[from] = append(open, e.to), append(p.forward[from], e)
+		to := e.to
+		e.to = from
+		p.backward[to] = append(p.backward[to], e)
+	}
+	for len(open) > 0 {
+		at := open[len(open)-1]
+		if open = open[:len(open)-1]; done[at] {
 			continue
 		}
-		for token, name := range groupNames {
-			if names[instruction.Arg/2] != name {
-				continue
+		done[at] = true
+		switch instruction := &compiled.Inst[at]; instruction.Op {
+		case syntax.InstAlt, syntax.InstAltMatch:
+			connect(at, edge{to: instruction.Out})
+			connect(at, edge{to: instruction.Arg})
+		case syntax.InstCapture, syntax.InstNop:
+			if inside, opens := lookaroundAt(compiled, at, names); opens {
+				connect(at, edge{to: compiled.Inst[inside.last].Out, lookaround: len(p.parts)})
+				p.parts, open, done[inside.last] = append(p.parts, inside), append(open, inside.first), true
+			} else {
+				connect(at, edge{to: instruction.Out})
 			}
-			// The compiler emits a group's instructions in order.
-			end := start
-			for p.Inst[end].Op != syntax.InstCapture || p.Inst[end].Arg != instruction.Arg+1 {
-				end++
-			}
-			p.lookarounds[uint32(start)] = lookaround{behind: token[2] == '<', negated: token[len(token)-1] == '!', end: uint32(end)}
+		case syntax.InstEmptyWidth:
+			connect(at, edge{to: instruction.Out, tests: instruction})
+		case syntax.InstRune, syntax.InstRune1, syntax.InstRuneAny, syntax.InstRuneAnyNotNL:
+			connect(at, edge{to: instruction.Out, takes: instruction})
+		case syntax.InstMatch, syntax.InstFail:
 		}
 	}
 	return p
 }
 
-// A state is an instruction at a place in the text.
-type state struct {
-	instruction uint32
-	place       int
+// lookaroundAt returns the inside of the lookaround that an instruction opens, if it opens one.
+func lookaroundAt(compiled *syntax.Prog, at uint32, names []string) (part, bool) {
+	instruction := compiled.Inst[at]
+	if instruction.Op != syntax.InstCapture || instruction.Arg%2 != 0 {
+		return part{}, false
+	}
+	for token, name := range groupNames {
+		if names[instruction.Arg/2] == name {
+			// The compiler emits a group's instructions in order.
+			length := slices.IndexFunc(compiled.Inst[at:], func(i syntax.Inst) bool { return i.Op == syntax.InstCapture && i.Arg == instruction.Arg+1 })
+			return part{first: instruction.Out, last: at + uint32(length), backward: token[2] != '<', negated: token[len(token)-1] == '!'}, true
+		}
+	}
+	return part{}, false
 }
 
-// A search is one text's way through a program. It tries each lookaround once at each place.
+// A search is one text's way through a program. It comes to each instruction at most once at each place.
 type search struct {
 	*program
-	text  []rune
-	holds map[state]bool
+	text []rune
+	// seen is one more than the place at which each instruction was last reached.
+	seen []int32
+	// matches has the results of the parts that have been swept.
+	matches [][]bool
 }
 
 func (p *program) match(name string) bool {
-	s := search{p, []rune(name), map[state]bool{}}
-	return s.reaches(uint32(p.Start), 0, len(s.text), func(at state) bool { return p.Inst[at.instruction].Op == syntax.InstMatch })
+	s := search{p, []rune(name), make([]int32, len(p.forward)), make([][]bool, len(p.parts))}
+	return slices.Contains(s.sweep(p.parts[0]), true)
 }
 
-// reaches reports whether a goal can be reached from an instruction at one of the places from first to last.
-func (s *search) reaches(start uint32, first, last int, goal func(state) bool) bool {
-	var open []state
-	for place := first; place <= last; place++ {
-		open = append(open, state{start, place})
+// sweep passes over the text once. It reports for each place whether a match of a part ends there or, going backward, begins there.
+func (s *search) sweep(p part) []bool {
+	edges, start, goal, place, step := s.forward, p.first, p.last, 0, 1
+	if p.backward {
+		edges, start, goal, place, step = s.backward, p.last, p.first, len(s.text), -1
 	}
-	for seen := map[state]bool{}; len(open) > 0; {
-		at := open[len(open)-1]
-		if open = open[:len(open)-1]; seen[at] {
-			continue
-		}
-		if seen[at] = true; goal(at) {
-			return true
-		}
-		open = s.follow(at, open)
-	}
-	return false
-}
-
-// follow appends the states that come after one.
-func (s *search) follow(at state, open []state) []state {
-	instruction := &s.Inst[at.instruction]
-	next := state{instruction.Out, at.place}
-	switch instruction.Op {
-	case syntax.InstAlt, syntax.InstAltMatch:
-		return append(open, next, state{instruction.Arg, at.place})
-	case syntax.InstNop:
-		return append(open, next)
-	case syntax.InstCapture:
-		return s.enter(at, next, open)
-	case syntax.InstEmptyWidth:
-		if instruction.MatchEmptyWidth(s.runeAt(at.place-1), s.runeAt(at.place)) {
-			return append(open, next)
-		}
-	case syntax.InstRune, syntax.InstRune1, syntax.InstRuneAny, syntax.InstRuneAnyNotNL:
-		if at.place < len(s.text) && instruction.MatchRune(s.text[at.place]) {
-			return append(open, state{instruction.Out, at.place + 1})
-		}
-	case syntax.InstMatch, syntax.InstFail:
-	}
-	return open
-}
-
-// enter passes the border of a group. It jumps over a lookaround that holds, and goes no further at its end.
-func (s *search) enter(at, next state, open []state) []state {
-	look, opens := s.lookarounds[at.instruction]
-	if !opens {
-		for _, look := range s.lookarounds {
-			if look.end == at.instruction {
-				return open
+	matches, open, next := make([]bool, len(s.text)+1), make([]uint32, 0, 16), make([]uint32, 0, 16)
+	for ; place >= 0 && place <= len(s.text); place, open, next = place+step, next, open {
+		ahead := s.runeAt(min(place, place+step))
+		for open = append(open, start); len(open) > 0; {
+			at := open[len(open)-1]
+			if open = open[:len(open)-1]; s.seen[at] == int32(place+1) {
+				continue
+			}
+			s.seen[at] = int32(place + 1)
+			for _, e := range edges[at] {
+				if e.takes == nil && s.passes(e, place) {
+					open = append(open, e.to)
+				} else if e.takes != nil && ahead >= 0 && e.takes.MatchRune(ahead) {
+					next = append(next, e.to)
+				}
 			}
 		}
-		return append(open, next)
+		matches[place] = s.seen[goal] == int32(place+1)
 	}
-	found, known := s.holds[at]
-	if !known {
-		first := at.place
-		if look.behind {
-			first = 0
-		}
-		found = s.reaches(next.instruction, first, at.place, func(other state) bool {
-			return other.instruction == look.end && (!look.behind || other.place == at.place)
-		})
-		s.holds[at] = found
+	return matches
+}
+
+// passes is for an edge that takes no rune.
+func (s *search) passes(e edge, place int) bool {
+	if e.lookaround == 0 {
+		return e.tests == nil || e.tests.MatchEmptyWidth(s.runeAt(place-1), s.runeAt(place))
 	}
-	if found != look.negated {
-		return append(open, state{s.Inst[look.end].Out, at.place})
+	if s.matches[e.lookaround] == nil {
+		s.matches[e.lookaround] = s.sweep(s.parts[e.lookaround])
 	}
-	return open
+	return s.matches[e.lookaround][place] != s.parts[e.lookaround].negated
 }
 
 func (s *search) runeAt(place int) rune {
