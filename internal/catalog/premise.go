@@ -16,9 +16,9 @@ type Premise struct {
 
 // Conditional gives a PutUser, DeleteUser, PutVhost or PutPolicy the present record as its premise. It is then Outdated
 // if that record has changed by its turn, and InUse if it would leave no administrator. Older members know no premises,
-// so while there is one the command stays as it is.
+// so while there is one the command stays as it is. So does any other command.
 func (c *Catalog) Conditional(command Command) Command {
-	if c.spoken >= 2 {
+	if c.spoken >= 2 && (command.PutUser != nil || command.DeleteUser != "" || command.PutVhost != nil || command.PutPolicy != nil) {
 		command.Since, command.If = 2, new(c.subject(&command))
 	}
 	return command
@@ -82,10 +82,10 @@ func (u *User) Administers() bool {
 	return u != nil && u.Is(Administrator) && len(u.Password.Hash) > 0 && !strings.Contains(u.Name, ":")
 }
 
-// HasAdministrator reports whether any user but some Administers.
-func (c *Catalog) HasAdministrator(but ...string) bool {
+// HasAdministrator reports whether any user but one Administers.
+func (c *Catalog) HasAdministrator(but string) bool {
 	for name, user := range c.users {
-		if user.Administers() && !slices.Contains(but, name) {
+		if user.Administers() && name != but {
 			return true
 		}
 	}

@@ -96,6 +96,8 @@ type apiRequest struct {
 	method, path string
 	body         []byte
 	header       http.Header
+	// tag, unless nil, is set to the answer's entity tag.
+	tag *string
 }
 
 func newAPIClient(cmd *cobra.Command) (apiClient, error) {
@@ -158,6 +160,9 @@ func (a apiClient) send(ctx context.Context, call apiRequest) ([]byte, error) {
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusMultipleChoices {
 		return nil, a.refusal(response)
+	}
+	if call.tag != nil {
+		*call.tag = response.Header.Get("ETag")
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, apiAnswerLimit+1))
 	if err != nil {

@@ -35,20 +35,20 @@ func userVerbs() []verb {
 			if err != nil {
 				return err
 			}
-			return updateUser(c, func(user object) object { return object{"tags": user["tags"], "password": password} })
+			return c.update(userPath, func(user object) object { return object{"tags": user["tags"], "password": password} })
 		},
 	}, {
 		usage: "clear_password USER", summary: "Stop a user from logging in with a password",
 		banner: `Clearing password for user "$1" ...`, scope: ofUser,
 		run: func(c *invocation) error {
-			return updateUser(c, func(user object) object { return object{"tags": user["tags"], "password_hash": ""} })
+			return c.update(userPath, func(user object) object { return object{"tags": user["tags"], "password_hash": ""} })
 		},
 	}, {
 		usage: "set_user_tags USER [TAG...]", summary: "Replace a user's tags", scope: ofUser,
 		run: func(c *invocation) error {
 			tags := splitList(strings.Join(c.args[1:], ","))
 			c.remark(`Setting tags for user "%s" to [%s] ...`, c.args[0], strings.Join(tags, ", "))
-			return updateUser(c, func(user object) object {
+			return c.update(userPath, func(user object) object {
 				// Without its hash, RabbitMQ would leave the user with no password.
 				return object{"tags": tags, "password_hash": user["password_hash"], "hashing_algorithm": user["hashing_algorithm"]}
 			})
@@ -114,27 +114,16 @@ func addUser(c *invocation) error {
 	if err != nil {
 		return err
 	}
-	switch err := c.get(userPath, new(object)); {
-	case err == nil:
-		return fmt.Errorf("user %q already exists", c.args[0])
-	case !errors.Is(err, errNotFound):
-		return err
-	}
 	secret := "password"
 	if c.enabled("pre-hashed-password") {
 		secret = "password_hash"
 	}
 	c.remark("Done. Don't forget to grant the user permissions to some virtual hosts! See 'warren help ctl set_permissions' to learn more.")
-	return c.put(userPath, object{secret: password, "tags": []string{}})
-}
-
-// updateUser reads the user first, since a PUT would create one, and replaces it whole.
-func updateUser(c *invocation, updated func(user object) object) error {
-	var user object
-	if err := c.get(userPath, &user); err != nil {
-		return err
+	created, err := c.create(userPath, object{secret: password, "tags": []string{}})
+	if err == nil && !created {
+		return fmt.Errorf("user %q already exists", c.args[0])
 	}
-	return c.put(userPath, updated(user))
+	return err
 }
 
 func authenticateUser(c *invocation) error {

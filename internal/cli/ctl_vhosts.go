@@ -27,15 +27,12 @@ func vhostVerbs() []verb {
 }
 
 func addVhost(c *invocation) error {
-	// A PUT would reset the settings of one that exists.
-	if err := c.get("/api/vhosts/$1", new(object)); !errors.Is(err, errNotFound) {
-		return err
-	}
 	settings := object{"description": c.flag("description"), "tags": splitList(c.flag("tags"))}
 	if queueType := c.flag("default-queue-type"); queueType != "" {
 		settings["default_queue_type"] = queueType
 	}
-	return c.put("/api/vhosts/$1", settings)
+	_, err := c.create("/api/vhosts/$1", settings)
+	return err
 }
 
 func policyVerbs() []verb {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,9 +22,11 @@ type bound struct {
 	queue *catalog.Queue
 }
 
+func escapeKey(key string) string { return strings.ReplaceAll(url.QueryEscape(key), "~", "%7E") }
+
 // propertiesKey is what tells a binding from others between the same two.
 func propertiesKey(key string, arguments amqp.Table) string {
-	escaped := strings.ReplaceAll(url.QueryEscape(key), "~", "%7E")
+	escaped := escapeKey(key)
 	if len(arguments) == 0 {
 		return cmp.Or(escaped, "~")
 	}
@@ -106,17 +109,28 @@ func (k destinationKind) all(c *call, name string) ([]bound, error) {
 	})
 }
 
-// between finds the bindings between the two in the path, or the one of its key. Clients differ in how often they escape that.
+// argumentsHash ends the properties key of a binding that has arguments.
+var argumentsHash = regexp.MustCompile(`~[\w-]{8}$`)
+
+// canonicalKey respells a properties key, since clients differ in how often they escape it.
+// It never looks at what exists, so a key that named one binding cannot come to name another.
+func canonicalKey(given string) string {
+	hash := argumentsHash.FindString(given)
+	key := strings.TrimSuffix(given, hash)
+	if given == "~" {
+		return given
+	} else if plain, err := url.QueryUnescape(key); err == nil {
+		key = plain
+	}
+	return escapeKey(key) + hash
+}
+
+// between finds the bindings between the two in the path, or the one of its key.
 func (k destinationKind) between(c *call) ([]bound, error) {
 	all, err := k.all(c, c.names["destination"])
-	all = slices.DeleteFunc(all, func(b bound) bool { return b.Source != exchangeName(c.names["source"]) })
-	key := c.names["key"]
-	if i := slices.IndexFunc(all, func(b bound) bool { return propertiesKey(b.Key, b.Arguments) == key }); i >= 0 {
-		return all[i : i+1], nil
-	}
+	key := canonicalKey(c.names["key"])
 	return slices.DeleteFunc(all, func(b bound) bool {
-		plain, _ := url.QueryUnescape(propertiesKey(b.Key, b.Arguments)) // it has just been escaped
-		return key != "" && plain != key
+		return b.Source != exchangeName(c.names["source"]) || key != "" && key != propertiesKey(b.Key, b.Arguments)
 	}), err
 }
 

@@ -200,7 +200,7 @@ func refuse(w http.ResponseWriter, err error) {
 func translate(err *amqp.Error) failure {
 	switch err.Code {
 	case amqp.AccessRefused, amqp.NotAllowed:
-		return notAuthorised("Access refused.")
+		return accessRefused(err.Reason)
 	case amqp.NotFound:
 		return failure{http.StatusNotFound, "not_found", err.Reason}
 	case amqp.InternalError, amqp.ConnectionForced, amqp.ResourceError:

@@ -210,7 +210,7 @@ func certificateExpiration(c *call) (any, error) {
 // aliveness passes a message through a queue of its own, which needs the catalog too.
 func aliveness(c *call) (any, error) {
 	if _, err := read(c, func(cat *catalog.Catalog) (struct{}, bool) { return struct{}{}, c.isMember(cat) }); err != nil {
-		return nil, notAuthorised("Access refused.")
+		return nil, accessRefused(noPermissions(c.user.Name, c.vhost()))
 	}
 	if err := c.onChannel(true, (*gateway.Direct).Echo); err != nil {
 		return failed(err.Error(), check{})

@@ -16,7 +16,7 @@ const accepted = status(http.StatusAccepted)
 
 // decodeExactly is decode for Warren's own operations. It refuses whatever it would
 // ignore, since a misspelt or misplaced dry_run must not start the real thing.
-func decodeExactly[T management.Promote | management.MoveTo | management.Rebalance | management.Forget | management.Count | management.Trial | struct{}](c *call, into *T) error {
+func decodeExactly[T management.Promote | management.MoveTo | management.Rebalance | management.Forget | management.Count | management.Trial | management.Policy | struct{}](c *call, into *T) error {
 	if c.request.URL.RawQuery != "" {
 		return report.Refusal("this route takes no query; its options go in the body, as JSON")
 	}

@@ -14,30 +14,36 @@ type policyKind struct{ operator bool }
 
 var userPolicies, operatorPolicies = policyKind{}, policyKind{operator: true}
 
-// named lists a vhost's policies, or the one that the path names.
-func (k policyKind) named(c *call, vhost *catalog.Vhost) []*catalog.Policy {
-	return slices.DeleteFunc(vhost.Policies(k.operator), func(p *catalog.Policy) bool { return c.name() != "" && p.Name != c.name() })
+func (k policyKind) name(c *call) catalog.PolicyName {
+	return catalog.PolicyName{Vhost: c.vhost(), Name: c.name(), Operator: k.operator}
 }
 
-func (k policyKind) find(c *call) ([]management.Policy, error) {
-	all, err := collect(c, func(_ *catalog.Catalog, vhost *catalog.Vhost) []*catalog.Policy { return k.named(c, vhost) })
-	return definitions.Each(all, definitions.Policy), err
-}
-
-func (k policyKind) has(c *call) func(*catalog.Catalog) bool {
-	return func(cat *catalog.Catalog) bool {
-		return cat.Vhost(c.vhost()) != nil && len(k.named(c, cat.Vhost(c.vhost()))) > 0
+// record returns the policy that the path names, or nil.
+func (k policyKind) record(c *call, cat *catalog.Catalog) *catalog.Policy {
+	if vhost := cat.Vhost(c.vhost()); vhost != nil {
+		return vhost.Policy(k.name(c))
 	}
+	return nil
 }
 
 func (k policyKind) list(c *call) (any, error) {
-	all, err := k.find(c)
-	return list(c, all, err)
+	all, err := collect(c, func(_ *catalog.Catalog, vhost *catalog.Vhost) []*catalog.Policy { return vhost.Policies(k.operator) })
+	return list(c, definitions.Each(all, definitions.Policy), err)
 }
 
 func (k policyKind) get(c *call) (any, error) {
-	found, err := k.find(c)
-	return first(c, found, err)
+	policy, err := read(c, func(cat *catalog.Catalog) (*catalog.Policy, bool) { return k.record(c, cat), k.record(c, cat) != nil })
+	if err != nil {
+		return nil, err
+	}
+	c.w.Header().Set("ETag", entityTag(policy, definitions.Policy))
+	return one(c, definitions.Policy(policy), nil)
+}
+
+func (k policyKind) read(c *call, body *management.Policy) (*catalog.Policy, error) {
+	body.Vhost, body.Name = c.vhost(), c.name()
+	policy, err := definitions.ReadPolicy(body, k.operator)
+	return policy, badRequest(err)
 }
 
 func (k policyKind) put(c *call) (any, error) {
@@ -45,16 +51,22 @@ func (k policyKind) put(c *call) (any, error) {
 	if err := c.decode(&body); err != nil {
 		return nil, err
 	}
-	body.Vhost, body.Name = c.vhost(), c.name()
-	policy, err := definitions.ReadPolicy(&body, k.operator)
+	policy, err := k.read(c, &body)
 	if err != nil {
-		return nil, badRequest(err)
+		return nil, err
 	}
-	return c.store(catalog.Command{PutPolicy: policy}, errNoVhost, k.has(c))
+	var old *catalog.Policy
+	err = c.replace(func(cat *catalog.Catalog) ([]catalog.Command, error) {
+		if old = k.record(c, cat); cat.Vhost(c.vhost()) == nil {
+			return nil, errNoVhost
+		}
+		return []catalog.Command{{PutPolicy: policy}}, c.checkConditions(entityTag(old, definitions.Policy))
+	})
+	return put(old != nil), err
 }
 
 func (k policyKind) delete(c *call) (any, error) {
-	return c.remove(catalog.Command{DeletePolicy: &catalog.PolicyName{Vhost: c.vhost(), Name: c.name(), Operator: k.operator}}, k.has(c))
+	return c.remove(catalog.Command{DeletePolicy: new(k.name(c))}, func(cat *catalog.Catalog) bool { return k.record(c, cat) != nil })
 }
 
 // parameters are only another view of limits and operator policies.

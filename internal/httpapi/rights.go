@@ -1,9 +1,11 @@
 package httpapi
 
 import (
+	"fmt"
 	"net/http"
 
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/report"
 )
 
@@ -25,6 +27,12 @@ const (
 
 func notAuthorised(reason string) failure {
 	return failure{http.StatusUnauthorized, "not_authorised", reason}
+}
+
+func accessRefused(cause string) failure { return notAuthorised(management.AccessRefused + cause) }
+
+func noPermissions(user, vhost string) string {
+	return fmt.Sprintf("user '%s' has no permissions in vhost '%s', which even an administrator needs for this", user, vhost)
 }
 
 var (

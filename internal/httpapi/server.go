@@ -103,8 +103,9 @@ func (c *call) dispatch() (any, error) {
 	if err := c.authorise(r.needs); err != nil {
 		return nil, err
 	}
-	for _, name := range c.names {
-		if err := definitions.CheckLength("a name in the path", name); err != nil || !utf8.ValidString(name) {
+	for role, name := range c.names {
+		// A binding's key is longer once it is escaped.
+		if err := definitions.CheckLength("a name in the path", name); err != nil && role != "key" || !utf8.ValidString(name) {
 			return nil, report.Refusal("a name in the path is not UTF-8, or is longer than 255 bytes")
 		}
 	}
@@ -140,16 +141,19 @@ func (c *call) logIn() error {
 	if c.Node == nil {
 		return report.ErrUnavailable
 	}
+	from, _ := netip.ParseAddrPort(c.request.RemoteAddr) // the zero address is no loopback
+	if from.Addr().Unmap().IsLoopback() && len(c.request.Header["Forwarded"])+len(c.request.Header["X-Forwarded-For"]) > 0 {
+		from = netip.AddrPort{} // a proxy on this machine speaks for others
+	}
+	if t, held := c.request.Context().Value(ticketKey{}).(ticket); held {
+		return c.checkTicket(t, from.Addr())
+	}
 	name, password, given := c.request.BasicAuth()
 	if !given {
 		return errNoLogin
 	}
 	if err := c.Reporter.Read(func(cat *catalog.Catalog) { c.user = cat.User(name) }); err != nil {
 		return err
-	}
-	from, _ := netip.ParseAddrPort(c.request.RemoteAddr) // the zero address is no loopback
-	if from.Addr().Unmap().IsLoopback() && len(c.request.Header["Forwarded"])+len(c.request.Header["X-Forwarded-For"]) > 0 {
-		from = netip.AddrPort{} // a proxy on this machine speaks for others
 	}
 	login, shown := auth.Login{User: name, Password: password, From: from.Addr()}, ""
 	if c.user != nil {

@@ -19,7 +19,9 @@ import (
 // onChannel lends a channel of the user's in the vhost.
 func (c *call) onChannel(trusted bool, use func(*gateway.Direct) error) error {
 	channel, err := c.Gateway.Direct(c.ctx, catalog.Access{User: c.user.Name, Vhost: c.vhost()}, trusted)
-	if err != nil {
+	if refusal, refused := errors.AsType[*amqp.Error](err); refused && refusal.Code == amqp.NotAllowed {
+		return accessRefused(noPermissions(c.user.Name, c.vhost()))
+	} else if err != nil {
 		return err
 	}
 	err = use(channel)

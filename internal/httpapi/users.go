@@ -42,6 +42,7 @@ func user(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.w.Header().Set("ETag", entityTag(record, definitions.User))
 	return one(c, definitions.User(record), nil)
 }
 
@@ -59,11 +60,30 @@ func putUser(c *call) (any, error) {
 		return nil, badRequest(err)
 	}
 	c.Gateway.Checker.Learn(record.Password, body.Password)
-	existed, err := c.exists(c.hasUser)
-	if err == nil {
-		_, err = c.Reporter.Propose(c.ctx, append([]catalog.Command{{PutUser: record}}, limits...)...)
+	var existed bool
+	if err = c.replace(func(cat *catalog.Catalog) ([]catalog.Command, error) {
+		old := cat.User(record.Name)
+		existed = old != nil
+		return []catalog.Command{{PutUser: record}}, cmp.Or(c.checkConditions(entityTag(old, definitions.User)), mayReplace(cat, old, record))
+	}); err == nil {
+		_, err = c.Reporter.Propose(c.ctx, limits...)
 	}
 	return put(existed), err
+}
+
+// errProtected is in RabbitMQ's words.
+const errProtected = report.Refusal("Protected users cannot be modified via the HTTP API")
+
+// mayReplace takes a nil old user for a new one, and a nil successor for a deletion.
+func mayReplace(cat *catalog.Catalog, old, successor *catalog.User) error {
+	switch {
+	case old != nil && old.Is(catalog.Protected):
+		return errProtected
+	case old.Administers() && !successor.Administers() && !cat.HasAdministrator(old.Name):
+		return errLastAdministrator
+	default:
+		return nil
+	}
 }
 
 // hashPassword uses the algorithm that a password_hash is taken to have when none is named.
@@ -72,9 +92,16 @@ func hashPassword(c *call) (any, error) {
 }
 
 func deleteUser(c *call) (any, error) {
-	return c.remove(catalog.Command{DeleteUser: c.name()}, c.hasUser)
+	return noContent, c.replace(func(cat *catalog.Catalog) ([]catalog.Command, error) {
+		old := cat.User(c.name())
+		if old == nil {
+			return nil, report.ErrNotFound
+		}
+		return []catalog.Command{{DeleteUser: old.Name}}, cmp.Or(c.checkConditions(entityTag(old, definitions.User)), mayReplace(cat, old, nil))
+	})
 }
 
+// deleteUsers passes over protected users, as RabbitMQ does.
 func deleteUsers(c *call) (any, error) {
 	var body struct{ Users []string }
 	if err := c.decode(&body); err != nil {
@@ -82,12 +109,27 @@ func deleteUsers(c *call) (any, error) {
 	} else if body.Users == nil {
 		return nil, report.Refusal("'users' is missing")
 	}
-	_, err := c.Reporter.Propose(c.ctx, definitions.Each(body.Users, func(name string) catalog.Command { return catalog.Command{DeleteUser: name} })...)
-	return noContent, err
+	slices.Sort(body.Users)
+	names := slices.Compact(body.Users)
+	return noContent, c.replace(func(cat *catalog.Catalog) (commands []catalog.Command, _ error) {
+		doomed := map[string]bool{}
+		for _, name := range names {
+			if user := cat.User(name); user != nil && !user.Is(catalog.Protected) {
+				doomed[name], commands = true, append(commands, catalog.Command{DeleteUser: name})
+			}
+		}
+		if !slices.ContainsFunc(cat.Users(), func(user *catalog.User) bool { return user.Administers() && !doomed[user.Name] }) {
+			return nil, errLastAdministrator
+		}
+		return commands, nil
+	})
 }
 
 func userLimits(c *call) (any, error) {
 	name := c.names["user"]
+	if err := c.mayWatch(name); err != nil {
+		return nil, err
+	}
 	all, err := c.users(func(_ *catalog.Catalog, user *catalog.User) bool { return name == "" || name == user.Name })
 	if err == nil && len(all) == 0 {
 		return nil, report.ErrNotFound

@@ -8,6 +8,7 @@ import (
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/definitions"
 	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/report"
 )
 
 func (c *call) knowsOf(vhost *catalog.Vhost) bool { return c.monitors() || c.sees(vhost) }
@@ -42,43 +43,42 @@ func putVhost(c *call) (any, error) {
 	if err := cmp.Or(vhostErr, err); err != nil {
 		return nil, badRequest(err)
 	}
-	old, err := read(c, func(cat *catalog.Catalog) (*catalog.VhostRecord, bool) { return c.vhostRecord(cat), true })
-	if err != nil {
-		return nil, err
+	var existed bool
+	if err = c.replace(func(cat *catalog.Catalog) ([]catalog.Command, error) {
+		old, next := c.vhostRecord(cat), *record
+		commands := []catalog.Command{{PutVhost: &next}}
+		if existed = old != nil; existed {
+			next.Protected = next.Protected || old.Protected
+		} else {
+			all := new(".*")
+			permission, _ := definitions.ReadPermission(&management.Permission{User: c.user.Name, Vhost: next.Name, Configure: all, Write: all, Read: all}) // these are valid
+			commands = append(commands, catalog.Command{Permit: permission})
+		}
+		return commands, c.checkConditions(entityTag(old, definitions.Vhost))
+	}); err == nil {
+		_, err = c.Reporter.Propose(c.ctx, limits...)
 	}
-	commands := append([]catalog.Command{{PutVhost: record}}, limits...)
-	if all := new(".*"); old == nil {
-		permission, _ := definitions.ReadPermission(&management.Permission{User: c.user.Name, Vhost: record.Name, Configure: all, Write: all, Read: all}) // these are valid
-		commands = append(commands, catalog.Command{Permit: permission})
-	} else {
-		record.Protected = record.Protected || old.Protected
-	}
-	_, err = c.Reporter.Propose(c.ctx, commands...)
-	return put(old != nil), err
-}
-
-func (c *call) existingVhost() (*catalog.VhostRecord, error) {
-	return read(c, func(cat *catalog.Catalog) (*catalog.VhostRecord, bool) {
-		return c.vhostRecord(cat), c.vhostRecord(cat) != nil
-	})
+	return put(existed), err
 }
 
 func deleteVhost(c *call) (any, error) {
-	if _, err := c.existingVhost(); err != nil {
-		return nil, err
+	if found, err := c.exists(func(cat *catalog.Catalog) bool { return c.vhostRecord(cat) != nil }); !found {
+		return nil, cmp.Or(err, report.ErrNotFound)
 	}
 	protected := failure{http.StatusPreconditionFailed, "precondition_failed", fmt.Sprintf("Refusing to delete virtual host '%s' because it is protected from deletion", c.name())}
 	return noContent, c.change(catalog.Command{DeleteVhost: c.name()}, protected)
 }
 
 func protectVhost(c *call) (any, error) {
-	old, err := c.existingVhost()
-	if err != nil {
-		return nil, err
-	}
-	record := *old
-	record.Protected = c.request.Method == http.MethodPost
-	return noContent, c.change(catalog.Command{PutVhost: &record}, nil)
+	return noContent, c.replace(func(cat *catalog.Catalog) ([]catalog.Command, error) {
+		old := c.vhostRecord(cat)
+		if old == nil {
+			return nil, report.ErrNotFound
+		}
+		record := *old
+		record.Protected = c.request.Method == http.MethodPost
+		return []catalog.Command{{PutVhost: &record}}, nil
+	})
 }
 
 func vhostLimits(c *call) (any, error) {

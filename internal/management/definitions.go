@@ -106,6 +106,20 @@ type Policy struct {
 	Priority   Number  `json:"priority"`
 }
 
+// AccessRefused begins the reason of a refusal by a user's permissions. Its first sentence is all that RabbitMQ says.
+const AccessRefused = "Access refused. The cause: "
+
+// Effect is a key that a policy would take from some queues or exchanges or, if there is a To, give another value.
+type Effect struct {
+	// Kind is "queue" or "exchange".
+	Kind     string          `json:"kind"`
+	Key      string          `json:"key"`
+	From     json.RawMessage `json:"from"`
+	To       json.RawMessage `json:"to,omitempty"`
+	Count    int             `json:"count"`
+	Examples []string        `json:"examples"`
+}
+
 // QueueDefinition is what is declared of a queue. Type stands for an x-queue-type that Arguments lack.
 type QueueDefinition struct {
 	Name       string `json:"name"`

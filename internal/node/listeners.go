@@ -95,7 +95,7 @@ func (p *process) openHTTP(api *httpapi.Server) (err error) {
 	if p.httpListeners, err = p.openListeners(httpPorts(p.settings), socket.ForOperators); err != nil {
 		return err
 	}
-	dashboard := web.New(api, p.settings.Secret)
+	dashboard := web.Under(p.settings.PathPrefix, web.New(api, p.settings.Secret, p.settings.LoginSessionTimeout))
 	for _, l := range p.httpListeners {
 		if l.protocol == metricsProtocol {
 			p.serveHTTP(l, api.Metrics())

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -24,13 +25,17 @@ var plainWords = map[string]string{
 	"Not management user":    "This user has none of the tags management, policymaker, monitoring and administrator.",
 	"Not monitor user":       "This needs the tag monitoring or administrator.",
 	"Not administrator user": "This needs the tag administrator.",
-	"Access refused.":        "Your permissions in this vhost do not allow that.",
 	"Not Found":              "It does not exist, or no longer does.",
 	"vhost_not_found":        "There is no such vhost.",
 	"":                       "The node refused that.",
 }
 
-func (r refusal) Error() string { return cmp.Or(plainWords[r.reason], r.reason) }
+func (r refusal) Error() string {
+	if cause, denied := strings.CutPrefix(r.reason, management.AccessRefused); denied {
+		return "Your permissions in this vhost do not allow that: " + cause + "."
+	}
+	return cmp.Or(plainWords[r.reason], r.reason)
+}
 
 // shownStatus keeps a browser from asking for a password of its own accord.
 func (r refusal) shownStatus() int {
@@ -54,26 +59,76 @@ func (a *answer) WriteHeader(status int) { a.status = status }
 // Unwrap lets the API set the deadlines of an upload.
 func (a *answer) Unwrap() http.ResponseWriter { return a.visitor }
 
-// send calls the API within the process, from the visitor's address.
+// send calls the API within the process, with the visitor's login.
 func (v *visit) send(method, route string, body io.Reader) (*answer, error) {
+	request, err := v.apiRequest(method, route, body)
+	if err != nil {
+		return nil, err
+	}
+	return v.answerOf(v.server.api.As(v.ticket), request)
+}
+
+// apiRequest makes one that comes from the visitor's address.
+func (v *visit) apiRequest(method, route string, body io.Reader) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(v.request.Context(), method, route, cmp.Or[io.Reader](body, http.NoBody))
 	if err != nil {
 		return nil, err
 	}
-	name, password, _ := strings.Cut(v.login, ":")
-	request.SetBasicAuth(name, password)
 	request.RemoteAddr = v.request.RemoteAddr
 	for _, name := range []string{"Forwarded", "X-Forwarded-For"} {
 		request.Header[name] = v.request.Header[name]
 	}
 	request.Header.Set("X-Reason", "closed from the dashboard")
+	return request, nil
+}
+
+func (v *visit) answerOf(handler http.Handler, request *http.Request) (*answer, error) {
 	a := &answer{header: http.Header{}, status: http.StatusOK, visitor: v.w}
-	if v.server.api.ServeHTTP(a, request); a.status < http.StatusBadRequest {
+	if handler.ServeHTTP(a, request); a.status < http.StatusBadRequest {
 		return a, nil
 	}
 	var refused management.Error
 	_ = json.Unmarshal(a.Bytes(), &refused) // some refusals have no body
 	return nil, refusal{a.status, refused.Reason}
+}
+
+// seenField carries the entity tag of what a form is to replace from its question to the answer.
+const seenField, seenNothing = "seen", "nothing"
+
+// look is get for what putIfUnchanged is to replace. A form's first look counts.
+func (v *visit) look(route string, into any) error {
+	a, err := v.send(http.MethodGet, route, nil)
+	seen := seenNothing
+	if err == nil {
+		seen = a.header.Get("ETag")
+	}
+	if v.field(seenField) == "" && v.Form() != nil {
+		v.Form().Set(seenField, seen)
+	}
+	if err != nil || into == nil {
+		return err
+	}
+	return management.Decode(a.Bytes(), into)
+}
+
+// putIfUnchanged undoes nobody's change since the look.
+func (v *visit) putIfUnchanged(route string, body any) error {
+	request, err := v.apiRequest(http.MethodPut, route, strings.NewReader(asJSON(body)))
+	if err != nil {
+		return err
+	}
+	if seen := v.field(seenField); seen == seenNothing {
+		request.Header.Set("If-None-Match", "*")
+	} else {
+		request.Header.Set("If-Match", seen)
+	}
+	_, err = v.answerOf(v.server.api.As(v.ticket), request)
+	return err
+}
+
+func isMissing(err error) bool {
+	refused, _ := errors.AsType[refusal](err)
+	return refused.status == http.StatusNotFound
 }
 
 // call takes nil for a body or an answer that there is not.

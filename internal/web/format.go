@@ -4,16 +4,20 @@ import (
 	"cmp"
 	"encoding/json"
 	"html/template"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+
+	"github.com/warrenmq/warren/internal/management"
 )
 
 var functions = template.FuncMap{
 	"link":   link,
 	"list":   func(items ...any) []any { return items },
+	"has":    slices.Contains[management.Tags],
 	"join":   strings.Join,
 	"add":    func(a, b int) int { return a + b },
 	"count":  func(number uint64) string { return humanize.Comma(int64(number)) },
@@ -50,6 +54,12 @@ func compact(value any) (string, error) {
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
 	return strings.TrimSpace(text.String()), err
+}
+
+// asJSON is for a value that came from JSON.
+func asJSON(value any) string {
+	text, _ := compact(value)
+	return text
 }
 
 // defaultExchange is the API's name for the exchange that has none.

@@ -152,6 +152,10 @@ func setFactor(v *visit) (string, error) {
 		name = fmt.Sprintf("copies of %x", sha256.Sum256([]byte(queue.Name)))
 	}
 	policy := management.Policy{Definition: management.Fields{}}
+	path := route("/api/policies/{}/{}", queue.Vhost, name)
+	if err := v.look(path, nil); err != nil && !isMissing(err) {
+		return "", err
+	}
 	if queue.Policy != "" {
 		if err := v.get(route("/api/policies/{}/{}", queue.Vhost, queue.Policy), &policy); err != nil {
 			return "", err
@@ -164,5 +168,5 @@ func setFactor(v *visit) (string, error) {
 		delete(policy.Definition, key)
 	}
 	policy.Name, policy.Pattern, policy.ApplyTo, policy.Definition["replication-factor"] = name, &pattern, "queues", factor
-	return say("The policy %s now sets this queue’s copies.", name), v.put(route("/api/policies/{}/{}", queue.Vhost, name), policy)
+	return say("The policy %s now sets this queue’s copies.", name), v.putIfUnchanged(path, policy)
 }

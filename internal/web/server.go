@@ -4,12 +4,14 @@ package web
 
 import (
 	"bytes"
+	"context"
 	"embed"
 	"errors"
 	"html/template"
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 )
 
 //go:embed templates static
@@ -44,15 +46,30 @@ var pages = map[string]*page{
 	"/login": {name: "login"}, "/logout": {name: "logout"},
 }
 
-// Server serves the dashboard, and passes all other paths to the API.
-type Server struct {
-	api     http.Handler
-	seal    seal
-	origins http.CrossOriginProtection
+// API is the HTTP API, and the logins that it grants.
+type API interface {
+	http.Handler
+	// LogIn answers a request that has a good name and password with a ticket.
+	LogIn(http.ResponseWriter, *http.Request)
+	// As is the API for the holder of a ticket.
+	As(ticket string) http.Handler
+	// LogOut makes a ticket worthless. An error says why other nodes may still take it.
+	LogOut(ctx context.Context, ticket string) error
 }
 
-// New makes a Server. Those that share a secret accept each other's logins. With none, logins end with the process.
-func New(api http.Handler, secret string) *Server { return &Server{api: api, seal: newSeal(secret)} }
+// Server serves the dashboard, and passes all other paths to the API.
+type Server struct {
+	api       API
+	seal      seal
+	loginTime time.Duration
+	origins   http.CrossOriginProtection
+}
+
+// New makes a Server whose logins last for a time. Those that share a secret accept each other's logins.
+// With none, logins end with the process.
+func New(api API, secret string, loginTime time.Duration) *Server {
+	return &Server{api: api, seal: newSeal(secret), loginTime: loginTime}
+}
 
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, request *http.Request) {

@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -21,7 +22,7 @@ import (
 )
 
 const (
-	sessionTime, noticeTime = 8 * time.Hour, time.Minute
+	noticeTime = time.Minute
 	// maxCookieText keeps a cookie within the 4 KiB that browsers store.
 	maxCookieText = 2048
 )
@@ -42,8 +43,8 @@ func newSeal(secret string) seal {
 }
 
 type sealed struct {
-	Text    []byte
-	Expires time.Time
+	Text          []byte
+	Made, Expires time.Time
 }
 
 // setCookie removes the cookie if it is to last no time.
@@ -51,14 +52,14 @@ func (v *visit) setCookie(name, text string, lasts time.Duration) {
 	s, secure := v.server.seal, v.request.TLS != nil || v.request.Header.Get("X-Forwarded-Proto") == "https"
 	cookie := &http.Cookie{Name: s.prefix + name, MaxAge: -1, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode}
 	if lasts > 0 {
-		plain, _ := json.Marshal(sealed{[]byte(text), time.Now().Add(lasts)}) // JSON can hold these
+		plain, _ := json.Marshal(sealed{[]byte(text), time.Now(), time.Now().Add(lasts)}) // JSON can hold these
 		cookie.Value, cookie.MaxAge = base64.RawURLEncoding.EncodeToString(s.cipher.Seal(nil, nil, plain, []byte(name))), int(lasts.Seconds())
 	}
 	http.SetCookie(v.w, cookie)
 }
 
-// cookie is empty if there is none, or it is forged or too old.
-func (v *visit) cookie(name string) string {
+// cookie is empty if there is none, or it is forged, or older than its maker or this node allows.
+func (v *visit) cookie(name string, lasts time.Duration) string {
 	s := v.server.seal
 	cookie, err := v.request.Cookie(s.prefix + name)
 	if err != nil {
@@ -67,7 +68,7 @@ func (v *visit) cookie(name string) string {
 	data, _ := base64.RawURLEncoding.DecodeString(cookie.Value) // what is broken does not open
 	plain, _ := s.cipher.Open(nil, nil, data, []byte(name))
 	var content sealed
-	if json.Unmarshal(plain, &content) != nil || time.Now().After(content.Expires) {
+	if json.Unmarshal(plain, &content) != nil || time.Now().After(content.Expires) || time.Since(content.Made) > lasts {
 		return ""
 	}
 	return string(content.Text)
@@ -79,7 +80,7 @@ func (v *visit) leaveNotice(notice string) {
 
 // takeNotice leaves the notice alone if the request only refreshes an open page.
 func (v *visit) takeNotice() string {
-	notice := v.cookie("notice")
+	notice := v.cookie("notice", noticeTime)
 	if notice == "" || v.request.Header.Get("X-Refresh") != "" {
 		return ""
 	}
@@ -102,14 +103,14 @@ func (u user) Administers() bool { return u.is("administrator") }
 func (u user) Monitors() bool    { return u.is("monitoring") }
 func (u user) MakesPolicy() bool { return u.is("policymaker") }
 
-// resume checks the session's login anew, so a changed password or a deleted user ends it. If that fails, it has answered.
+// resume has the API check the login anew, so a logout, a new password or a deleted user ends it. If that fails, it has answered.
 func (v *visit) resume() bool {
 	var err error = refusal{status: http.StatusUnauthorized}
-	if v.login = v.cookie("session"); v.login != "" {
+	if v.ticket = v.cookie("login", v.server.loginTime); v.ticket != "" {
 		err = v.get("/api/whoami", &v.User)
 	}
 	if refused, _ := errors.AsType[refusal](err); refused.status == http.StatusUnauthorized {
-		v.setCookie("session", "", 0) // or each refresh would count as a failed login
+		v.setCookie("login", "", 0)
 		v.redirect("login?" + url.Values{"next": {v.Here()}}.Encode())
 	} else if err != nil {
 		v.Failure = err.Error()
@@ -123,11 +124,15 @@ func (v *visit) serveLogin(posted bool) {
 	if posted {
 		err := v.logIn()
 		if err == nil {
-			v.setCookie("session", v.login, sessionTime)
+			v.setCookie("login", v.ticket, v.server.loginTime)
 			v.redirect(v.next())
 			return
 		}
 		status, v.Failure = http.StatusForbidden, err.Error()
+	}
+	if warning := v.cookie("warning", noticeTime); warning != "" && !posted {
+		v.Failure = warning
+		v.setCookie("warning", "", 0)
 	}
 	v.render(status, "login", v.next())
 }
@@ -135,10 +140,17 @@ func (v *visit) serveLogin(posted bool) {
 func (v *visit) logIn() error {
 	if err := v.readForm(); err != nil {
 		return err
-	} else if v.login = v.field("user") + ":" + v.field("password"); len(v.login) > maxCookieText {
-		return mistake("The name and the password are too long for the dashboard.")
 	}
-	return v.get("/api/whoami", new(user))
+	request, err := v.apiRequest(http.MethodPost, "/", nil)
+	if err != nil {
+		return err
+	}
+	request.SetBasicAuth(v.field("user"), v.field("password"))
+	a, err := v.answerOf(http.HandlerFunc(v.server.api.LogIn), request)
+	if err == nil {
+		v.ticket = a.String()
+	}
+	return err
 }
 
 // next is where to go after the login. It is always one of the pages.
@@ -151,7 +163,13 @@ func (v *visit) next() string {
 	return address(path, values)
 }
 
+// logOut also ends a login that is too old for this node, since another may allow more time.
 func (v *visit) logOut() {
-	v.setCookie("session", "", 0)
+	if ticket := v.cookie("login", math.MaxInt64); ticket != "" {
+		if err := v.server.api.LogOut(v.request.Context(), ticket); err != nil {
+			v.setCookie("warning", "This browser is logged out, but a copy of its cookie may still work elsewhere: "+err.Error()+".", noticeTime)
+		}
+	}
+	v.setCookie("login", "", 0)
 	v.redirect("login")
 }

@@ -22,7 +22,9 @@ type visit struct {
 	w       http.ResponseWriter
 	request *http.Request
 	query   url.Values
-	login   string
+	ticket  string
+	// filled has the first values of the forms that edit something, by their actions.
+	filled map[string]url.Values
 
 	User            user
 	Notice, Failure string
@@ -83,11 +85,21 @@ func (v *visit) Tried(action string) bool {
 
 // Kept is what was entered in a field of the action that the page answers, so that a refusal loses nothing.
 func (v *visit) Kept(action, name, otherwise string) string {
-	if v.Tried(action) {
-		return v.field(name)
+	if form := v.entered(action); form != nil {
+		return form.Get(name)
 	}
 	return otherwise
 }
+
+// entered is nil for a form that is blank.
+func (v *visit) entered(action string) url.Values {
+	if v.Tried(action) {
+		return v.Form()
+	}
+	return v.filled[action]
+}
+
+func (v *visit) fill(action string, form url.Values) { v.filled = map[string]url.Values{action: form} }
 
 // readForm leaves an upload for its action to read.
 func (v *visit) readForm() error {
@@ -131,6 +143,14 @@ func say(format string, names ...string) string {
 		quoted[i] = "“\u2068" + name + "\u2069”" // isolated, so that a name cannot turn the sentence round
 	}
 	return fmt.Sprintf(format, quoted...)
+}
+
+// changed words a difference for a question, or is empty.
+func changed(what, from, to string) string {
+	if from == to {
+		return ""
+	}
+	return " " + what + say(" goes from %s to %s.", from, to)
 }
 
 // asking words a question about the values of some query parameters.

@@ -17,7 +17,7 @@ var httpClient = &http.Client{Timeout: harness.Patience}
 
 const (
 	notFound      = `{"error":"Object Not Found","reason":"Not Found"}`
-	accessRefused = `{"error":"not_authorised","reason":"Access refused."}`
+	accessRefused = `{"error":"not_authorised","reason":"Access refused.…"}`
 )
 
 // call sends a request that is spelt like "GET /api/overview".

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
+	"github.com/warrenmq/warren/test/wire"
 )
 
 // inOwnVhost is begin for a test with nodes of its own.
@@ -39,6 +41,42 @@ func TestAConsumerEndsWithItsPermission(t *testing.T) {
 	channel.Connection.Finish()
 	publisher.ExpectContents("lost", "secret")
 	publisher.ExpectContents("kept", "secret")
+}
+
+func TestAClientThatCannotBeToldOfACancelLosesItsChannel(t *testing.T) {
+	t.Parallel()
+	admin := guestOf(t, harness.StartNode(t)).inOwnVhost()
+	admin.declare("q")
+	c := wire.Dial(t, admin.member("user", "").amqpURL())
+	c.Greet()
+	credentials := c.Credentials()
+	credentials.ClientProperties = nil
+	wire.Call[*amqp.ConnectionTune](c, 0, credentials)
+	c.Send(0, &amqp.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax})
+	wire.Call[*amqp.ConnectionOpenOk](c, 0, &amqp.ConnectionOpen{VirtualHost: admin.vhost})
+	c.OpenChannel(1)
+	wire.Call[*amqp.BasicConsumeOk](c, 1, &amqp.BasicConsume{Queue: "q"})
+	admin.remove("/api/permissions/$v/$v-user")
+	c.ExpectChannelClose(1, amqp.AccessRefused, "read access to queue 'q' in vhost 'own' refused for user 'own-user'")
+	c.OpenChannel(1)
+}
+
+func TestARefusalNamesThePermissionThatIsMissing(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	admin := guestOf(t, node).inOwnVhost()
+	admin.declare("q")
+	expectCause := func(cause string) {
+		t.Helper()
+		refusal := `{"reason":"…` + cause + `…"}`
+		admin.expect("DELETE /api/queues/$v/q/contents", "", 401, refusal)
+		admin.expect("POST /api/warren/queues/$v/q/peek", `{"count":1}`, 401, refusal)
+		expectCtl(t, node, "purge_queue -p own q", 1, "…"+cause+"…")
+	}
+	admin.update("/api/permissions/$v/guest", `{"configure":"","write":"","read":""}`)
+	expectCause("read access to queue 'q' in vhost 'own' refused for user 'guest'")
+	admin.remove("/api/permissions/$v/guest")
+	expectCause("user 'guest' has no permissions in vhost 'own'")
 }
 
 func TestAPassiveDeclareNeedsAnyOneRight(t *testing.T) {
