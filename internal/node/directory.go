@@ -16,6 +16,7 @@ import (
 	"github.com/warrenmq/warren/internal/consensus"
 	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/peer"
 )
 
 // What a data directory holds.
@@ -39,6 +40,8 @@ type identity struct {
 	Witness bool          `json:"witness,omitempty"`
 	// Clustered says that the node has run with a cluster port, so it may have peers that a damaged catalog does not list.
 	Clustered bool `json:"clustered,omitempty"`
+	// Former has the members' addresses from before the cluster was restored at new ones.
+	Former peer.Former `json:"former_addresses,omitempty"`
 	// Checksum is the CRC-32C of the JSON of the other fields.
 	Checksum uint32 `json:"checksum,omitempty"`
 }
@@ -77,7 +80,7 @@ func (d *dataDirectory) readIdentity() (damage []error, err error) {
 			damage = append(damage, fmt.Errorf("%s is damaged: %w", d.Path(name), cmp.Or(err, errors.New("it fails its checksum"))))
 		case d.Node == 0:
 			d.identity = read
-		case read != d.identity:
+		case !bytes.Equal(data, d.encode()):
 			damage = append(damage, fmt.Errorf("%s is damaged: it differs from %s", d.Path(name), identityFile))
 		}
 	}

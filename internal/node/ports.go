@@ -44,7 +44,7 @@ func (p *process) openClusterPort(ctx context.Context) (err error) {
 		return err
 	}
 	if p.directory.Cluster != 0 {
-		if err := p.checkCluster(ctx); err != nil {
+		if err := errors.Join(p.checkCluster(ctx), p.checkOriginal(ctx)); err != nil {
 			return err
 		}
 	}
@@ -84,9 +84,9 @@ func (p *process) enterMesh() peer.Network {
 	}
 	handlers := p.core.Handlers()
 	handlers.Outbound[peer.Report], handlers.Inbound[peer.Report] = p.reporter.Outbound(), p.reporter.Inbound()
-	p.mesh.Enter(peer.Membership{Cluster: p.directory.Cluster, Handlers: handlers, Admit: p.core.Admit, Expelled: func() {
+	p.mesh.Enter(p.withFormerAddresses(peer.Membership{Cluster: p.directory.Cluster, Handlers: handlers, Admit: p.core.Admit, Expelled: func() {
 		p.fail(errRemoved(p.directory.Name))
-	}})
+	}}))
 	p.reporter.AddListener("clustering", p.clusterListener.Addr())
 	return p.mesh
 }

@@ -53,6 +53,9 @@ func (c *connection) Send(head, tail []byte) {
 	c.writer.Commit(appendFrame(c.writer.Reserve(lengthSize+len(head)+len(tail)), head, tail))
 }
 
+// open allows a nil connection.
+func (c *connection) open() bool { return c != nil && !c.ended }
+
 func (c *connection) Backlog() int { return c.writer.Backlog() }
 
 func (c *connection) Close() { c.mesh.loop.Later(c.end) }

@@ -36,6 +36,7 @@ type hello struct {
 	Address    string        `json:"address"`
 	Service    Service       `json:"service"`
 	Join       *Applicant    `json:"join,omitempty"`
+	Former     Former        `json:"former,omitempty"`
 }
 
 // Applicant is a node that asks to join.
@@ -66,6 +67,8 @@ type Welcome struct {
 	Node     ident.Node    `json:"node"`
 	Decision Decision      `json:"decision"`
 	Reason   string        `json:"reason,omitempty"`
+	// Address is the one that the node advertises. The first release leaves it out.
+	Address string `json:"address,omitempty"`
 }
 
 // Ask sends an applicant to the node at an address. Without one it only learns who is there.

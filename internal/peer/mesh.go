@@ -38,6 +38,11 @@ type Membership struct {
 	Admit func(applicant Applicant, answer func(Decision, string))
 	// Expelled says that another node has replaced this one.
 	Expelled func()
+	// Former is empty unless the cluster may have moved. Moved is told when that changes.
+	Former Former
+	Moved  func(Former)
+	// Seeds lists where to look for members after a move. It alone is called outside a turn.
+	Seeds func(context.Context) []string
 }
 
 // Mesh is the Network of real connections. Its state belongs to the loop.
@@ -77,7 +82,11 @@ func NewMesh(l *loop.Real, listener net.Listener, options Options) *Mesh {
 }
 
 // Enter makes the mesh serve a cluster. It belongs in a turn, before any SetAddress.
-func (m *Mesh) Enter(membership Membership) { m.membership = membership }
+func (m *Mesh) Enter(membership Membership) {
+	if m.membership = membership; len(membership.Former) > 0 {
+		m.running.Go(m.search)
+	}
+}
 
 // Close ends every link and waits for the goroutines. It belongs outside the loop.
 func (m *Mesh) Close() {
@@ -133,9 +142,7 @@ func (m *Mesh) keepLinked(node ident.Node, p *peer, service Service) {
 		var address string
 		var expelled bool
 		m.loop.DoUrgently(func() {
-			if greeting.Cluster, expelled, address = m.membership.Cluster, p.expelled, p.announced; address == "" {
-				address = p.listed
-			}
+			greeting.Cluster, greeting.Former, expelled, address = m.membership.Cluster, m.membership.Former, p.expelled, m.addressOf(node, p)
 		})
 		if expelled {
 			return
@@ -217,7 +224,7 @@ func (m *Mesh) accept(conn *tls.Conn) {
 	answers := make(chan Welcome, 1)
 	var c *connection
 	m.loop.DoUrgently(func() {
-		welcome := Welcome{Version: min(greeting.MaxVersion, maxVersion), Cluster: m.membership.Cluster, Node: m.options.Node}
+		welcome := Welcome{Version: min(greeting.MaxVersion, maxVersion), Cluster: m.membership.Cluster, Node: m.options.Node, Address: m.options.Address}
 		m.decide(&greeting, unreachable, func(decision Decision, reason string) {
 			if welcome.Decision, welcome.Reason = decision, reason; decision == Accepted && greeting.Join == nil {
 				c = m.openInbound(conn, &greeting, &welcome)
@@ -264,6 +271,8 @@ func (m *Mesh) decide(greeting *hello, unreachable error, answer func(Decision, 
 		answer(Refused, "another node or cluster is at this address")
 	case known != nil && known.expelled:
 		answer(Expelled, "")
+	case known != nil && known.announced != greeting.Address && known.inbound[Control].open() && known.outbound[Control].open():
+		answer(Refused, "this node is already running at "+known.announced+", so one of the two data directories is a copy")
 	default:
 		answer(Accepted, "")
 	}
@@ -281,6 +290,7 @@ func (m *Mesh) openInbound(conn *tls.Conn, greeting *hello, welcome *Welcome) *c
 	p.inbound[greeting.Service] = c
 	c.Send(encodeJSON(welcome), nil)
 	c.awaiting = false // the dialer reads it ahead of the link, and does not answer
+	m.reviewFormer(greeting)
 	c.handler.Opened(c.node, c)
 	return c
 }

@@ -186,6 +186,7 @@ func TestAnApplicantGetsTheClustersAnswer(t *testing.T) {
 	applicant := &Applicant{Node: 2, Name: "n2", Address: startNode(t, 2, newPort(t), testSecret).port.address()}
 	expect := func(want Welcome) {
 		t.Helper()
+		want.Address = n.port.address()
 		if got, err := Ask(t.Context(), security(t, testSecret), n.port.address(), applicant); got != want || err != nil {
 			t.Errorf("got %+v (%v), want %+v", got, err, want)
 		}
