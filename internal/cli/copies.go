@@ -21,7 +21,7 @@ func newQueuePromoteCommand() *cobra.Command {
 	accept := cmd.Flags().Bool("accept-loss", false, "give up the messages that only the unreachable copies have")
 	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
 		var promotion management.Promotion
-		err := onQueue(*vhost, args[0], func(path string) error {
+		err := onQueue(cmd, *vhost, args[0], func(path string) error {
 			return postJSON(cmd, "/api/warren"+path+"/promote", management.Promote{AcceptLoss: *accept}, &promotion)
 		})
 		if err != nil {

@@ -112,6 +112,9 @@ func newForgetCommand() *cobra.Command {
 		for _, queue := range forgotten.BelowMinimum {
 			text += printable(fmt.Sprintf("Warning: queue %q in vhost %q takes no publishes until enough nodes run for its minimum of copies.", queue.Name, queue.Vhost)) + "\n"
 		}
+		if forgotten.Voters == 2 {
+			text += "Warning: " + management.TwoVoters + ".\n"
+		}
 		return report{forgotten, text}, err
 	})
 }

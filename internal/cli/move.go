@@ -26,7 +26,7 @@ func newQueueMoveCommand() *cobra.Command {
 			return report{}, usageError(cmd, errors.New("give either --to NODE or --cancel"))
 		}
 		var queue management.Queue
-		err := onQueue(*vhost, args[0], func(path string) error {
+		err := onQueue(cmd, *vhost, args[0], func(path string) error {
 			if *cancel {
 				if err := callJSON(cmd, http.MethodDelete, "/api/warren"+path+"/move", nil, nil); err != nil {
 					return err

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/warrenmq/warren/internal/management"
@@ -54,7 +55,7 @@ func newQueueShowCommand() *cobra.Command {
 	vhost := cmd.Flags().String("vhost", "/", "the queue's virtual host")
 	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
 		var queue management.Queue
-		if err := onQueue(*vhost, args[0], func(path string) error { return getJSON(cmd, "/api"+path, &queue) }); err != nil {
+		if err := onQueue(cmd, *vhost, args[0], func(path string) error { return getJSON(cmd, "/api"+path, &queue) }); err != nil {
 			return report{}, err
 		}
 		document := newQueueDocument(queue)
@@ -71,15 +72,37 @@ func oneQueue(cmd *cobra.Command, args []string) error {
 }
 
 // onQueue makes a call with a queue's path, and explains a miss.
-func onQueue(vhost, name string, call func(path string) error) error {
+func onQueue(cmd *cobra.Command, vhost, name string, call func(path string) error) error {
 	if vhost == "" {
 		return errors.New("--vhost is empty; name a virtual host, such as /")
 	}
 	err := call("/queues/" + pathSegment(vhost) + "/" + pathSegment(name))
-	if errors.Is(err, errNotFound) {
-		return fmt.Errorf("no queue %q in vhost %q; 'warren queue list' shows those that exist", name, vhost)
+	if !errors.Is(err, errNotFound) {
+		return err
 	}
-	return err
+	switch others := vhostsWith(cmd, name); len(others) {
+	case 0:
+		return fmt.Errorf("no queue %q in vhost %q; 'warren queue list' shows those that exist", name, vhost)
+	case 1:
+		return fmt.Errorf("no queue %q in vhost %q, but vhost %s has one; add --vhost %[3]s", name, vhost, others[0])
+	default:
+		return fmt.Errorf("no queue %q in vhost %q, but each of these has one: %s; choose with --vhost", name, vhost, english.WordSeries(others, "and"))
+	}
+}
+
+// vhostsWith quotes the first few of the user's vhosts that have a queue of some name.
+func vhostsWith(cmd *cobra.Command, name string) (quoted []string) {
+	const most = 10
+	queues, _ := fetchQueues(cmd, "") // the miss is worth reporting without the hint
+	for _, queue := range queues {
+		if queue.Name == name {
+			quoted = append(quoted, strconv.Quote(queue.Vhost))
+		}
+	}
+	if len(quoted) > most {
+		quoted = append(quoted[:most], fmt.Sprint(len(quoted)-most, " more"))
+	}
+	return quoted
 }
 
 // fetchQueues returns the queues of vhost, or of all if it is empty, in order.

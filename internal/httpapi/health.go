@@ -45,8 +45,13 @@ func live(c *call) (any, error) {
 
 // ready does not ask for a majority, since queues work without one.
 func ready(c *call) (any, error) {
-	if !c.server.opened.Load() || !c.Reporter.Serving() {
-		return failed("the node is starting, joining a cluster, drained or stopping", check{})
+	if c.Node == nil && c.server.joining.Load() {
+		return failed("the node is waiting to join a cluster; its log says what each address of --join answers", check{})
+	} else if c.Node == nil {
+		return failed("the node is reading its data directory", check{})
+	}
+	if reason := c.Reporter.Unready(); reason != "" {
+		return failed(reason, check{})
 	}
 	return healthy, nil
 }

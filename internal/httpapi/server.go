@@ -39,9 +39,9 @@ type Node struct {
 
 // Server answers 503 until it is connected to its node.
 type Server struct {
-	log    *slog.Logger
-	node   atomic.Pointer[Node]
-	opened atomic.Bool
+	log     *slog.Logger
+	node    atomic.Pointer[Node]
+	joining atomic.Bool
 	// origins keeps another site's page from using a browser's stored login.
 	origins http.CrossOriginProtection
 }
@@ -52,8 +52,8 @@ func New(log *slog.Logger) *Server { return &Server{log: log} }
 // Connect gives the server its node.
 func (s *Server) Connect(node *Node) { s.node.Store(node) }
 
-// Opened says that the node's AMQP ports are open.
-func (s *Server) Opened() { s.opened.Store(true) }
+// Joining says that the node has read its files, and has yet to find a cluster.
+func (s *Server) Joining() { s.joining.Store(true) }
 
 // Metrics is the handler of the metrics port. As on RabbitMQ, that needs no login.
 func (s *Server) Metrics() http.Handler {

@@ -37,6 +37,8 @@ type Forgotten struct {
 	Lost []QueueName `json:"lost"`
 	// BelowMinimum are the queues that take no publishes, since fewer nodes run than their x-min-copies.
 	BelowMinimum []QueueName `json:"below_minimum"`
+	// Voters is how many the cluster is left with, once the running learners have got their votes.
+	Voters int `json:"voters"`
 }
 
 // Page is a part of a list.

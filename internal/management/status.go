@@ -27,6 +27,8 @@ type Status struct {
 	QueuesBelowMinimum []QueueName   `json:"queues_below_minimum"`
 	NodesDrained       []DrainedNode `json:"nodes_drained"`
 	Risks              []Risk        `json:"risks"`
+	// Forgotten counts the nodes that have left for good, and whose names no other has taken.
+	Forgotten int `json:"-"`
 }
 
 // AbsentNode is a member that does not serve.
@@ -74,6 +76,9 @@ func FewVoters(voters, members int) string {
 	return fmt.Sprintf("the cluster has only %s, and loses its majority if one fails", english.Plural(voters, "voter", ""))
 }
 
+// TwoVoters words the risk of a cluster of two.
+const TwoVoters = "the cluster has only 2 voters, and loses its majority if one fails; add a node or a witness"
+
 // Conclude sets Healthy and Summary from the rest.
 func (s *Status) Conclude() {
 	var problems []string
@@ -94,6 +99,8 @@ func (s *Status) Conclude() {
 	count(len(s.QueuesBelowMinimum), s.Queues, "queue", "below the minimum of copies, so publishes wait")
 	if problem := FewVoters(s.Voters, s.Nodes); problem != "" {
 		problems = append(problems, problem)
+	} else if s.Voters == 2 && s.Forgotten > 0 {
+		problems = append(problems, TwoVoters)
 	}
 	for _, node := range s.NodesDrained {
 		if node.Obstacle != "" {
@@ -103,6 +110,8 @@ func (s *Status) Conclude() {
 	s.Healthy, s.Summary = true, "All is well: every node is running and no queue is down."
 	if len(problems) > 0 {
 		s.Healthy, s.Summary = false, "The cluster needs attention: "+strings.Join(problems, "; ")+"."
+	} else if s.Voters == 2 {
+		s.Summary += " But " + TwoVoters + "."
 	}
 }
 

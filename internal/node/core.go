@@ -137,14 +137,8 @@ func (c *Core) followMember(change catalog.MemberChange) {
 			log = c.options.Log.Info
 		}
 		log("a node's state has changed", "node", member.Name, "state", string(member.Health))
-	}
-}
-
-// logRemovals has the leader name the queues that went with their nodes.
-func (c *Core) logRemovals(changes *catalog.Changes) {
-	for _, change := range changes.Queues {
-		if old := change.Old; change.New == nil && c.boot != 0 && c.Consensus.Leading() && !old.Durable && !old.IsExclusive() && c.Catalog.Down(old) {
-			c.options.Log.Warn("a queue that is not durable has gone with its node", "queue", old.Name, "node", c.Catalog.Name(old.Owner))
+		if old.Health.Alive() && member.Health == catalog.Lost {
+			c.logQueuesDown(member)
 		}
 	}
 }

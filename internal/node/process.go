@@ -69,6 +69,8 @@ type process struct {
 	definitions []definitionsFile
 	// embedded is nil if the node has the process to itself. Otherwise it is told when the node serves.
 	embedded func()
+	// stopping belongs to the loop.
+	stopping bool
 }
 
 // Run runs a node until the context ends, or something fails that it cannot work without.
@@ -118,6 +120,9 @@ func (p *process) run(ctx context.Context) (err error) {
 	if err := p.openData(); err != nil {
 		return p.explainFull(err)
 	}
+	if p.directory.Cluster == 0 {
+		api.Joining()
+	}
 	if err := p.start(ctx); err != nil {
 		return p.explainFull(err)
 	}
@@ -137,7 +142,7 @@ func (p *process) run(ctx context.Context) (err error) {
 			if err := openAMQP(); err != nil {
 				return err
 			}
-			api.Opened()
+			p.loop.Do(p.reporter.Opened)
 			p.checkClusterName()
 			if p.logReady(); p.embedded != nil {
 				p.embedded()
@@ -248,9 +253,10 @@ func (p *process) startCore() (err error) {
 	})
 	p.reporter = report.New(p.loop, report.Options{
 		Node: d.Node, DiskFreeLimit: int64(s.DiskFreeLimit), MemoryLimit: int64(s.MemoryLimit),
-		Catalog: p.core.Catalog, Consensus: p.core.Consensus, Host: p.core.Host, Courier: p.core.Courier, Gateway: p.gateway,
+		Catalog: p.core.Catalog, Consensus: p.core.Consensus, Host: p.core.Host, Courier: p.core.Courier, Gateway: p.gateway, Hindrance: p.hindrance,
 	})
 	p.core.Start(p.enterMesh())
+	p.logWaiting("")
 	return nil
 }
 
@@ -266,6 +272,7 @@ func (p *process) apiNode() *httpapi.Node {
 func (p *process) stop() error {
 	stopped := make(chan struct{})
 	p.loop.Do(func() {
+		p.stopping = true
 		p.gateway.End("the broker is shutting down")
 		p.core.until(clientPatience, p.gateway.Idle, func() { p.core.Stop(func() { close(stopped) }) })
 		p.core.until(2*shutdownTimeout, func() bool { return p.core.closing && p.store.OutOfRoom() }, func() { p.fail(errStoppedFull) })

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -59,6 +60,8 @@ func (m *Mesh) setFormer(former Former) {
 func (m *Mesh) search() {
 	// Once seen, the original counts for good, or the copy would take its place at its next restart.
 	originalSeen := false
+	// A seed may not be the leader, and yet be the only one that the others have found.
+	var hearsay []string
 	for pause := firstRedial; ; pause = min(2*pause, lastSearchPause) {
 		var membership Membership
 		missing := false
@@ -71,7 +74,9 @@ func (m *Mesh) search() {
 		if !missing {
 			return
 		}
-		for seed, welcome := range m.askAll(membership.Seeds(m.ctx)) {
+		welcomes := m.askAll(slices.Concat(membership.Seeds(m.ctx), hearsay))
+		hearsay = nil
+		for seed, welcome := range welcomes {
 			if welcome.Cluster != membership.Cluster || welcome.Node == m.options.Node {
 				continue
 			}
@@ -81,6 +86,7 @@ func (m *Mesh) search() {
 					continue
 				}
 			}
+			hearsay = append(hearsay, welcome.Linked...)
 			m.loop.DoUrgently(func() {
 				if m.misses(welcome.Node) {
 					p := m.peer(welcome.Node)
@@ -105,12 +111,22 @@ func (m *Mesh) misses(node ident.Node) bool {
 	return p == nil || !p.expelled && p.announced == ""
 }
 
+// linked lists the addresses of the members that have dialled this node.
+func (m *Mesh) linked() (addresses []string) {
+	for _, p := range m.peers {
+		if p.inbound[Control].open() {
+			addresses = append(addresses, p.announced)
+		}
+	}
+	return addresses
+}
+
 // askAll returns the answers of those addresses that give one.
 func (m *Mesh) askAll(addresses []string) map[string]Welcome {
 	welcomes := map[string]Welcome{}
 	var lock sync.Mutex
 	var asking sync.WaitGroup
-	for _, address := range addresses {
+	for _, address := range slices.Compact(slices.Sorted(slices.Values(addresses))) {
 		asking.Go(func() {
 			if welcome, err := Ask(m.ctx, m.options.Security, address, nil); err == nil {
 				lock.Lock()

@@ -69,6 +69,8 @@ type Welcome struct {
 	Reason   string        `json:"reason,omitempty"`
 	// Address is the one that the node advertises. The first release leaves it out.
 	Address string `json:"address,omitempty"`
+	// Linked tells one who only asks where the other members are.
+	Linked []string `json:"linked,omitempty"`
 }
 
 // Ask sends an applicant to the node at an address. Without one it only learns who is there.

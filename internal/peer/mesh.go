@@ -225,6 +225,9 @@ func (m *Mesh) accept(conn *tls.Conn) {
 	var c *connection
 	m.loop.DoUrgently(func() {
 		welcome := Welcome{Version: min(greeting.MaxVersion, maxVersion), Cluster: m.membership.Cluster, Node: m.options.Node, Address: m.options.Address}
+		if greeting.From == 0 && greeting.Join == nil {
+			welcome.Linked = m.linked()
+		}
 		m.decide(&greeting, unreachable, func(decision Decision, reason string) {
 			if welcome.Decision, welcome.Reason = decision, reason; decision == Accepted && greeting.Join == nil {
 				c = m.openInbound(conn, &greeting, &welcome)

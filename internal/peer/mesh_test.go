@@ -3,6 +3,7 @@ package peer
 import (
 	"errors"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -187,7 +188,7 @@ func TestAnApplicantGetsTheClustersAnswer(t *testing.T) {
 	expect := func(want Welcome) {
 		t.Helper()
 		want.Address = n.port.address()
-		if got, err := Ask(t.Context(), security(t, testSecret), n.port.address(), applicant); got != want || err != nil {
+		if got, err := Ask(t.Context(), security(t, testSecret), n.port.address(), applicant); !reflect.DeepEqual(got, want) || err != nil {
 			t.Errorf("got %+v (%v), want %+v", got, err, want)
 		}
 	}

@@ -93,7 +93,7 @@ func (r *Reporter) Forget(ctx context.Context, name string, acceptLoss bool) (*m
 				return nil, ErrNotFound
 			}
 			lost, starved := c.Dependents(member.ID), starved(c, member)
-			forgotten = management.Forgotten{Lost: queueNames(lost), BelowMinimum: queueNames(starved)}
+			forgotten = management.Forgotten{Lost: queueNames(lost), BelowMinimum: queueNames(starved), Voters: r.votesLeft(c, member)}
 			// The others cut a forgotten node off at once, so a vote that they may need has to go first.
 			waiting = member.Health == catalog.Running && r.options.Consensus.Role(member.ID) == consensus.Voter
 			switch {

@@ -52,18 +52,29 @@ func stranded(c *catalog.Catalog, member *catalog.Member) []*catalog.Queue {
 	})
 }
 
+// votersWithout lists those who vote once a member has gone, and the running learners have got their votes.
+func (r *Reporter) votersWithout(c *catalog.Catalog, going *catalog.Member) []*catalog.Member {
+	return slices.DeleteFunc(slices.Clone(c.Members()), func(other *catalog.Member) bool {
+		votes := r.options.Consensus.Role(other.ID) == consensus.Voter || other.Health == catalog.Running && !other.Draining
+		return other.ID == going.ID || !votes
+	})
+}
+
+// votesLeft leaves out the nodes that were forgotten a moment ago, and have yet to lose their votes.
+func (r *Reporter) votesLeft(c *catalog.Catalog, going *catalog.Member) int {
+	left := slices.DeleteFunc(r.votersWithout(c, going), func(voter *catalog.Member) bool { return voter.Health == catalog.Removed })
+	return min(len(left), management.MaxVoters)
+}
+
 // voteNeeded reports whether the others have no majority without a member, even once the learners vote.
 func (r *Reporter) voteNeeded(c *catalog.Catalog, member *catalog.Member) bool {
-	voters, running := 0, 0
-	for _, other := range c.Members() {
-		runs := other.Health == catalog.Running
-		if other.ID != member.ID && (r.options.Consensus.Role(other.ID) == consensus.Voter || runs && !other.Draining) {
-			if voters++; runs {
-				running++
-			}
+	voters, running := r.votersWithout(c, member), 0
+	for _, voter := range voters {
+		if voter.Health == catalog.Running {
+			running++
 		}
 	}
-	return r.options.Consensus.Role(member.ID) == consensus.Voter && 2*running <= voters
+	return r.options.Consensus.Role(member.ID) == consensus.Voter && 2*running <= len(voters)
 }
 
 // hindrances says which other members are of no help to one that goes, and why.

@@ -46,6 +46,8 @@ type Options struct {
 	Host                       *host.Host
 	Courier                    *courier.Courier
 	Gateway                    *gateway.Gateway
+	// Hindrance says, in a turn, why the node does not serve.
+	Hindrance func() string
 }
 
 // Reporter belongs to a loop. The methods that can fail take their own turns.
@@ -54,6 +56,7 @@ type Reporter struct {
 	loop      *loop.Real
 	started   time.Time
 	listeners []management.Listener
+	opened    bool
 	memory    int64
 	memoryLow bool
 	events    []management.Event
@@ -100,12 +103,6 @@ func (r *Reporter) Read(read func(*catalog.Catalog)) error {
 		}
 	})
 	return err
-}
-
-// Serving reports whether the node takes clients.
-func (r *Reporter) Serving() (serving bool) {
-	r.loop.Do(func() { serving = r.options.Gateway.Serving() && !r.options.Gateway.Draining() })
-	return serving
 }
 
 // Propose has commands applied in order, and returns once every node in touch acts on them.

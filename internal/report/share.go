@@ -124,7 +124,7 @@ func (r *Reporter) gather(q Question) *Share {
 
 func (r *Reporter) gatherNode(s *Share) {
 	o := &r.options
-	s.Serving, s.Listeners, s.Counts, s.Failovers = o.Gateway.Serving(), slices.Clone(r.listeners), o.Gateway.Counts(), o.Host.Failovers()
+	s.Serving, s.Listeners, s.Counts, s.Failovers = r.serves(), slices.Clone(r.listeners), o.Gateway.Counts(), o.Host.Failovers()
 	s.LostMessages = o.Host.LostMessages()
 	s.Process = &management.Process{
 		Version: version.Warren, OSPid: strconv.Itoa(os.Getpid()), UptimeMillis: r.loop.Now().Sub(r.started).Milliseconds(),

@@ -56,12 +56,16 @@ func (p placed) online(running map[ident.Node]bool) (count int) {
 // Status judges the whole cluster, with a question to each node and none about a queue.
 func (r *Reporter) Status(ctx context.Context) (*management.Status, error) {
 	var queues []placed
+	forgotten := 0
 	voters, running := map[ident.Node]bool{}, map[ident.Node]bool{}
 	nodes, err := r.nodes(ctx, func(c *catalog.Catalog) {
 		queues = place(c, r.queues(Question{}))
 		for _, member := range c.Members() {
-			if r.options.Consensus.Role(member.ID) == consensus.Voter {
+			// A node that has just been forgotten keeps its vote for a moment, and will not use it.
+			if r.options.Consensus.Role(member.ID) == consensus.Voter && member.Health != catalog.Removed {
 				voters[member.ID] = true
+			} else if c.MemberNamed(member.Name) == nil {
+				forgotten++
 			}
 		}
 	})
@@ -70,7 +74,7 @@ func (r *Reporter) Status(ctx context.Context) (*management.Status, error) {
 	}
 	s := &management.Status{
 		Nodes: len(nodes), Voters: len(voters), Queues: len(queues), NodesNotRunning: []management.AbsentNode{}, DiskAlarms: []string{}, MemoryAlarms: []string{},
-		QueuesDown: []management.DownQueue{}, QueuesBelowMinimum: []management.QueueName{}, NodesDrained: []management.DrainedNode{},
+		QueuesDown: []management.DownQueue{}, QueuesBelowMinimum: []management.QueueName{}, NodesDrained: []management.DrainedNode{}, Forgotten: forgotten,
 	}
 	names := map[ident.Node]string{}
 	for _, node := range nodes {

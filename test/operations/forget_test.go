@@ -35,7 +35,7 @@ func TestDeadNodeIsReplaced(t *testing.T) {
 
 	refused(t, via, "node forget n3", "these queues: 'single' in vhost '/'; bring 'n3' back, or ")
 	channel.Connection.ExpectDown("single", "n3")
-	expect(t, begin(via, "node forget n3 --accept-loss"), 0, "Node \"n3\" is forgotten.\nQueue \"single\" in vhost \"/\" may have lost messages.\n")
+	expect(t, begin(via, "node forget n3 --accept-loss"), 0, "Node \"n3\" is forgotten.\nQueue \"single\" in vhost \"/\" may have lost messages.\nWarning: …2 voters…")
 	channel.Send("amq.direct", "key", "afterwards")
 	channel.ExpectContents("single", "afterwards")
 	dead.Launch()
@@ -78,7 +78,7 @@ func TestRunningLeaderIsForgottenAndEnds(t *testing.T) {
 	harness.Equal(t, "drained by a refusal", via.Members()[node.Name].BeingDrained, false)
 	move(t, via, "single", via)
 	refused(t, node, "node forget "+node.Name, "cannot forget itself")
-	expect(t, begin(via, "node forget "+node.Name), 0, "Node \""+node.Name+"\" is forgotten.\n")
+	expect(t, begin(via, "node forget "+node.Name), 0, "Node \""+node.Name+"\" is forgotten.\nWarning: …2 voters…")
 	harness.Equal(t, "exit status", node.AwaitExit(), 1)
 	harness.Match(t, "log", node.Log(), "…has forgotten node…")
 
@@ -95,7 +95,7 @@ func TestRunningNodeThatIsForgottenWithItsMessagesKeepsThem(t *testing.T) {
 	via, node := cluster.Nodes[0], cluster.Nodes[1]
 	bodies := backlog(512)
 	declareOn(t, node, "single", nil, bodies...)
-	expect(t, begin(via, "node forget n2 --accept-loss"), 0, "…Queue \"single\" in vhost \"/\" may have lost messages.\n")
+	expect(t, begin(via, "node forget n2 --accept-loss"), 0, "…Queue \"single\" in vhost \"/\" may have lost messages.\nWarning: …2 voters…")
 	expectTurnedAway(t, node, 1)
 	leave(cluster, node)
 	awaitSettled(cluster, via, "single", 1)

@@ -30,6 +30,8 @@ const (
 	never = "10m"
 	// all is a factor above any test's number of nodes.
 	all = 99
+	// onlyTwoVoters is the status of a cluster that has shrunk to two, and has no other problem.
+	onlyTwoVoters = "The cluster needs attention: " + management.TwoVoters + ".\n"
 )
 
 var (

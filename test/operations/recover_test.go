@@ -153,7 +153,7 @@ func TestSecondSurvivorBringsItsQueuesBack(t *testing.T) {
 			}
 			leave(cluster, lost...)
 			cluster.AwaitSettled()
-			awaitWell(t, first)
+			awaitStatus(t, first, onlyTwoVoters)
 			first.AwaitQueue("pair", "two copies", func(q management.Queue) bool { return len(q.Online) == 2 })
 			expectContents(t, second, []string{"first", "second", "pair", "everywhere"}, bodies)
 			declare(t, second, "afterwards", factor(2), "works")
@@ -190,7 +190,7 @@ func TestDryRunFindsTheSurvivorThatKnowsMost(t *testing.T) {
 		run(t, current, "node forget "+node.Name)
 	}
 	cluster.AwaitSettled()
-	awaitWell(t, stale)
+	awaitStatus(t, stale, onlyTwoVoters)
 	expectContents(t, stale, []string{"old", "new"}, bodies)
 
 	lost[0].Launch()
