@@ -22,7 +22,7 @@ var loopback = netip.MustParseAddr("127.0.0.1")
 // The example is from RabbitMQ's guide to passwords.
 func TestHashesAreRabbitMQs(t *testing.T) {
 	hash, _ := base64.StdEncoding.DecodeString("kI3GCqW5JLMJa4iX1lo7X4D6XbYqlLgxIs30+P6tENUV2POR")
-	if stored := (Password{SHA256, hash}); stored.Validate() != nil || !stored.matches("test12") {
+	if stored := (Password{SHA256, hash}); stored.Validate() != nil || !stored.Matches("test12") {
 		t.Error("the password does not match")
 	}
 }
@@ -30,10 +30,10 @@ func TestHashesAreRabbitMQs(t *testing.T) {
 func TestOnlyTheRightPasswordPasses(t *testing.T) {
 	for _, algorithm := range Algorithms {
 		stored := NewPassword(algorithm, "ann", "pä ss")
-		if stored.Algorithm != algorithm || stored.Validate() != nil || !stored.matches("pä ss") || stored.matches("pä s") {
+		if stored.Algorithm != algorithm || stored.Validate() != nil || !stored.Matches("pä ss") || stored.Matches("pä s") {
 			t.Errorf("%s: %+v", algorithm, stored)
 		}
-		if (Password{Algorithm: algorithm}).matches("") || (Password{algorithm, stored.Hash[1:]}).Validate() == nil {
+		if (Password{Algorithm: algorithm}).Matches("") || (Password{algorithm, stored.Hash[1:]}).Validate() == nil {
 			t.Errorf("%s: a missing or short hash passed", algorithm)
 		}
 	}

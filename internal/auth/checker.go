@@ -107,7 +107,7 @@ func (c *Checker) Learn(stored Password, password string) {
 // Admits reports, without waiting, whether a login is known to be good. If not, Check decides.
 func (c *Checker) Admits(login Login) bool {
 	if login.Stored.Algorithm != PBKDF2 {
-		return c.Reachable(login.User, login.From) && login.Stored.matches(login.Password)
+		return c.Reachable(login.User, login.From) && login.Stored.Matches(login.Password)
 	}
 	a := c.attempt(login)
 	c.mutex.Lock()
@@ -137,7 +137,7 @@ func (c *Checker) attempt(login Login) attempt {
 
 func (c *Checker) matches(ctx context.Context, login Login) bool {
 	if login.Stored.Algorithm != PBKDF2 || len(login.Stored.Hash) == 0 {
-		return login.Stored.matches(login.Password)
+		return login.Stored.Matches(login.Password)
 	}
 	j := c.submit(login)
 	select {
@@ -188,7 +188,7 @@ func (c *Checker) work() {
 	for j := c.next(); j != nil; j = c.next() {
 		j.running = true
 		c.mutex.Unlock()
-		matches := j.login.Stored.matches(j.login.Password)
+		matches := j.login.Stored.Matches(j.login.Password)
 		c.mutex.Lock()
 		if j.running = false; matches {
 			remember(c.right, j.hash, j.digest)

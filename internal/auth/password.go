@@ -75,7 +75,8 @@ func (p Password) Validate() error {
 	return nil
 }
 
-func (p Password) matches(password string) bool {
+// Matches checks a password, which may be slow. Logins go through a Checker.
+func (p Password) Matches(password string) bool {
 	size := layouts[p.Algorithm].salt
 	return size > 0 && len(p.Hash) > size && subtle.ConstantTimeCompare(p.Hash[size:], p.Algorithm.digest(p.Hash[:size], password)) == 1
 }

@@ -2,9 +2,13 @@ package catalog
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 )
+
+// ErrLastAdministrator words the refusal of a change that would lock everyone out.
+var ErrLastAdministrator = errors.New("nobody would be left who can log in as an administrator; first give another user that tag and a password")
 
 // Premise is the user, the vhost or the policy that a command replaces or deletes, as its proposer read it.
 // It is empty if there was none.

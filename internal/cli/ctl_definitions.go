@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/warrenmq/warren/internal/management"
 )
 
 const (
@@ -64,9 +66,8 @@ func importDefinitions(c *invocation) error {
 	if err != nil {
 		return err
 	}
-	result := struct {
-		Skipped []string `json:"skipped"`
-	}{[]string{}}
+	// RabbitMQ gives no report, and an older Warren only what it has skipped.
+	result := management.Imported{Skipped: []string{}}
 	if len(answer) > 0 {
 		if err := c.api.decode(answer, &result); err != nil {
 			return err
@@ -75,8 +76,14 @@ func importDefinitions(c *invocation) error {
 	if c.wantsJSON() {
 		return c.printJSON(result, "")
 	}
+	for _, item := range result.Replaced {
+		c.remark("Replaced: %s", item)
+	}
 	for _, item := range result.Skipped {
 		c.printLine("Skipped: " + item)
+	}
+	if result.Counts != nil {
+		c.remark("Imported %s.", result.Summary())
 	}
 	return nil
 }

@@ -99,7 +99,7 @@ func Parameters(vhost *catalog.Vhost) (all []management.Parameter) {
 
 // Arguments are a queue's, with its type, as RabbitMQ gives them.
 func Arguments(queue *catalog.Queue) map[string]any {
-	arguments := queue.Arguments.Map()
+	arguments := describeTable(queue.Arguments)
 	arguments[catalog.ArgumentType] = string(queue.Type())
 	return arguments
 }
@@ -108,13 +108,13 @@ func Arguments(queue *catalog.Queue) map[string]any {
 func Exchange(e *catalog.Exchange) management.Exchange {
 	return management.Exchange{
 		Name: e.Name, Vhost: e.Vhost, Type: string(e.Type), Durable: management.Flag(e.Durable),
-		AutoDelete: management.Flag(e.AutoDelete), Internal: management.Flag(e.Internal), Arguments: e.Arguments.Map(),
+		AutoDelete: management.Flag(e.AutoDelete), Internal: management.Flag(e.Internal), Arguments: describeTable(e.Arguments),
 	}
 }
 
 // Binding describes a binding. The queue is nil for one to an exchange.
 func Binding(b *catalog.Binding, queue *catalog.Queue) management.Binding {
-	binding := management.Binding{Source: b.Source, Vhost: b.Vhost, Destination: b.Exchange, DestinationType: "exchange", Key: b.Key, Arguments: b.Arguments.Map()}
+	binding := management.Binding{Source: b.Source, Vhost: b.Vhost, Destination: b.Exchange, DestinationType: "exchange", Key: b.Key, Arguments: describeTable(b.Arguments)}
 	if queue != nil {
 		binding.Destination, binding.DestinationType = queue.Name, "queue"
 	}
@@ -134,7 +134,7 @@ func Export(c *catalog.Catalog, only string) *management.Definitions {
 		exportVhost(d, c, c.Vhost(only), "")
 		return d
 	}
-	d.Format, d.Cluster, d.Users, d.GlobalParameters = "cluster", c.ClusterName(), Each(c.Users(), User), Each(c.Parameters(), GlobalParameter)
+	d.Format, d.Cluster, d.Users, d.GlobalParameters = "cluster", c.ClusterName(), Each(c.Users(), User), GlobalParameters(c)
 	d.Vhosts, d.Permissions, d.TopicPermissions = []management.Vhost{}, []management.Permission{}, []management.TopicPermission{}
 	for _, vhost := range c.Vhosts() {
 		d.Vhosts, d.Permissions = append(d.Vhosts, Vhost(vhost.VhostRecord)), append(d.Permissions, Each(vhost.Permissions(), Permission)...)
@@ -159,16 +159,18 @@ func exportVhost(d *management.Definitions, c *catalog.Catalog, vhost *catalog.V
 		if exported(queue) {
 			d.Queues = append(d.Queues, management.QueueDefinition{
 				Name: queue.Name, Vhost: label, Durable: management.Flag(queue.Durable), AutoDelete: management.Flag(queue.AutoDelete), Arguments: Arguments(queue),
+				Exact: exactArguments(queue.Arguments.Without(catalog.ArgumentType), false),
 			})
 		}
 	}
-	for _, exchange := range Each(vhost.Exchanges(), Exchange) {
-		if exchange.Vhost = label; !strings.HasPrefix(exchange.Name, topology.ReservedPrefix) {
+	for _, record := range vhost.Exchanges() {
+		exchange := Exchange(record)
+		if exchange.Vhost, exchange.Exact = label, exactArguments(record.Arguments, false); !strings.HasPrefix(exchange.Name, topology.ReservedPrefix) {
 			d.Exchanges = append(d.Exchanges, exchange)
 		}
 		for _, record := range vhost.BindingsFrom(exchange.Name) {
 			if binding := Binding(record, c.Queue(record.Queue)); exported(c.Queue(record.Queue)) {
-				binding.Vhost = label
+				binding.Vhost, binding.Exact = label, exactArguments(record.Arguments, true)
 				d.Bindings = append(d.Bindings, binding)
 			}
 		}

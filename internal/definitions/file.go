@@ -2,6 +2,8 @@ package definitions
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,6 +25,8 @@ type File struct {
 	lists map[string][]element
 	// keys are in the file's order.
 	keys []string
+	// digest is the same for files that differ only in layout and encoding.
+	digest string
 }
 
 type element struct {
@@ -66,14 +70,17 @@ func Parse(data []byte) (*File, error) {
 	if opening, _ := decoder.Token(); opening != json.Delim('{') {
 		return nil, errors.New(`line 1: definitions are one JSON object, with lists such as "queues"`)
 	}
+	var known, failed bool
 	for decoder.More() {
 		token, _ := decoder.Token()
 		key := token.(string)
+		isSection := slices.ContainsFunc(sections, func(s section) bool { return s.key == key })
+		known, failed = known || isSection, failed || key == "error"
 		var value json.RawMessage
 		_ = decoder.Decode(&value)
 		start := int(decoder.InputOffset()) - len(value)
 		if value[0] != '[' {
-			if slices.ContainsFunc(sections, func(s section) bool { return s.key == key }) && string(value) != "null" {
+			if isSection && string(value) != "null" {
 				return nil, fmt.Errorf("line %d: %q must be a list", lineAt(start), key)
 			}
 			continue
@@ -87,7 +94,29 @@ func Parse(data []byte) (*File, error) {
 			file.lists[key] = append(file.lists[key], element{lineAt(start + int(list.InputOffset()) - len(item)), item})
 		}
 	}
-	return file, nil
+	switch {
+	case known:
+		file.digest = file.hash()
+		return file, nil
+	case failed:
+		return nil, errors.New("the file holds an error message and no definitions; the export that made it has failed")
+	default:
+		return nil, errors.New("the file has no definitions: it has none of the lists " + strings.Join(Each(sections, func(s section) string { return s.key }), ", "))
+	}
+}
+
+func (f *File) hash() string {
+	hash := sha256.New()
+	var compact bytes.Buffer
+	for _, s := range sections {
+		for _, e := range f.lists[s.key] {
+			compact.Reset()
+			compact.WriteString(s.key)
+			_ = json.Compact(&compact, e.json) // it is valid
+			hash.Write(compact.Bytes())
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil))
 }
 
 // HasUsers reports whether the file defines any.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/warrenmq/warren/internal/auth"
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/topology"
 )
 
@@ -28,6 +28,8 @@ type Options struct {
 	// Vhost, unless empty, is where everything goes.
 	Vhost           string
 	SkipUnsupported bool
+	// AtStart files come from whoever runs the node. They may change a protected user, and leave no administrator.
+	AtStart bool
 }
 
 // Refusal is a file that has changed nothing.
@@ -46,14 +48,18 @@ func Copy(cluster Cluster) (*catalog.Catalog, error) {
 	return private, nil
 }
 
-// Import checks a whole file, and then adds it to what there is. It returns what it left out.
+// Import checks a whole file, and then adds it to what there is.
 // After an error other than a Refusal some of the file may be in, and importing it again completes it.
-func Import(ctx context.Context, cluster Cluster, file *File, options Options) (skipped []string, err error) {
-	p := &plan{Options: options}
-	if p.trial, err = Copy(cluster); err != nil {
+func Import(ctx context.Context, cluster Cluster, file *File, options Options) (*management.Imported, error) {
+	trial, err := Copy(cluster)
+	if err != nil {
 		return nil, err
 	}
-	p.read(file)
+	p := &plan{Options: options, trial: trial}
+	administered := trial.HasAdministrator("")
+	if p.read(file); administered && !trial.HasAdministrator("") && !options.AtStart {
+		p.faults = append(p.faults, catalog.ErrLastAdministrator.Error())
+	}
 	switch {
 	case len(p.faults) > 0:
 		return nil, Refusal("nothing was imported: " + list(p.faults))
@@ -66,6 +72,7 @@ func Import(ctx context.Context, cluster Cluster, file *File, options Options) (
 	var binds []catalog.Command
 	err = cluster.Read(func(c *catalog.Catalog) {
 		for _, binding := range p.bindings {
+			binding.Queue = 0 // that was its id in the trial
 			if vhost := c.Vhost(binding.Vhost); vhost != nil && vhost.Queue(binding.queue) != nil {
 				binding.Queue = vhost.Queue(binding.queue).ID
 			}
@@ -75,7 +82,16 @@ func Import(ctx context.Context, cluster Cluster, file *File, options Options) (
 	if err == nil {
 		err = propose(ctx, cluster, binds)
 	}
-	return slices.Concat(p.unsupported, p.kept), err
+	// Last, so that an import which fails is not taken for done.
+	if err == nil && options.Vhost == "" && file.digest != "" && !p.leavesToStart {
+		err = propose(ctx, cluster, imported(trial, file))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &management.Imported{
+		Counts: append([]management.ImportCount{}, p.counts...), Replaced: append([]string{}, p.replaced...), Skipped: append(append([]string{}, p.unsupported...), p.kept...),
+	}, nil
 }
 
 // propose lets a declare be outdated, which another client has made meanwhile.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warrenmq/warren/internal/auth"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/topology"
@@ -25,9 +26,15 @@ type plan struct {
 	// emptied policies had only keys that Warren lacks.
 	emptied []*catalog.Policy
 
-	// subject names the element at hand.
-	subject                   string
-	faults, unsupported, kept []string
+	// leavesToStart says that the same file would do more at a start, so it must not count as imported.
+	leavesToStart bool
+	// oldLimits are the vhosts' from before the import.
+	oldLimits map[string]catalog.Limits
+
+	// subject names the element at hand, which is of list.
+	subject, list                       string
+	faults, unsupported, kept, replaced []string
+	counts                              []management.ImportCount
 }
 
 // A section reads the elements of one list.
@@ -67,6 +74,13 @@ var sections = []section{
 }
 
 func (p *plan) read(file *File) {
+	if p.Vhost != "" {
+		file = p.forOneVhost(file)
+	}
+	p.oldLimits = map[string]catalog.Limits{}
+	for _, vhost := range p.trial.Vhosts() {
+		p.oldLimits[vhost.Name] = vhost.Limits
+	}
 	for _, key := range file.keys {
 		if !slices.ContainsFunc(sections, func(s section) bool { return s.key == key && (!s.clusterWide || p.Vhost == "") }) {
 			p.subject = fmt.Sprintf("the list %q", key)
@@ -74,6 +88,7 @@ func (p *plan) read(file *File) {
 		}
 	}
 	for _, s := range sections {
+		p.list = s.key
 		for _, e := range file.lists[s.key] {
 			if p.subject = fmt.Sprintf("an element of %q", s.key); !s.clusterWide || p.Vhost == "" {
 				p.note(e, s.read(p, e.json))
@@ -84,11 +99,16 @@ func (p *plan) read(file *File) {
 	p.commands = append(p.commands, p.limits...)
 }
 
+// passedOver is an item that an import lists and leaves out, without being told to.
+type passedOver string
+
+func (o passedOver) Error() string { return string(o) }
+
 func (p *plan) note(e element, err error) {
 	list := &p.faults
 	if _, lacking := errors.AsType[Unsupported](err); lacking {
 		list = &p.unsupported
-	} else if _, kept := errors.AsType[keptError](err); kept {
+	} else if _, passed := errors.AsType[passedOver](err); passed {
 		list = &p.kept
 	}
 	if err != nil {
@@ -131,47 +151,81 @@ func (p *plan) vhost(d *management.Vhost) error {
 	if record == nil {
 		return err
 	}
-	if old := p.trial.Vhost(d.Name); old != nil && old.Protected {
-		record.Protected = true
+	if old := p.trial.Vhost(d.Name); old == nil {
+		p.count(false)
+	} else {
+		record.Protected = record.Protected || old.Protected
+		p.count(true, append(limitChanges(p.oldLimits[d.Name], d.Limits), change("description", old.Description, record.Description), change("tags", old.Tags, record.Tags),
+			change("default queue type", old.DefaultQueueType, record.DefaultQueueType), change("protection", old.Protected, record.Protected))...)
 	}
-	p.try(catalog.Command{PutVhost: record})
+	p.try(p.trial.Conditional(catalog.Command{PutVhost: record}))
 	return cmp.Or(p.limit("", d.Name, d.Limits), err)
 }
 
 func (p *plan) user(d *management.User) error {
 	p.subject = fmt.Sprintf("user '%s'", d.Name)
+	old := p.trial.User(d.Name)
+	// A new hash of the same password would end the user's logins.
+	if old != nil && d.Password != "" && d.Hash == "" && (old.Password.Algorithm == p.Hashing || d.Password == auth.Guest) && old.Password.Matches(d.Password) {
+		stored := User(old)
+		d.Password, d.Hash, d.Algorithm = "", stored.Hash, stored.Algorithm
+	}
 	user, err := ReadUser(d, p.Hashing)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case old == nil:
+		p.count(false)
+	case old.Is(catalog.Protected) && !p.AtStart && !old.Equal(user):
+		p.leavesToStart = true
+		return passedOver("it has the tag protected, and is kept; only --definitions can change it")
+	default:
+		p.count(true, append(limitChanges(old.Limits, d.Limits), secretChange("the password", old.SamePassword(user)), change("tags", old.Tags, user.Tags))...)
 	}
 	p.try(catalog.Command{PutUser: user})
 	return p.limit(d.Name, "", d.Limits)
 }
 
-func (p *plan) permit(command catalog.Command, err error) error {
-	if err == nil && p.try(command) != catalog.Done {
+func (p *plan) permit(command catalog.Command) error {
+	if p.try(command) != catalog.Done {
 		return errors.New("neither the file nor the cluster has that user")
 	}
-	return err
+	return nil
 }
 
 func (p *plan) permission(d *management.Permission) error {
-	_, vhostErr := p.enter("permission of user", d.User, &d.Vhost)
-	permission, err := ReadPermission(d)
-	return p.permit(catalog.Command{Permit: permission}, cmp.Or(vhostErr, err))
+	vhost, vhostErr := p.enter("permission of user", d.User, &d.Vhost)
+	now, err := ReadPermission(d)
+	if err := cmp.Or(vhostErr, err); err != nil {
+		return err
+	} else if old := vhost.Permission(d.User); old == nil {
+		p.count(false)
+	} else {
+		p.count(true, change("configure", old.Configure.String(), *d.Configure), change("write", old.Write.String(), *d.Write), change("read", old.Read.String(), *d.Read))
+	}
+	return p.permit(catalog.Command{Permit: now})
 }
 
 func (p *plan) topicPermission(d *management.TopicPermission) error {
-	_, vhostErr := p.enter("topic permission of user", d.User, &d.Vhost)
-	permission, err := ReadTopicPermission(d)
-	return p.permit(catalog.Command{PermitTopic: permission}, cmp.Or(vhostErr, err))
+	vhost, vhostErr := p.enter("topic permission of user", d.User, &d.Vhost)
+	now, err := ReadTopicPermission(d)
+	if err := cmp.Or(vhostErr, err); err != nil {
+		return err
+	} else if old := vhost.Topics(d.User)[now.Exchange]; old == nil {
+		p.count(false)
+	} else {
+		p.count(true, change("write on '"+now.Exchange+"'", old.Write, now.Write), change("read on '"+now.Exchange+"'", old.Read, now.Read))
+	}
+	return p.permit(catalog.Command{PermitTopic: now})
 }
 
-// globalParameter leaves the cluster its own id.
+// globalParameter leaves the cluster its own id and history.
 func (p *plan) globalParameter(d *management.Parameter) error {
 	p.subject = fmt.Sprintf("global parameter '%s'", d.Name)
 	parameter, err := ReadGlobalParameter(d)
-	if err == nil && d.Name != catalog.ClusterIDParameter {
+	if err == nil && d.Name != catalog.ClusterIDParameter && !IsHistory(d.Name) {
+		old := p.trial.Parameter(d.Name)
+		p.count(old != nil, secretChange("the value", old != nil && sameJSON(old.Value, d.Value)))
 		p.try(catalog.Command{SetParameter: parameter})
 	}
 	return err
@@ -190,6 +244,8 @@ func (p *plan) parameter(d *management.Parameter) error {
 		if err := Read(d.Value, &fields); err != nil {
 			return err
 		}
+		old := p.oldLimits[d.Vhost]
+		p.count(len(old) > 0, fieldChanges(Limits(old), asIntegers(fields))...)
 		for _, limit := range []catalog.Limit{catalog.MaxConnections, catalog.MaxQueues} {
 			p.try(catalog.Command{SetLimit: &catalog.SetLimit{Vhost: d.Vhost, Limit: limit}})
 		}
@@ -239,9 +295,19 @@ func (p *plan) policy(d *management.Policy, operator bool) (lacking error) {
 	if err == nil && emptied {
 		p.emptied = append(p.emptied, policy)
 	} else if err == nil {
-		p.try(catalog.Command{PutPolicy: policy})
+		p.putPolicy(policy)
 	}
 	return cmp.Or(err, lacking)
+}
+
+func (p *plan) putPolicy(policy *catalog.Policy) {
+	if old := p.trial.Vhost(policy.Vhost).Policy(policy.PolicyName); old == nil {
+		p.count(false)
+	} else {
+		p.count(true, append(fieldChanges(old.Definition.Map(), policy.Definition.Map()), change("pattern", old.Pattern.String(), policy.Pattern.String()),
+			change("apply-to", old.ApplyTo, policy.ApplyTo), change("priority", old.Priority, policy.Priority))...)
+	}
+	p.try(catalog.Command{PutPolicy: policy})
 }
 
 // idleKey changes nothing. It stands in a policy that must exist, since none may be empty.
@@ -254,7 +320,8 @@ func (p *plan) keepRanks() {
 			// Of the keys for exchanges, none loses a message.
 			return other.Priority < emptied.Priority && other.Name != emptied.Name && other.ApplyTo != catalog.ToExchanges
 		}) {
-			p.try(catalog.Command{PutPolicy: emptied})
+			p.list, p.subject = "policies", fmt.Sprintf("policy '%s' in vhost '%s'", emptied.Name, emptied.Vhost)
+			p.putPolicy(emptied)
 			p.kept = append(p.kept, fmt.Sprintf("policy '%s' in vhost '%s' stays, with only the idle key %s, so that no policy of lower priority takes its place", emptied.Name, emptied.Vhost, idleKey))
 		}
 	}

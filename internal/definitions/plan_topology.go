@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/topology"
@@ -20,10 +21,20 @@ type plannedBinding struct {
 	queue string
 }
 
-// keptError is a queue or an exchange that exists in another form. As on RabbitMQ, it stays as it is.
-type keptError struct{ reason string }
+// kept is for a queue or an exchange that exists in another form. As on RabbitMQ, it stays as it is.
+func kept(clash *amqp.Error) passedOver {
+	return passedOver("it exists already, and is kept: " + clash.Reason)
+}
 
-func (k keptError) Error() string { return "it exists already, and is kept: " + k.reason }
+const (
+	errReserved    = passedOver("it is skipped, since names that begin with 'amq.' are reserved")
+	errReservedEnd = passedOver("it is skipped, since one of its ends has a reserved name that begins with 'amq.'")
+)
+
+// reservedQueue allows a name that a broker once gave, since a real export may have one.
+func reservedQueue(name string) bool {
+	return strings.HasPrefix(name, topology.ReservedPrefix) && !strings.HasPrefix(name, topology.GeneratedPrefix)
+}
 
 func checkNewName(name string) error {
 	if strings.ContainsAny(name, "\r\n") {
@@ -34,7 +45,7 @@ func checkNewName(name string) error {
 
 func (p *plan) exchange(d *management.Exchange) error {
 	vhost, vhostErr := p.enter("exchange", d.Name, &d.Vhost)
-	arguments, err := Table(d.Arguments)
+	arguments, err := ExchangeArguments(d)
 	if err := cmp.Or(vhostErr, err, checkNewName(d.Name)); err != nil {
 		return err
 	}
@@ -43,25 +54,26 @@ func (p *plan) exchange(d *management.Exchange) error {
 		Durable: bool(d.Durable), AutoDelete: bool(d.AutoDelete), Internal: bool(d.Internal), Arguments: arguments,
 	}
 	switch fault, old := p.Defaults.ReadExchange(exchange), vhost.Exchange(d.Name); {
+	case strings.HasPrefix(d.Name, rabbitMQsOwn):
+		// rabbitmqctl 4.2 exports amq.rabbitmq.log, which nobody asked for. A binding would show that it is used.
+	case old == nil && strings.HasPrefix(d.Name, topology.ReservedPrefix):
+		return errReserved
 	case !topology.KnownType(exchange.Type) && strings.HasPrefix(d.Type, "x-"):
 		return Unsupported(fmt.Sprintf("Warren has no exchanges of type '%s'", d.Type))
 	case fault != nil:
 		return errors.New(fault.Reason)
 	case old != nil:
 		if clash := topology.CompareExchanges(exchange, old); clash != nil {
-			return keptError{clash.Reason}
+			return kept(clash)
 		}
-	case strings.HasPrefix(d.Name, rabbitMQsOwn):
-		// rabbitmqctl 4.2 exports amq.rabbitmq.log, which nobody asked for. A binding would show that it is used.
-	case strings.HasPrefix(d.Name, topology.ReservedPrefix):
-		return Unsupported("Warren does not have this exchange, and its name is reserved")
+		p.count(true)
 	default:
+		p.count(false)
 		p.try(catalog.Command{DeclareExchange: exchange})
 	}
 	return nil
 }
 
-// queue takes a name that a broker once gave, since a real export may have one.
 func (p *plan) queue(d *management.QueueDefinition) error {
 	vhost, vhostErr := p.enter("queue", d.Name, &d.Vhost)
 	arguments, err := QueueArguments(d)
@@ -72,18 +84,21 @@ func (p *plan) queue(d *management.QueueDefinition) error {
 		Vhost: d.Vhost, Name: d.Name, Durable: bool(d.Durable), AutoDelete: bool(d.AutoDelete), Arguments: arguments,
 	}}
 	switch fault, old := p.Defaults.ReadQueue(command, vhost.VhostRecord, false), vhost.Queue(d.Name); {
+	case reservedQueue(d.Name):
+		return errReserved
 	case command.Type() == "stream":
 		return Unsupported("Warren has no streams")
 	case fault != nil:
 		return errors.New(fault.Reason)
-	case strings.HasPrefix(d.Name, topology.ReservedPrefix) && !strings.HasPrefix(d.Name, topology.GeneratedPrefix):
-		return errors.New("the name contains the reserved prefix 'amq.*'")
 	case old != nil:
 		if clash := topology.CompareQueues(&command.Definition, &old.Definition); clash != nil {
-			return keptError{clash.Reason}
+			return kept(clash)
 		}
+		p.count(true)
 	case p.try(catalog.Command{DeclareQueue: command}) == catalog.OverLimit:
 		return fmt.Errorf("the vhost's queue limit (%d) is reached", vhost.Limits[catalog.MaxQueues])
+	default:
+		p.count(false)
 	}
 	return nil
 }
@@ -91,7 +106,7 @@ func (p *plan) queue(d *management.QueueDefinition) error {
 // binding counts a missing end as unsupported: it may have been skipped, and rabbitmqctl's export leaves some out.
 func (p *plan) binding(d *management.Binding) error {
 	vhost, vhostErr := p.enter(fmt.Sprintf("binding from '%s' to %s", d.Source, d.DestinationType), d.Destination, &d.Vhost)
-	arguments, err := Table(d.Arguments)
+	arguments, err := BindingArguments(d)
 	if err := cmp.Or(vhostErr, err, CheckLength("the routing key", d.Key)); err != nil {
 		return err
 	}
@@ -99,7 +114,11 @@ func (p *plan) binding(d *management.Binding) error {
 	var found bool
 	switch queue := vhost.Queue(d.Destination); d.DestinationType {
 	case "queue":
-		binding.queue, found = d.Destination, queue != nil && !queue.Internal()
+		if reservedQueue(d.Destination) {
+			return errReservedEnd
+		} else if binding.queue, found = d.Destination, queue != nil; found {
+			binding.Queue = queue.ID
+		}
 	case "exchange":
 		binding.Exchange, found = d.Destination, vhost.Exchange(d.Destination) != nil
 	default:
@@ -119,14 +138,17 @@ func (p *plan) binding(d *management.Binding) error {
 		if fault := topology.CheckBinding(binding.Binding, source); fault != nil {
 			return errors.New(fault.Reason)
 		}
+		p.count(vhost.Binding(binding.Binding) != nil)
 		p.bindings = append(p.bindings, binding)
 	}
 	return nil
 }
 
-func missingExchange(name string) Unsupported {
+func missingExchange(name string) error {
 	if strings.HasPrefix(name, rabbitMQsOwn) {
 		return Unsupported(fmt.Sprintf("Warren has no exchange '%s'", name))
+	} else if strings.HasPrefix(name, topology.ReservedPrefix) {
+		return errReservedEnd
 	}
 	return Unsupported(fmt.Sprintf("there is no exchange '%s'; if it is internal, rabbitmqctl has left it out, so export through the HTTP API", name))
 }

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/auth"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/management"
@@ -52,12 +51,6 @@ func checkSize(what string, size int) error {
 		return fmt.Errorf("%s: %d bytes are more than the limit of %d", what, size, maxValueSize)
 	}
 	return nil
-}
-
-// Table converts arguments.
-func Table(fields management.Fields) (amqp.Table, error) {
-	table, err := amqp.TableOf(fields)
-	return table, cmp.Or(err, checkSize("a table", len(table)))
 }
 
 // ReadUser hashes a new password, which is slow.
@@ -119,8 +112,8 @@ func ReadLimit(user, vhost, name string, value *int) (*catalog.SetLimit, error) 
 func readLimits(user, vhost string, fields management.Fields) (limits []*catalog.SetLimit, err error) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		number, _ := fields[name].(json.Number)
-		value, err := number.Int64()
-		if err != nil {
+		value, whole := management.Whole(string(number))
+		if !whole {
 			return nil, fmt.Errorf("the limit '%s' is not an integer", name)
 		}
 		limit, err := ReadLimit(user, vhost, name, new(int(value)))
@@ -174,7 +167,7 @@ func ReadPolicy(d *management.Policy, operator bool) (*catalog.Policy, error) {
 	}
 	var patternErr, tableErr error
 	policy.Pattern, patternErr = compile("pattern", d.Pattern)
-	policy.Definition, tableErr = Table(d.Definition)
+	policy.Definition, tableErr = Settings(d.Definition, "")
 	err := cmp.Or(CheckName("the policy's name", d.Name), patternErr, tableErr)
 	switch fault := topology.CheckPolicy(policy.Definition, operator); {
 	case err != nil:
@@ -202,17 +195,4 @@ func ReadGlobalParameter(d *management.Parameter) (*catalog.Parameter, error) {
 		return nil, fmt.Errorf("the cluster's name must be a string of 1 to %d bytes", math.MaxUint8)
 	}
 	return &catalog.Parameter{Name: d.Name, Value: d.Value}, nil
-}
-
-// QueueArguments are a queue's arguments, with any type that is given beside them.
-func QueueArguments(d *management.QueueDefinition) (amqp.Table, error) {
-	arguments, err := Table(d.Arguments)
-	// Some versions of RabbitMQ store this word for a queue that was given no type.
-	if kind, _ := arguments.Get(catalog.ArgumentType); string(kind.Data) == "undefined" {
-		arguments = arguments.Without(catalog.ArgumentType)
-	}
-	if _, typed := arguments.Get(catalog.ArgumentType); !typed && d.Type != "" && d.Type != "undefined" {
-		arguments = arguments.With(catalog.ArgumentType, amqp.String(d.Type))
-	}
-	return arguments, err
 }

@@ -146,7 +146,7 @@ func (k destinationKind) bind(c *call) (any, error) {
 	if err := c.decode(&body); err != nil {
 		return nil, err
 	}
-	arguments, err := definitions.Table(body.Arguments)
+	arguments, err := definitions.BindingArguments(&body)
 	if err := cmp.Or(err, definitions.CheckLength("the routing key", body.Key)); err != nil {
 		return nil, badRequest(err)
 	}

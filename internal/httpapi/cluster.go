@@ -74,11 +74,15 @@ func first[T any](c *call, found []T, err error) (any, error) {
 }
 
 func globalParameters(c *call) (any, error) {
-	all, err := read(c, func(cat *catalog.Catalog) ([]*catalog.Parameter, bool) { return cat.Parameters(), true })
-	return list(c, definitions.Each(all, definitions.GlobalParameter), err)
+	all, err := read(c, func(cat *catalog.Catalog) ([]management.Parameter, bool) {
+		return definitions.GlobalParameters(cat), true
+	})
+	return list(c, all, err)
 }
 
-func (c *call) hasParameter(cat *catalog.Catalog) bool { return cat.Parameter(c.name()) != nil }
+func (c *call) hasParameter(cat *catalog.Catalog) bool {
+	return cat.Parameter(c.name()) != nil && !definitions.IsHistory(c.name())
+}
 
 func globalParameter(c *call) (any, error) {
 	return read(c, func(cat *catalog.Catalog) (*catalog.Parameter, bool) {
@@ -90,6 +94,8 @@ func globalParameter(c *call) (any, error) {
 func (c *call) guardID() error {
 	if c.name() == catalog.ClusterIDParameter {
 		return report.Refusal("the cluster's id cannot be changed or deleted")
+	} else if definitions.IsHistory(c.name()) {
+		return report.Refusal("the cluster keeps its record of imports under that name")
 	}
 	return nil
 }

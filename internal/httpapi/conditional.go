@@ -14,7 +14,7 @@ import (
 	"github.com/warrenmq/warren/internal/report"
 )
 
-const errLastAdministrator = report.Refusal("nobody would be left who can log in as an administrator; first give another user that tag and a password")
+var errLastAdministrator = report.Refusal(catalog.ErrLastAdministrator.Error())
 
 // replace makes changes that rest on the present users, vhosts or policies. The plan runs in a turn,
 // and runs again if another change to one of those records comes first.

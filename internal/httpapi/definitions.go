@@ -10,7 +10,6 @@ import (
 
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/definitions"
-	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/report"
 )
 
@@ -64,15 +63,15 @@ func importDefinitions(c *call) (any, error) {
 	defer cancel()
 	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(importTimeout + requestTimeout)) // a closed connection fails the write too
 	options := definitions.Options{Defaults: c.Gateway.Defaults, Hashing: c.Hashing, Vhost: c.vhost(), SkipUnsupported: c.asks("skip_unsupported")}
-	skipped, err := definitions.Import(ctx, c.Reporter, file, options)
+	done, err := definitions.Import(ctx, c.Reporter, file, options)
 	if _, refused := errors.AsType[definitions.Refusal](err); refused {
 		return nil, badRequest(err)
+	} else if err != nil {
+		return nil, err
 	}
-	for _, item := range skipped {
-		c.server.log.Warn("an import has left something out", "item", item)
+	definitions.Log(c.server.log.With("user", c.user.Name), done)
+	if c.asks("report") || len(done.Skipped) > 0 && options.SkipUnsupported {
+		return done, nil
 	}
-	if len(skipped) > 0 && (options.SkipUnsupported || c.asks("report")) {
-		return management.Imported{Skipped: skipped}, err
-	}
-	return noContent, err
+	return noContent, nil
 }

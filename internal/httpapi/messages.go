@@ -26,7 +26,7 @@ func texts(p *amqp.Properties) map[string]*[]byte {
 }
 
 func encodeProperties(fields management.Fields) ([]byte, error) {
-	table, err := definitions.Table(fields)
+	table, err := definitions.Settings(fields, "")
 	if err != nil {
 		return nil, err
 	}

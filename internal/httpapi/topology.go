@@ -97,7 +97,7 @@ func putExchange(c *call) (any, error) {
 	if err := c.decode(&body); err != nil {
 		return nil, err
 	}
-	arguments, err := definitions.Table(body.Arguments)
+	arguments, err := definitions.ExchangeArguments(&body)
 	if !topology.KnownType(catalog.ExchangeType(body.Type)) {
 		err = fmt.Errorf("invalid exchange type '%s'", body.Type)
 	}

@@ -128,6 +128,8 @@ type QueueDefinition struct {
 	Durable    Flag   `json:"durable"`
 	AutoDelete Flag   `json:"auto_delete"`
 	Arguments  Fields `json:"arguments"`
+	// Exact is the encoded table, in an export whose Arguments would not give it back.
+	Exact []byte `json:"exact_arguments,omitempty"`
 }
 
 // Exchange has a Policy and Stats only as an element of GET /api/exchanges.
@@ -141,6 +143,8 @@ type Exchange struct {
 	Arguments  Fields         `json:"arguments"`
 	Policy     string         `json:"policy,omitempty"`
 	Stats      *ExchangeStats `json:"message_stats,omitempty"`
+	// Exact is as in a QueueDefinition.
+	Exact []byte `json:"exact_arguments,omitempty"`
 }
 
 // Binding has a DestinationType of "queue" or "exchange". PropertiesKey tells it from others between the same two.
@@ -152,10 +156,6 @@ type Binding struct {
 	Key             string `json:"routing_key"`
 	Arguments       Fields `json:"arguments"`
 	PropertiesKey   string `json:"properties_key,omitempty"`
-}
-
-// Imported answers an import that was asked for a report.
-type Imported struct {
-	// Skipped is what Warren cannot honour, and what exists already in another form.
-	Skipped []string `json:"skipped"`
+	// Exact is as in a QueueDefinition.
+	Exact []byte `json:"exact_arguments,omitempty"`
 }

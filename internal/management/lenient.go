@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -50,13 +51,25 @@ func (f *Flag) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Number is an integer, which may be in quotes.
+// Whole reads an integer. Programs that know only doubles write one as 60000.0 or 6e4.
+func Whole(text string) (int64, bool) {
+	if number, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return number, true
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || number != math.Trunc(number) || math.Abs(number) >= 1<<63 {
+		return 0, false
+	}
+	return int64(number), true
+}
+
+// Number is a Whole one, which may be in quotes.
 type Number int
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (n *Number) UnmarshalJSON(data []byte) error {
-	number, err := strconv.Atoi(strings.Trim(string(data), `"`))
-	if *n = Number(number); err != nil && string(data) != "null" {
+	number, whole := Whole(strings.Trim(string(data), `"`))
+	if *n = Number(number); !whole && string(data) != "null" {
 		return errors.New(string(data[:min(len(data), 40)]) + " is not an integer")
 	}
 	return nil

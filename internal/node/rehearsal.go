@@ -28,7 +28,7 @@ func CheckDefinitions(ctx context.Context, settings config.Node) (refusal string
 	cluster.apply(catalog.Command{Register: &catalog.Register{Token: 1, Protocol: catalog.Protocol}})
 	options := definitions.Options{
 		Defaults: topology.Defaults{Factor: settings.DefaultFactor, QueueType: catalog.QueueType(settings.DefaultQueueType)},
-		Hashing:  auth.SHA256, SkipUnsupported: settings.SkipUnsupported,
+		Hashing:  auth.SHA256, SkipUnsupported: settings.SkipUnsupported, AtStart: true,
 	}
 	for _, file := range files {
 		if _, err := definitions.Import(ctx, cluster, file.File, options); err != nil {

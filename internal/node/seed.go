@@ -64,28 +64,79 @@ func readDefinitionsFile(path string) (*definitions.File, error) {
 
 // importDefinitions waits for the cluster as long as it takes, but not for a better file.
 func (p *process) importDefinitions(ctx context.Context) error {
-	options := definitions.Options{Defaults: p.gateway.Defaults, Hashing: p.hashing(), SkipUnsupported: p.settings.SkipUnsupported}
 	for len(p.definitions) > 0 {
-		file := p.definitions[0]
-		skipped, err := definitions.Import(ctx, p.reporter, file.File, options)
+		err := p.importFiles(ctx)
 		if _, refused := errors.AsType[definitions.Refusal](err); refused {
-			return fmt.Errorf("cannot import %s: %w", file.path, err)
-		} else if err != nil {
-			p.log.Warn("waiting to import definitions", "file", file.path, "reason", err.Error())
-			select {
-			case <-time.After(importPause):
-				continue
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+			return err
+		} else if err == nil {
+			p.definitions = nil
+			break
 		}
-		for _, item := range skipped {
-			p.log.Warn("an import has left something out", "file", file.path, "item", item)
+		p.log.Warn("waiting to import definitions", "reason", err.Error())
+		select {
+		case <-time.After(importPause):
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		p.log.Info("imported definitions", "file", file.path)
-		p.definitions = p.definitions[1:]
 	}
 	return nil
+}
+
+// importFiles leaves out those that the cluster has imported, since that would undo what operators have changed since.
+func (p *process) importFiles(ctx context.Context) error {
+	files := definitions.Each(p.definitions, func(file definitionsFile) *definitions.File { return file.File })
+	present, err := definitions.Copy(p.reporter)
+	if err != nil {
+		return err
+	}
+	unchanged := make([]bool, len(files))
+	if p.settings.SkipUnchangedDefinitions {
+		unchanged = definitions.Unchanged(present, p.directory.Node, files)
+	}
+	for i, file := range p.definitions {
+		// A later file beats an earlier one, even when it is not imported again.
+		var later []*definitions.File
+		for j := i + 1; j < len(files); j++ {
+			if unchanged[j] {
+				later = append(later, files[j])
+			}
+		}
+		if unchanged[i] {
+			err = p.restoreVanished(ctx, file, present)
+		} else {
+			err = p.importFile(ctx, file.path, file.Without(later...), p.settings.SkipUnsupported)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err = p.reporter.Propose(ctx, definitions.Started(present, p.directory.Node, files)...)
+	return err
+}
+
+func (p *process) importFile(ctx context.Context, path string, file *definitions.File, skipUnsupported bool) error {
+	options := definitions.Options{Defaults: p.gateway.Defaults, Hashing: p.hashing(), SkipUnsupported: skipUnsupported, AtStart: true}
+	done, err := definitions.Import(ctx, p.reporter, file, options)
+	if err != nil {
+		return fmt.Errorf("cannot import %s: %w", path, err)
+	}
+	definitions.Log(p.log.With("file", path), done)
+	return nil
+}
+
+// restoreVanished does not stop the node, since the cluster may have moved on from what the file relies on.
+func (p *process) restoreVanished(ctx context.Context, file definitionsFile, present *catalog.Catalog) error {
+	p.log.Info("the cluster has imported these definitions before, so they are not imported again", "file", file.path)
+	vanished := file.Vanished(present)
+	if vanished == nil {
+		return nil
+	}
+	err := p.importFile(ctx, file.path, vanished, true)
+	if _, refused := errors.AsType[definitions.Refusal](err); refused {
+		p.log.Warn("the transient queues of the definitions cannot be declared again", "reason", err.Error())
+		return nil
+	}
+	return err
 }
 
 func (p *process) hashing() auth.Algorithm { return auth.Algorithms[p.settings.PasswordHashing] }

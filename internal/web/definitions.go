@@ -58,11 +58,10 @@ func importFile(v *visit, file io.Reader) (string, error) {
 		path = route("/api/definitions/{}", vhost)
 	}
 	a, err := v.send(http.MethodPost, link(path, "report", "true", "skip_unsupported", v.field("skip")), file)
-	if err != nil || a.Len() == 0 {
-		return "The definitions are imported.", err
+	if err != nil {
+		return "", err
 	}
-	var report management.Imported
-	err = management.Decode(a.Bytes(), &report)
-	v.Result = report.Skipped
-	return "", err
+	report := &management.Imported{}
+	v.Result = report
+	return "", management.Decode(a.Bytes(), report)
 }

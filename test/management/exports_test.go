@@ -127,7 +127,7 @@ func TestRealExportsImportWhole(t *testing.T) {
 				want = strings.Replace(file, `"exchanges":[`, `"exchanges":[`+exchange+`,`, 1)
 			}
 			for range 2 {
-				admin.expect("POST /api/definitions?report=true", file, http.StatusNoContent, "")
+				admin.expect("POST /api/definitions?report=true", file, http.StatusOK, `{"skipped":[]}`)
 				expectSameItems(t, admin.export(), want)
 			}
 			node.Kill()
@@ -136,7 +136,7 @@ func TestRealExportsImportWhole(t *testing.T) {
 			admin.expectExportedLogins()
 
 			second := guestOf(t, harness.StartNode(t))
-			second.expect("POST /api/definitions?report=true", admin.export(), http.StatusNoContent, "")
+			second.expect("POST /api/definitions?report=true", admin.export(), http.StatusOK, `{"skipped":[]}`)
 			expectSameItems(t, second.export(), want)
 		})
 	}
@@ -147,7 +147,7 @@ func TestARealExportOfOneVhostImportsWhole(t *testing.T) {
 	admin, file := guestOf(t, harness.StartNode(t)), realExport(t, "4.2-vhost")
 	admin.rejects("POST /api/definitions", file, "…/api/definitions/VHOST…")
 	admin.create("/api/vhosts/copy", "")
-	admin.expect("POST /api/definitions/copy?report=true", file, http.StatusNoContent, "")
+	admin.expect("POST /api/definitions/copy?report=true", file, http.StatusOK, `{"skipped":[]}`)
 	expectSameItems(t, string(fetch[json.RawMessage](admin, "/api/definitions/copy")), file)
 }
 

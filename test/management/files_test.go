@@ -79,7 +79,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestEveryNodeImportsAFileAtItsStart(t *testing.T) {
+func TestAFileIsImportedAtEveryStartOnRequest(t *testing.T) {
 	t.Parallel()
 	file := realExport(t, "4.2")
 	settings := saveFile(t, t.TempDir(), "rabbitmq.conf", "load_definitions = "+saveFile(t, t.TempDir(), "definitions.json", file))
@@ -91,6 +91,7 @@ func TestEveryNodeImportsAFileAtItsStart(t *testing.T) {
 	admin.in("orders").open().Send("orders", "order.1.created", "kept")
 	admin.remove("/api/users/grafana")
 	nodes[2].Stop()
+	nodes[2].Flags = append(nodes[2].Flags, "--skip-unchanged-definitions=false")
 	nodes[2].Start()
 	expectSameItems(t, admin.export(), file)
 	admin.await("/api/queues/orders/orders.new", `{"messages":1}`)
