@@ -18,6 +18,7 @@ import (
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/definitions"
 	"github.com/warrenmq/warren/internal/gateway"
+	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/report"
 )
 
@@ -142,7 +143,7 @@ func (c *call) logIn() error {
 		return report.ErrUnavailable
 	}
 	from, _ := netip.ParseAddrPort(c.request.RemoteAddr) // the zero address is no loopback
-	if from.Addr().Unmap().IsLoopback() && len(c.request.Header["Forwarded"])+len(c.request.Header["X-Forwarded-For"]) > 0 {
+	if from.Addr().Unmap().IsLoopback() && management.Proxied(c.request.Header) {
 		from = netip.AddrPort{} // a proxy on this machine speaks for others
 	}
 	if t, held := c.request.Context().Value(ticketKey{}).(ticket); held {

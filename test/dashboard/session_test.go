@@ -146,7 +146,7 @@ func TestAProxyOnTheMachineLetsNoGuestInAndGetsSecureCookies(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
 	put(t, node, "/api/users/ada", `{"password":"secret","tags":"management"}`)
-	for name, value := range map[string]string{"X-Forwarded-For": "192.0.2.1", "Forwarded": "for=192.0.2.1"} {
+	for name, value := range map[string]string{"X-Forwarded-For": "192.0.2.1", "Forwarded": "for=192.0.2.1", "X-Real-Ip": "192.0.2.1", "Via": "1.1 proxy"} {
 		v := newVisitor(t, node)
 		v.header[name] = []string{"", value} // a client's own empty line, and the proxy's
 		v.post("/login", "user=guest&password=guest").expect(t, 403, "only log in via localhost")
