@@ -10,7 +10,8 @@ FROM scratch
 COPY --from=build /out /
 COPY --from=build --chown=65532:65532 /data /var/lib/warren
 USER 65532:65532
-ENV WARREN_DATA_DIR=/var/lib/warren WARREN_AMQP=0.0.0.0:5672 WARREN_HTTP=0.0.0.0:15672
+# These only move defaults: a file at that path need not exist, and its listeners count.
+ENV WARREN_DATA_DIR=/var/lib/warren WARREN_ALL_INTERFACES=true RABBITMQ_CONFIG_FILE=/etc/rabbitmq/rabbitmq.conf
 VOLUME /var/lib/warren
 EXPOSE 5672 15672 25672
 ENTRYPOINT ["/usr/bin/warren"]

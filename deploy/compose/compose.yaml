@@ -3,7 +3,7 @@ name: warren
 
 x-node: &node
   build: ../..
-  command: [serve, --cluster, "0.0.0.0:25672", --join, "n1:25672,n2:25672,n3:25672"]
+  command: [serve, --cluster, ":25672", --join, "n1:25672,n2:25672,n3:25672"]
   environment:
     WARREN_CLUSTER_SECRET: ${WARREN_CLUSTER_SECRET:?set it to 32 or more random characters, and keep them}
     WARREN_DEFAULT_USER: admin

@@ -69,7 +69,7 @@ spec:
           args:
             - serve
             - --name=$(POD_NAME)
-            - --cluster=0.0.0.0:25672
+            - --cluster=:25672
             - --advertise=$(POD_NAME).warren-nodes:25672
             - --join=warren-0.warren-nodes:25672,warren-1.warren-nodes:25672,warren-2.warren-nodes:25672
           env:

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"strings"
@@ -30,7 +29,7 @@ func newConfigCommand() *cobra.Command {
 	check.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := completeSettings(cmd, settings, args[0])
 		for _, warning := range file.Warnings {
-			cmd.PrintErrln(printable(fmt.Sprintf("warning: %s, line %d: %s", file.Path, warning.Line, warning.Text)))
+			cmd.PrintErrln(printable("warning: " + warning.Error()))
 		}
 		if err != nil {
 			return err

@@ -18,7 +18,7 @@ func newServeCommand() *cobra.Command {
 			"With --cluster, " + config.SecretVariable + " must hold the cluster's secret, or name a file that does.",
 		Args: noArguments,
 	}
-	path := cmd.Flags().String("config", "", "read settings from this `FILE`, in the syntax of rabbitmq.conf")
+	path := cmd.Flags().String("config", "", "read settings from this `FILE` and from conf.d beside it, in the syntax of rabbitmq.conf")
 	settings := withSettings(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		file, err := completeSettings(cmd, settings, *path)
@@ -27,11 +27,21 @@ func newServeCommand() *cobra.Command {
 		}
 		log := newLogger(cmd.ErrOrStderr(), settings)
 		for _, warning := range file.Warnings {
-			log.Warn(warning.Text, "file", file.Path, "line", warning.Line)
+			log.Warn(warning.Text, placeOf(warning)...)
 		}
 		return file.Locate(node.Run(cmd.Context(), *settings, log))
 	}
 	return cmd
+}
+
+func placeOf(remark config.Remark) (attributes []any) {
+	if remark.Path != "" {
+		attributes = append(attributes, "file", remark.Path)
+	}
+	if remark.Line != 0 {
+		attributes = append(attributes, "line", remark.Line)
+	}
+	return attributes
 }
 
 // withSettings gives a command the flags and variables of a node.
@@ -45,12 +55,7 @@ func withSettings(cmd *cobra.Command) *config.Node {
 
 // completeSettings fills in from the file, if there is one, what flags and variables have left, and checks the result.
 func completeSettings(cmd *cobra.Command, settings *config.Node, path string) (file *config.File, err error) {
-	if file = new(config.File); path != "" {
-		if file, err = config.ReadFile(path); err != nil {
-			return file, err
-		}
-	}
-	if err := file.Apply(cmd.Flags()); err != nil {
+	if file, err = config.Load(settings, cmd.Flags(), path); err != nil {
 		return file, err
 	}
 	if err := settings.Check(); err != nil {

@@ -24,12 +24,20 @@ const (
 // Check returns what is wrong with the settings.
 func (n *Node) Check() error {
 	switch {
-	case len(n.Name) > maxNameLength || !utf8.ValidString(n.Name) || strings.ContainsFunc(n.Name, func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' || r == '/' }):
+	case !isNodeName(n.Name):
 		return fmt.Errorf("--name %q is not allowed; use up to %d printable characters, without spaces or slashes", n.Name, maxNameLength)
 	case n.DataDirectory == "":
 		return errors.New("--data-dir is empty; name a directory")
-	case n.Cluster == "" && (len(n.Join) > 0 || n.Advertise != ""):
-		return errors.New("--join and --advertise need a cluster port; add --cluster HOST:PORT")
+	case n.Cluster == "" && (len(n.Join) > 0 || n.JoinDNS != "" || n.Advertise != ""):
+		return errors.New("--join, --join-dns and --advertise need a cluster port; add --cluster HOST:PORT")
+	case len(n.Join) > 0 && n.JoinDNS != "":
+		return errors.New("--join and --join-dns are two ways to find the cluster; keep one")
+	case n.JoinDNSNodes > 0 && n.JoinDNS == "":
+		return errors.New("--join-dns-nodes counts the addresses of a host; name that in --join-dns")
+	case n.ProxyProtocol && len(n.ProxyNetworks) == 0:
+		return errors.New("--proxy-networks is empty, so nobody could connect; name the load balancer's")
+	case n.MetricsPath == "":
+		return errors.New("--metrics-path is empty; give a path such as /metrics")
 	case min(n.SuspectAfter, n.OwnerTimeout, n.ProposalTimeout, n.HandshakeTimeout) < minTime:
 		return fmt.Errorf("--suspect-after and each time-out (--owner-timeout, --proposal-timeout, --handshake-timeout) must be %v or more", minTime)
 	case n.Witness && n.Cluster == "":
@@ -44,8 +52,8 @@ func (n *Node) Check() error {
 		return errors.New("--default-user, --default-pass and --default-vhost cannot be empty")
 	case n.LoginSessionTimeout < time.Second:
 		return errors.New("--login-session-timeout must be 1s or more")
-	case len(n.Mechanisms) == 0:
-		return errors.New("--auth-mechanisms is empty, so nobody could log in; name one")
+	case len(n.OfferedMechanisms()) == 0:
+		return errors.New("--auth-mechanisms lets nobody log in; name a mechanism such as PLAIN")
 	case n.MaxMessageSize < 1 || n.MaxMessageSize > maxMessageSize:
 		return errors.New("--max-message-size goes from 1 byte to 128 MiB")
 	case n.MemoryLimit < 1:
@@ -57,7 +65,7 @@ func (n *Node) Check() error {
 	if _, missing := os.Stat(n.Definitions); n.Definitions != "" && missing != nil {
 		err = errors.Join(err, fmt.Errorf("cannot read --definitions: %w", missing))
 	}
-	for flag, address := range map[string]string{"--cluster": n.Cluster, "--advertise": n.Advertise} {
+	for flag, address := range map[string]string{"--cluster": n.Cluster, "--advertise": n.Advertise, "--join-dns": n.JoinDNS} {
 		if address != "" {
 			err = errors.Join(err, checkAddress(flag, address))
 		}
@@ -68,12 +76,16 @@ func (n *Node) Check() error {
 	return err
 }
 
+func isNodeName(name string) bool {
+	return len(name) <= maxNameLength && utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' || r == '/' })
+}
+
 func (n *Node) checkListeners() error {
 	taken := map[string]string{}
 	for _, kind := range []struct {
 		flag      string
 		addresses []string
-	}{{"--amqp", n.AMQP}, {"--amqps", n.AMQPS}, {"--http", n.HTTP}, {"--https", n.HTTPS}, {"--metrics", n.Metrics}} {
+	}{{"--amqp", n.AMQP}, {"--amqps", n.AMQPS}, {"--http", n.HTTP}, {"--https", n.HTTPS}, {"--metrics", n.Metrics}, {"--metrics-tls", n.MetricsTLS}} {
 		for _, address := range kind.addresses {
 			if err := checkAddress(kind.flag, address); err != nil {
 				return err

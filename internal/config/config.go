@@ -2,21 +2,28 @@
 package config
 
 import (
+	"net/http"
+	"net/netip"
 	"slices"
 	"time"
 )
 
 var mechanisms = []string{"PLAIN", "AMQPLAIN", "ANONYMOUS", "EXTERNAL"}
 
-// Node is the settings of one node. An empty Name means the one in the data directory, or else the host's.
+// Node is the settings of one node. An empty Name means the one in the data directory, or else FirstName, or else the host's.
 type Node struct {
-	Name, DataDirectory string
-	Cluster, Advertise  string
-	Join                []string
-	Secret, AlsoSecret  string
-	DiskFreeLimit       Size
-	Witness             bool
-	Zone                string
+	Name, FirstName, DataDirectory string
+	Cluster, Advertise             string
+	Join                           []string
+	// JoinDNS is HOST:PORT, where the host has an address for each node. A new cluster waits for JoinDNSNodes of them.
+	JoinDNS            string
+	JoinDNSNodes       int
+	Secret, AlsoSecret string
+	// secretIsCookie says that Secret is an Erlang cookie, and needs no reading.
+	secretIsCookie bool
+	DiskFreeLimit  Size
+	Witness        bool
+	Zone           string
 	// MoveRate is bytes a second, or 0 for any number.
 	MoveRate Size
 	// DefaultFactor is for the queues that are declared through this node and name none.
@@ -24,10 +31,18 @@ type Node struct {
 	Timing
 
 	// Each kind of listener has any number of addresses.
-	AMQP, AMQPS, HTTP, HTTPS, Metrics []string
-	// ProxyProtocol makes the AMQP listeners require a PROXY header.
-	ProxyProtocol              bool
-	AMQPSecurity, HTTPSecurity TLS
+	AMQP, AMQPS, HTTP, HTTPS, Metrics, MetricsTLS []string
+	// AllInterfaces has Load move the default addresses there from loopback.
+	AllInterfaces bool
+	// ProxyProtocol makes the AMQP listeners require a PROXY header, and take connections only from ProxyNetworks.
+	ProxyProtocol                               bool
+	ProxyNetworks                               []netip.Prefix
+	AMQPSecurity, HTTPSecurity, MetricsSecurity TLS
+	// HTTPHeaders go into each response of the API and the dashboard that does not have its own.
+	HTTPHeaders http.Header
+	// MetricsPath is where the metrics ports have the metrics. MetricsPerObject gives that page the series of each queue.
+	MetricsPath                    string
+	MetricsPerObject, MetricsLogin bool
 	// PathPrefix is what precedes each path of the API and the dashboard: nothing, or such as /x, with no slash at its end.
 	PathPrefix string
 	// LoginSessionTimeout is how long a login to the dashboard lasts.
@@ -45,14 +60,19 @@ type Node struct {
 	PasswordHashing string
 	// Mechanisms are some of PLAIN, AMQPLAIN, ANONYMOUS and EXTERNAL, in the order to offer them.
 	Mechanisms []string
+	// AnonymousUser is who ANONYMOUS logs in, or none.
+	AnonymousUser, AnonymousPassword string
 	// CertificateLogin is distinguished_name, common_name or subject_alternative_name. The last
-	// takes the name at CertificateNameIndex, from 0, among those of type dns, email, uri or ip.
+	// takes the name at CertificateNameIndex, from 0, among those of type dns, email, uri, ip or other_name.
 	CertificateLogin, CertificateNameType string
 	CertificateNameIndex                  int
 
 	// Heartbeat is in seconds. A ChannelMax of 0 means 65535.
 	Heartbeat, ChannelMax, FrameMax int
 	MaxMessageSize, MemoryLimit     Size
+
+	// MaxConnections counts this node's AMQP connections. It is -1 for any number.
+	MaxConnections int
 
 	// Definitions is a file or a directory to import at the start.
 	Definitions     string
@@ -77,7 +97,8 @@ type Timing struct {
 func Default() Node {
 	return Node{
 		DataDirectory: "warren-data", DiskFreeLimit: 256 << 20, MoveRate: 64 << 20, DefaultFactor: 1,
-		AMQP: []string{"127.0.0.1:5672"}, HTTP: []string{"127.0.0.1:15672"}, AMQPSecurity: defaultTLS(), HTTPSecurity: defaultTLS(),
+		AMQP: []string{loopback + ":" + amqpPort}, HTTP: []string{loopback + ":" + httpPort}, MetricsPath: "/metrics", ProxyNetworks: privateNetworks(),
+		AMQPSecurity: defaultTLS(), HTTPSecurity: defaultTLS(), MetricsSecurity: defaultTLS(),
 		LogLevel: "info", LogFormat: "text",
 		Timing: Timing{
 			SuspectAfter: time.Second, LostAfter: 15 * time.Second, RepairAfter: time.Minute, UrgentRepairAfter: 5 * time.Second,
@@ -86,8 +107,18 @@ func Default() Node {
 		DefaultUser: "guest", DefaultPassword: "guest", DefaultVhost: "/", DefaultUserTags: []string{"administrator"},
 		DefaultPermissions: struct{ Configure, Write, Read string }{".*", ".*", ".*"},
 		LoopbackUsers:      []string{"guest"}, PasswordHashing: "pbkdf2", Mechanisms: slices.Clone(mechanisms),
-		CertificateLogin: "distinguished_name", CertificateNameType: "dns",
+		AnonymousUser: "guest", AnonymousPassword: "guest", MaxConnections: -1, CertificateLogin: "distinguished_name", CertificateNameType: "dns",
 		Heartbeat: 60, ChannelMax: 2047, FrameMax: 128 << 10, MaxMessageSize: 16 << 20, MemoryLimit: shareOfMemory(defaultMemoryShare),
 		Locator: "balanced", DefaultQueueType: "classic", SkipUnchangedDefinitions: true, LoginSessionTimeout: 8 * time.Hour,
 	}
+}
+
+func privateNetworks() (private networks) {
+	_ = private.Set("127.0.0.0/8,::1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,fc00::/7") // these are well formed
+	return private
+}
+
+// OfferedMechanisms are Mechanisms, without ANONYMOUS if that logs nobody in.
+func (n *Node) OfferedMechanisms() []string {
+	return slices.DeleteFunc(slices.Clone(n.Mechanisms), func(name string) bool { return name == "ANONYMOUS" && n.AnonymousUser == none })
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"net"
 	"net/netip"
@@ -19,14 +18,29 @@ func asWritten(value string) (string, error) { return value, nil }
 
 func withoutSpaces(value string) (string, error) { return strings.Join(strings.Fields(value), ""), nil }
 
+// only allows some words, in any case: templates write True and None.
 func only(allowed ...string) conversion {
-	return func(value string) (string, error) { return value, oneOf(new(""), allowed...).Set(value) }
+	return func(value string) (string, error) {
+		if i := slices.IndexFunc(allowed, func(word string) bool { return strings.EqualFold(word, value) }); i >= 0 {
+			return allowed[i], nil
+		}
+		return "", notOneOf(allowed)
+	}
+}
+
+func noneOr(convert conversion) conversion {
+	return func(value string) (string, error) {
+		if strings.EqualFold(value, none) {
+			return none, nil
+		}
+		return convert(value)
+	}
 }
 
 // words allows only RabbitMQ's words, and gives Warren's.
 func words(meanings map[string]string) conversion {
 	return func(value string) (string, error) {
-		if meaning, known := meanings[value]; known {
+		if meaning, known := meanings[strings.ToLower(value)]; known {
 			return meaning, nil
 		}
 		return "", notOneOf(slices.Sorted(maps.Keys(meanings)))
@@ -35,7 +49,7 @@ func words(meanings map[string]string) conversion {
 
 // synonyms leaves other words for the flag to judge.
 func synonyms(meanings map[string]string) conversion {
-	return func(value string) (string, error) { return cmp.Or(meanings[value], value), nil }
+	return func(value string) (string, error) { return cmp.Or(meanings[strings.ToLower(value)], value), nil }
 }
 
 func unencrypted(value string) (string, error) {
@@ -45,11 +59,17 @@ func unencrypted(value string) (string, error) {
 	return value, nil
 }
 
-func milliseconds(value string) (string, error) {
-	if _, err := strconv.ParseUint(value, 10, 43); err != nil { // more would overflow a Duration
-		return "", errors.New("write a whole number of milliseconds")
+// milliseconds also takes RabbitMQ's words for no limit, and gives the flag's.
+func milliseconds(unlimited string) conversion {
+	return func(value string) (string, error) {
+		if _, err := only("infinity", "undefined")(value); err == nil {
+			return unlimited, nil
+		}
+		if _, err := strconv.ParseUint(value, 10, 43); err != nil { // more would overflow a Duration
+			return "", errors.New("write a whole number of milliseconds")
+		}
+		return value + "ms", nil
 	}
-	return value + "ms", nil
 }
 
 func minutes(value string) (string, error) {
@@ -66,15 +86,6 @@ func binarySize(value string) (string, error) {
 	var size Size
 	err := size.Set(binaryUnits.Replace(strings.ToUpper(value)))
 	return strconv.FormatInt(int64(size), 10), err
-}
-
-func timesMemory(most float64) conversion {
-	return func(value string) (string, error) {
-		if share, err := strconv.ParseFloat(value, 64); err == nil && share >= 0 && share <= most {
-			return strconv.FormatInt(int64(shareOfMemory(share)), 10), nil
-		}
-		return "", fmt.Errorf("write a share of the memory from 0 to %v, such as 0.5", most)
-	}
 }
 
 func portNumber(value string) (string, error) {

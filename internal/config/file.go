@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,24 +16,38 @@ import (
 // ownPrefix starts the key that each flag has, whatever RabbitMQ calls the setting.
 const ownPrefix = "warren."
 
-// A File is a configuration file, translated into the values of flags.
+// A File is a configuration file, those beside it and RabbitMQ's variables, translated into the values of flags.
 type File struct {
-	Path string
 	// Warnings are in the order of their lines. They never hold a value.
 	Warnings []Remark
 
+	// paths are the files that have been read, in order.
+	paths   []string
 	entries map[string]entry
 	used    map[string]bool
 	// trial takes every value, so that a bad one is found even where a flag beats it.
 	trial       *pflag.FlagSet
 	assignments map[string]assignment
 	failures    []Remark
+	// flags hold the settings. Those that the command line or a variable has set are Changed.
+	flags *pflag.FlagSet
 }
 
-// A Remark is about one line of the file.
+// A Remark is about one line of a file. One about a whole file has no line, and one about a variable has no path.
 type Remark struct {
+	Path string
 	Line int
 	Text string
+}
+
+func (r Remark) Error() string {
+	switch {
+	case r.Path == "":
+		return r.Text
+	case r.Line == 0:
+		return r.Path + ": " + r.Text
+	}
+	return fmt.Sprintf("%s, line %d: %s", r.Path, r.Line, r.Text)
 }
 
 type assignment struct {
@@ -40,62 +55,88 @@ type assignment struct {
 	entries []entry
 }
 
-// ReadFile reads a file in the syntax of rabbitmq.conf. With an error, the result holds only warnings.
-func ReadFile(path string) (*File, error) {
-	f := &File{Path: path, entries: map[string]entry{}, used: map[string]bool{}, trial: new(Default()).Flags(), assignments: map[string]assignment{}}
-	lines, err := readLines(path)
-	if err != nil {
+// Load fills in the settings that nothing has set through their flags. It reads them from RabbitMQ's variables, and from
+// the file at path, which may be empty, in the syntax of rabbitmq.conf. With an error, the result holds only warnings.
+func Load(settings *Node, flags *pflag.FlagSet, path string) (*File, error) {
+	f := &File{entries: map[string]entry{}, used: map[string]bool{}, trial: new(Default()).Flags(), assignments: map[string]assignment{}, flags: flags}
+	if err := f.readFiles(path); err != nil {
 		return f, err
 	}
-	for i, line := range lines {
-		e, err := parseLine(line)
-		if e.line = i + 1; err != nil {
-			return f, f.errorAt(Remark{e.line, err.Error()})
-		}
-		if earlier, repeated := f.entries[e.key]; repeated {
-			f.warn(earlier, "is set again on line %d, which counts", e.line)
-		}
-		if e.key != "" {
-			f.entries[e.key] = e
-		}
-	}
 	f.translateRabbitMQ()
+	f.translateVariables()
 	f.trial.VisitAll(func(flag *pflag.Flag) {
 		convert := asWritten
 		if _, isList := flag.Value.(pflag.SliceValue); isList {
 			convert = withoutSpaces
 		}
-		f.translate(ownPrefix+strings.ReplaceAll(flag.Name, "-", "_"), flag.Name, convert)
+		f.translate(ownKey(flag.Name), flag.Name, convert)
 	})
-	for key, e := range f.entries {
-		if !f.used[key] {
-			f.warn(e, "is not a setting of Warren, and is ignored")
-		}
+	f.assignDefaultPorts()
+	f.translateFormation(settings)
+	f.judgeTheRest()
+	f.apply()
+
+	f.sort(f.Warnings)
+	f.sort(f.failures)
+	var err error
+	for _, failure := range f.failures {
+		err = errors.Join(err, failure)
 	}
-	byLine := func(a, b Remark) int { return cmp.Compare(a.Line, b.Line) }
-	if slices.SortStableFunc(f.Warnings, byLine); len(f.failures) > 0 {
-		return f, f.errorAt(slices.MinFunc(f.failures, byLine))
-	}
-	return f, nil
+	return f, err
 }
 
-// Apply sets the flags that nothing else has set.
-func (f *File) Apply(flags *pflag.FlagSet) (err error) {
-	for name, assigned := range f.assignments {
-		if flag := flags.Lookup(name); flag.Changed {
-			delete(f.assignments, name)
-		} else {
-			err = errors.Join(err, flag.Value.Set(assigned.value))
-		}
-	}
-	return err
+func ownKey(flag string) string { return ownPrefix + strings.ReplaceAll(flag, "-", "_") }
+
+func (f *File) sort(remarks []Remark) {
+	slices.SortStableFunc(remarks, func(a, b Remark) int {
+		return cmp.Or(cmp.Compare(slices.Index(f.paths, a.Path), slices.Index(f.paths, b.Path)), cmp.Compare(a.Line, b.Line))
+	})
 }
 
-// Source names the lines and keys that have set a flag, or is empty.
+func (f *File) apply() {
+	for _, name := range slices.Sorted(maps.Keys(f.assignments)) {
+		assigned := f.assignments[name]
+		if flag := f.flags.Lookup(name); !flag.Changed {
+			_ = flag.Value.Set(assigned.value) // the trial has taken it
+			continue
+		}
+		for _, beaten := range assigned.entries {
+			f.warn(beaten, "gives way to --%s, or to its variable", name)
+		}
+		delete(f.assignments, name)
+	}
+}
+
+// given reports whether anything has set a flag so far.
+func (f *File) given(flag string) bool {
+	_, assigned := f.assignments[flag]
+	return assigned || f.flags.Changed(flag)
+}
+
+// value is the text of a flag as things stand so far.
+func (f *File) value(flag string) string {
+	if f.flags.Changed(flag) {
+		return f.flags.Lookup(flag).Value.String()
+	}
+	return f.trial.Lookup(flag).Value.String()
+}
+
+// Source names the lines and keys that have set a flag, or is empty. It leaves out the first file's path.
 func (f *File) Source(flag string) string {
+	return f.describe(flag, func(e entry) bool { return e.path != f.paths[0] })
+}
+
+func (f *File) describe(flag string, withPath func(entry) bool) string {
 	var places []string
 	for _, e := range f.assignments[flag].entries {
-		places = append(places, fmt.Sprintf("line %d: %s", e.line, e.key))
+		switch {
+		case e.path == "":
+			places = append(places, e.key)
+		case withPath(e):
+			places = append(places, e.remark(e.key).Error())
+		default:
+			places = append(places, fmt.Sprintf("line %d: %s", e.line, e.key))
+		}
 	}
 	return strings.Join(places, ", ")
 }
@@ -108,25 +149,26 @@ func (f *File) Locate(err error) error {
 		return nil
 	}
 	for _, flag := range slices.Compact(slices.Sorted(slices.Values(flagInText.FindAllString(err.Error(), -1)))) {
-		if source := f.Source(flag[len("--"):]); source != "" {
-			err = fmt.Errorf("%w (%s is from %s, %s)", err, flag, f.Path, source)
+		if source := f.describe(flag[len("--"):], func(entry) bool { return true }); source != "" {
+			err = fmt.Errorf("%w (%s is from %s)", err, flag, source)
 		}
 	}
 	return err
 }
 
-func (f *File) errorAt(remark Remark) error {
-	return fmt.Errorf("%s, line %d: %s", f.Path, remark.Line, remark.Text)
+func (f *File) warn(e entry, format string, arguments ...any) {
+	f.Warnings = append(f.Warnings, e.remark(e.shownKey()+" "+fmt.Sprintf(format, arguments...)))
 }
 
-func (f *File) warn(e entry, format string, arguments ...any) {
-	f.Warnings = append(f.Warnings, Remark{e.line, oddEnding.ReplaceAllString(e.key, "$1…") + " " + fmt.Sprintf(format, arguments...)})
+// refuse keeps the node from starting.
+func (f *File) refuse(e entry, format string, arguments ...any) {
+	f.failures = append(f.failures, e.remark(e.shownKey()+" "+fmt.Sprintf(format, arguments...)))
 }
 
 // accept records an entry's error, and reports whether there was none.
 func (f *File) accept(e entry, err error) bool {
 	if err != nil {
-		f.failures = append(f.failures, Remark{e.line, fmt.Sprintf("bad value for %s: %v", e.key, err)})
+		f.failures = append(f.failures, e.remark(fmt.Sprintf("bad value for %s: %v", e.key, err)))
 	}
 	return err == nil
 }
@@ -147,13 +189,21 @@ func (f *File) take(key string, convert conversion) (entry, bool) {
 	return e, f.accept(e, err)
 }
 
-// takeAll is take for each key of the form prefix.NAME, in the order of the names.
-func (f *File) takeAll(prefix string, convert conversion) (taken []entry) {
+// under lists the entries whose keys have the form prefix.NAME, in the order of the names.
+func (f *File) under(prefix string) (found []entry) {
 	for _, key := range slices.Sorted(maps.Keys(f.entries)) {
 		if strings.HasPrefix(key, prefix+".") {
-			if e, good := f.take(key, convert); good {
-				taken = append(taken, e)
-			}
+			found = append(found, f.entries[key])
+		}
+	}
+	return found
+}
+
+// takeAll is take for each entry under a prefix.
+func (f *File) takeAll(prefix string, convert conversion) (taken []entry) {
+	for _, e := range f.under(prefix) {
+		if e, good := f.take(e.key, convert); good {
+			taken = append(taken, e)
 		}
 	}
 	return taken
@@ -171,7 +221,32 @@ func (f *File) assign(flag, value string, entries ...entry) {
 		return
 	}
 	for _, beaten := range f.assignments[flag].entries {
-		f.warn(beaten, "gives way to %s on line %d", entries[0].key, entries[0].line)
+		f.warn(beaten, "gives way to %s%s", entries[0].key, entries[0].placeSeenFrom(beaten))
 	}
 	f.assignments[flag] = assignment{value, entries}
+}
+
+// assignAddress sets a flag only if nothing else has.
+func (f *File) assignAddress(flag, host, port string, entries ...entry) {
+	if !f.given(flag) {
+		f.assign(flag, net.JoinHostPort(host, port), present(entries...)...)
+	}
+}
+
+// assignList gives a flag the entries' values, without the empty ones.
+func (f *File) assignList(flag string, entries []entry) {
+	f.assign(flag, cmp.Or(strings.Join(valuesOf(entries), ","), none), entries...)
+}
+
+func valuesOf(entries []entry) (values []string) {
+	for _, e := range entries {
+		if e.value != "" {
+			values = append(values, e.value)
+		}
+	}
+	return values
+}
+
+func present(entries ...entry) []entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.key == "" })
 }

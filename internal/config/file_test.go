@@ -10,15 +10,17 @@ import (
 
 func load(t *testing.T, text string, arguments ...string) (Node, *File, error) {
 	t.Helper()
+	return loadPath(t, secretFile(t, text), arguments...)
+}
+
+func loadPath(t *testing.T, path string, arguments ...string) (Node, *File, error) {
+	t.Helper()
 	settings := Default()
 	flags := settings.Flags()
 	if err := flags.Parse(arguments); err != nil {
 		t.Fatal(err)
 	}
-	file, err := ReadFile(secretFile(t, text))
-	if err == nil {
-		err = file.Apply(flags)
-	}
+	file, err := Load(&settings, flags, path)
 	if err == nil {
 		err = file.Locate(settings.Check())
 	}
@@ -44,7 +46,7 @@ func TestKeysHaveRabbitMQsMeanings(t *testing.T) {
 		"ssl_options.versions.1 = tlsv1.2\nssl_options.versions.2 = tlsv1.1":           func(n *Node) { n.AMQPSecurity.Versions = []string{"1.2"} },
 		"loopback_users = none":                                                        func(n *Node) { n.LoopbackUsers = nil },
 		"loopback_users.guest = false":                                                 func(n *Node) { n.LoopbackUsers = nil },
-		`loopback_users.a\.b = true`:                                                   func(n *Node) { n.LoopbackUsers = []string{"a.b"} },
+		`loopback_users.a\.b = true`:                                                   func(n *Node) { n.LoopbackUsers = []string{"guest", "a.b"} },
 		"default_user_tags.management = true\ndefault_user_tags.administrator = false": func(n *Node) { n.DefaultUserTags = []string{"management"} },
 		"auth_mechanisms.2 = PLAIN\nauth_mechanisms.1 = EXTERNAL":                      func(n *Node) { n.Mechanisms = []string{"EXTERNAL", "PLAIN"} },
 		"password_hashing_module = rabbit_password_hashing_sha512":                     func(n *Node) { n.PasswordHashing = "sha512" },
@@ -153,7 +155,7 @@ func TestABadFileIsRefusedWithLineAndCause(t *testing.T) {
 }
 
 func TestWarningsNameLinesAndNeverValues(t *testing.T) {
-	_, file, err := load(t, "auth_ldap.password = $(hunter2)\nheartbeat = 1\nheartbeat = 2\ndefault_pass = hunter2#hunter2\nloopback_users.ada = true\nwarren.typo = hunter2")
+	_, file, err := load(t, "auth_ldap.password = $(hunter2)\nheartbeat = 1\nheartbeat = 2\ndefault_pass = hunter2#hunter2\nmqtt.default_pass = hunter2\nplugin.size = hunter2")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -166,7 +168,7 @@ func TestWarningsNameLinesAndNeverValues(t *testing.T) {
 	}
 }
 
-func TestAnUnknownKeyOfAnyFormIsOnlyAWarning(t *testing.T) {
+func TestAForeignKeyOfAnyFormIsOnlyAWarning(t *testing.T) {
 	for _, key := range []string{"auth_oauth2.scope_aliases.api://x", "a/b", "a.b+c*", "amqp://ada:hunter2@host?heartbeat"} {
 		_, file, err := load(t, key+" = 1")
 		if err != nil || len(file.Warnings) != 1 || strings.Contains(file.Warnings[0].Text, "hunter2") {

@@ -8,7 +8,7 @@ import (
 
 // IsSecret reports whether a flag's value must never be shown.
 func IsSecret(flag string) bool {
-	return flag == "default-pass" || flag == "cluster-secret" || flag == "cluster-secret-also"
+	return flag == "default-pass" || flag == "anonymous-pass" || flag == "cluster-secret" || flag == "cluster-secret-also"
 }
 
 // Flags returns a flag for each setting. Variables and the file reach the settings through them too.
@@ -37,10 +37,18 @@ func (n *Node) listenerFlags(flags *pflag.FlagSet) {
 	flags.Var(listOf(&n.HTTP), "http", "serve the HTTP API at `HOST:PORT,...`, or none")
 	flags.Var(listOf(&n.HTTPS), "https", "serve the HTTP API over TLS at `HOST:PORT,...`")
 	flags.Var((*pathPrefix)(&n.PathPrefix), "path-prefix", "serve the HTTP API and the dashboard below this `PATH`")
+	flags.Var((*headers)(&n.HTTPHeaders), "http-headers", "add `NAME: VALUE|...` to the responses of the HTTP API and the dashboard")
+	flags.BoolVar(&n.AllInterfaces, "all-interfaces", false, "open the default AMQP and HTTP ports on all interfaces, not only on loopback")
 	flags.Var(listOf(&n.Metrics), "metrics", "serve only the metrics at `HOST:PORT,...`")
+	flags.Var(listOf(&n.MetricsTLS), "metrics-tls", "serve only the metrics over TLS at `HOST:PORT,...`")
+	flags.Var((*pathPrefix)(&n.MetricsPath), "metrics-path", "the `PATH` of the metrics on those ports")
+	flags.BoolVar(&n.MetricsPerObject, "metrics-per-object", false, "give the series of each queue at /metrics too; on the HTTP port, only after a login")
+	flags.BoolVar(&n.MetricsLogin, "metrics-login", false, "require a login with the tag monitoring for all metrics")
 	flags.BoolVar(&n.ProxyProtocol, "proxy-protocol", false, "require a PROXY header on AMQP connections")
+	flags.Var((*networks)(&n.ProxyNetworks), "proxy-networks", "the `NETWORKS` of the load balancers that may send that header")
 	n.AMQPSecurity.flags(flags, "tls", "--amqps", "")
 	n.HTTPSecurity.flags(flags, "https", "--https", " (default: that of --amqps)")
+	n.MetricsSecurity.flags(flags, "metrics-tls", "--metrics-tls", " (default: that of --amqps)")
 }
 
 func (t *TLS) flags(flags *pflag.FlagSet, prefix, listener, fallback string) {
@@ -48,7 +56,11 @@ func (t *TLS) flags(flags *pflag.FlagSet, prefix, listener, fallback string) {
 	flags.StringVar(&t.KeyFile, prefix+"-key", "", "the PEM `FILE` with the key of "+listener+fallback)
 	flags.StringVar(&t.AuthorityFile, prefix+"-ca", "", "the PEM `FILE` with the authorities that "+listener+" trusts"+fallback)
 	flags.Var(oneOf(&t.Clients, none, "optional", "required"), prefix+"-client-certs", "whether clients of "+listener+" show a certificate")
+	flags.Var(&number{&t.Depth, 0, math.MaxUint8}, prefix+"-depth", "the most intermediates between such a certificate and its root")
+	flags.Var(listOf(&t.RevocationLists), prefix+"-crl", "refuse the certificates in the revocation lists at `PATH,...`, files or directories")
+	flags.Var(oneOf(&t.RevocationCheck, "chain", "peer", "best-effort"), prefix+"-crl-check", "which certificates need a current list (default: chain)")
 	flags.Var(listOf(&t.Versions, "1.2", "1.3"), prefix+"-versions", "the TLS versions of "+listener)
+	flags.Var(listOf(&t.Ciphers), prefix+"-ciphers", "the cipher suites of "+listener+", by OpenSSL's or IANA's names (default: all)")
 }
 
 func (n *Node) clusterFlags(flags *pflag.FlagSet) {
@@ -56,6 +68,8 @@ func (n *Node) clusterFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&n.Cluster, "cluster", "", "meet other nodes at `HOST:PORT` (default: no cluster port)")
 	flags.StringVar(&n.Advertise, "advertise", "", "the `HOST:PORT` at which others reach the cluster port (default: --cluster)")
 	flags.StringSliceVar(&n.Join, "join", nil, "join the cluster of the nodes at `HOST:PORT,...`")
+	flags.StringVar(&n.JoinDNS, "join-dns", "", "join the cluster of the nodes at each address of the host in `HOST:PORT`")
+	flags.Var(&number{&n.JoinDNSNodes, 0, math.MaxUint16}, "join-dns-nodes", "how many nodes that host must list before they found a cluster (default: any number)")
 	flags.StringVar(&n.Secret, "cluster-secret", "", "the `FILE` that holds the cluster's secret, or the secret")
 	flags.StringVar(&n.AlsoSecret, "cluster-secret-also", "", "the `FILE` or text of a second secret to accept during a rotation")
 	flags.BoolVar(&n.Witness, "witness", false, "vote, and hold no queues")
@@ -82,15 +96,18 @@ func (n *Node) loginFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&n.LoginSessionTimeout, "login-session-timeout", n.LoginSessionTimeout, "how long a login to the dashboard lasts")
 	flags.Var(oneOf(&n.PasswordHashing, "pbkdf2", "sha256", "sha512", "md5"), "password-hashing", "the hash of new passwords")
 	flags.Var(listOf(&n.Mechanisms, mechanisms...), "auth-mechanisms", "the ways in which AMQP clients may log in")
+	flags.StringVar(&n.AnonymousUser, "anonymous-user", n.AnonymousUser, "the user whom ANONYMOUS logs in, or none")
+	flags.StringVar(&n.AnonymousPassword, "anonymous-pass", n.AnonymousPassword, "that user's password")
 	flags.Var(oneOf(&n.CertificateLogin, "distinguished_name", "common_name", "subject_alternative_name"), "cert-login-from",
 		"the `PART` of a certificate that names the user: distinguished_name, common_name or subject_alternative_name")
-	flags.Var(oneOf(&n.CertificateNameType, "dns", "email", "uri", "ip"), "cert-login-san-type", "the type of that alternative name")
+	flags.Var(oneOf(&n.CertificateNameType, "dns", "email", "uri", "ip", "other_name"), "cert-login-san-type", "the type of that alternative name")
 	flags.Var(&number{&n.CertificateNameIndex, 0, math.MaxUint16}, "cert-login-san-index", "which name of that type, counted from 0")
 }
 
 func (n *Node) limitFlags(flags *pflag.FlagSet) {
 	flags.Var(&number{&n.Heartbeat, 0, math.MaxUint16}, "heartbeat", "the heartbeat time-out offered to clients, in `SECONDS`; 0 offers none")
 	flags.Var(&number{&n.ChannelMax, 0, math.MaxUint16}, "channel-max", "the most channels on a connection; 0 means 65535")
+	flags.Var(&number{&n.MaxConnections, -1, math.MaxInt32}, "max-connections", "the most AMQP connections to this node; -1 means any number")
 	flags.Var(&number{&n.FrameMax, 4096, 1 << 20}, "frame-max", "the largest frame, in `BYTES`")
 	flags.Var(&n.MaxMessageSize, "max-message-size", "the largest message body")
 	flags.Var(&n.MemoryLimit, "memory-limit", "the memory that this node may use")

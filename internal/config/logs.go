@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // logLevels start with the most verbose.
@@ -12,6 +13,8 @@ var logLevel = words(map[string]string{
 	"debug": "debug", "info": "info", "notice": "info", "warning": "warning",
 	"error": "error", "critical": "error", "alert": "error", "emergency": "error", none: none,
 })
+
+var fileOrFalse = synonyms(map[string]string{"false": "false"})
 
 // translateLogLevel gives Warren's one log the most verbose level of RabbitMQ's outputs that are on.
 // An output that the file does not mention may be on too, by default or in a container's image.
@@ -23,7 +26,7 @@ func (f *File) translateLogLevel() {
 	for _, output := range []struct {
 		key     string
 		convert conversion
-	}{{"log.console", boolean}, {"log.file", asWritten}} {
+	}{{"log.console", boolean}, {"log.file", fileOrFalse}} {
 		on, _ := f.take(output.key, output.convert)
 		level, _ := f.take(output.key+".level", logLevel)
 		switch {
@@ -36,7 +39,7 @@ func (f *File) translateLogLevel() {
 			levels = append(levels, cmp.Or(level, common))
 		}
 	}
-	if path, named := f.entries["log.file"]; named && path.value != "false" {
+	if path, named := f.entries["log.file"]; named && !strings.EqualFold(path.value, "false") {
 		f.warn(path, "names a file, but Warren logs to stderr")
 	}
 	if len(levels) == 0 || unmentioned && levels[0].value == none {

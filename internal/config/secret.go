@@ -23,7 +23,10 @@ func (n *Node) ReadSecrets() (err error) {
 	if n.Cluster == "" {
 		return nil
 	}
-	if n.Secret, err = ReadSecret(SecretVariable, n.Secret); err == nil && n.AlsoSecret != "" {
+	if !n.secretIsCookie {
+		n.Secret, err = ReadSecret(SecretVariable, n.Secret)
+	}
+	if err == nil && n.AlsoSecret != "" {
 		n.AlsoSecret, err = ReadSecret(AlsoSecretVariable, n.AlsoSecret)
 	}
 	return err
@@ -50,8 +53,12 @@ func ReadSecret(variable, value string) (string, error) {
 	case looksLikePath(value):
 		return "", fmt.Errorf("%s looks like a path, and no file can be read there; correct the path, or use a secret of letters and digits", variable)
 	}
-	if value = strings.Join(strings.Fields(value), " "); utf8.RuneCountInString(value) < minSecretLength {
-		return "", fmt.Errorf("the secret in %s is too short; give it %d or more characters", variable, minSecretLength)
+	least := minSecretLength
+	if variable == AlsoSecretVariable {
+		least = minCookieLength // a rotation may start from an Erlang cookie
+	}
+	if value = strings.Join(strings.Fields(value), " "); utf8.RuneCountInString(value) < least {
+		return "", fmt.Errorf("the secret in %s is too short; give it %d or more characters", variable, least)
 	}
 	return value, nil
 }

@@ -30,12 +30,28 @@ var (
 	errNotASetting = errors.New("write key = value, or start a comment with #")
 )
 
-// An entry is one `key = value` line.
+// An entry is one `key = value` line, or a variable, which has no path.
 type entry struct {
 	key, value string
+	path       string
 	line       int
 	// cut says that a # follows the value with no space, as it would inside a password.
 	cut bool
+}
+
+func (e entry) remark(text string) Remark { return Remark{e.path, e.line, text} }
+
+func (e entry) shownKey() string { return oddEnding.ReplaceAllString(e.key, "$1…") }
+
+// placeSeenFrom says where an entry is, for the end of a remark about another.
+func (e entry) placeSeenFrom(other entry) string {
+	switch e.path {
+	case "":
+		return ""
+	case other.path:
+		return fmt.Sprintf(" on line %d", e.line)
+	}
+	return fmt.Sprintf(" on line %d of %s", e.line, e.path)
 }
 
 func readLines(path string) ([]string, error) {
@@ -66,7 +82,7 @@ func parseLine(line string) (entry, error) {
 	parsed, err := ini.LoadSources(ini.LoadOptions{KeyValueDelimiters: "="}, []byte(strings.TrimSuffix(line, value)))
 	switch {
 	case err != nil && strings.HasPrefix(line, "include "):
-		return entry{}, errors.New("include is not supported; put those settings in this file")
+		return entry{}, errors.New("include is not supported; put that file in a directory conf.d beside this one")
 	case err != nil || len(parsed.Sections()) > 1:
 		return entry{}, errNotASetting
 	}

@@ -3,6 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"net/http"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -132,3 +135,66 @@ func (l *list) Set(text string) error {
 
 func (l *list) String() string { return strings.Join(*l.items, ",") }
 func (l *list) Type() string   { return "list" }
+
+// networks are a flag that takes a list of networks such as 10.0.0.0/8, and of single addresses.
+type networks []netip.Prefix
+
+func (n *networks) Set(text string) error {
+	var items []string
+	if err := listOf(&items).Set(text); err != nil {
+		return err
+	}
+	var parsed networks
+	for _, item := range items {
+		network, err := netip.ParsePrefix(item)
+		if address, notOne := netip.ParseAddr(item); notOne == nil {
+			network, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		if err != nil {
+			return errors.New("write networks such as 10.0.0.0/8, or IP addresses")
+		}
+		parsed = append(parsed, network)
+	}
+	*n = parsed
+	return nil
+}
+
+func (n *networks) String() string {
+	var items []string
+	for _, network := range *n {
+		items = append(items, network.String())
+	}
+	return strings.Join(items, ",")
+}
+
+func (n *networks) Type() string { return "list" }
+
+// headers are a flag that takes HTTP headers with bars between them, since their values have commas and semicolons.
+type headers http.Header
+
+var headerForm = regexp.MustCompile(`^\s*([\w-]+): *([ -~]*)$`)
+
+func (h *headers) Set(text string) error {
+	parsed := http.Header{}
+	for item := range strings.SplitSeq(text, "|") {
+		parts := headerForm.FindStringSubmatch(item)
+		if parts == nil {
+			return errors.New("write NAME: VALUE in printable ASCII, with | between headers")
+		}
+		parsed.Add(parts[1], strings.TrimSpace(parts[2]))
+	}
+	*h = headers(parsed)
+	return nil
+}
+
+func (h *headers) String() string {
+	var items []string
+	for _, name := range slices.Sorted(maps.Keys(*h)) {
+		for _, value := range (*h)[name] {
+			items = append(items, name+": "+value)
+		}
+	}
+	return strings.Join(items, "|")
+}
+
+func (h *headers) Type() string { return "headers" }

@@ -93,9 +93,11 @@ func readLine(reader *bufio.Reader) (string, error) {
 	return line, nil
 }
 
-// nodeEnvironment drops every WARREN_* variable: they were meant for dev, or
+// nodeEnvironment drops every WARREN_* and RABBITMQ_* variable: they were meant for dev, or
 // for some other node.
 func nodeEnvironment(secret string) []string {
-	kept := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "WARREN_") })
+	kept := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "WARREN_") || strings.HasPrefix(entry, "RABBITMQ_")
+	})
 	return append(kept, "WARREN_CLUSTER_SECRET="+secret)
 }

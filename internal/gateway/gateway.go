@@ -35,6 +35,10 @@ type Options struct {
 	Checker          *auth.Checker
 	Mechanisms       []string
 	CertificateLogin auth.CertificateLogin
+	// Anonymous has the user and the password that the mechanism of that name stands for.
+	Anonymous auth.Login
+	// MaxConnections is -1 for any number.
+	MaxConnections   int
 	HandshakeTimeout time.Duration
 	// What connection.tune proposes. Heartbeat is in seconds.
 	Heartbeat, ChannelMax, FrameMax int

@@ -48,6 +48,11 @@ func (c *connection) logIn(m *amqp.ConnectionStartOk) *amqp.Error {
 		c.logInByCertificate(from.Addr())
 		return nil
 	}
+	if login := c.gateway.Anonymous; m.Mechanism == auth.Anonymous {
+		login.From = from.Addr()
+		c.logInByPassword(login)
+		return nil
+	}
 	name, password, err := auth.Credentials(m.Mechanism, m.Response)
 	if err != nil {
 		return amqp.Errorf(amqp.AccessRefused, "%v", err)
@@ -166,6 +171,8 @@ func (c *connection) checkVhost(name string) (catalog.Limits, *amqp.Error) {
 	switch vhost := c.gateway.Catalog.Vhost(name); {
 	case c.gateway.Draining() && !c.direct:
 		return nil, drained()
+	case !c.direct && c.gateway.full():
+		return nil, amqp.Errorf(amqp.NotAllowed, "connection refused: node connection limit (%d) is reached", c.gateway.MaxConnections)
 	case vhost == nil:
 		return nil, amqp.Errorf(amqp.NotAllowed, "vhost %s not found", name)
 	case vhost.Permission(c.user) == nil && !c.trusted:
@@ -173,6 +180,12 @@ func (c *connection) checkVhost(name string) (catalog.Limits, *amqp.Error) {
 	default:
 		return vhost.Limits, nil
 	}
+}
+
+// full reports whether the node has all the connections that it may have.
+func (g *Gateway) full() bool {
+	now := g.loop.Now()
+	return g.MaxConnections >= 0 && g.churn.connectionsOpened.Read(now).Total-g.churn.connectionsClosed.Read(now).Total >= int64(g.MaxConnections)
 }
 
 func (c *connection) enter(name string) {

@@ -69,7 +69,7 @@ func lacks(what string) func(*call) (any, error) {
 var routes = []route{
 	on("GET /health/live", anyone, live),
 	on("GET /health/ready", anyone, ready),
-	on("GET /metrics", anyone, metrics),
+	on("GET /metrics", anyone, sums),
 	on("GET /metrics/{kind}", monitor, metrics),
 	on("GET /debug/pprof/...", administrator, profile),
 

@@ -32,6 +32,7 @@ type Node struct {
 	Reporter *report.Reporter
 	Gateway  *gateway.Gateway
 	Metrics  http.Handler
+	Scrapes  Scrapes
 	// Hashing is for new passwords.
 	Hashing auth.Algorithm
 	// Certificates tell when those of each TLS listener expire.
@@ -56,27 +57,17 @@ func (s *Server) Connect(node *Node) { s.node.Store(node) }
 // Joining says that the node has read its files, and has yet to find a cluster.
 func (s *Server) Joining() { s.joining.Store(true) }
 
-// Metrics is the handler of the metrics port. As on RabbitMQ, that needs no login.
-func (s *Server) Metrics() http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		switch node := s.node.Load(); {
-		case strings.HasPrefix(request.URL.Path, "/health/"):
-			s.ServeHTTP(w, request)
-		case node == nil:
-			refuse(w, report.ErrUnavailable)
-		default:
-			node.Metrics.ServeHTTP(w, request)
-		}
-	})
-}
-
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	s.answer(w, request, (*call).dispatch)
+}
+
+func (s *Server) answer(w http.ResponseWriter, request *http.Request, handle func(*call) (any, error)) {
 	ctx, cancel := context.WithTimeoutCause(request.Context(), requestTimeout, errTooSlow)
 	defer cancel()
 	c := &call{server: s, Node: s.node.Load(), ctx: ctx, w: w, request: request, query: request.URL.Query()}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if answer, err := c.dispatch(); err != nil {
+	if answer, err := handle(c); err != nil {
 		refuse(w, err)
 	} else {
 		respond(w, answer)

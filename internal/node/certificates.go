@@ -14,10 +14,7 @@ import (
 	"github.com/warrenmq/warren/internal/socket"
 )
 
-var (
-	clientChecks = map[string]tls.ClientAuthType{"none": tls.NoClientCert, "optional": tls.VerifyClientCertIfGiven, "required": tls.RequireAndVerifyClientCert}
-	tlsVersions  = map[string]uint16{"1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13}
-)
+var clientChecks = map[string]tls.ClientAuthType{"none": tls.NoClientCert, "optional": tls.VerifyClientCertIfGiven, "required": tls.RequireAndVerifyClientCert}
 
 // LoadCertificates reads the files of the TLS listeners, and returns them by protocol.
 func LoadCertificates(settings config.Node, log *slog.Logger) (map[string]*socket.Certificates, error) {
@@ -27,12 +24,17 @@ func LoadCertificates(settings config.Node, log *slog.Logger) (map[string]*socke
 		if security == nil || len(kind.addresses) == 0 {
 			continue
 		}
+		versions, suites := security.Offer()
 		certificates, err := socket.LoadCertificates(socket.TLSOptions{
 			CertificateFile: security.CertificateFile, KeyFile: security.KeyFile, AuthorityFile: security.AuthorityFile, Clients: clientChecks[security.Clients],
-			MinVersion: tlsVersions[slices.Min(security.Versions)], MaxVersion: tlsVersions[slices.Max(security.Versions)],
+			MinVersion: slices.Min(versions), MaxVersion: slices.Max(versions), Suites: suites, Depth: security.Depth,
+			Revocation: socket.Revocation{Paths: security.RevocationLists, PeerOnly: security.RevocationCheck == "peer", BestEffort: security.RevocationCheck == "best-effort"},
 		}, log.With("listener", kind.protocol))
 		if err != nil {
 			return nil, fmt.Errorf("cannot set up TLS for %s: %w", kind.flag, err)
+		}
+		if slices.Contains(security.Versions, "1.3") && !slices.Contains(versions, tls.VersionTLS13) {
+			log.Warn("TLS 1.3 is off, since the cipher suites do not include all three of its own", "listener", kind.protocol)
 		}
 		loaded[kind.protocol] = certificates
 	}

@@ -1,9 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,7 +26,7 @@ const (
 // enterCluster founds or joins a cluster, and records which.
 func (p *process) enterCluster(ctx context.Context) (err error) {
 	d := p.directory
-	if len(p.settings.Join) > 0 {
+	if p.joins() {
 		if d.Cluster, err = p.join(ctx); err != nil {
 			return err
 		}
@@ -40,14 +44,25 @@ func (p *process) enterCluster(ctx context.Context) (err error) {
 	return d.save()
 }
 
-// join asks until a cluster accepts this node. It returns 0 if the node is to
-// found one: its address is the first, and all the others are in no cluster.
+// join asks until a cluster accepts this node. It returns 0 if the node is to found one: its address is the
+// first, and all the others are in no cluster.
 func (p *process) join(ctx context.Context) (ident.Cluster, error) {
 	applicant := &peer.Applicant{Node: p.directory.Node, Name: p.directory.Name, Address: p.advertised}
-	told := map[string]string{}
-	for pause := firstJoinPause; ; pause = min(2*pause, lastJoinPause) {
-		founds := true
-		for i, address := range p.settings.Join {
+	told, pause := map[string]string{}, firstJoinPause
+	tell := func(address, reason string) {
+		if pause == lastJoinPause && reason != told[address] && ctx.Err() == nil {
+			told[address] = reason
+			p.log.Info("waiting to join", "address", address, "reason", reason)
+		}
+	}
+	var records settling
+	for ; ; pause = min(2*pause, lastJoinPause) {
+		addresses, err := p.joinAddresses(ctx)
+		if err != nil {
+			tell(p.settings.JoinDNS, err.Error())
+		}
+		var unattached []ident.Node
+		for _, address := range addresses {
 			welcome, err := peer.Ask(ctx, p.security, address, applicant)
 			switch {
 			case errors.Is(err, peer.ErrWrongSecret):
@@ -56,16 +71,24 @@ func (p *process) join(ctx context.Context) (ident.Cluster, error) {
 				return welcome.Cluster, nil
 			case welcome.Decision == peer.Refused:
 				return 0, fmt.Errorf("cannot join the cluster at %s: %s", address, welcome.Reason)
+			case welcome.Decision == peer.NoCluster:
+				unattached = append(unattached, welcome.Node)
 			case err != nil:
 				welcome.Reason = err.Error()
 			}
-			founds = founds && welcome.Decision == peer.NoCluster && (i > 0 || welcome.Node == applicant.Node)
-			if pause == lastJoinPause && welcome.Reason != told[address] && ctx.Err() == nil {
-				told[address] = welcome.Reason
-				p.log.Info("waiting to join", "address", address, "reason", welcome.Reason)
-			}
+			tell(address, welcome.Reason)
 		}
-		if founds {
+		switch count := len(slices.Compact(slices.Sorted(slices.Values(unattached)))); {
+		case len(unattached) < max(len(addresses), 1):
+			records = settling{}
+		case unattached[0] != applicant.Node:
+			records = settling{}
+			tell("", "no listed node is in a cluster; the one at "+addresses[0]+" founds it if it is the first in its own list too")
+		case p.settings.JoinDNS == "" || p.settings.JoinDNSNodes > 0 && count >= p.settings.JoinDNSNodes:
+			return 0, nil
+		case p.settings.JoinDNSNodes > 0:
+			tell(p.settings.JoinDNS, fmt.Sprintf("it lists %d of the %d nodes that a new cluster waits for", count, p.settings.JoinDNSNodes))
+		case records.settled(addresses, time.Now()):
 			return 0, nil
 		}
 		select {
@@ -77,17 +100,18 @@ func (p *process) join(ctx context.Context) (ident.Cluster, error) {
 }
 
 func wrongSecret(address string) error {
-	return fmt.Errorf("the node at %s has another cluster secret; give every node the same %s", address, config.SecretVariable)
+	return fmt.Errorf("the node at %s has another cluster secret; give every node the same %s, or the same Erlang cookie", address, config.SecretVariable)
 }
 
 // checkCluster refuses a member's directory if --join leads only to other clusters, or to other secrets.
 func (p *process) checkCluster(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	welcomes := make([]peer.Welcome, len(p.settings.Join))
-	failures := make([]error, len(p.settings.Join))
+	addresses, _ := p.joinAddresses(ctx) // a member can do without
+	welcomes := make([]peer.Welcome, len(addresses))
+	failures := make([]error, len(addresses))
 	var asking sync.WaitGroup
-	for i, address := range p.settings.Join {
+	for i, address := range addresses {
 		asking.Go(func() {
 			if welcomes[i], failures[i] = peer.Ask(ctx, p.security, address, nil); welcomes[i].Cluster == p.directory.Cluster {
 				cancel()
@@ -101,11 +125,22 @@ func (p *process) checkCluster(ctx context.Context) error {
 			return nil
 		}
 		if errors.Is(failures[i], peer.ErrWrongSecret) {
-			err = wrongSecret(p.settings.Join[i])
+			err = wrongSecret(addresses[i])
 		} else if welcome.Cluster != 0 {
 			err = fmt.Errorf("the data directory %s belongs to another cluster than the node at %s; correct --join, or choose an empty --data-dir",
-				p.settings.DataDirectory, p.settings.Join[i])
+				p.settings.DataDirectory, addresses[i])
 		}
 	}
 	return err
+}
+
+// name is what the data directory must be called. The name from RabbitMQ's settings is only for a new one,
+// since a member cannot change its own.
+func (p *process) name() string {
+	for _, file := range []string{identityFile, spareIdentityFile} {
+		if _, err := os.Stat(filepath.Join(p.settings.DataDirectory, file)); err == nil {
+			return p.settings.Name
+		}
+	}
+	return cmp.Or(p.settings.Name, p.settings.FirstName)
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -19,7 +20,7 @@ import (
 	"github.com/warrenmq/warren/internal/web"
 )
 
-const metricsProtocol = "http/prometheus"
+const metricsProtocol, securedMetricsProtocol = "http/prometheus", "https/prometheus"
 
 // A portKind is the listeners of one protocol, which has RabbitMQ's name for it.
 type portKind struct {
@@ -37,6 +38,7 @@ func httpPorts(settings config.Node) []portKind {
 		{"http", "--http", settings.HTTP, nil},
 		{"https", "--https", settings.HTTPS, new(settings.SecurityOfHTTPS())},
 		{metricsProtocol, "--metrics", settings.Metrics, nil},
+		{securedMetricsProtocol, "--metrics-tls", settings.MetricsTLS, new(settings.SecurityOfMetrics())},
 	}
 }
 
@@ -97,13 +99,21 @@ func (p *process) openHTTP(api *httpapi.Server) (err error) {
 	}
 	dashboard := web.Under(p.settings.PathPrefix, web.New(api, p.settings.Secret, p.settings.LoginSessionTimeout))
 	for _, l := range p.httpListeners {
-		if l.protocol == metricsProtocol {
+		if l.protocol == metricsProtocol || l.protocol == securedMetricsProtocol {
 			p.serveHTTP(l, api.Metrics())
 		} else {
-			p.serveHTTP(l, dashboard)
+			p.serveHTTP(l, withHeaders(p.settings.HTTPHeaders, dashboard))
 		}
 	}
 	return nil
+}
+
+// withHeaders lets a handler replace them, as the dashboard does with its own strict policies.
+func withHeaders(headers http.Header, handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		maps.Copy(w.Header(), headers.Clone())
+		handler.ServeHTTP(w, request)
+	})
 }
 
 // serveHTTP gives a body the header's time, unless its handler reads it, and allows more.
@@ -148,7 +158,10 @@ func (p *process) openAMQP() (err error) {
 	ctx, drop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	for _, l := range p.amqpListeners {
-		entrance := socket.Entrance{Proxy: p.settings.ProxyProtocol, TLS: l.tls, Timeout: p.settings.HandshakeTimeout, Log: p.log}
+		entrance := socket.Entrance{TLS: l.tls, Timeout: p.settings.HandshakeTimeout, Log: p.log}
+		if p.settings.ProxyProtocol {
+			entrance.Balancers = p.settings.ProxyNetworks
+		}
 		serving.Go(func() {
 			socket.Accept(l, p.log, func(conn net.Conn) { serving.Go(func() { entrance.Admit(ctx, conn, p.gateway.Serve) }) })
 		})
@@ -170,7 +183,7 @@ func (p *process) logReady() {
 	}
 	addresses := func(name string) string { return strings.Join(bound["--"+name], ",") }
 	attributes := []any{"amqp", cmp.Or(addresses("amqp"), "none"), "http", cmp.Or(addresses("http"), "none"), "node", p.directory.Name}
-	for _, name := range []string{"amqps", "https", "metrics"} {
+	for _, name := range []string{"amqps", "https", "metrics", "metrics-tls"} {
 		if list := addresses(name); list != "" {
 			attributes = append(attributes, name, list)
 		}

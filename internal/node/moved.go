@@ -27,7 +27,10 @@ func (p *process) checkOriginal(ctx context.Context) error {
 func (p *process) withFormerAddresses(membership peer.Membership) peer.Membership {
 	d, saver := p.directory, p.loop.NewWorker()
 	membership.Former = d.Former
-	membership.Seeds = func(context.Context) []string { return p.settings.Join }
+	membership.Seeds = func(ctx context.Context) []string {
+		addresses, _ := p.joinAddresses(ctx) // it is asked again
+		return addresses
+	}
 	membership.Moved = func(former peer.Former) {
 		saver.Submit(func() {
 			d.Former = former
@@ -42,7 +45,7 @@ func (p *process) withFormerAddresses(membership peer.Membership) peer.Membershi
 	case was != "" && was != p.advertised && len(listed) > 1:
 		p.log.Info("this node's address has changed; it looks for the other members through --join", "from", was, "to", p.advertised)
 		membership.Former = listed
-		if len(p.settings.Join) == 0 {
+		if !p.joins() {
 			membership.Seeds = func(context.Context) []string {
 				if p.reporter.Serving() {
 					return nil // the members that have found it are its cluster

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strconv"
 	"syscall"
 
@@ -14,8 +13,13 @@ import (
 	"github.com/warrenmq/warren/internal/socket"
 )
 
+// listen keeps an IPv4 address to IPv4. Go would take 0.0.0.0 for IPv6 too, which a host's firewall may leave open.
 func listen(flag, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
+	network := "tcp"
+	if resolved, err := net.ResolveTCPAddr(network, address); err == nil && resolved.IP.To4() != nil {
+		network = "tcp4"
+	}
+	listener, err := net.Listen(network, address)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, fmt.Errorf("%s is already in use; stop the program that listens there, or choose another %s", address, flag)
@@ -62,7 +66,7 @@ func (p *process) openClusterPort(ctx context.Context) (err error) {
 	bound := p.clusterListener.Addr().(*net.TCPAddr)
 	host, _, _ := net.SplitHostPort(p.settings.Cluster) // it has been checked
 	if bound.IP.IsUnspecified() {
-		if host, err = os.Hostname(); err != nil {
+		if host, err = p.ownHost(ctx); err != nil {
 			return fmt.Errorf("cannot tell other nodes where to find this one: %w; add --advertise", err)
 		}
 	}

@@ -52,7 +52,7 @@ type process struct {
 	catalogDisk *consensus.Files
 	store       *store.Store
 
-	// certificates holds those of "amqp/ssl" and "https", where the node has such a listener.
+	// certificates holds those of each protocol with TLS that the node has a listener for.
 	certificates                 map[string]*socket.Certificates
 	amqpListeners, httpListeners []listener
 
@@ -166,7 +166,7 @@ func (p *process) fail(err error) {
 }
 
 func (p *process) openData() (err error) {
-	if p.directory, err = openDataDirectory(p.settings.DataDirectory, p.settings.Name); err != nil {
+	if p.directory, err = openDataDirectory(p.settings.DataDirectory, p.name()); err != nil {
 		return err
 	}
 	p.cleanups = append(p.cleanups, func() { _ = p.directory.Close() }) // nothing is unsynced that matters
@@ -246,7 +246,8 @@ func (p *process) startCore() (err error) {
 	p.gateway = gateway.New(p.loop, gateway.Options{
 		Node: d.Node, Catalog: p.core.Catalog, Consensus: p.core.Consensus, Router: p.core.Router, Courier: p.core.Courier, Log: p.log,
 		Elsewhere: func(of catalog.Access, done func(gateway.Usage)) { p.reporter.Elsewhere(of, done) },
-		Checker:   auth.NewChecker(s.LoopbackUsers), Mechanisms: s.Mechanisms, HandshakeTimeout: s.HandshakeTimeout,
+		Checker:   auth.NewChecker(s.LoopbackUsers), Mechanisms: s.OfferedMechanisms(), HandshakeTimeout: s.HandshakeTimeout,
+		Anonymous: auth.Login{User: s.AnonymousUser, Password: s.AnonymousPassword}, MaxConnections: s.MaxConnections,
 		CertificateLogin: auth.CertificateLogin{From: s.CertificateLogin, NameType: s.CertificateNameType, NameIndex: s.CertificateNameIndex},
 		Heartbeat:        s.Heartbeat, ChannelMax: s.ChannelMax, FrameMax: s.FrameMax, MaxMessageSize: int(s.MaxMessageSize), MemoryLimit: int64(s.MemoryLimit), ConsumerTimeout: s.ConsumerTimeout,
 		Defaults: topology.Defaults{Factor: s.DefaultFactor, Locator: placement.Named(s.Locator), QueueType: catalog.QueueType(s.DefaultQueueType)},
@@ -266,6 +267,7 @@ func (p *process) apiNode() *httpapi.Node {
 		node.Certificates[protocol] = certificates.NotAfter
 	}
 	node.Metrics = p.metrics.Handler(p.reporter, node.Certificates)
+	node.Scrapes = httpapi.Scrapes{Path: p.settings.MetricsPath, PerObject: p.settings.MetricsPerObject, NeedLogin: p.settings.MetricsLogin}
 	return node
 }
 

@@ -14,6 +14,11 @@ type TLSOptions struct {
 	CertificateFile, KeyFile, AuthorityFile string
 	Clients                                 tls.ClientAuthType
 	MinVersion, MaxVersion                  uint16
+	// Suites are for TLS 1.2, and nil for Go's own.
+	Suites []uint16
+	// Depth is the most intermediates between a client's certificate and its root.
+	Depth      int
+	Revocation Revocation
 }
 
 // Certificates follow their files, and keep the last good contents. Any goroutine may use them.
@@ -69,7 +74,8 @@ func (c *Certificates) current(force bool) credentials {
 }
 
 func (c *Certificates) stat() (found []os.FileInfo) {
-	for _, path := range []string{c.Options.CertificateFile, c.Options.KeyFile, c.Options.AuthorityFile} {
+	lists, _ := c.Options.Revocation.files() // reading them gives the error
+	for _, path := range append(lists, c.Options.CertificateFile, c.Options.KeyFile, c.Options.AuthorityFile) {
 		info, _ := os.Stat(path) // a missing file is a state like any other
 		found = append(found, info)
 	}

@@ -2,6 +2,7 @@ package socket
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -44,30 +45,56 @@ func readCredentials(options TLSOptions) (credentials, error) {
 	for _, authority := range authorities {
 		trusted.AddCert(authority)
 	}
-	for _, intermediate := range completeChain(chain, authorities)[len(chain):] {
-		pair.Certificate = append(pair.Certificate, intermediate.Raw)
+	for _, issuer := range completeChain(chain, authorities)[len(chain):] {
+		if !isRoot(issuer) {
+			pair.Certificate = append(pair.Certificate, issuer.Raw)
+		}
+	}
+	lists, err := options.Revocation.read()
+	if err != nil {
+		return credentials{}, err
+	}
+	// One good way to a root is enough.
+	verify := func(state tls.ConnectionState) (err error) {
+		for _, verified := range state.VerifiedChains {
+			chain := completeChain(verified, authorities)
+			if err = cmp.Or(checkDepth(chain, options.Depth), options.Revocation.check(chain, lists)); err == nil {
+				break
+			}
+		}
+		return err
 	}
 	first := slices.MinFunc(slices.Concat(chain, authorities), func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 	return credentials{notAfter: first.NotAfter, config: &tls.Config{
 		Certificates: []tls.Certificate{pair}, ClientCAs: trusted, ClientAuth: options.Clients,
-		MinVersion: options.MinVersion, MaxVersion: options.MaxVersion,
+		MinVersion: options.MinVersion, MaxVersion: options.MaxVersion, CipherSuites: options.Suites, VerifyConnection: verify,
 		SessionTicketsDisabled: true, // so that every client meets the files as they are now
 	}}, nil
 }
 
-// completeChain adds the intermediates from the authorities' file, where RabbitMQ's users keep them.
+func isRoot(certificate *x509.Certificate) bool {
+	return bytes.Equal(certificate.RawSubject, certificate.RawIssuer)
+}
+
+// completeChain adds the issuers from the authorities' file, where RabbitMQ's users keep intermediates too.
 func completeChain(chain, authorities []*x509.Certificate) []*x509.Certificate {
-	for {
-		last := chain[len(chain)-1]
+	for last := chain[len(chain)-1]; !isRoot(last); last = chain[len(chain)-1] {
 		i := slices.IndexFunc(authorities, func(authority *x509.Certificate) bool {
-			isRoot := bytes.Equal(authority.RawSubject, authority.RawIssuer)
-			return !isRoot && !slices.ContainsFunc(chain, authority.Equal) && last.CheckSignatureFrom(authority) == nil
+			return bytes.Equal(authority.RawSubject, last.RawIssuer) && !slices.ContainsFunc(chain, authority.Equal) && last.CheckSignatureFrom(authority) == nil
 		})
 		if i < 0 {
-			return chain
+			break
 		}
-		chain = append(chain, authorities[i])
+		chain = append(slices.Clip(chain), authorities[i])
 	}
+	return chain
+}
+
+func checkDepth(chain []*x509.Certificate, most int) error {
+	if intermediates := len(slices.DeleteFunc(slices.Clone(chain[1:]), isRoot)); intermediates > most {
+		return fmt.Errorf("the client's certificate is below %d intermediates, and the depth allows %d", intermediates, most)
+	}
+	return nil
 }
 
 func readPEM(path string) ([]byte, error) {

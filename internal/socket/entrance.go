@@ -8,16 +8,16 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/netip"
 	"syscall"
 	"time"
-
-	"github.com/pires/go-proxyproto"
 )
 
 // An Entrance is what a client passes before its protocol begins: a PROXY header, then TLS, each if set.
 type Entrance struct {
-	Proxy bool
-	TLS   *tls.Config
+	// Balancers are the networks that may connect, each connection with a PROXY header. Without any, there is no header.
+	Balancers []netip.Prefix
+	TLS       *tls.Config
 	// Timeout bounds both together.
 	Timeout time.Duration
 	Log     *slog.Logger
@@ -45,13 +45,10 @@ func (e Entrance) pass(conn net.Conn) (net.Conn, error) {
 	if err := conn.SetDeadline(time.Now().Add(e.Timeout)); err != nil {
 		return conn, err
 	}
-	if e.Proxy {
-		proxied := proxyproto.NewConn(conn, proxyproto.WithPolicy(proxyproto.REQUIRE), proxyproto.SetReadHeaderTimeout(0))
-		if _, err := proxied.Read(nil); err != nil { // the first read takes the header
-			return conn, fmt.Errorf("no valid PROXY header: %w", err)
-		}
-		if _, isTCP := proxied.RemoteAddr().(*net.TCPAddr); !isTCP {
-			return conn, errors.New("the PROXY header names no TCP client")
+	if len(e.Balancers) > 0 {
+		proxied, err := readProxyHeader(conn, e.Balancers)
+		if err != nil {
+			return conn, err
 		}
 		conn = proxied
 	}

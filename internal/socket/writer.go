@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pires/go-proxyproto"
-
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/loop"
 )
@@ -66,8 +64,8 @@ func NewWriter(l *loop.Real, conn net.Conn, written func()) *Writer {
 		w.socket = w.carrier.Conn
 		w.carrier.gather()
 	}
-	if proxied, isProxied := w.socket.(*proxyproto.Conn); isProxied {
-		w.socket = proxied.Raw() // the header concerns only the input
+	if p, isProxied := w.socket.(proxied); isProxied {
+		w.socket = p.raw // the header concerns only the input
 	}
 	w.prompt, w.flush, w.errand = newPrompt(w.socket), l.NewTask(w.start), l.NewErrand(w.try, w.tried)
 	return w

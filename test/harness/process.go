@@ -28,9 +28,11 @@ var readyLine = regexp.MustCompile(`msg=ready|"msg":"ready"`)
 
 var crashReport = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )|panic serving`)
 
-// cleanEnvironment keeps the developer's own WARREN_* variables from a child.
+// cleanEnvironment keeps the developer's own WARREN_* and RABBITMQ_* variables from a child.
 func cleanEnvironment(added ...string) []string {
-	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "WARREN_") })
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "WARREN_") || strings.HasPrefix(variable, "RABBITMQ_")
+	})
 	return slices.Concat(inherited, added, []string{"GORACE=atexit_sleep_ms=0"})
 }
 

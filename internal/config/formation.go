@@ -1,0 +1,209 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	// clusterPort is RabbitMQ's. It asks each host's port mapper for another, and Warren takes this node's for all.
+	clusterPort = "25672"
+
+	byList, byDNS = "classic_config", "dns"
+)
+
+var discovery = synonyms(map[string]string{
+	"rabbit_peer_discovery_classic_config": byList, "classic": byList, "config": byList, "rabbit_peer_discovery_dns": byDNS,
+})
+
+// A nodeName is RabbitMQ's NAME@HOST. Warren also takes a cluster port behind it.
+type nodeName struct{ name, host, port string }
+
+func parseNodeName(text string) (nodeName, error) {
+	prefix, host, _ := strings.Cut(text, "@")
+	port := ""
+	if h, p, err := net.SplitHostPort(host); err == nil {
+		host, port = h, p
+	}
+	if host = strings.Trim(host, "[]"); prefix == "" || host == "" || strings.ContainsAny(text, `,"`) || !isNodeName(text) || checkAddress("", net.JoinHostPort(host, cmp.Or(port, clusterPort))) != nil {
+		return nodeName{}, errors.New("write a node's name, such as rabbit@host")
+	}
+	return nodeName{prefix + "@" + host, host, port}, nil
+}
+
+func asNodeName(value string) (string, error) {
+	_, err := parseNodeName(value)
+	return value, err
+}
+
+// withHost completes a name as RabbitMQ does.
+func withHost(name string) (string, error) {
+	if host, _ := os.Hostname(); !strings.Contains(name, "@") {
+		name += "@" + firstLabel(cmp.Or(host, "localhost"))
+	}
+	return asNodeName(name)
+}
+
+func firstLabel(host string) string {
+	if _, err := netip.ParseAddr(host); err != nil {
+		host, _, _ = strings.Cut(host, ".")
+	}
+	return strings.ToLower(host)
+}
+
+// translateFormation works out from RabbitMQ's peer discovery whom to join, and then what that file leaves
+// unsaid: this node's name, its cluster port and the secret. It comes last, since it only fills in.
+func (f *File) translateFormation(settings *Node) {
+	named := f.variable("RABBITMQ_NODENAME", withHost)
+	self, _ := parseNodeName(named.value) // there is none without the variable
+	settings.FirstName = self.name
+
+	backend, _ := f.take("cluster_formation.peer_discovery_backend", discovery)
+	if f.given("join") || f.given("join-dns") {
+		for _, e := range present(backend) {
+			f.warn(e, "gives way to --join or --join-dns")
+		}
+		return
+	}
+	var cause entry
+	switch cmp.Or(backend.value, byList) {
+	case byList:
+		nodes := f.takeAll("cluster_formation.classic_config.nodes", asNodeName)
+		if len(nodes) == 0 {
+			if seed, found := f.entries["cluster_formation.dns.hostname"]; found && backend.key == "" {
+				f.used[seed.key] = true
+				f.refuse(seed, "would leave each node by itself; add cluster_formation.peer_discovery_backend = dns")
+			}
+			return
+		}
+		if listed := f.translateNodes(nodes, cmp.Or(f.value("name"), self.name)); listed.name != "" {
+			self, settings.FirstName = listed, listed.name
+		}
+		cause = nodes[0]
+	case byDNS:
+		seed, found := f.take("cluster_formation.dns.hostname", asWritten)
+		if !found {
+			f.refuse(backend, "needs cluster_formation.dns.hostname")
+			return
+		}
+		f.assignAddress("join-dns", seed.value, f.clusterPort(), seed)
+		if !f.given("join-dns-nodes") {
+			f.translate("cluster_formation.target_cluster_size_hint", "join-dns-nodes", asWritten)
+		}
+		cause = seed
+	default:
+		f.refuse(backend, "names a back end that Warren lacks, which would leave each node by itself; use classic_config or dns, or set --join")
+		return
+	}
+	f.assignClusterPort(self, cause)
+	if !f.given("cluster-secret") {
+		settings.Secret, settings.secretIsCookie = f.cookie(cause), true
+	}
+}
+
+// clusterPort is the port of the nodes that are listed without one.
+func (f *File) clusterPort() string {
+	if _, own, err := net.SplitHostPort(cmp.Or(f.value("advertise"), f.value("cluster"))); err == nil {
+		return own
+	}
+	inFile, _ := f.take("distribution.listener.port_range.min", portNumber)
+	return cmp.Or(inFile.value, f.variable("RABBITMQ_DIST_PORT", portNumber).value, clusterPort)
+}
+
+// translateNodes sets --join, and returns this node's entry if it can tell which that is.
+func (f *File) translateNodes(entries []entry, name string) nodeName {
+	var nodes []nodeName
+	names, usual := map[string]string{}, f.clusterPort()
+	for _, e := range entries {
+		node, _ := parseNodeName(e.value) // it has been checked
+		node.port = cmp.Or(node.port, usual)
+		address := net.JoinHostPort(strings.ToLower(node.host), node.port)
+		if other, taken := names[address]; !taken {
+			names[address], nodes = node.name, append(nodes, node)
+		} else if other != node.name {
+			f.refuse(e, "is on the host of another node, so they need cluster ports of their own; write each as NAME@HOST:PORT")
+		}
+	}
+	// The first address founds the cluster, so nodes whose files have other orders must agree on it.
+	f.assign("join", strings.Join(slices.Sorted(maps.Keys(names)), ","), entries...)
+	return f.findSelf(nodes, name)
+}
+
+// findSelf takes the first clue that fits exactly one node.
+func (f *File) findSelf(nodes []nodeName, name string) nodeName {
+	hostname, _ := os.Hostname() // without one, the other clues serve
+	host, port, _ := net.SplitHostPort(cmp.Or(f.value("advertise"), f.value("cluster")))
+	for _, fits := range []func(nodeName) bool{
+		func(n nodeName) bool { return n.name == name || n.host == name || n.name == name+"@"+n.host },
+		func(n nodeName) bool { return strings.EqualFold(n.host, host) && n.port == port },
+		func(n nodeName) bool { return strings.EqualFold(n.host, hostname) },
+		func(n nodeName) bool { return firstLabel(n.host) == firstLabel(hostname) },
+		func(n nodeName) bool { return len(nodes) == 1 && n.host == "localhost" || IsLocal(n.host) },
+	} {
+		if found := slices.DeleteFunc(slices.Clone(nodes), func(n nodeName) bool { return !fits(n) }); len(found) == 1 {
+			return found[0]
+		}
+	}
+	return nodeName{}
+}
+
+// IsLocal reports whether host is the IP address of one of this machine's interfaces.
+func IsLocal(host string) bool {
+	ip := net.ParseIP(host)
+	addresses, _ := net.InterfaceAddrs() // without them, none is known to be local
+	return slices.ContainsFunc(addresses, func(address net.Addr) bool {
+		network, isIP := address.(*net.IPNet)
+		return isIP && network.IP.Equal(ip)
+	})
+}
+
+// assignClusterPort listens on all interfaces, as RabbitMQ does, but for a node that is only meant for this machine.
+func (f *File) assignClusterPort(self nodeName, cause entry) {
+	port := self.port
+	if port == "" {
+		port = f.clusterPort()
+	}
+	if !f.given("cluster") {
+		bound, _ := f.take("distribution.listener.interface", ipAddress)
+		if bound.key == "" && (self.host == "localhost" || net.ParseIP(self.host).IsLoopback()) {
+			bound.value = self.host
+		}
+		f.assignAddress("cluster", bound.value, port, bound, cause)
+	}
+	if host, _, _ := net.SplitHostPort(f.value("cluster")); self.host != "" && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		f.assignAddress("advertise", self.host, port, cause)
+	}
+}
+
+// minCookieLength is that of the cookies that Erlang makes. Whoever reaches a cluster port can try guesses at leisure.
+const minCookieLength = 20
+
+// cookie returns what RabbitMQ's nodes know each other by.
+func (f *File) cookie(cause entry) string {
+	const remedy = "set " + SecretVariable + " to the same 32 or more random characters on every node"
+	cookie := f.variable("RABBITMQ_ERLANG_COOKIE", asWritten)
+	for _, home := range []string{os.Getenv("HOME"), "/var/lib/rabbitmq"} {
+		if path := filepath.Join(home, ".erlang.cookie"); cookie.key == "" && home != "" && exists(path) {
+			value, err := lineInFile(path)
+			if cookie = (entry{key: path, value: value}); err != nil {
+				f.refuse(cause, "needs a secret, and the Erlang cookie is of no use: %v; %s", err, remedy)
+				return ""
+			}
+		}
+	}
+	switch cookie.value = strings.TrimSpace(cookie.value); {
+	case cookie.key == "":
+		f.refuse(cause, "asks for a cluster, which needs a secret; %s, or give them the same Erlang cookie in RABBITMQ_ERLANG_COOKIE or ~/.erlang.cookie", remedy)
+	case utf8.RuneCountInString(cookie.value) < minCookieLength:
+		f.refuse(cause, "needs a secret, and the Erlang cookie in %s has fewer than %d characters, so it could be guessed; %s", cookie.key, minCookieLength, remedy)
+	}
+	return cookie.value
+}
