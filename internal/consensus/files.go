@@ -22,6 +22,9 @@ const (
 // minRoom is what a file has for batches beside its first. Its space is taken ahead, so a full disk stops no append.
 const minRoom = 1 << 20
 
+// pageSize is the unit in which a device fails to read.
+const pageSize = 4 << 10
+
 // usualBatch is room for a round of small commands.
 const usualBatch = 16 << 10
 
@@ -66,24 +69,33 @@ func (f *Files) Close() error {
 // Load implements Disk. It changes no file.
 func (f *Files) Load() (Record, error) {
 	var best reading
+	var contents [][]byte
 	certain := false
 	f.Damage = nil
 	for _, name := range []string{LogFile, MirrorFile} {
-		data, err := f.read(name)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return Record{}, err
+		data, unread := f.read(name)
+		if errors.Is(unread, fs.ErrNotExist) {
+			unread = nil
+		} else if unread != nil && !disk.Unreadable(unread) {
+			return Record{}, unread
 		}
-		r, err := readFile(data)
+		r, err := readFile(data, unread)
 		if err != nil {
 			return Record{}, fmt.Errorf("%s: %w", f.directory.Path(name), err)
 		}
 		if r.damage != nil {
 			f.Damage = append(f.Damage, fmt.Errorf("%s is damaged: %w", f.directory.Path(name), r.damage))
 		}
-		if r.sequence > best.sequence {
+		if r.sequence > best.sequence || best.header == nil {
 			best, certain = r, false
 		}
-		certain = certain || r.complete && r.sequence == best.sequence
+		certain, contents = certain || r.complete && r.sequence == best.sequence, append(contents, data)
+	}
+	if len(f.Damage) > 0 && best.header != nil {
+		// Each file may have what the other lacks, and the log may show that the mirror is behind.
+		joint := reading{header: best.header}
+		sealed := joint.readBatches(contents...)
+		best, certain = joint, joint.damage == nil && (sealed || certain && joint.sequence == best.sequence)
 	}
 	best.state.Partial = best.state.Partial || !certain
 	f.sequence = max(f.sequence, best.sequence)
@@ -95,6 +107,7 @@ func (f *Files) remember(state Record) {
 	f.tail = Record{HardState: state.HardState, Entries: slices.Clone(state.Entries), Partial: state.Partial}
 }
 
+// read leaves zeros for the pages that the device cannot read, and returns the rest beside its error.
 func (f *Files) read(name string) ([]byte, error) {
 	file, err := f.directory.Open(name)
 	if err != nil {
@@ -104,6 +117,12 @@ func (f *Files) read(name string) ([]byte, error) {
 	data := make([]byte, size)
 	if err == nil && size > 0 {
 		_, err = file.ReadAt(data, 0)
+	}
+	for offset := int64(0); offset < size && disk.Unreadable(err); offset += pageSize {
+		page := data[offset:min(offset+pageSize, size)]
+		if _, err := file.ReadAt(page, offset); err != nil {
+			clear(page)
+		}
 	}
 	return data, errors.Join(err, file.Close())
 }

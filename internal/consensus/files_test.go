@@ -169,3 +169,44 @@ func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 		t.Error("the file has changed")
 	}
 }
+
+// appended has a batch for each of four entries, behind the first.
+func appended(t *testing.T) (directory *disk.Memory, overwrite func(name string, batch int64, data []byte)) {
+	directory = disk.NewMemory()
+	files := NewFiles(directory)
+	check(t, files.Open(false))
+	for index := range uint64(4) {
+		check(t, files.Save([]Record{{Entries: []*pb.Entry{{Index: new(index + 1)}}}}))
+	}
+	return directory, func(name string, batch int64, data []byte) {
+		file, err := directory.Open(name)
+		check(t, err)
+		_, err = file.WriteAt(data, (1+batch)*alignment)
+		check(t, err)
+	}
+}
+
+func TestFilesWithDifferentBadBatchesMendEachOther(t *testing.T) {
+	directory, overwrite := appended(t)
+	overwrite(LogFile, 1, make([]byte, alignment))
+	overwrite(MirrorFile, 3, make([]byte, alignment))
+	if got, damage := load(t, directory); len(got.Entries) != 4 || got.Partial || len(damage) != 2 {
+		t.Fatalf("got %v and %v", got, damage)
+	}
+}
+
+// The mirror is not synced, so a power cut can leave it sealed at an earlier batch.
+func TestAMirrorThatIsBehindDoesNotHideWhatTheLogHasLost(t *testing.T) {
+	for bad, wantPartial := range map[int64]bool{1: false, 3: true} {
+		directory, overwrite := appended(t)
+		data, err := NewFiles(directory).read(MirrorFile)
+		check(t, err)
+		mirror, err := readFile(data, nil)
+		check(t, err)
+		overwrite(MirrorFile, 3, append(mirror.header.appendBatch(nil, nil, 4*alignment), make([]byte, 2*alignment)...))
+		overwrite(LogFile, bad, make([]byte, alignment))
+		if got, _ := load(t, directory); got.Partial != wantPartial || !got.Partial && len(got.Entries) != 4 {
+			t.Errorf("with batch %d of the log bad: %v", bad, got)
+		}
+	}
+}

@@ -1,10 +1,12 @@
 package consensus
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
@@ -74,6 +76,8 @@ func (h *fileHeader) bodyAt(data []byte, offset int64) ([]byte, bool) {
 
 // A reading is what is intact of a file, from its start on.
 type reading struct {
+	// header is nil if that is damaged.
+	header   *fileHeader
 	state    Record
 	sequence uint64
 	// complete means that no batch that was synced here is missing.
@@ -81,12 +85,12 @@ type reading struct {
 	damage   error
 }
 
-// readFile returns an error only for a newer format.
-func readFile(data []byte) (r reading, err error) {
+// readFile returns an error only for a newer format. Unread is the device's error, if data has zeros for what it could not read.
+func readFile(data []byte, unread error) (r reading, err error) {
 	var h fileHeader
 	size, err := binary.Decode(data, order, &h)
 	if err != nil || len(data) < size+crc32.Size {
-		return reading{damage: errors.New("it is missing, or too short for its header")}, nil
+		return reading{damage: cmp.Or(unread, errors.New("it is missing, or too short for its header"))}, nil
 	}
 	// The checksum tells a flipped bit in the version from a newer format.
 	known := h
@@ -96,34 +100,48 @@ func readFile(data []byte) (r reading, err error) {
 	case h.Magic == fileMagic && h.Version > formatVersion && !intact:
 		return r, fmt.Errorf("it has format version %d, and this Warren reads version %d: run a newer Warren", h.Version, formatVersion)
 	case !intact || h != known || h.Magic != fileMagic:
-		return reading{damage: errors.New("the header fails its checksum")}, nil
+		return reading{damage: cmp.Or(unread, errors.New("the header fails its checksum"))}, nil
+	case unread != nil:
+		r.damage = unread
 	case int64(len(data)) < h.Size:
 		r.damage = fmt.Errorf("it has %d of its %d bytes", len(data), h.Size)
 	}
-	r.readBatches(&h, data)
+	r.header = &h
+	r.readBatches(data)
 	return r, nil
 }
 
-func (r *reading) readBatches(h *fileHeader, data []byte) {
-	offset := int64(alignment)
+// readBatches takes each batch from the first of some copies of a file that has it intact, and reports whether they end in a seal.
+func (r *reading) readBatches(copies ...[]byte) (sealed bool) {
+	h, offset := r.header, int64(alignment)
 	for count := uint64(1); ; count++ {
-		body, ok := h.bodyAt(data, offset)
-		if ok && len(body) == 0 {
-			r.complete = count > 1
-			return
-		} else if !ok || !r.state.read(body) {
+		var body []byte
+		for _, data := range copies {
+			if len(body) == 0 {
+				body, _ = h.bodyAt(data, offset)
+			}
+		}
+		if len(body) == 0 || !r.state.read(body) {
 			break
 		}
 		offset, r.sequence = offset+batchSize(body), h.Sequence+count
 	}
+	unsealed := slices.DeleteFunc(slices.Clone(copies), func(data []byte) bool {
+		body, intact := h.bodyAt(data, offset)
+		return intact && len(body) == 0
+	})
 	// A batch is written only when all before it are synced, so anything later proves that this one was whole.
-	torn := offset > alignment
-	for later := offset + alignment; later < int64(len(data)) && torn; later += alignment {
-		torn = !h.startsBatch(data, later)
+	whole := offset == alignment
+	for _, data := range unsealed {
+		for later := offset + alignment; later < int64(len(data)) && !whole; later += alignment {
+			whole = h.startsBatch(data, later)
+		}
 	}
-	if r.complete = torn && r.damage == nil; !torn {
+	sealed = len(unsealed) < len(copies)
+	if r.complete = !whole && (sealed || r.damage == nil); whole {
 		r.damage = errors.Join(r.damage, fmt.Errorf("the batch at offset %d was synced and fails its checksum", offset))
 	}
+	return sealed
 }
 
 func appendMessage(out []byte, message proto.Message) []byte {

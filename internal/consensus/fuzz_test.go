@@ -42,7 +42,7 @@ func logFile(bodies ...[]byte) []byte {
 }
 
 func readBounded(t *testing.T, data []byte) (r reading, err error) {
-	fuzzing.Bounded(t, len(data), func() { r, err = readFile(data) })
+	fuzzing.Bounded(t, len(data), func() { r, err = readFile(data, nil) })
 	return r, err
 }
 
@@ -52,7 +52,7 @@ func checkBatches(t *testing.T, first, second []byte) {
 	if len(first) > 0 && len(second) > 0 && (r.complete != (r.sequence == 2) || r.complete != (r.damage == nil)) {
 		t.Fatalf("%d of 2 batches were read, complete is %v, and the damage %v", r.sequence, r.complete, r.damage)
 	}
-	again, err := readFile(logFile(r.state.append(nil)))
+	again, err := readFile(logFile(r.state.append(nil)), nil)
 	if err != nil || !again.complete || !sameRecord(again.state, r.state) || again.state.Partial != r.state.Partial {
 		t.Fatalf("%v became %+v, %v", r.state, again, err)
 	}

@@ -116,7 +116,7 @@ func (s *System) List() ([]string, error) {
 func (s *System) Free() (int64, error) {
 	var stat syscall.Statfs_t
 	err := syscall.Statfs(s.directory.Name(), &stat)
-	return int64(stat.Bavail * uint64(stat.Bsize)), err
+	return available(&stat), err
 }
 
 type systemFile struct{ *os.File }
@@ -137,6 +137,12 @@ func Synced(file interface{ Sync() error }) error {
 // Passing reports whether an operation failed for lack of space or file descriptors, and may be tried again.
 func Passing(err error) bool {
 	return Full(err) || !errors.Is(err, errSync) && (errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE))
+}
+
+// Unreadable reports whether the device or the file system has failed to give a file's contents. File systems with
+// checksums report a bad one as EBADMSG or, on Linux, EUCLEAN.
+func Unreadable(err error) bool {
+	return errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EBADMSG) || errors.Is(err, syscall.ENODATA) || errors.Is(err, errUnclean)
 }
 
 // Full reports whether an operation other than a sync failed for lack of space.

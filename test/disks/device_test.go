@@ -16,13 +16,16 @@ import (
 	"github.com/warrenmq/warren/test/harness"
 )
 
-// A device shows one node a directory through FUSE, and lets the test stall or fail its syncs.
+// A device shows one node a directory through FUSE, and lets the test stall or fail its syncs and reads.
 // The test itself must stay out of the mount, as it could end up waiting for itself.
 type device struct {
 	t *testing.T
 	// backing is where the node's files really are.
 	backing string
 	onSync  atomic.Pointer[func(name string) syscall.Errno]
+	// onRead may fail a read of some bytes of a file, and onStatfs change what the device says of its size.
+	onRead   atomic.Pointer[func(name string, offset, end int64) syscall.Errno]
+	onStatfs atomic.Pointer[func(*fuse.StatfsOut)]
 }
 
 // directoryName is what onSync is given for any directory.
@@ -84,6 +87,38 @@ func (n *deviceNode) WrapChild(_ context.Context, child fs.InodeEmbedder) fs.Ino
 func (n *deviceNode) Fsync(context.Context, fs.FileHandle, uint32) syscall.Errno {
 	name, _ := n.Parent()
 	return (*n.device.onSync.Load())(name)
+}
+
+// Open keeps the kernel from reading the backing file by itself.
+func (n *deviceNode) Open(ctx context.Context, flags uint32) (fs.FileHandle, uint32, syscall.Errno) {
+	file, fuseFlags, errno := n.LoopbackNode.Open(ctx, flags)
+	if errno != 0 || n.device.onRead.Load() == nil {
+		return file, fuseFlags, errno
+	}
+	return deviceFile{file.(*fs.LoopbackFile), n}, fuseFlags | fuse.FOPEN_DIRECT_IO, 0
+}
+
+func (n *deviceNode) Statfs(ctx context.Context, out *fuse.StatfsOut) syscall.Errno {
+	errno := n.LoopbackNode.Statfs(ctx, out)
+	if change := n.device.onStatfs.Load(); change != nil {
+		(*change)(out)
+	}
+	return errno
+}
+
+type deviceFile struct {
+	*fs.LoopbackFile
+	node *deviceNode
+}
+
+func (f deviceFile) PassthroughFd() (int, bool) { return 0, false }
+
+func (f deviceFile) Read(ctx context.Context, into []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
+	name, _ := f.node.Parent()
+	if errno := (*f.node.device.onRead.Load())(name, offset, offset+int64(len(into))); errno != 0 {
+		return nil, errno
+	}
+	return f.LoopbackFile.Read(ctx, into, offset)
 }
 
 type deviceSystem struct {
