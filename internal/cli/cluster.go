@@ -15,7 +15,7 @@ func newClusterCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Say whether all is well, and what is not",
 		Args:  noArguments,
-	}, reportClusterStatus), newRebalanceCommand(), newRecoverCommand())
+	}, reportClusterStatus), newRebalanceCommand(), newRecoverCommand(), newRecoverAdminCommand())
 }
 
 // clusterStatus is the cluster as the node that was asked sees it.

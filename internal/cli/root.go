@@ -20,8 +20,12 @@ func Main() int {
 	// With the default handling back, a second signal ends a stuck shutdown.
 	context.AfterFunc(ctx, stop)
 
-	if err := NewCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "warren:", errorLine(err))
+	cmd, err := NewCommand().ExecuteContextC(ctx)
+	if log, buffered := cmd.ErrOrStderr().(*logBuffer); buffered {
+		defer log.Flush()
+	}
+	if err != nil {
+		cmd.PrintErrln("warren:", errorLine(err))
 		return 1
 	}
 	return 0

@@ -3,6 +3,8 @@ package cli
 import (
 	"io"
 	"log/slog"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +27,10 @@ func newServeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		log := newLogger(cmd.ErrOrStderr(), settings)
+		// Go would end the process at its first line after the log's reader has gone.
+		signal.Ignore(syscall.SIGPIPE)
+		log, buffer := newBufferedLogger(cmd.ErrOrStderr(), func(output io.Writer) *slog.Logger { return newLogger(output, settings) })
+		cmd.SetErr(buffer)
 		for _, warning := range file.Warnings {
 			log.Warn(warning.Text, placeOf(warning)...)
 		}

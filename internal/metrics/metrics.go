@@ -27,3 +27,10 @@ func New() *Metrics {
 
 // ObserveSync is for store.Options.
 func (m *Metrics) ObserveSync(took time.Duration) { m.syncs.Observe(took.Seconds()) }
+
+// CountDroppedLogLines adds a count that a stalled log cannot give itself.
+func (m *Metrics) CountDroppedLogLines(count func() uint64) {
+	m.lasting.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
+		Name: "warren_log_lines_dropped_total", Help: "Log lines that standard error did not take.",
+	}, func() float64 { return float64(count()) }))
+}

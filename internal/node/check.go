@@ -13,14 +13,21 @@ import (
 	"github.com/warrenmq/warren/internal/store"
 )
 
-// openMember opens the data directory of a stopped node that has been in a cluster. It makes nothing.
-func openMember(path string) (*dataDirectory, error) {
+func checkIsDataDirectory(path string) error {
 	exists := func(name string) bool {
 		_, err := os.Stat(filepath.Join(path, name))
 		return err == nil
 	}
 	if _, err := os.Stat(filepath.Join(path, identityFile)); err != nil && !slices.ContainsFunc([]string{spareIdentityFile, consensus.LogFile, consensus.MirrorFile}, exists) {
-		return nil, fmt.Errorf("%s is not a node's data directory: %w", path, err)
+		return fmt.Errorf("%s is not a node's data directory: %w", path, err)
+	}
+	return nil
+}
+
+// openMember opens the data directory of a stopped node that has been in a cluster. It makes nothing.
+func openMember(path string) (*dataDirectory, error) {
+	if err := checkIsDataDirectory(path); err != nil {
+		return nil, err
 	}
 	directory, err := openDataDirectory(path, "")
 	if err == nil && directory.Cluster == 0 {

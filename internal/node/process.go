@@ -81,6 +81,9 @@ func Run(ctx context.Context, settings config.Node, log *slog.Logger) error {
 func newProcess(settings config.Node, log *slog.Logger) *process {
 	p := &process{settings: settings, log: log, loop: loop.NewReal(), metrics: metrics.New(), ready: make(chan struct{}, 1), fatal: make(chan error, 1)}
 	p.descriptors.Log = log
+	if lossy, is := log.Handler().(interface{ Dropped() uint64 }); is {
+		p.metrics.CountDroppedLogLines(lossy.Dropped)
+	}
 	return p
 }
 
@@ -132,13 +135,14 @@ func (p *process) run(ctx context.Context) (err error) {
 	}
 	api.Connect(p.apiNode())
 
-	openAMQP := sync.OnceValue(p.openAMQP)
+	openAMQP, watchForAdministrator := sync.OnceValue(p.openAMQP), sync.OnceFunc(func() { p.watchForAdministrator(ctx) })
 	for {
 		select {
 		case <-p.ready:
 			if err := p.importDefinitions(ctx); err != nil {
 				return errors.Join(err, p.stop())
 			}
+			watchForAdministrator()
 			if err := openAMQP(); err != nil {
 				return err
 			}

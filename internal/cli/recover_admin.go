@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warrenmq/warren/internal/auth"
+	"github.com/warrenmq/warren/internal/config"
+	"github.com/warrenmq/warren/internal/definitions"
+	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/node"
+)
+
+type recoveredAdministrator struct {
+	User string `json:"user"`
+	// Done is false while the change waits for the node's next start.
+	Done bool `json:"done"`
+}
+
+func newRecoverAdminCommand() *cobra.Command {
+	cmd := withoutURL(&cobra.Command{
+		Use:   "recover-admin USER [PASSWORD] --data-dir DIR",
+		Short: "Get an administrator back, through any node's data directory",
+		Long: "Give a user a new password and the administrator tag, and create the user if need be. The password may come on standard input.\n" +
+			"This needs no login, only the right to write to one node's data directory. A running node makes the change at once, for\n" +
+			"its whole cluster, and a stopped one at its next start.",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 || len(args) > 2 || args[0] == "" {
+				return usageError(cmd, errors.New("give the name of one user"))
+			}
+			return nil
+		},
+		Annotations: map[string]string{environmentAnnotation: "true"},
+	})
+	directory := cmd.Flags().String("data-dir", config.Default().DataDirectory, "the data directory of any node")
+	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
+		password, err := (&invocation{cmd: cmd, ctx: cmd.Context(), args: args}).password()
+		if err != nil {
+			return report{}, err
+		} else if password == "" {
+			return report{}, errors.New("the password is empty, and nobody can log in without one")
+		}
+		user, err := definitions.ReadUser(&management.User{Name: args[0], Password: password}, auth.Algorithms[config.Default().PasswordHashing])
+		if err != nil {
+			return report{}, err
+		}
+		done, err := node.RecoverAdministrator(cmd.Context(), *directory, user)
+		text := fmt.Sprintf("User %q is an administrator, with the new password.", user.Name)
+		if !done {
+			text = fmt.Sprintf("The node is not running. Its next start makes user %q an administrator, with the new password.", user.Name)
+		}
+		return report{recoveredAdministrator{user.Name, done}, printable(text) + "\n"}, err
+	})
+}
