@@ -69,15 +69,26 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is out of touch with the majority."
       - alert: WarrenFailover
-        expr: increase(warren_failovers_total[10m]) > 0
+        expr: |
+          increase(warren_failovers_total[10m]) > 0
+          or warren_failovers_total > 0 and on (job, instance) rabbitmq_erlang_uptime_seconds < 600
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.instance }} has taken over queues from a failed owner."
       - alert: WarrenMessagesDamaged
-        expr: increase(warren_damaged_messages_total[1h]) > 0
+        # Losses found at a start are counted before the first scrape, so increase() may see no step.
+        # The counter is that of one process, so in its first hour all that it holds is recent.
+        expr: |
+          increase(warren_damaged_messages_total[1h]) > 0
+          or warren_damaged_messages_total > 0 and on (job, instance) rabbitmq_erlang_uptime_seconds < 3600
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} has lost messages to a damaged disk; its log names the queues."
+      - alert: WarrenLogLinesDropped
+        expr: increase(warren_log_lines_dropped_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} drops log lines; whatever reads its standard error has stalled or gone."
       - alert: WarrenPublishesFail
         expr: rate(warren_nacks_total{cause!="queue_full"}[2m]) > 0
         for: 5m

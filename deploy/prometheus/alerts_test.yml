@@ -115,6 +115,43 @@ tests:
           - exp_labels: {severity: critical, job: warren, instance: n1}
             exp_annotations: {summary: "n1 has lost messages to a damaged disk; its log names the queues."}
 
+  - name: what happened before the first scrape is told, also after a restart that lost as many again
+    interval: 1m
+    input_series:
+      - {series: 'warren_damaged_messages_total{job="warren", instance="new"}', values: _x9 7+0x90}
+      - {series: 'warren_failovers_total{job="warren", instance="new"}', values: _x9 2+0x90}
+      - {series: 'rabbitmq_erlang_uptime_seconds{job="warren", instance="new"}', values: _x9 20+60x90}
+      - {series: 'warren_damaged_messages_total{job="warren", instance="again"}', values: 1+0x100}
+      - {series: 'rabbitmq_erlang_uptime_seconds{job="warren", instance="again"}', values: 9000+60x9 20+60x90}
+      - {series: 'warren_damaged_messages_total{job="warren", instance="long-ago"}', values: 3+0x100}
+      - {series: 'rabbitmq_erlang_uptime_seconds{job="warren", instance="long-ago"}', values: 9000+60x100}
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: WarrenMessagesDamaged
+        exp_alerts:
+          - exp_labels: {severity: critical, job: warren, instance: new}
+            exp_annotations: {summary: "new has lost messages to a damaged disk; its log names the queues."}
+          - exp_labels: {severity: critical, job: warren, instance: again}
+            exp_annotations: {summary: "again has lost messages to a damaged disk; its log names the queues."}
+      - eval_time: 12m
+        alertname: WarrenFailover
+        exp_alerts:
+          - exp_labels: {severity: info, job: warren, instance: new}
+            exp_annotations: {summary: "new has taken over queues from a failed owner."}
+      - {eval_time: 80m, alertname: WarrenMessagesDamaged, exp_alerts: []}
+
+  - name: a log that nobody reads is told
+    interval: 1m
+    input_series:
+      - {series: 'warren_log_lines_dropped_total{job="warren", instance="n1"}', values: 0 0 40+0x20}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: WarrenLogLinesDropped
+        exp_alerts:
+          - exp_labels: {severity: warning, job: warren, instance: n1}
+            exp_annotations: {summary: "n1 drops log lines; whatever reads its standard error has stalled or gone."}
+      - {eval_time: 15m, alertname: WarrenLogLinesDropped, exp_alerts: []}
+
   - name: a full queue is no fault
     interval: 1m
     input_series:
