@@ -3,6 +3,7 @@
 package chaos_test
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -70,6 +71,12 @@ func (f fault) play() {
 	case chaos.OneWay:
 		split := 1 + f.random.IntN(nodeCount-1)
 		f.partition(cut{from: f.order[:split], to: f.order[split:], dialled: f.random.IntN(2) == 0})
+	case chaos.Delay:
+		// The longest make a round trip outlast an election, and a node suspect.
+		delay := pick(f.random, []time.Duration{5, 20, 80, 300, 800}) * time.Millisecond
+		f.impair(&impairment{delay: delay, jitter: between(f.random, 0, delay)})
+	case chaos.Loss:
+		f.impair(&impairment{lossPercent: pick(f.random, []int{1, 5, 15, 40})})
 	case chaos.Kill:
 		f.kill()
 	case chaos.Freeze:
@@ -95,6 +102,31 @@ func (f fault) partition(cuts ...cut) {
 		mend()
 	}
 	f.record.note("%s: mended", f.kind)
+	f.record.fault(f.kind, from)
+}
+
+// impair harms what some nodes send, or what they are sent, or all that passes between nodes.
+func (f fault) impair(i *impairment) {
+	senders, receivers, some := f.order, f.order, f.order[:1+f.random.IntN(2)]
+	switch f.random.IntN(3) {
+	case 0:
+		senders = some
+	case 1:
+		receivers = some
+	}
+	from := f.record.now()
+	f.record.note("%s: from %v to %v, %v and up to %v more, %d%% lost", f.kind, names(senders), names(receivers), i.delay, i.jitter, i.lossPercent)
+	mend := f.network.impair(f.t, senders, receivers, i)
+	time.Sleep(f.length)
+	// Another fault may have had those nodes stopped all the while.
+	f.await("a packet to be hit by the "+string(f.kind), healPatience, func() error {
+		if i.hit.Load() == 0 {
+			return errors.New("none was")
+		}
+		return nil
+	})
+	mend()
+	f.record.note("%s: mended, after %d packets", f.kind, i.hit.Load())
 	f.record.fault(f.kind, from)
 }
 

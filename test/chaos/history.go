@@ -1,6 +1,6 @@
 // Package chaos breaks a cluster of real nodes under load, and holds what its
 // clients saw against the broker's promises. The run needs the build tag chaos,
-// Linux, ip, nft and nsenter; the checker needs nothing.
+// Linux with TUN devices, ip, nft and nsenter; the checker needs nothing.
 //
 //	go test -tags chaos -count=1 -timeout 0 -v ./test/chaos -run Chaos -chaos.duration 1h -chaos.seed 7
 //
@@ -111,6 +111,8 @@ const (
 	Single Kind = "one-node"
 	Bridge Kind = "bridge"
 	OneWay Kind = "one-way"
+	Delay  Kind = "delay"
+	Loss   Kind = "loss"
 	Kill   Kind = "kill"
 	Freeze Kind = "freeze"
 	Wipe   Kind = "wipe"
@@ -119,7 +121,7 @@ const (
 )
 
 // Kinds must all happen in every run.
-var Kinds = []Kind{Halves, Single, Bridge, OneWay, Kill, Freeze, Wipe, Move, Factor}
+var Kinds = []Kind{Halves, Single, Bridge, OneWay, Delay, Loss, Kill, Freeze, Wipe, Move, Factor}
 
 // Fault is one that took effect.
 type Fault struct {

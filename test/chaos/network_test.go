@@ -4,6 +4,8 @@ package chaos_test
 
 import (
 	"fmt"
+	"net/netip"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -26,11 +28,12 @@ const (
 type network struct {
 	hosts  map[*harness.Node]string
 	tables atomic.Int64
+	detour detour
 }
 
 func newNetwork(t *testing.T) *network {
 	harness.Check(t, feed("link add name hub type bridge\naddress add "+subnet+"254/24 dev hub\nlink set hub up", "ip", "-batch", "-"))
-	return &network{hosts: map[*harness.Node]string{}}
+	return &network{hosts: map[*harness.Node]string{}, detour: detour{devices: map[netip.Addr]*os.File{}}}
 }
 
 // attach gives a node a namespace. That has no name, and lasts only as long as a process that waits for the test's end.
@@ -52,6 +55,7 @@ func (n *network) attach(t *testing.T, node *harness.Node) {
 	outside := fmt.Sprintf("link add name %[1]s type veth peer name eth0 netns %[2]s\nlink set %[1]s master hub up", node.Name, pid)
 	harness.Check(t, feed(outside, "ip", "-batch", "-"))
 	harness.Check(t, feedInside(node, "link set lo up\naddress add "+host+"/24 dev eth0\nlink set eth0 up", "ip", "-batch", "-"))
+	n.detour.attach(t, node, netip.MustParseAddr(host), pid)
 }
 
 // A cut drops the packets that some nodes send to some others.
