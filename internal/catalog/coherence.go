@@ -19,7 +19,9 @@ func (s *Snapshot) coherent() bool {
 		all(s.Topics, func(p *TopicPermission) bool { return vhosts[p.Vhost] }) &&
 		all(s.Policies, func(p *Policy) bool { return vhosts[p.Vhost] }) &&
 		all(s.Exchanges, func(e *Exchange) bool { exchanges[[2]string{e.Vhost, e.Name}] = true; return vhosts[e.Vhost] }) &&
-		all(s.Queues, func(q *Queue) bool { return vhosts[q.Vhost] && members[q.Owner] && known(q.Copies) && known(q.InSync) }) &&
+		all(s.Queues, func(q *Queue) bool {
+			return vhosts[q.Vhost] && members[q.Owner] && known(q.Keepers()) && known(q.InSync)
+		}) &&
 		all(s.Bindings, func(b *Binding) bool { return exchanges[[2]string{b.Vhost, b.Source}] })
 }
 

@@ -66,15 +66,19 @@ type Command struct {
 	Secure *Change `json:"secure,omitempty"`
 	Relax  *Change `json:"relax,omitempty"`
 	// SetInSync comes from a queue's owner, Assign and Appoint from the controller, and Promote from a user.
-	SetInSync *Change `json:"set_in_sync,omitempty"`
-	Assign    *Change `json:"assign,omitempty"`
-	Appoint   *Change `json:"appoint,omitempty"`
-	Promote   *Change `json:"promote,omitempty"`
-	HandOver  *Claim  `json:"hand_over,omitempty"`
-	Disown    *Claim  `json:"disown,omitempty"`
-	Consumed  *Claim  `json:"consumed,omitempty"`
-	Offer     *Offer  `json:"offer,omitempty"`
-	// Withdraw says that the proposing node's copy of a queue is damaged.
+	SetInSync *Change  `json:"set_in_sync,omitempty"`
+	Assign    *Change  `json:"assign,omitempty"`
+	Appoint   *Change  `json:"appoint,omitempty"`
+	Promote   *Change  `json:"promote,omitempty"`
+	HandOver  *Claim   `json:"hand_over,omitempty"`
+	Disown    *Claim   `json:"disown,omitempty"`
+	Consumed  *Claim   `json:"consumed,omitempty"`
+	Offer     *Offer   `json:"offer,omitempty"`
+	SetGaps   *SetGaps `json:"set_gaps,omitempty"`
+	Inherit   *Inherit `json:"inherit,omitempty"`
+	// AcceptLoss comes from a user, and has a queue's owner give up the messages that it waits for.
+	AcceptLoss ident.Queue `json:"accept_loss,omitempty"`
+	// Withdraw says that the proposing node's copy of a queue is damaged. Only protocol 1 proposes it.
 	Withdraw ident.Queue `json:"withdraw,omitempty"`
 }
 
@@ -207,6 +211,12 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 		return c.inEpoch(command.Disown, c.disown)
 	case command.Offer != nil:
 		return c.offer(*command.Offer)
+	case command.SetGaps != nil:
+		return c.setGaps(command.SetGaps)
+	case command.AcceptLoss != 0:
+		return c.acceptLoss(command.AcceptLoss)
+	case command.Inherit != nil:
+		return c.inherit(command.Inherit)
 	case command.Consumed != nil:
 		return c.inEpoch(command.Consumed, c.noteConsumer)
 	case command.Withdraw != 0:

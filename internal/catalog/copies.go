@@ -116,6 +116,7 @@ func (c *Catalog) promote(queue *Queue, nodes []ident.Node) Outcome {
 		return Outdated
 	}
 	c.changeQueue(queue, func(q *Queue) {
+		q.Gaps = queue.gapsOnPromotion(nodes[0])
 		c.grant(q, nodes[0])
 		q.InSync, q.Lineage = nodes[:1], q.Epoch
 	})

@@ -54,6 +54,9 @@ func (c *Catalog) callOffDrain(node ident.Node) {
 // Dependents lists the queues whose confirmed messages no other live node is known to have.
 func (c *Catalog) Dependents(node ident.Node) []*Queue {
 	return slices.DeleteFunc(c.Queues(), func(queue *Queue) bool {
+		if queue.AwaitsDamaged(node) {
+			return false
+		}
 		return queue.IsExclusive() || !slices.Contains(queue.Copies, node) || len(queue.InSync) > 0 && !slices.Contains(queue.InSync, node) ||
 			slices.ContainsFunc(queue.InSync, func(other ident.Node) bool { return other != node && c.Member(other).Health.Alive() })
 	})
@@ -90,7 +93,7 @@ func (c *Catalog) dropForgotten(q *Queue, node ident.Node) {
 	q.Moves = slices.DeleteFunc(slices.Clone(q.Moves), func(m Move) bool { return m.To == node })
 	if candidates := c.Candidates(); len(q.Copies) == 0 && q.Survives() && len(candidates) > 0 {
 		owner := placement.Owner(candidates, placement.Balanced, 0, 0)
-		q.Copies, q.Secured, q.Moves, q.Lineage = []ident.Node{owner}, false, nil, q.Epoch+1
+		q.Copies, q.Secured, q.Moves, q.Lineage, q.Gaps = []ident.Node{owner}, false, nil, q.Epoch+1, nil
 		q.Grant = replica.Grant{Owner: owner, Boot: c.Member(owner).Boot, Epoch: q.Epoch + 1, InSync: q.Copies}
 	}
 }

@@ -63,7 +63,7 @@ func (c *Catalog) declareExchange(exchange Exchange) Outcome {
 	}
 	if exchange.Created, exchange.Queue, exchange.Applied = c.index, 0, vhost.match(exchange.Name, ToExchanges); exchange.Type == Delayed {
 		definition := Definition{
-			Vhost: exchange.Vhost, Name: "amq.delayed." + exchange.Name, Durable: true,
+			Vhost: exchange.Vhost, Name: DelayPrefix + exchange.Name, Durable: true,
 			Delays: exchange.Name, Factor: exchange.Factor, MinCopies: exchange.MinCopies,
 		}
 		if outcome := c.declareQueue(0, &DeclareQueue{Definition: definition}); outcome != Done {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/placement"
 )
 
 // Move takes a copy of a queue to another node, or gives the queue another owner.
@@ -86,4 +87,23 @@ func (c *Catalog) finishMove(queue *Queue, _ []ident.Node) Outcome {
 		q.Moves, q.Pinned = slices.Clone(q.Moves[1:]), q.Pinned || m.Lead
 	})
 	return Done
+}
+
+// MovesTo pairs each copy that goes with one that comes. The owner changes at most once.
+func (q *Queue) MovesTo(goal *placement.Queue) (moves []Move) {
+	only := func(nodes, others []ident.Node, last ident.Node) []ident.Node {
+		nodes = slices.DeleteFunc(slices.Clone(nodes), func(node ident.Node) bool { return slices.Contains(others, node) })
+		if i := slices.Index(nodes, last); i >= 0 {
+			nodes = append(slices.Delete(nodes, i, i+1), last)
+		}
+		return nodes
+	}
+	going, coming := only(q.Copies, goal.Copies, q.Owner), only(goal.Copies, q.Copies, goal.Owner)
+	for i := range min(len(going), len(coming)) {
+		moves = append(moves, Move{From: going[i], To: coming[i], Lead: coming[i] == goal.Owner})
+	}
+	if goal.Owner != q.Owner && !slices.Contains(coming, goal.Owner) {
+		moves = slices.Insert(moves, 0, Move{To: goal.Owner, Lead: true})
+	}
+	return moves
 }

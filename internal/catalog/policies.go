@@ -178,7 +178,7 @@ func (c *Catalog) applyLive(q *Queue, applied *Applied) {
 
 // apply sets the copies that the queue asks for. For these a policy beats the queue's own arguments.
 func (q *Queue) apply(applied *Applied) {
-	q.Applied, q.Factor, q.MinCopies = applied, q.OwnFactor, q.OwnMinCopies
+	q.Applied, q.Factor, q.MinCopies = applied, q.OwnFactor, max(q.OwnMinCopies, q.Inherited.MinCopies)
 	a := &Arguments{Table: applied.Table()}
 	factor := int64(q.Factor)
 	parameters, _ := a.Table.Get("ha-params")
@@ -194,7 +194,7 @@ func (q *Queue) apply(applied *Applied) {
 		// RabbitMQ's mirroring passes quorum queues by, so such a policy was never meant to thin them.
 		factor = max(factor, int64(q.Factor), a.Integer("target-group-size", 0, 1, math.MaxInt64))
 	}
-	q.Factor = int(min(a.Integer("replication-factor", factor, 1, math.MaxInt64), math.MaxInt32))
+	q.Factor = int(min(a.Integer("replication-factor", max(factor, int64(q.Inherited.Factor)), 1, math.MaxInt64), math.MaxInt32))
 	if q.MinCopies = min(int(a.Integer("min-copies", int64(q.MinCopies), 1, math.MaxInt32)), q.Factor); q.Factor <= 1 || q.IsExclusive() {
 		q.Factor, q.MinCopies = 0, 0
 	}
@@ -216,7 +216,7 @@ func (q *Queue) Settings() Settings {
 	for key, value := range q.Applied.Table().All() {
 		name := "x-" + string(key)
 		switch own, set := merged.Arguments.Get(name); {
-		case q.Delays != "":
+		case q.Delays != "" || q.IsSetAside():
 		case set && slices.Contains(lowerWins, string(key)):
 			merged.Arguments = merged.Arguments.Without(name).With(name, lower(own, value))
 		case !set && (slices.Contains(lowerWins, string(key)) || slices.Contains(argumentWins, string(key))):
@@ -224,6 +224,11 @@ func (q *Queue) Settings() Settings {
 		}
 	}
 	settings, _ := merged.Settings() // each has been checked, and what does not fit together has no effect
+	if _, byPolicy := q.Applied.Table().Get("delivery-limit"); byPolicy && !settings.Quorum {
+		// RabbitMQ passes classic queues by with that key, so the policy may never have been meant for them.
+		own, _ := q.Definition.Settings()
+		settings.SetsAside = settings.DeliveryLimit != own.DeliveryLimit
+	}
 	return settings
 }
 

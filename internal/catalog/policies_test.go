@@ -192,6 +192,7 @@ func TestSettingsMergeArgumentsAndBothPolicies(t *testing.T) {
 
 	want := declared
 	want.MessageTTL, want.Expires, want.MaxBytes, want.DeliveryLimit, want.Overflow = 0, 700, 10, 4, catalog.RejectPublish
+	want.SetsAside = true // the queue is a classic one, and its limit is a policy's
 	want.DeadLetters = &catalog.DeadLetters{Exchange: "own", Key: []byte("key")}
 	if got := r.record().Settings(); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
 )
 
 // Offer is what a node has of a queue that has no copy in sync.
@@ -17,6 +18,8 @@ type Offer struct {
 	Messages int `json:"messages"`
 	// Whole copies are only behind. The others are damaged, or partly repaired.
 	Whole bool `json:"whole,omitempty"`
+	// Unaccounted has the ids that the copy neither holds nor knows to have left the queue. Protocol 1 does not say.
+	Unaccounted []message.Range `json:"unaccounted,omitempty"`
 }
 
 // distrust acts on a restarted node's copies that may lack committed entries,
@@ -34,8 +37,8 @@ func (c *Catalog) distrust(node ident.Node, doubtful []ident.Queue, all bool) {
 	}
 }
 
-// MayWithdraw reports whether a node's copy is not the owner's, and another in the in-sync set could take over.
-func (c *Catalog) MayWithdraw(queue *Queue, node ident.Node) bool {
+// mayWithdraw reports whether a node's copy is not the owner's, and another in the in-sync set could take over.
+func (c *Catalog) mayWithdraw(queue *Queue, node ident.Node) bool {
 	return queue.Owner != node && slices.ContainsFunc(queue.InSync, func(other ident.Node) bool { return other != node && c.Member(other).Health.Alive() })
 }
 
@@ -43,15 +46,15 @@ func (c *Catalog) MayWithdraw(queue *Queue, node ident.Node) bool {
 // The new version also stops any proposal that was on its way to add it.
 func (c *Catalog) withdrawCopy(node ident.Node, id ident.Queue) Outcome {
 	queue := c.queues[id]
-	if queue == nil || !c.MayWithdraw(queue, node) {
+	if queue == nil || !c.mayWithdraw(queue, node) {
 		return InUse
 	}
 	c.changeQueue(queue, func(q *Queue) { q.InSync = without(q.InSync, node) })
 	return Done
 }
 
-// offer promotes the best copy once all have spoken. It leaves the choice to a
-// user if a whole copy may have messages that the furthest one lacks.
+// offer promotes the best copy once all have spoken. One that cannot say what it
+// lacks leaves the choice to a user if a whole copy has more messages.
 func (c *Catalog) offer(offer Offer) Outcome {
 	queue := c.queues[offer.Queue]
 	if queue == nil || queue.Epoch != offer.Epoch || len(queue.InSync) > 0 {
@@ -65,7 +68,9 @@ func (c *Catalog) offer(offer Offer) Outcome {
 	best := slices.MaxFunc(offers, func(a, b Offer) int {
 		return cmp.Or(cmp.Compare(a.Reach, b.Reach), cmp.Compare(a.Messages, b.Messages))
 	})
-	rival := func(other Offer) bool { return other.Whole && other.Messages > best.Messages }
+	rival := func(other Offer) bool {
+		return len(best.Unaccounted) == 0 && other.Whole && other.Messages > best.Messages
+	}
 	if !slices.ContainsFunc(queue.Copies, silent) && !slices.ContainsFunc(offers, rival) {
 		c.promote(c.queues[queue.ID], []ident.Node{best.Node})
 	}

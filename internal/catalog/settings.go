@@ -50,6 +50,8 @@ type Settings struct {
 	Overflow Overflow
 	// DeadLetters is nil if they are dropped.
 	DeadLetters *DeadLetters
+	// SetsAside says that nobody chose the DeliveryLimit for this queue, so a message past it is kept even if it has no route as a dead letter.
+	SetsAside bool
 	// Deduplication is nil if it is off.
 	Deduplication *Deduplication
 	// DefaultPriority is that of a message which names none.
@@ -176,7 +178,7 @@ func (d *Definition) Settings() (Settings, *ArgumentError) {
 	}
 	limit := int64(None)
 	if s.Quorum {
-		limit = quorumDeliveryLimit
+		limit, s.SetsAside = quorumDeliveryLimit, !a.Has("x-delivery-limit")
 		if !a.Has("x-max-priority") {
 			s.MaxPriority, s.DefaultPriority = quorumMaxPriority, quorumDefaultPriority
 		}

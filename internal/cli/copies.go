@@ -14,6 +14,7 @@ func newQueuePromoteCommand() *cobra.Command {
 		Use:   "promote NAME --accept-loss",
 		Short: "Give a queue that is down to a copy that is not in sync",
 		Long: "Give a queue that is down to its best copy that is not in sync. Confirmed messages may be lost.\n" +
+			"On a queue that is running, give up the damaged messages that wait for another copy.\n" +
 			"Without --accept-loss, it only says what may be lost.",
 		Args: oneQueue,
 	}

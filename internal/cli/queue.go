@@ -197,6 +197,9 @@ func describeQueue(document queueDocument) (string, error) {
 	table.add("Messages", formatKnown(document.Messages))
 	table.add("Ready", formatKnown(document.Ready))
 	table.add("Unacked", formatKnown(document.Unacknowledged))
+	if queue.Damaged > 0 {
+		table.add("Damaged", fmt.Sprintf("%d, which wait for another copy, or for 'warren queue promote --accept-loss'", queue.Damaged))
+	}
 	table.add("Consumers", formatKnown(document.Consumers))
 	table.add("Failed publishes", strconv.FormatUint(queue.PublishFailed, 10))
 	for _, key := range slices.Sorted(maps.Keys(queue.Arguments)) {

@@ -20,6 +20,8 @@ type Memory struct {
 	// BeforeChange, if set, is called ahead of every write, sync and change of
 	// a name. Its error fails the operation.
 	BeforeChange func(operation, name string) error
+	// BeforeRead, if set, is called ahead of every read. Its error fails the read.
+	BeforeRead func(name string, offset, end int64) error
 	// Capacity is the size of the disk, for Free.
 	Capacity int64
 
@@ -171,6 +173,11 @@ type memoryFile struct {
 }
 
 func (f *memoryFile) ReadAt(into []byte, offset int64) (int, error) {
+	if before := f.directory.BeforeRead; before != nil {
+		if err := before(f.name, offset, offset+int64(len(into))); err != nil {
+			return 0, err
+		}
+	}
 	f.directory.lock.Lock()
 	defer f.directory.lock.Unlock()
 	n := copy(into, f.data[min(int(offset), len(f.data)):])

@@ -22,7 +22,7 @@ type abandonment struct {
 
 func (o *owner) delete(ifUnused, ifEmpty bool) protocol.Outcome {
 	switch {
-	case ifEmpty && int64(o.queue.Ready())+o.arriving.count > 0:
+	case ifEmpty && int64(o.queue.Ready()+o.damaged())+o.arriving.count > 0:
 		return protocol.NotEmpty
 	case ifUnused && o.queue.Consumers() > 0:
 		return protocol.InUse

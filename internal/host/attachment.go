@@ -148,6 +148,18 @@ func (a *attachment) publish(request *protocol.Request) error {
 
 // refusal says why the queue takes no publishes now.
 func (o *owner) refusal() protocol.Outcome {
+	reason := o.obstacle()
+	if reason == protocol.OK && (!o.enoughCopies() || o.inheritance.raising() || o.rejects() && !o.queue.Measured()) {
+		return protocol.Busy
+	}
+	return reason
+}
+
+// canAppend reports whether the log has room for messages that the queue has confirmed before.
+func (o *owner) canAppend() bool { return o.obstacle() == protocol.OK }
+
+// obstacle says why the log takes no messages now.
+func (o *owner) obstacle() protocol.Outcome {
 	pressure, outrun := o.host.Store.Pressure(), false
 	for _, b := range o.backups {
 		switch {
@@ -165,7 +177,7 @@ func (o *owner) refusal() protocol.Outcome {
 		return protocol.DiskLow
 	case pressure == store.Behind:
 		return protocol.DiskBehind
-	case outrun || o.copy.PendingBytes() > maxPending || o.handover.tail != 0 || !o.enoughCopies() || o.rejects() && !o.queue.Measured():
+	case outrun || o.copy.PendingBytes() > maxPending || o.handover.tail != 0:
 		return protocol.Busy
 	default:
 		return protocol.OK

@@ -26,6 +26,8 @@ const (
 	resting phase = iota
 	asking
 	surveyed
+	// verifying is for a copy that is to start from nothing, while the owner makes sure that it can read its own.
+	verifying
 	filling
 	streaming
 )
@@ -63,6 +65,7 @@ func (h backups) Opened(node ident.Node, link peer.Link) {
 
 func (h backups) Closed(node ident.Node) {
 	delete(h.backupLinks, node)
+	h.abandonFetches(node)
 	for _, id := range keys(h.owners) {
 		if b := h.owners[id].backup(node); b != nil {
 			b.rest(0)
@@ -72,6 +75,9 @@ func (h backups) Closed(node ident.Node) {
 
 func (h backups) Received(node ident.Node, frame []byte) error {
 	t, err := protocol.ReadTransfer(frame)
+	if err == nil && t.Kind == protocol.Fetched {
+		return h.receiveFetched(&t)
+	}
 	if o := h.owners[t.Queue]; o != nil && err == nil && t.Epoch == o.record.Epoch {
 		if b := o.backup(node); b != nil && b.attempt == t.Attempt && b.phase != resting {
 			o.flush.Schedule()
@@ -117,14 +123,14 @@ func (o *owner) follow(record *catalog.Queue) {
 }
 
 func (b *backup) follow(inSync bool) {
-	h, name := b.owner.host, b.owner.record.Name
+	h := b.owner.host
 	was := b.inSync
 	switch b.inSync = inSync; {
 	case was && !inSync:
-		h.Log.Warn("a queue's copy is out of sync", "queue", name, "copy", h.Catalog.Name(b.node), "copies_in_sync", len(b.owner.record.InSync))
+		b.owner.log().Warn("a queue's copy is out of sync", "copy", h.Catalog.Name(b.node), "copies_in_sync", len(b.owner.record.InSync))
 		b.rest(restTime)
 	case !was && inSync:
-		h.Log.Info("a queue's copy is repaired", "queue", name, "copy", h.Catalog.Name(b.node), "copies_in_sync", len(b.owner.record.InSync),
+		b.owner.log().Info("a queue's copy is repaired", "copy", h.Catalog.Name(b.node), "copies_in_sync", len(b.owner.record.InSync),
 			"messages_copied", b.copied, "took", h.loop.Now().Sub(b.began).Round(time.Millisecond))
 		b.catchUp = catchUp{}
 	case !inSync:
@@ -200,7 +206,7 @@ func (b *backup) member() *catalog.Member { return b.owner.host.Catalog.Member(b
 // failed reports whether the owner should stop waiting for the copy.
 func (b *backup) failed() bool {
 	h := b.owner.host
-	return (b.refused || b.stalled >= h.DropAfter || b.member().Health != catalog.Running || h.Consensus.Contact(b.node).Refused) && !b.owner.awaitsRestarts()
+	return (b.refused || b.stalled >= h.DropAfter || b.member().Health != catalog.Running || h.Consensus.Contact(b.node).Refused) && !b.awaitsStart()
 }
 
 // owes reports whether the copy has something to answer.
@@ -220,7 +226,7 @@ func (b *backup) owes() bool {
 // reachable reports whether an attempt is worth making. A copy in sync gets one
 // whatever the verdict, since without a majority it cannot be dropped.
 func (b *backup) reachable() bool {
-	return b.owner.host.backupLinks[b.node] != nil && !b.refused && (b.inSync || !b.failed() && !b.member().DiskFull)
+	return b.owner.host.backupLinks[b.node] != nil && !b.refused && (b.inSync || !b.failed() && !b.member().DiskFull && !b.owner.record.Awaits(b.node))
 }
 
 // work takes the copy's next step.
@@ -229,6 +235,8 @@ func (b *backup) work() {
 	switch {
 	case !b.inSync && b.phase != resting && (b.failed() || b.member().DiskFull):
 		b.rest(restTime)
+	case b.phase == verifying:
+		b.startAfresh()
 	case b.phase == filling:
 		b.fill()
 	case b.phase == streaming:

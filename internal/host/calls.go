@@ -59,6 +59,8 @@ func (o *owner) carryOut(call pendingCall) bool {
 	case call.kind == protocol.Peek:
 		return o.peek(call)
 	case call.kind == protocol.Purge:
+		withheld := o.withheld.Clone()
+		o.restore(&withheld)
 		purged := o.queue.Purge()
 		o.removed.AddAll(&purged)
 		o.logDead()
@@ -93,10 +95,7 @@ const maxGlimpse = 64 << 10
 
 func (o *owner) peek(call pendingCall) bool {
 	id, redelivered, found := o.queue.NextReady(call.from)
-	if o.damage != nil {
-		call.attachment.answer(call.number, protocol.Gone)
-		return true
-	} else if !found {
+	if !found {
 		call.attachment.answer(call.number, protocol.OK)
 		return true
 	}

@@ -25,8 +25,10 @@ const (
 type catchUp struct {
 	began time.Time
 	// have is the ids that need no sending, and goal the queue's extent when the attempt began.
-	have               message.Set
-	goal               message.Set
+	have message.Set
+	goal message.Set
+	// wipe is the frame that has the copy start from nothing, if it must.
+	wipe               protocol.TransferKind
 	copied             int
 	filled, fillSynced uint64
 	// While chasing messages newer than goal, allowance is the bytes that may be published.
@@ -87,7 +89,11 @@ func (b *backup) leaveSlot() {
 // holding keeps what the copy has only if its state is a part of this log's past.
 func (b *backup) holding(t *protocol.Transfer) {
 	o := b.owner
-	if o.surveying {
+	if o.surveying && t.Last.Index == 0 && t.Extent.Len() > 0 {
+		b.refused = true // it is distrusted, and may have anything
+		b.rest(restTime)
+		return
+	} else if o.surveying {
 		b.phase, b.last = surveyed, t.Last
 		return
 	}
@@ -98,11 +104,44 @@ func (b *backup) holding(t *protocol.Transfer) {
 	case base.Index == 0 || base.Epoch < o.record.Lineage:
 	case log.Holds(base):
 		return
+	case base.Epoch < o.record.Surveyed:
 	case log.At(min(base.Index, log.Last.Index)).Epoch != 0:
 		kind = protocol.SetAside // it is not just too old: this log has lost what it applied
 	}
-	b.have = message.Set{}
-	b.send(protocol.Transfer{Kind: kind}, nil)
+	b.phase, b.wipe = verifying, kind
+	if t.Extent.Len() == 0 {
+		b.sendWipe()
+	}
+}
+
+type verification uint8
+
+const (
+	unverified verification = iota
+	beingVerified
+	verified
+)
+
+// startAfresh wipes the other copy only once the owner has read all of its own, since the other may have what is damaged here.
+func (b *backup) startAfresh() {
+	o := b.owner
+	switch damage := o.copy.Damage(); {
+	case o.verified == unverified:
+		o.verified = beingVerified
+		o.copy.Verify(func() {
+			o.verified = verified
+			o.flush.Schedule()
+		})
+	case o.verified == verified && damage.IDs.Len() == 0:
+		o.verified = unverified
+		b.sendWipe()
+		b.fill()
+	}
+}
+
+func (b *backup) sendWipe() {
+	b.phase, b.have = filling, message.Set{}
+	b.send(protocol.Transfer{Kind: b.wipe}, nil)
 }
 
 // missing yields the live ids that the copy lacks.

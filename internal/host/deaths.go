@@ -3,12 +3,16 @@ package host
 import (
 	"time"
 
+	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/replica"
 )
 
 // maxHopBytes is how much of its delayed messages a queue moves on in one turn.
 const maxHopBytes = 256 << 10
+
+// setAsidePause follows a failure to make the queue for messages that are set aside.
+const setAsidePause = 30 * time.Second
 
 // A death is messages that go to the outbox once it is committed. Then a new
 // owner knows that they may have been sent, and never delivers them here again.
@@ -34,12 +38,36 @@ func (o *owner) logDead() {
 func (o *owner) logDeaths(reason message.Reason, ids *message.Set) {
 	switch {
 	case ids.Len() == 0:
-	case !o.sendsLetters():
+	case !o.sendsLetters(reason):
 		o.removed.AddAll(ids)
 	default:
 		o.append(&replica.Entry{Kind: replica.Die, Reason: reason, Subjects: *ids})
-		o.deaths = append(o.deaths, death{o.copy.Last().Index, reason, *ids})
-		o.flush.Schedule()
+		o.awaitDeath(death{o.copy.Last().Index, reason, *ids})
+	}
+}
+
+func (o *owner) awaitDeath(d death) {
+	o.letters()
+	o.deaths = append(o.deaths, d)
+	o.flush.Schedule()
+}
+
+// resumeDeaths takes out of some live messages those that have died, and gives them to the outbox.
+func (o *owner) resumeDeaths(ids *message.Set) {
+	notes := o.copy.Notes()
+	if notes == nil {
+		return
+	}
+	for reason := range message.ReasonCount {
+		switch dying := ids.Common(&notes.Dying[reason]); {
+		case dying.Len() == 0:
+			continue
+		case o.sendsLetters(reason) || reason == message.OverLimit:
+			o.letters().Add(reason, &dying, true)
+		default:
+			o.removed.AddAll(&dying) // a policy has taken their exchange away
+		}
+		ids.RemoveAll(&notes.Dying[reason])
 	}
 }
 
@@ -60,6 +88,28 @@ func (o *owner) lettersUnderWay() bool {
 
 // Sent implements outbox.Source.
 func (o *owner) Sent(ids message.Range) { o.removed.Add(ids) }
+
+// OpenSetAside implements outbox.Source.
+func (o *owner) OpenSetAside() {
+	if o.openingSetAside {
+		return
+	}
+	o.openingSetAside = true
+	h, definition := o.host, o.record.SetAside()
+	h.Consensus.Insist(catalog.Command{DeclareQueue: &catalog.DeclareQueue{Definition: definition}}, func(outcome catalog.Outcome) {
+		if outcome == catalog.Done || outcome == catalog.Outdated {
+			o.openingSetAside = false
+			o.log().Warn("messages have passed a delivery limit that was not chosen for this queue, and are set aside", "into", definition.Name)
+			return
+		}
+		o.log().Error("messages have passed a delivery limit, and stay stored, since no queue can be made to set them aside; the vhost may be at its max-queues", "into", definition.Name)
+		h.loop.After(setAsidePause, func() {
+			if o.openingSetAside = false; !o.deposed {
+				o.OpenSetAside()
+			}
+		})
+	})
+}
 
 // Wake implements outbox.Source.
 func (o *owner) Wake() { o.flush.Schedule() }

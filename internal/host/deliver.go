@@ -36,6 +36,9 @@ func (o *owner) deliver() {
 	if o.record.Delays != "" {
 		o.advanceDelays()
 	} else {
+		if next := o.queue.TakeOver(); next != nil {
+			o.attachmentOf(next).reply(protocol.Reply{Kind: protocol.Ranked, Number: next.ID, Count: int64(next.Rank)})
+		}
 		o.queue.Dispatch(o.host.loop.Now(), o)
 	}
 	o.sendRun()
@@ -57,12 +60,7 @@ func counted(delivery *queue.Delivery) message.Message {
 }
 
 // Read implements queue.Output.
-func (o *owner) Read(id message.ID) (message.Message, bool) {
-	if o.damage != nil && o.damage.ids.Overlaps(message.One(id)) {
-		return nil, false
-	}
-	return o.copy.Read(id)
-}
+func (o *owner) Read(id message.ID) (message.Message, bool) { return o.copy.Read(id) }
 
 // Fits implements queue.Output.
 func (o *owner) Fits(node ident.Node, m message.Message) bool {

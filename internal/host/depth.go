@@ -12,6 +12,8 @@ type Depth struct {
 	Ready          int         `json:"ready,omitempty"`
 	Unacknowledged int         `json:"unacknowledged,omitempty"`
 	Consumers      int         `json:"consumers,omitempty"`
+	// Damaged messages wait for another copy, or for the device.
+	Damaged int `json:"damaged,omitempty"`
 	// Bytes is about what the live messages take to store.
 	Bytes int64 `json:"bytes,omitempty"`
 	// The rates are how fast Ready and Unacknowledged change, each second.
@@ -45,6 +47,7 @@ func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 	o := h.owners[record.ID]
 	if o != nil && o.queue != nil {
 		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), o.queue.Consumers()
+		depth.Damaged = o.damaged()
 		depth.ReadyRate, depth.UnacknowledgedRate = o.ready.Read(h.loop.Now()).Rate, o.held.Read(h.loop.Now()).Rate
 		if active := o.queue.Active(); active != nil {
 			depth.Active = &Subscriber{active.Node, active.ID}

@@ -46,6 +46,10 @@ func (h owners) Received(node ident.Node, frame []byte) error {
 	if err != nil {
 		return err
 	}
+	if t.Kind == protocol.Fetch {
+		h.receiveFetch(node, &t)
+		return nil
+	}
 	f := h.followers[t.Queue]
 	if t.Version != 0 && (f == nil || f.epoch <= t.Epoch) {
 		f = &follower{host: h.Host, link: h.ownerLinks[node], owner: node, queue: t.Queue, epoch: t.Epoch, attempt: t.Attempt, version: t.Version}
@@ -103,9 +107,9 @@ func (f *follower) receive(t *protocol.Transfer) error {
 	case protocol.Reset:
 		h.drop(f.queue)
 	case protocol.SetAside:
-		h.Log.Error("this copy has committed entries that the queue's owner lacks; confirmed messages may be missing from the queue, and the copy is set aside",
-			"queue", h.Catalog.Queue(f.queue).Name, "messages", stored.Live().Len(), "new_id", uint64(h.Store.SetAside(f.queue)))
-		delete(h.damage, f.queue)
+		h.logAbout(h.Catalog.Queue(f.queue)).Error("this copy has committed entries that the queue's owner lacks; confirmed messages may be missing from the queue, and the copy is set aside",
+			"messages", stored.Live().Len(), "new_id", uint64(h.Store.SetAside(f.queue)))
+		h.forgetDamage(f.queue)
 	case protocol.Fill:
 		if !stored.Fill(t.Position, t.First, t.Payload) {
 			f.startOver(stored)
@@ -154,6 +158,7 @@ func (f *follower) append(stored *store.Copy, t *protocol.Transfer) error {
 		stored.Append(&entry, final)
 	case replica.Known:
 		stored.Finalize(final)
+		stored.Matched()
 	}
 	f.matched = max(f.matched, entry.Index)
 	f.acknowledge()

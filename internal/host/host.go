@@ -6,6 +6,7 @@ package host
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"maps"
 	"slices"
@@ -31,6 +32,8 @@ type Options struct {
 	Log       *slog.Logger
 	// DropAfter is how long a copy may make no progress and stay in sync.
 	DropAfter time.Duration
+	// LostAfter is how long a node may be silent before it counts as lost.
+	LostAfter time.Duration
 	// MoveRate is the bytes a second that this node sends for moves, or 0 for any number.
 	MoveRate int64
 }
@@ -41,7 +44,9 @@ type Host struct {
 	loop         *loop.Loop
 	begunAt      time.Time
 	offered      map[ident.Queue]ident.Epoch
-	damage       map[ident.Queue]*damage
+	menders      map[ident.Queue]*mender
+	outgoing     map[uint64]outgoingFetch
+	incoming     map[ident.Queue][]*incomingFetch
 	lostMessages int
 	// boot is 0 while the node has none, and then nothing is led or deleted.
 	boot                    ident.Boot
@@ -51,6 +56,8 @@ type Host struct {
 	ownerLinks, backupLinks map[ident.Node]peer.Link
 	attempts                uint64
 	failovers               int
+	// delaying has the owners of delayed exchanges' queues.
+	delaying []*owner
 	// catchUps are the copies being filled, and queued ones wait for their turn.
 	catchUps, queued []*backup
 	throttle         throttle
@@ -72,7 +79,8 @@ func New(l *loop.Loop, options Options) *Host {
 	h := &Host{
 		Options: options, loop: l, owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{},
 		followers: map[ident.Queue]*follower{}, ownerLinks: map[ident.Node]peer.Link{}, backupLinks: map[ident.Node]peer.Link{},
-		pressed: map[ident.Queue]struct{}{}, offered: map[ident.Queue]ident.Epoch{}, damage: map[ident.Queue]*damage{},
+		pressed: map[ident.Queue]struct{}{}, offered: map[ident.Queue]ident.Epoch{},
+		menders: map[ident.Queue]*mender{}, outgoing: map[uint64]outgoingFetch{}, incoming: map[ident.Queue][]*incomingFetch{},
 	}
 	h.ticker, h.wake = l.NewTimer(h.tick), l.NewTask(h.wakeOwners)
 	h.Store.Start(h)
@@ -84,9 +92,6 @@ func New(l *loop.Loop, options Options) *Host {
 func (h *Host) Begin(boot ident.Boot) {
 	h.boot, h.begunAt = boot, h.loop.Now()
 	clear(h.offered)
-	for _, d := range h.damage {
-		d.withdrawing = false // the last boot's commands have ended
-	}
 	h.Store.Reported()
 	for _, id := range h.Store.Queues() {
 		switch {
@@ -105,7 +110,7 @@ func (h *Host) Begin(boot ident.Boot) {
 	}
 	for _, record := range h.Catalog.Queues() {
 		if !record.Secured && h.leads(record) {
-			h.countLoss(record)
+			h.countLoss(record, 0)
 		}
 		h.review(record.ID)
 	}
@@ -117,9 +122,9 @@ func (h *Host) Begin(boot ident.Boot) {
 func (h *Host) Recovered() {
 	for _, id := range h.Store.Queues() {
 		record, messages := h.Catalog.Queue(id), h.Store.Copy(id).Held().Len()
-		if record != nil && !slices.Contains(record.Copies, h.Node) && messages > 0 {
-			h.Log.Error("the recovered catalog does not know of this node's copy of a queue; its messages are set aside, and not served",
-				"queue", record.Name, "messages", messages, "new_id", uint64(h.Store.SetAside(id)))
+		if record != nil && !slices.Contains(record.Keepers(), h.Node) && messages > 0 {
+			h.logAbout(record).Error("the recovered catalog does not know of this node's copy of a queue; its messages are set aside, and not served",
+				"messages", messages, "new_id", uint64(h.Store.SetAside(id)))
 		}
 	}
 }
@@ -159,7 +164,7 @@ func (h *Host) Update(changes *catalog.Changes) {
 		}
 		h.review(cmp.Or(change.Old, change.New).ID)
 	}
-	if len(changes.Members) > 0 {
+	if h.followBindings(changes); len(changes.Members) > 0 {
 		h.reviewReplicated()
 	}
 	if len(changes.Queues) > 0 || len(changes.Members) > 0 {
@@ -168,23 +173,37 @@ func (h *Host) Update(changes *catalog.Changes) {
 }
 
 func (h *Host) logSuccession(old, record *catalog.Queue) {
-	log, text := h.Log.Warn, "a queue has failed over"
+	level, text := slog.LevelWarn, "a queue has failed over"
 	if record.Lineage == record.Epoch {
-		text = "a queue has been promoted, and may have lost messages"
-		h.countLoss(record)
+		if text = "a queue has been promoted, and may have lost messages"; len(record.Gaps) == 0 {
+			h.countLoss(record, 0)
+		}
 	} else if old.Successor == h.Node {
-		log, text = h.Log.Info, "a queue has been handed over"
+		level, text = slog.LevelInfo, "a queue has been handed over"
 	} else {
 		h.failovers++
 	}
-	log(text, "queue", record.Name, "from", h.Catalog.Name(old.Owner), "to", h.Catalog.Name(h.Node), "epoch", uint64(record.Epoch))
+	h.logAbout(record).Log(context.Background(), level, text, "from", h.Catalog.Name(old.Owner), "to", h.Catalog.Name(h.Node), "epoch", uint64(record.Epoch))
+}
+
+func (h *Host) logAbout(record *catalog.Queue) *slog.Logger {
+	return h.Log.With("vhost", record.Vhost, "queue", record.Name)
+}
+
+func (h *Host) names(nodes []ident.Node) (names []string) {
+	for _, node := range nodes {
+		names = append(names, h.Catalog.Name(node))
+	}
+	return names
 }
 
 // Failovers counts the queues that this node has taken over from a failed owner.
 func (h *Host) Failovers() int { return h.failovers }
 
 func (h *Host) reviewReplicated() {
-	for _, record := range h.Catalog.QueuesWhere(func(q *catalog.Queue) bool { return q.Replicated() && slices.Contains(q.Copies, h.Node) }) {
+	for _, record := range h.Catalog.QueuesWhere(func(q *catalog.Queue) bool {
+		return (q.Replicated() || len(q.Gaps) > 0) && slices.Contains(q.Copies, h.Node)
+	}) {
 		h.review(record.ID)
 	}
 	h.Wake()
@@ -204,19 +223,28 @@ func (h *Host) review(id ident.Queue) {
 		f.review()
 	}
 	if record == nil || !slices.Contains(record.Copies, h.Node) {
-		h.drop(id)
+		if record == nil || !record.Awaits(h.Node) {
+			h.drop(id)
+		}
 	} else if len(record.InSync) == 0 {
 		h.offer(record)
 	} else if h.leads(record) && h.needsCare(record) {
 		h.lead(record)
 	}
-	h.reviewDamage(id)
 }
 
-// drop deletes a copy, and what is known of its damage.
 func (h *Host) drop(id ident.Queue) {
 	h.Store.Drop(id)
-	delete(h.damage, id)
+	h.forgetDamage(id)
+}
+
+// forgetDamage is for a copy that has gone. Those who were fetching from it will ask again.
+func (h *Host) forgetDamage(id ident.Queue) {
+	if m := h.menders[id]; m != nil {
+		m.timer.Stop()
+		delete(h.menders, id)
+	}
+	delete(h.incoming, id)
 }
 
 // needsCare reports whether a queue has work for its owner though nobody uses it.
@@ -225,8 +253,10 @@ func (h *Host) needsCare(record *catalog.Queue) bool {
 		return false
 	}
 	s := record.Settings()
-	sheds := s.MessageTTL != catalog.None || s.MaxLength != catalog.None || s.MaxBytes != catalog.None || s.DeadLetters != nil || record.Delays != ""
-	if stored, _ := h.Stored(record.ID); sheds && stored.Messages > 0 || s.Expires != catalog.None || record.Secured != record.Spreads() {
+	sheds := s.MessageTTL != catalog.None || s.MaxLength != catalog.None || s.MaxBytes != catalog.None || s.DeadLetters != nil ||
+		s.SetsAside && h.Store.Has(record.ID) && h.Store.Copy(record.ID).Notes() != nil
+	if stored, _ := h.Stored(record.ID); sheds && stored.Messages > 0 || s.Expires != catalog.None || record.Secured != record.Spreads() ||
+		record.Delays != "" || len(record.Gaps) > 0 || record.LossAccepted {
 		return true
 	}
 	return record.Replicated() && (record.Successor != 0 || record.Moving() != nil || record.Consumed || record.Lineage == record.Epoch ||
@@ -249,6 +279,9 @@ func (h *Host) Synced(id ident.Queue) {
 
 // Readable implements store.Observer.
 func (h *Host) Readable(id ident.Queue) {
+	if len(h.incoming) > 0 {
+		h.answerFetches(id)
+	}
 	if o := h.owners[id]; o != nil {
 		o.flush.Schedule()
 	}
@@ -269,4 +302,4 @@ func (h *Host) PressureChanged(pressure store.Pressure) {
 }
 
 // keys gives maps an order, so that a simulation repeats.
-func keys[K ident.Queue | ident.Node, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
+func keys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }

@@ -88,13 +88,13 @@ func (o *owner) take(entry *replica.Entry, count int) (rejected message.Set) {
 			}
 		default:
 			rejected.Add(message.One(place))
-			if entry.Origin.Rejected = entry.Origin.Number; o.settings.Overflow == catalog.RejectPublishDLX && o.sendsLetters() {
+			if entry.Origin.Rejected = entry.Origin.Number; o.settings.Overflow == catalog.RejectPublishDLX && o.sendsLetters(message.Overflowed) {
 				entry.Overflowed.Add(message.One(s.add(o.laneOf(m), m)))
 			}
 		}
 	}
 	if s.log(entry); entry.Overflowed.Len() > 0 {
-		o.deaths = append(o.deaths, death{entry.Index, message.Overflowed, entry.Overflowed})
+		o.awaitDeath(death{entry.Index, message.Overflowed, entry.Overflowed})
 	}
 	return rejected
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"log/slog"
 	"slices"
 	"time"
 
@@ -45,17 +46,26 @@ type owner struct {
 	gatherUntil time.Time
 	handover    handover
 	abandonment
-	damage   *damage
-	securing securing
+	// withheld messages are live and cannot be read. They are in neither the queue nor the outbox.
+	withheld  message.Set
+	retrieval *retrieval
+	// madeGood counts the messages that retrievals have found.
+	madeGood int
+	// verified is how far the copy has been read whole, before another is wiped.
+	verified verification
+	// inheritance is nil but for a delayed exchange's queue.
+	inheritance *inheritance
+	securing    securing
 	// ready and held follow the queue's depth, for its rate of change.
 	ready, held meter.Counter
 
-	proposing bool // a change that names the record's version
-	surveying bool
-	disowning bool
-	dying     bool
-	deposed   bool
-	watched   bool
+	proposing       bool // a change that names the record's version
+	surveying       bool
+	disowning       bool
+	dying           bool
+	deposed         bool
+	watched         bool
+	openingSetAside bool
 	// awaitsRoom has the sessions whose line it stands in.
 	awaitsRoom []*session
 }
@@ -81,8 +91,8 @@ func (h *Host) lead(record *catalog.Queue) *owner {
 	last := stored.Last()
 	rules, ok := replica.Lead(record.Grant, h.Node, h.boot, last, record.Replicated())
 	if !ok {
-		h.Log.Error("a queue's files are newer than the catalog, so it is not served; restore both from the same backup",
-			"queue", record.Name, "catalog_epoch", uint64(record.Epoch), "stored_epoch", uint64(last.Epoch))
+		h.logAbout(record).Error("a queue's files are newer than the catalog, so it is not served; restore both from the same backup",
+			"catalog_epoch", uint64(record.Epoch), "stored_epoch", uint64(last.Epoch))
 		return nil
 	}
 	settings := record.Settings()
@@ -91,8 +101,11 @@ func (h *Host) lead(record *catalog.Queue) *owner {
 	if record.Granted != 0 {
 		o.gatherUntil = h.loop.Now().Add(grace)
 	}
+	if record.Delays != "" {
+		o.inheritance, h.delaying = &inheritance{wanted: record.Inherited, reviewAt: h.loop.Now()}, append(h.delaying, o)
+	}
 	o.follow(record)
-	if o.surveying = len(record.InSync) > 1 && record.Epoch > 1 && (stored.Recovered() || last.Index == 0); o.surveying {
+	if o.surveying = o.mayHaveGoneBack(); o.surveying {
 		return o
 	}
 	// With no history there is no mark for the marker to lower, and nothing to sync.
@@ -108,14 +121,7 @@ func (o *owner) open() bool {
 	}
 	ready := o.copy.Live().Clone()
 	notes := o.copy.Notes().Common(&ready)
-	o.directLetters()
-	for reason := range message.ReasonCount {
-		if ready.RemoveAll(&notes.Dying[reason]); o.outbox != nil {
-			o.outbox.Add(reason, &notes.Dying[reason], true)
-		} else {
-			o.removed.AddAll(&notes.Dying[reason]) // a policy has taken their exchange away
-		}
-	}
+	o.resumeDeaths(&ready)
 	o.queue, o.keys, o.usedAt = queue.New(&ready), notes.Keys, o.host.loop.Now()
 	extent := o.copy.Extent()
 	for _, ids := range extent.Ranges() {
@@ -141,7 +147,12 @@ func (o *owner) stepDown() {
 		b.rest(0)
 	}
 	delete(o.host.owners, o.record.ID)
+	if o.inheritance != nil {
+		o.host.delaying = slices.DeleteFunc(o.host.delaying, func(other *owner) bool { return other == o })
+	}
 }
+
+func (o *owner) log() *slog.Logger { return o.host.logAbout(o.record) }
 
 // safe reports whether messages of a kind must survive a crash.
 func (o *owner) safe(persistent bool) bool {
@@ -184,7 +195,9 @@ func (o *owner) work() {
 	}
 	if o.queue != nil {
 		o.serve()
-		o.secure()
+		if o.secure(); o.inheritance != nil {
+			o.inherit()
+		}
 		o.ready.Set(o.host.loop.Now(), o.queue.Ready())
 		o.held.Set(o.host.loop.Now(), o.queue.Unacknowledged())
 	}
@@ -203,8 +216,11 @@ func (o *owner) work() {
 }
 
 func (o *owner) serve() {
-	if o.admit(); o.damage != nil {
+	if o.admit(); o.withheld.Len() > 0 || len(o.host.menders) > 0 {
 		o.handleDamage()
+	}
+	if len(o.record.Gaps) > 0 || o.record.LossAccepted {
+		o.closeGaps()
 	}
 	if o.outbox != nil {
 		o.sendLetters()

@@ -2,6 +2,8 @@ package host
 
 import (
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/outbox"
 	"github.com/warrenmq/warren/internal/queue"
 )
 
@@ -11,7 +13,9 @@ func (o *owner) followPolicy() {
 	if o.settings = &settings; o.queue == nil {
 		return
 	}
-	o.directLetters()
+	if o.outbox != nil {
+		o.outbox.Redirect(o.settings)
+	}
 	o.queue.SetRules(o.rules())
 	if settings.Expires != old.Expires {
 		o.usedAt = o.host.loop.Now()
@@ -23,16 +27,21 @@ func (o *owner) rules() queue.Rules {
 	s := o.settings
 	return queue.Rules{
 		MaxLength: s.MaxLength, MaxBytes: s.MaxBytes, Rejects: o.rejects(), Lenient: s.Quorum,
-		CountsReturns: s.Quorum || s.DeliveryLimit != catalog.None, DeliveryLimit: s.DeliveryLimit, SingleActive: s.SingleActive,
+		CountsReturns: s.Quorum || s.DeliveryLimit != catalog.None, DeliveryLimit: s.DeliveryLimit,
+		SingleActive: s.SingleActive, PriorityTakesOver: s.SingleActive && s.Quorum,
 	}
 }
 
-func (o *owner) sendsLetters() bool { return o.settings.DeadLetters != nil || o.record.Delays != "" }
+// sendsLetters reports whether the messages that die for a reason go anywhere.
+func (o *owner) sendsLetters(reason message.Reason) bool {
+	return o.settings.DeadLetters != nil || o.record.Delays != "" || reason == message.OverLimit && o.settings.SetsAside
+}
 
-func (o *owner) directLetters() {
-	if o.outbox != nil {
-		o.outbox.Redirect(o.settings.DeadLetters)
-	} else if o.sendsLetters() {
-		o.outbox = o.host.Office.New(o.record, o.settings.DeadLetters, o)
+// letters returns the outbox, which is made at its first use.
+func (o *owner) letters() *outbox.Outbox {
+	if o.outbox == nil {
+		o.outbox = o.host.Office.New(o.record, o)
+		o.outbox.Redirect(o.settings)
 	}
+	return o.outbox
 }

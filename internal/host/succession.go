@@ -81,7 +81,7 @@ func (o *owner) handOver() {
 		}
 	case waited <= echoTimeout && !o.quiet():
 	case o.outbox != nil && o.outbox.Flying() && !h.Catalog.Member(h.Node).Leaving && now.Sub(state.firstTry) < letterDeadline:
-		h.Log.Info("a handover waits for dead letters that the next owner would send again", "queue", o.record.Name)
+		o.log().Info("a handover waits for dead letters that the next owner would send again")
 		o.endHandover(handover{firstTry: state.firstTry, restUntil: now.Add(handoverRest)})
 	default:
 		state.tail = o.copy.Last().Index

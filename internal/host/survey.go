@@ -5,31 +5,44 @@ import (
 
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/replica"
 )
 
-// survey holds the marker back while a copy that has only been read from disk
-// compares its log with the others in sync. A disk may lose its last write, or
-// be put back from a snapshot, without a sign. So the longest log leads.
+// mayHaveGoneBack reports whether the copy may lack what the others have committed, with nothing to show it:
+// a disk may lose its last writes, or be put back from a snapshot. A promoted copy is known to lack some.
+func (o *owner) mayHaveGoneBack() bool {
+	h, record := o.host, o.record
+	restarted := o.copy.Recovered() || o.copy.Last().Index == 0 && record.Created < h.Catalog.Member(h.Node).Registered
+	return restarted && len(record.Copies) > 1 && record.Epoch > 1 && record.Lineage != record.Epoch
+}
+
+// survey holds the marker back while such a copy compares its log with the others in sync. The longest log leads.
+// The copies that it goes on without are recorded in a gap, so that what they have is fetched when they are back.
 func (o *owner) survey() {
 	var ahead *backup
+	var uncompared []ident.Node
 	last := o.copy.Last()
 	for _, b := range o.backups {
 		switch {
 		case !b.inSync:
+			if !o.covers(b.node) && b.member().Health != catalog.Removed {
+				uncompared = append(uncompared, b.node)
+			}
 		case b.phase != surveyed:
 			return
-		case b.last.Compare(last) > 0 && !b.member().Leaving:
+		case b.last.Compare(last) > 0:
 			ahead, last = b, b.last
 		}
 	}
 	switch raft := o.host.Consensus; {
-	case o.proposing:
+	case o.proposing || ahead != nil && ahead.member().Leaving:
 	case ahead != nil:
 		o.proposing = true
 		raft.Insist(catalog.Command{Appoint: &catalog.Change{Queue: o.record.ID, Version: o.record.Version, Nodes: []ident.Node{ahead.node}}}, nil)
 		raft.Insist(catalog.Command{HandOver: o.claim()}, nil)
+	case len(uncompared) > 0 && !o.record.LossAccepted && o.addGap(o.beyondLog(uncompared)):
 	default:
 		for _, b := range o.backups {
 			b.rest(0)
@@ -39,9 +52,33 @@ func (o *owner) survey() {
 	}
 }
 
-// awaitsRestarts has a node that has just started give the queue's other copies time to start too.
-func (o *owner) awaitsRestarts() bool {
-	return o.surveying && o.host.loop.Now().Sub(o.host.begunAt) < 3*o.host.DropAfter
+// beyondLog is the gap of all that some nodes have and this log does not.
+func (o *owner) beyondLog(nodes []ident.Node) catalog.Gap {
+	var pending message.Set
+	for entry := range o.copy.Pending() {
+		for ids := range entry.Ranges() {
+			pending.Add(ids)
+		}
+	}
+	extent := o.copy.Extent()
+	return catalog.Gap{IDs: catalog.AllBut(&extent), After: o.copy.Last(), Pending: pending.Ranges(), Nodes: nodes}
+}
+
+// covers reports whether a gap already asks a node for all that it has beyond this log.
+func (o *owner) covers(node ident.Node) bool {
+	return slices.ContainsFunc(o.record.Gaps, func(gap catalog.Gap) bool {
+		return !gap.Damaged && slices.Contains(gap.Nodes, node) && gap.After.Compare(o.copy.Last()) <= 0
+	})
+}
+
+// maxStartPatience is in units of DropAfter. It keeps a long LostAfter from holding a queue up for a node that refuses connections.
+const maxStartPatience = 15
+
+// awaitsStart has a node that has just started give another as long to start as it would give one that is silent.
+func (b *backup) awaitsStart() bool {
+	o, h := b.owner, b.owner.host
+	patience := min(h.LostAfter, maxStartPatience*h.DropAfter)
+	return o.surveying && !b.refused && b.member().Health != catalog.Removed && h.loop.Now().Sub(h.begunAt) < patience
 }
 
 func (b *backup) askLast() {
@@ -56,7 +93,15 @@ func (h *Host) offer(record *catalog.Queue) {
 	}
 	h.offered[record.ID] = record.Epoch
 	stored, _ := h.Stored(record.ID)
-	h.Log.Error("a queue has no trusted copy left; it is down until its copies are compared, or one is promoted", "queue", record.Name, "messages_here", stored.Messages)
+	h.logAbout(record).Error("a queue has no trusted copy left; it is down until its copies are compared, or one is promoted", "messages_here", stored.Messages)
 	offer := &catalog.Offer{Queue: record.ID, Epoch: record.Epoch, Node: h.Node, Reach: stored.Reach, Messages: stored.Messages, Whole: !stored.Partial && stored.Last.Index > 0}
-	h.Consensus.Insist(catalog.Command{Offer: offer}, func(catalog.Outcome) { delete(h.offered, record.ID) })
+	command := catalog.Command{Offer: offer}
+	if h.Catalog.Spoken() >= fetchProtocol {
+		var accounted message.Set
+		if h.Store.Has(record.ID) {
+			accounted = h.Store.Copy(record.ID).Accounted()
+		}
+		command.Since, offer.Unaccounted = fetchProtocol, catalog.AllBut(&accounted)
+	}
+	h.Consensus.Insist(command, func(catalog.Outcome) { delete(h.offered, record.ID) })
 }

@@ -19,7 +19,8 @@ func (o *owner) watch() {
 }
 
 func (o *owner) awaitsTime() bool {
-	return !o.gatherUntil.IsZero() || o.surveying || o.damage != nil || o.record.Successor != 0 || len(o.calls) > 0 || slices.ContainsFunc(o.backups, (*backup).awaitsTime) ||
+	return !o.gatherUntil.IsZero() || o.surveying || o.retrieval != nil && len(o.record.Gaps) > 0 || o.inheritance.awaitsTime() ||
+		o.record.Successor != 0 || len(o.calls) > 0 || slices.ContainsFunc(o.backups, (*backup).awaitsTime) ||
 		slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.attached && a.pausedFor == protocol.DiskBehind })
 }
 
@@ -47,7 +48,7 @@ func (h *Host) Wake() { h.wake.Schedule() }
 
 func (h *Host) wakeOwners() {
 	for _, id := range keys(h.owners) {
-		if o := h.owners[id]; o.record.Replicated() {
+		if o := h.owners[id]; o.record.Replicated() || len(o.record.Gaps) > 0 {
 			o.flush.Schedule()
 		}
 	}

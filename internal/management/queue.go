@@ -20,6 +20,8 @@ type Queue struct {
 	MinCopies         int    `json:"min_copies,omitempty"`
 	Copies            []Copy `json:"copies,omitempty"`
 	Moves             []Move `json:"moves,omitempty"`
+	// Damaged counts the messages that cannot be read, and wait for another copy or for the device. They are in no other count.
+	Damaged int `json:"messages_damaged,omitempty"`
 	// StoredBytes is about what one copy of the messages takes.
 	StoredBytes int64 `json:"stored_bytes"`
 

@@ -25,7 +25,10 @@ func (id ID) Lane() Lane { return Lane(id >> positionBits) }
 func (l Lane) Start() ID { return ID(l) << positionBits }
 
 // Range is the ids from First up to, and without, End.
-type Range struct{ First, End ID }
+type Range struct {
+	First ID `json:"first"`
+	End   ID `json:"end"`
+}
 
 // One is the range of a single id.
 func One(id ID) Range { return Range{id, id + 1} }
@@ -47,6 +50,14 @@ func (r Range) Len() int { return int(r.End - r.First) }
 type Set struct {
 	ranges paged.List[Range] // ascending, neither empty nor touching
 	count  int
+}
+
+// SetOf makes a set of some ranges.
+func SetOf(ranges ...Range) (s Set) {
+	for _, r := range ranges {
+		s.Add(r)
+	}
+	return s
 }
 
 // Len is the number of ids in the set.

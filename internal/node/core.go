@@ -77,7 +77,7 @@ func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
 	c.Courier = courier.New(l, courier.Options{Catalog: c.Catalog, OwnerTimeout: options.Timing.OwnerTimeout})
 	c.Host = host.New(l, host.Options{
 		Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log,
-		DropAfter: options.Timing.SuspectAfter, MoveRate: options.MoveRate,
+		DropAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter, MoveRate: options.MoveRate,
 		Office: &outbox.Office{Loop: l, Catalog: c.Catalog, Consensus: c.Consensus, Router: c.Router, Courier: c.Courier},
 	})
 	c.controller = controller.New(l, c.Catalog, c.Consensus, controller.Options{

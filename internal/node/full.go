@@ -42,7 +42,7 @@ func (d *dataDirectory) withReserve(write func() error) error {
 	}
 	file, err := d.Create(reserveFile)
 	if err == nil {
-		err = errors.Join(file.Resize(min(d.catalogRoom(), free)), file.Close())
+		err = errors.Join(disk.Reserve(file, min(d.catalogRoom(), free)), file.Close())
 	}
 	if disk.Full(err) {
 		return nil

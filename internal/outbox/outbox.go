@@ -48,6 +48,8 @@ type Source interface {
 	Sent(message.Range)
 	// Wake asks for a call of Work.
 	Wake()
+	// OpenSetAside asks for the queue that keeps the messages which this one sets aside.
+	OpenSetAside()
 }
 
 // Outbox belongs to one epoch of one queue.
@@ -55,9 +57,11 @@ type Outbox struct {
 	office *Office
 	source Source
 	record *catalog.Queue
-	to     *catalog.DeadLetters
-	timer  *loop.Timer
-	closed bool
+	// to is nil without a dead-letter exchange. With setsAside, a letter that is past the delivery limit is kept though it has no route.
+	to        *catalog.DeadLetters
+	setsAside bool
+	timer     *loop.Timer
+	closed    bool
 
 	reasons [message.ReasonCount]message.Set
 	// unrouted messages have no targets yet. Stranded ones had no route as of strandedAt.
@@ -72,17 +76,18 @@ type Outbox struct {
 	bytes int
 }
 
-// New makes an outbox. A queue of delayed messages has no DeadLetters.
-func (office *Office) New(record *catalog.Queue, to *catalog.DeadLetters, source Source) *Outbox {
-	return &Outbox{office: office, source: source, record: record, to: to, timer: office.Loop.NewTimer(source.Wake), byQueue: map[ident.Queue]*target{}}
+// New makes an outbox.
+func (office *Office) New(record *catalog.Queue, source Source) *Outbox {
+	return &Outbox{office: office, source: source, record: record, timer: office.Loop.NewTimer(source.Wake), byQueue: map[ident.Queue]*target{}}
 }
 
-// Redirect follows a policy. With nil, the letters that wait get one more try at their old exchange.
-func (o *Outbox) Redirect(to *catalog.DeadLetters) {
+// Redirect follows the queue's settings. Without an exchange, the letters that wait get one more try at their old one.
+func (o *Outbox) Redirect(settings *catalog.Settings) {
+	to := settings.DeadLetters
 	if to == nil && o.to != nil {
 		to = &catalog.DeadLetters{Exchange: o.to.Exchange, Key: o.to.Key}
 	}
-	o.to = to
+	o.to, o.setsAside = to, settings.SetsAside
 }
 
 // Add takes messages whose death is committed. Inherited ones come from an earlier epoch.
@@ -93,7 +98,7 @@ func (o *Outbox) Add(reason message.Reason, ids *message.Set, inherited bool) {
 	}
 }
 
-// Discard gives up messages that cannot be read, and adds them to removed.
+// Discard lets go of messages that cannot be read, and adds them to removed.
 func (o *Outbox) Discard(ids message.Range, removed *message.Set) {
 	for i := range o.reasons {
 		for part := range o.reasons[i].Within(ids) {
@@ -172,32 +177,50 @@ func (o *Outbox) reason(id message.ID) int {
 	return slices.IndexFunc(o.reasons[:], func(ids message.Set) bool { return ids.Overlaps(message.One(id)) })
 }
 
-func (o *Outbox) write(id message.ID, m message.Message) letter {
+func (o *Outbox) write(id message.ID, m message.Message, to *catalog.DeadLetters) letter {
 	var l letter
-	if now := o.office.Loop.Now(); o.to == nil {
+	if now := o.office.Loop.Now(); to == nil {
 		l = release(m, now)
 	} else {
-		l = bury(m, o.record.Name, message.Reason(o.reason(id)), o.to, now)
+		l = bury(m, o.record.Name, message.Reason(o.reason(id)), to, now)
 	}
 	l.envelope.Redelivered = l.envelope.Redelivered || o.doubtful.Overlaps(message.One(id))
 	return l
 }
 
+func (o *Outbox) match(l *letter, to *catalog.DeadLetters) ([]ident.Queue, error) {
+	vhost, name := o.office.Catalog.Vhost(o.record.Vhost), o.record.Delays
+	if to != nil {
+		name = to.Exchange
+	}
+	exchange := vhost.Exchange(name)
+	if exchange == nil && name != "" {
+		return nil, nil
+	}
+	return o.office.Router.Route(vhost, exchange, &route.Message{
+		Key: l.envelope.RoutingKey, SoleKey: l.envelope.SoleKey, Headers: l.headers, Properties: l.envelope.Properties,
+	})
+}
+
 // route returns the number of queues that the message goes to.
 func (o *Outbox) route(id message.ID, m message.Message) int {
-	office, l := o.office, o.write(id, m)
-	vhost, name := office.Catalog.Vhost(o.record.Vhost), o.record.Delays
-	if o.to != nil {
-		name = o.to.Exchange
-	}
+	office, to := o.office, o.to
+	var l letter
 	var queues []ident.Queue
 	var tooCostly error
-	if exchange := vhost.Exchange(name); exchange != nil || name == "" {
-		queues, tooCostly = office.Router.Route(vhost, exchange, &route.Message{
-			Key: l.envelope.RoutingKey, SoleKey: l.envelope.SoleKey, Headers: l.headers, Properties: l.envelope.Properties,
-		})
+	homeless := to == nil && o.record.Delays == ""
+	if !homeless {
+		l = o.write(id, m, to)
+		queues, tooCostly = o.match(&l, to)
 	}
-	if len(queues) == 0 && (tooCostly != nil || !office.Consensus.InTouch() || o.to != nil && o.to.AtLeastOnce) {
+	if homeless || len(queues) == 0 && o.setsAside && !to.AtLeastOnce && office.Consensus.InTouch() && o.reason(id) == int(message.OverLimit) {
+		to = &catalog.DeadLetters{Key: []byte(o.record.SetAsideName()), AtLeastOnce: true}
+		l = o.write(id, m, to)
+		if queues, tooCostly = o.match(&l, to); len(queues) == 0 {
+			o.source.OpenSetAside()
+		}
+	}
+	if len(queues) == 0 && (tooCostly != nil || !office.Consensus.InTouch() || to != nil && to.AtLeastOnce) {
 		if o.stranded.Len() == 0 {
 			o.strandedAt = office.Catalog.Index()
 		}
@@ -210,7 +233,11 @@ func (o *Outbox) route(id message.ID, m message.Message) int {
 		if l.circles(office.Catalog.Queue(queue).Name) {
 			continue
 		}
-		if t := o.target(queue); t.owed.Len() == 0 && t.open() {
+		t := o.target(queue)
+		if to != o.to {
+			t.instead = to
+		}
+		if t.owed.Len() == 0 && t.open() {
 			t.send(id, &l)
 		} else {
 			t.owed.Add(message.One(id))

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -22,8 +23,10 @@ const (
 
 // A target is a queue that has yet to commit some messages.
 type target struct {
-	outbox       *Outbox
-	queue        ident.Queue
+	outbox *Outbox
+	queue  ident.Queue
+	// instead is set for the queue of the messages that are set aside, and addresses them.
+	instead      *catalog.DeadLetters
 	owed, flying message.Set
 	bytes        int
 	// After a failure, letters go one at a time and then more, so that they keep their order.
@@ -53,7 +56,7 @@ func (t *target) resend() {
 		if !ok {
 			return
 		}
-		l := o.write(id, m)
+		l := o.write(id, m, cmp.Or(t.instead, o.to))
 		t.owed.Remove(message.One(id))
 		t.send(id, &l)
 	}

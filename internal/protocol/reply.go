@@ -58,7 +58,7 @@ const (
 	// DiskBehind and DiskLow pause publishes for as long as they last.
 	DiskBehind Outcome = 5
 	DiskLow    Outcome = 6
-	// Gone is given by the courier when the queue was deleted, went down or began a new lineage. A damaged owner answers a peek so.
+	// Gone is given by the courier when the queue was deleted, went down or began a new lineage.
 	Gone Outcome = 7
 	// TimedOut is given by the courier when the owner did not answer.
 	TimedOut Outcome = 8

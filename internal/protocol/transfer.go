@@ -37,6 +37,15 @@ const (
 	Again TransferKind = 9
 )
 
+// Between any two copies, from protocol 2 on. Attempt numbers the question.
+const (
+	// Fetch asks for messages with ids in Extent. Position, unless zero, is the asking copy's base.
+	Fetch TransferKind = 11
+	// Fetched has one run of them, from First on, or none. Position is an entry that has them behind it,
+	// and is the question's if the log has that. Behind says that more may become readable.
+	Fetched TransferKind = 12
+)
+
 // Transfer is a frame between two hosts. An attempt is an unbroken run of them for one queue.
 type Transfer struct {
 	Kind    TransferKind

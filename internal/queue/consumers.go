@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/message"
 )
 
 // Consumer is a subscription. Its owner changes the credit as it likes, and then calls Wake.
@@ -106,6 +107,7 @@ func (q *Queue) Subscribe(consumer *Consumer) bool {
 	q.consumers, q.exclusive, consumer.level = q.consumers+1, consumer.Exclusive, q.levels[at]
 	if consumer.level.members++; q.rules.SingleActive {
 		consumer.level.enterByRank(consumer)
+		q.succession.subscribed(consumer)
 	} else {
 		consumer.Wake()
 	}
@@ -122,6 +124,7 @@ func (q *Queue) Unsubscribe(consumer *Consumer) {
 	if l == nil {
 		return
 	}
+	q.succession.unsubscribed(consumer, consumer == q.Active())
 	l.leave(consumer)
 	q.consumers, consumer.level = q.consumers-1, nil
 	if l.members--; l.members == 0 {
@@ -146,6 +149,9 @@ func (q *Queue) eligible(yield func(*Consumer) bool) {
 
 // nextConsumer returns the consumer whose turn it is among those with credit.
 func (q *Queue) nextConsumer(out Output, crowded []ident.Node) *Consumer {
+	if q.challenger() != nil {
+		return nil
+	}
 	for _, l := range q.levels {
 		for firstCrowded := (*Consumer)(nil); l.turn != nil && l.turn != firstCrowded; {
 			consumer := l.turn
@@ -170,8 +176,10 @@ func (q *Queue) nextConsumer(out Output, crowded []ident.Node) *Consumer {
 	return nil
 }
 
-func (q *Queue) passTurn(consumer *Consumer) {
+func (q *Queue) passTurn(consumer *Consumer, id message.ID) {
 	if !q.rules.SingleActive {
 		consumer.level.turn = consumer.next
+	} else if q.rules.PriorityTakesOver {
+		q.succession.dealt.Add(message.One(id))
 	}
 }

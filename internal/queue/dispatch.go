@@ -55,7 +55,7 @@ func (q *Queue) Dispatch(now time.Time, out Output) {
 		default:
 			consumer.Count--
 			consumer.Bytes -= int64(len(m))
-			q.passTurn(consumer)
+			q.passTurn(consumer, id)
 			q.take(&q.delivery, consumer.Node, id, m)
 			out.Deliver(consumer, &q.delivery)
 			q.delivery.Message = nil

@@ -20,7 +20,8 @@ type Rules struct {
 	// CountsReturns must be set for a DeliveryLimit, which is how often a message may come back.
 	CountsReturns bool
 	DeliveryLimit int64
-	SingleActive  bool
+	// With PriorityTakesOver, a consumer of a higher priority replaces the SingleActive one.
+	SingleActive, PriorityTakesOver bool
 }
 
 // SetRules applies to all that happens from now on.

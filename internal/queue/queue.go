@@ -26,6 +26,8 @@ type Queue struct {
 	consumers int
 	exclusive bool
 
+	succession succession
+
 	rules   Rules
 	returns message.Tally
 	// With a byte limit, bytes is the bodies of the ready messages that are not in unmeasured.
@@ -110,6 +112,16 @@ func (q *Queue) Purge() message.Set {
 	q.returns.Forget(&purged)
 	q.remeasure()
 	return purged
+}
+
+// Withhold moves those of ids that are ready into withheld.
+func (q *Queue) Withhold(ids, withheld *message.Set) { q.takeUnread(withheld, ids) }
+
+// Restore puts withheld messages back in their old places.
+func (q *Queue) Restore(ids *message.Set) {
+	for _, part := range ids.Ranges() {
+		q.makeReady(part)
+	}
 }
 
 // Discard moves the messages of a range into removed, whether ready or held.
@@ -214,7 +226,9 @@ func (q *Queue) Claim(node ident.Node, ids *message.Set) {
 	for _, l := range q.lanes {
 		delivered.Remove(message.Range{First: l.cursor, End: l.end})
 	}
-	q.takeUnread(q.heldBy(node), &delivered)
+	if q.takeUnread(q.heldBy(node), &delivered); q.rules.PriorityTakesOver {
+		q.succession.dealt.AddAll(&delivered) // nothing says which consumer has them
+	}
 }
 
 func move(from, to, ids *message.Set) {

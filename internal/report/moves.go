@@ -168,7 +168,7 @@ func (r *Reporter) Rebalance(ctx context.Context, dryRun bool) ([]management.Mov
 	var plans [][]management.Move
 	var commands []catalog.Command
 	for i, record := range records {
-		if moves := movesTo(record, queues[i]); len(moves) > 0 && !queues[i].Fixed {
+		if moves := record.MovesTo(queues[i]); len(moves) > 0 && !queues[i].Fixed {
 			commands = append(commands, catalog.Command{SetMoves: &catalog.SetMoves{Queue: record.ID, Version: record.Version, Moves: moves}})
 			plans = append(plans, v.describeMoves(record, moves, depths[record.ID]))
 		}
@@ -217,23 +217,4 @@ func (v *view) weigh(record *catalog.Queue, depth *host.Depth) *placement.Queue 
 		}
 	}
 	return queue
-}
-
-// movesTo pairs each copy that goes with one that comes. The owner changes at most once.
-func movesTo(record *catalog.Queue, goal *placement.Queue) (moves []catalog.Move) {
-	only := func(nodes, others []ident.Node, last ident.Node) []ident.Node {
-		nodes = slices.DeleteFunc(slices.Clone(nodes), func(node ident.Node) bool { return slices.Contains(others, node) })
-		if i := slices.Index(nodes, last); i >= 0 {
-			nodes = append(slices.Delete(nodes, i, i+1), last)
-		}
-		return nodes
-	}
-	going, coming := only(record.Copies, goal.Copies, record.Owner), only(goal.Copies, record.Copies, goal.Owner)
-	for i := range min(len(going), len(coming)) {
-		moves = append(moves, catalog.Move{From: going[i], To: coming[i], Lead: coming[i] == goal.Owner})
-	}
-	if goal.Owner != record.Owner && !slices.Contains(coming, goal.Owner) {
-		moves = slices.Insert(moves, 0, catalog.Move{To: goal.Owner, Lead: true})
-	}
-	return moves
 }

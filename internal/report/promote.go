@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/warrenmq/warren/internal/catalog"
@@ -13,12 +14,16 @@ import (
 )
 
 // Promote finds the best copy of a queue that is down and, if the loss is accepted, makes it the owner.
+// A queue that is running gives up the messages that it waits for instead.
 func (r *Reporter) Promote(ctx context.Context, vhost, name string, acceptLoss bool) (management.Promotion, error) {
 	v, err := r.lookOnce(ctx, about(vhost, name))
 	if err != nil {
 		return management.Promotion{}, err
 	}
 	record := v.queues[0]
+	if depth := v.depths()[record.ID]; depth != nil && (depth.Damaged > 0 || len(record.Gaps) > 0) {
+		return r.giveUpDamaged(ctx, v.view, record, depth, acceptLoss)
+	}
 	if !record.Secured {
 		return management.Promotion{}, Refusal(fmt.Sprintf("queue '%s' has only the copy on node '%s'; bring that node back, or delete the queue", name, v.names[record.Owner]))
 	}
@@ -46,6 +51,28 @@ func (r *Reporter) Promote(ctx context.Context, vhost, name string, acceptLoss b
 		return promotion, nil
 	}
 	outcomes, err := r.Propose(ctx, catalog.Command{Promote: &catalog.Change{Queue: record.ID, Version: record.Version, Nodes: []ident.Node{node}}})
+	if err == nil && outcomes[0] != catalog.Done {
+		err = Refusal("the queue changed meanwhile; look at it again")
+	}
+	promotion.Promoted = err == nil
+	return promotion, err
+}
+
+func (r *Reporter) giveUpDamaged(ctx context.Context, v *view, record *catalog.Queue, depth *host.Depth, acceptLoss bool) (management.Promotion, error) {
+	promotion := management.Promotion{Node: v.names[record.Owner], Messages: depth.Ready + depth.Unacknowledged, Abandoned: []string{}}
+	for _, node := range record.Keepers() {
+		if !slices.Contains(record.InSync, node) && (record.Awaits(node) || v.shares[node] == nil) {
+			promotion.Abandoned = append(promotion.Abandoned, v.names[node])
+		}
+	}
+	promotion.Loss = fmt.Sprintf("The queue gives up %d messages that are damaged on %s.", depth.Damaged, promotion.Node)
+	if len(promotion.Abandoned) > 0 {
+		promotion.Loss += fmt.Sprintf(" What only %s may have is lost: it is not fetched if that copy returns.", strings.Join(promotion.Abandoned, " or "))
+	}
+	if !acceptLoss {
+		return promotion, nil
+	}
+	outcomes, err := r.Propose(ctx, catalog.Command{Since: 2, AcceptLoss: record.ID})
 	if err == nil && outcomes[0] != catalog.Done {
 		err = Refusal("the queue changed meanwhile; look at it again")
 	}

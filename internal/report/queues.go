@@ -187,6 +187,7 @@ func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) mana
 	}
 	if depth != nil {
 		queue.State, queue.Consumers, queue.StoredBytes = management.QueueRunning, depth.Consumers, depth.Bytes
+		queue.Damaged = depth.Damaged
 		queue.Add(depth.Ready, depth.Unacknowledged)
 		queue.AddRates(depth.ReadyRate, depth.UnacknowledgedRate)
 	} else {

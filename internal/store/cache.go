@@ -53,19 +53,19 @@ func (k *cache) add(w *window, limit int) {
 }
 
 // load fetches the window that begins with a message.
-func (c *Copy) load(l *lane, id message.ID) {
+func (c *Copy) load(l *lane, g *segment, id message.ID) {
 	if l.loading {
 		return
 	}
 	l.loading = true
-	s, g := c.store, l.segments[l.findSegment(id)]
+	s := c.store
 	read := segmentRead{number: g.number, length: g.length, size: int64(blocksPerWindow * s.options.Block / len(c.lanes)), id: id}
 	if id >= g.resume.id {
 		read.offset = g.resume.offset
 	}
 	w := &window{lane: l}
 	var end int64
-	var intact blockPlace
+	var found *inspection
 	var err error
 	finish := func() {
 		if l.loading = false; !c.dropped {
@@ -79,26 +79,28 @@ func (c *Copy) load(l *lane, id message.ID) {
 			err = damage(directory.Path(fileName(segmentPrefix, read.number)), "no intact block holds message %d", id)
 		}
 		if errors.Is(err, ErrDamaged) {
-			var failure error
-			if intact, failure = read.skipDamage(directory, ids); failure != nil {
-				err = failure
-			}
+			found = new(inspection)
+			*found, err = inspectSegment(directory, read.number, read.length, ids)
 		}
 	}, func() {
-		if g.gone || err != nil {
+		if g.gone || err != nil || found != nil {
 			buffer.Put(w.data)
 		}
 		switch {
 		case g.gone:
-		case errors.Is(err, ErrDamaged):
-			c.noteDamaged(g, message.Range{First: id, End: intact.id})
-			if g.resume, g.sealed = intact, true; intact.id > id {
-				s.observer.Damaged(c.queue, message.Range{First: id, End: intact.id}, err)
-			}
 		case err != nil:
 			s.noteUnreadable(c, err)
 			s.loop.After(retryDelay, finish)
 			return
+		case found != nil:
+			c.noteInspected(g, ids, found)
+			place, intact := found.placeOf(id)
+			if intact && place.offset == read.offset {
+				s.loop.After(retryDelay, finish) // the device has failed only once
+				return
+			} else if intact {
+				g.resume = place
+			}
 		default:
 			w.ids = message.Range{First: w.blocks[0].ids.First, End: w.blocks[len(w.blocks)-1].ids.End}
 			g.resume = blockPlace{w.ids.End, end}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 
@@ -37,13 +38,10 @@ func Check(directory disk.Directory, salt uint64) (checked Checked, err error) {
 		checked.Queues, checked.Messages = checked.Queues+1, checked.Messages+c.live.Len()
 		for _, l := range c.lanes {
 			for _, g := range l.segments {
-				lost, err := verifySegment(directory, g.number, g.length, g.ids)
-				finding := Finding{Queue: c.queue, Err: err}
-				for _, ids := range lost {
-					finding.Messages += c.live.CountWithin(ids)
-				}
-				if err != nil {
-					checked.Findings = append(checked.Findings, finding)
+				found, err := inspectSegment(directory, g.number, g.length, g.ids)
+				lost := found.lacks(&c.live, g.ids)
+				if err = cmp.Or(err, found.faultOf(directory, g, &lost)); err != nil {
+					checked.Findings = append(checked.Findings, Finding{c.queue, lost.Len(), err})
 				}
 			}
 		}

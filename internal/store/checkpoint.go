@@ -1,7 +1,9 @@
 package store
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/warrenmq/warren/internal/disk"
@@ -15,41 +17,42 @@ import (
 // checkpoint also takes in the messages that were never journaled.
 func (s *Store) checkpoint(copies []*Copy, retiring uint64, whole bool, done func()) {
 	var unsynced []*segment
-	var numbers []uint64
+	var files []segment // for the worker
 	for _, c := range copies {
 		for _, l := range c.lanes {
 			for _, g := range l.segments {
 				if !g.synced && (whole || c.journaled.Overlaps(g.ids)) {
-					unsynced, numbers = append(unsynced, g), append(numbers, g.number)
+					file := segment{number: g.number, length: g.length, checked: g.checked}
+					if g.damage != nil {
+						file.length = 0 // there is nothing more to find
+					}
+					unsynced, files = append(unsynced, g), append(files, file)
 				}
 			}
 		}
 	}
-	var syncErr error
+	var failure error
 	s.runJob(func() error {
-		for _, number := range numbers {
-			err := withFile(s.options.Directory.Open, fileName(segmentPrefix, number), func(file disk.File) error {
-				syncErr = file.Sync()
-				return syncErr
-			})
-			if err != nil {
-				return err
+		for i := range files {
+			if failure = syncSegment(s.options.Directory, &files[i]); failure != nil {
+				return failure
 			}
 			s.writer.stepped.Store(true)
 		}
-		if len(numbers) > 0 {
-			syncErr = s.options.Directory.Sync()
+		if len(files) > 0 {
+			failure = disk.Synced(s.options.Directory)
 		}
-		return syncErr
+		return failure
 	}, func(failed bool) {
-		if syncErr != nil {
-			s.options.Fatal(fmt.Errorf("syncing a segment: %w", syncErr))
+		// The journal still has these messages, and the next start takes them from there.
+		if failure != nil && !disk.Passing(failure) && !errors.Is(failure, fs.ErrPermission) {
+			s.options.Fatal(fmt.Errorf("syncing a segment: %w", failure))
 		}
 		if failed {
 			return
 		}
 		for _, g := range unsynced {
-			g.synced = true
+			g.synced, g.checked = true, blockPlace{g.ids.End, g.length}
 		}
 		for _, c := range copies {
 			if !c.dropped {

@@ -23,8 +23,8 @@ func (s *Store) findSparse() (again bool) {
 		c.unswept = false
 		for _, l := range c.lanes {
 			for _, g := range l.segments {
-				if g.damaged {
-					if !slices.ContainsFunc(g.lost.Ranges(), c.live.Overlaps) {
+				if g.damage != nil {
+					if !slices.ContainsFunc(g.damage.lost.Ranges(), c.live.Overlaps) {
 						s.sweeper.sparse = append(s.sweeper.sparse, segmentPlace{c, l, g})
 					}
 					continue
@@ -44,33 +44,36 @@ func (s *Store) findSparse() (again bool) {
 	return again
 }
 
-// compactNext replaces a sparse segment with one that has only its live messages.
-func (s *Store) compactNext() {
-	next := s.sweeper.sparse[0]
-	s.sweeper.sparse = s.sweeper.sparse[1:]
-	c, l, old := next.copy, next.lane, next.segment
+// compact replaces a segment with one that has only its live messages, its patches among them. Done follows whatever the result.
+func (s *Store) compact(place segmentPlace, done func()) {
+	c, l, old := place.copy, place.lane, place.segment
 	if old.gone {
+		done()
 		s.maintenance.Schedule()
 		return
 	}
-	var live message.Set
-	for ids := range c.live.Within(old.ids) {
-		live.Add(ids)
-	}
 	g := s.newSegment()
-	g.ids, g.stored, g.sealed, old.busy = old.ids, live.Len(), true, true
-	from, queue := segment{number: old.number, length: old.length, ids: old.ids}, c.queue
-	s.runJob(func() (err error) {
-		g.length, err = rewrite(s.options.Directory, &from, queue, g.number, &live)
-		return err
-	}, func(failed bool) {
-		if old.busy = false; failed || !c.live.Overlaps(old.ids) {
+	g.ids, g.sealed, g.mended, old.busy = old.ids, true, old.damage != nil, true
+	job := rewrite{from: segment{number: old.number, length: old.length, ids: old.ids}, to: g.number, queue: c.queue, patches: slices.Clone(old.patches())}
+	for ids := range c.live.Within(old.ids) {
+		job.live.Add(ids)
+	}
+	if old.damage != nil {
+		job.lost = old.damage.lost.Clone()
+	}
+	s.runJob(func() error { return job.run(s.options.Directory) }, func(failed bool) {
+		defer done()
+		if old.busy = false; failed || job.length == 0 || !c.live.Overlaps(old.ids) {
 			s.remove(g.number)
-			c.reap(l, old.ids)
+			if c.reap(l, old.ids); !failed && !old.gone {
+				c.noteInspected(old, old.ids, &job.found)
+			}
 			return
 		}
-		l.segments[l.findSegment(old.ids.First)], old.gone = g, true
-		if !old.listed {
+		g.length, g.stored = job.length, job.written.Len()
+		l.segments[l.findSegment(old.ids.First)] = g
+		c.inheritDamage(segmentPlace{c, l, g}, old, &job.written)
+		if old.gone = true; !old.listed {
 			s.remove(old.number)
 			return
 		}
@@ -79,29 +82,48 @@ func (s *Store) compactNext() {
 	})
 }
 
-// rewrite passes over damage, and fails if that has taken a live message.
-func rewrite(directory disk.Directory, from *segment, queue ident.Queue, number uint64, live *message.Set) (int64, error) {
-	data, err := readSegment(directory, from.number, from.length)
-	if err != nil {
-		return 0, err
+// A rewrite is a job that copies a segment's live messages to a new file.
+type rewrite struct {
+	from    segment
+	to      uint64
+	queue   ident.Queue
+	patches []block
+	// lost is the part of live that is known to be unreadable.
+	live, lost message.Set
+
+	found   inspection
+	written message.Set
+	// length stays 0 if the job has met new damage, and has written nothing.
+	length int64
+}
+
+func (r *rewrite) run(directory disk.Directory) (err error) {
+	if r.found, err = inspectSegment(directory, r.from.number, r.from.length, r.from.ids); err != nil {
+		return err
 	}
-	out, count := appendSegmentHeader(nil, queue), 0
+	var runs []block
+	take := func(b block) {
+		for ids, messages := range b.runs(&r.live) {
+			runs = append(runs, block{ids: ids, data: messages})
+			r.written.Add(ids)
+		}
+		r.live.Remove(b.ids)
+	}
+	for _, at := range r.found.blocks {
+		take(r.found.block(at))
+	}
+	for _, patch := range r.patches {
+		take(patch)
+	}
+	if r.live.RemoveAll(&r.lost); r.live.Len() > 0 {
+		return nil
+	}
+	slices.SortFunc(runs, compareBlocks)
+	out := appendSegmentHeader(nil, r.queue)
 	defer func() { buffer.Put(out) }()
-	for offset, left := int64(segmentHeaderSize), from.ids; ; {
-		place, size := findBlockIn(data, from.number, offset, left)
-		if size == 0 {
-			break
-		}
-		offset = place.offset + size
-		b := block{data: data[place.offset+blockHeaderSize : offset]}
-		_, b.ids = parseBlockHeader(data[place.offset:])
-		for ids, messages := range b.runs(live) {
-			out, count = appendBlock(out, number, ids, messages), count+ids.Len()
-		}
-		left.First = b.ids.End
+	for _, run := range runs {
+		out = appendBlock(out, r.to, run.ids, run.data)
 	}
-	if count != live.Len() {
-		return 0, damage(directory.Path(fileName(segmentPrefix, from.number)), "%d of its %d live messages are intact", count, live.Len())
-	}
-	return int64(len(out)), writeSegment(directory, number, 0, out)
+	r.length = int64(len(out))
+	return writeSegment(directory, r.to, 0, out)
 }

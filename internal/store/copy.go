@@ -40,9 +40,14 @@ type Copy struct {
 	// securing counts the calls of Secure whose checkpoint has yet to be written.
 	securing int
 
-	// replayed is, during recovery, the ids whose fate the journal has told. lost counts those that recovery could not keep.
-	replayed message.Set
-	lost     int
+	// damaged has the segments that are, or have been.
+	damaged []*segment
+
+	// replay is nil once recovery is over. Lost counts the messages that it could not keep.
+	replay *replay
+	lost   int
+	// accounted is set if recovery has distrusted the copy.
+	accounted *message.Set
 }
 
 type pendingEntry struct {
@@ -73,8 +78,11 @@ func (c *Copy) Pending() iter.Seq[*replica.Entry] {
 // PendingBytes is the size of the messages in those entries.
 func (c *Copy) PendingBytes() int { return c.pendingBytes }
 
-// Recovered reports whether all that the copy holds was read from disk, with no entry since.
+// Recovered reports whether all that the copy holds was read from disk, and no owner has added to it or matched it since.
 func (c *Copy) Recovered() bool { return c.recovered }
+
+// Matched says that an owner has found the log to hold all that is committed.
+func (c *Copy) Matched() { c.recovered = false }
 
 // Synced is the highest index up to which every journaled entry is on disk.
 func (c *Copy) Synced() replica.Index {

@@ -65,3 +65,7 @@ func checkFormat(path string, header []byte, magic [8]byte) error {
 	}
 	return nil
 }
+
+func deviceDamage(path string, cause error) error {
+	return fmt.Errorf("%w: %s: %w: %w", ErrDamaged, path, errDevice, cause)
+}

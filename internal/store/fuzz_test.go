@@ -148,15 +148,18 @@ func FuzzSegment(f *testing.F) {
 		putFile(t, directory, fileName(segmentPrefix, 1), data[:len(data)-int(cut)%len(data)])
 		r.store.Copy(1).lane(0).segments = []*segment{g}
 
-		var lost []message.Range
+		r.store.Copy(1).live.Add(g.ids)
+
+		var found inspection
 		var err error
-		fuzzing.Bounded(t, len(data), func() { lost, err = verifySegment(directory, g.number, g.length, g.ids) })
-		if err != nil && !errors.Is(err, ErrDamaged) {
+		fuzzing.Bounded(t, len(data), func() { found, err = inspectSegment(directory, g.number, g.length, g.ids) })
+		if err != nil {
 			return // a newer format
 		}
+		lost, err := found.lacks(r.store.Copy(1).Live(), g.ids), found.fault
 		for id := range message.ID(count) {
 			got, ok := r.read(1, id)
-			isLost := slices.ContainsFunc(lost, func(ids message.Range) bool { return ids.First <= id && id < ids.End })
+			isLost := lost.Overlaps(message.One(id))
 			if ok == isLost || ok == r.damaged.Overlaps(message.One(id)) || isLost && err == nil {
 				t.Fatalf("message %d: read is %v, reported are %v, and the scrub finds %v, %v", id, ok, r.damaged, lost, err)
 			}

@@ -72,6 +72,9 @@ type journal struct {
 	// spared is what repeats have saved in the newest file. It counts as written,
 	// so that no file stands for more than its size when it is recovered or retired.
 	spared int64
+	// unproved is, during recovery, the last batch if no proof follows it.
+	unproved   []byte
+	unprovedAt int64
 	// failing is set while the disk has no room for a write. With rolling, the next batch begins a file.
 	failing, rolling bool
 }

@@ -36,6 +36,9 @@ const batchHeaderSize = 12
 // dozen batches share it, and large batches are not written twice.
 var zeros [256 << 10]byte
 
+// proofRecord is all that a proof has.
+var proofRecord = appendRecord(nil, recordFlushed, []byte{0}, nil)
+
 // journalFiles does the journal's I/O. It belongs to the journal's worker.
 type journalFiles struct {
 	directory disk.Directory
@@ -44,6 +47,8 @@ type journalFiles struct {
 	written   int64 // how far current has ever been written
 	synced    int64 // where its synced batches end
 	proof     []byte
+	end       disk.File
+	endData   [journalEndSize]byte
 	// These are also read by the loop.
 	hasSpare, reserveSpent atomic.Bool
 }
@@ -58,25 +63,27 @@ func (f *journalFiles) write(b *batch) error {
 	if !b.finished {
 		b.data, b.finished = f.header.finishBatch(b.data, b.offset), true
 	}
-	if _, err := f.current.WriteAt(b.data, b.offset); err != nil {
+	if err := f.overwrite(b.data, b.offset); err != nil {
 		return err
 	}
 	end := b.offset + int64(len(b.data))
 	if end > f.written && end < f.header.Size && len(b.data) < len(zeros)/8 {
-		n, err := f.current.WriteAt(zeros[:min(int64(len(zeros)), f.header.Size-end)], end)
-		if err != nil {
+		ahead := zeros[:min(int64(len(zeros)), f.header.Size-end)]
+		if err := f.overwrite(ahead, end); err != nil {
 			return err
 		}
-		f.written = end + int64(n)
+		f.written = end + int64(len(ahead))
 	}
 	if err := disk.Synced(f.current); err != nil {
 		return err
 	}
 	f.synced = end
 	// The next batch overwrites this one. Until then it shows that the last was whole, so that damage there cannot pass for a torn write.
-	f.proof = f.header.finishBatch(appendRecord(append(f.proof[:0], zeros[:batchHeaderSize]...), recordFlushed, []byte{0}, nil), end)
-	_, err := f.current.WriteAt(f.proof, end)
-	return err
+	f.proof = f.header.finishBatch(append(append(f.proof[:0], zeros[:batchHeaderSize]...), proofRecord...), end)
+	if err := f.overwrite(f.proof, end); err != nil {
+		return err
+	}
+	return f.noteEnd()
 }
 
 // markEnd keeps the end away from the last batches, since one stroke can wipe those together with their proof.

@@ -1,11 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
-	"io/fs"
 	"slices"
 
+	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/wire"
 )
 
@@ -14,6 +15,14 @@ type journalImage struct {
 	fileHeader
 	path string
 	data []byte
+	// unreadable has the offsets of the pages that the device has failed to read, for the reason in failure.
+	unreadable []int64
+	failure    error
+	// synced is how far the file is known to have been synced.
+	synced int64
+	// last is the offset of the last intact batch that records has found, and proved says that it is a proof.
+	last   int64
+	proved bool
 }
 
 type record struct {
@@ -24,22 +33,21 @@ type record struct {
 }
 
 // readJournalFile may return what is left of a file together with an error.
-func readJournalFile(options *Options, number uint64) (*journalImage, error) {
-	directory, name := options.Directory, fileName(journalPrefix, number)
-	image := &journalImage{path: directory.Path(name)}
-	file, err := directory.Open(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, damage(image.path, "the file is missing")
-	} else if err != nil {
-		return nil, err
+func (s *Store) readJournalFile(number uint64) (*journalImage, error) {
+	options, name := &s.options, fileName(journalPrefix, number)
+	image := &journalImage{path: options.Directory.Path(name)}
+	var size int64
+	if err := withFile(options.Directory.Open, name, func(file disk.File) (err error) {
+		if size, err = file.Size(); err == nil {
+			image.data = make([]byte, size)
+			_, image.unreadable, image.failure = readAround(file, image.data, 0)
+		}
+		return err
+	}); err != nil {
+		return nil, asDamage(image.path, err)
 	}
-	size, err := file.Size()
-	if err == nil {
-		image.data = make([]byte, size)
-		_, err = file.ReadAt(image.data, 0)
-	}
-	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, err
+	if s.lastEnd.file == number {
+		image.synced = s.lastEnd.offset
 	}
 	if err := checkFormat(image.path, image.data, journalMagic); err != nil && !errors.Is(err, ErrDamaged) && !onlyVersionDiffers(image.data) {
 		return nil, err
@@ -49,13 +57,21 @@ func readJournalFile(options *Options, number uint64) (*journalImage, error) {
 	case err != nil || size < int64(n)+4 || order.Uint32(image.data[n:]) != checksum(image.data[:n]) || image.Alignment <= 0 || image.Alignment > maxBatchSize:
 		// The batches have checksums of their own, and all that those take is known.
 		image.fileHeader = fileHeader{Number: number, Alignment: options.Alignment, PreviousEnd: unknownEnd, Salt: options.Salt}
-		return image, damage(image.path, "the header fails its checksum")
+		return image, image.fault("the header fails its checksum")
 	case image.Number != number:
 		return nil, damage(image.path, "it holds file %d", image.Number)
 	case size < image.Size:
 		return image, damage(image.path, "it has %d of its %d bytes", size, image.Size)
 	}
 	return image, nil
+}
+
+// fault names the device if that may be the cause.
+func (m *journalImage) fault(format string, values ...any) error {
+	if m.failure != nil {
+		return deviceDamage(m.path, m.failure)
+	}
+	return damage(m.path, format, values...)
 }
 
 // onlyVersionDiffers tells a flipped bit in the version from a newer format, by the header's checksum.
@@ -102,7 +118,10 @@ func (m *journalImage) records(end int64) (records []record, offset int64, err e
 			break
 		}
 		if !ok && err == nil {
-			err = damage(m.path, "the batch at offset %d was synced and fails its checksum", offset)
+			err = m.fault("the batch at offset %d was synced and fails its checksum", offset)
+		}
+		if m.proved = bytes.Equal(data, proofRecord); ok {
+			m.last = offset
 		}
 		if offset >= int64(len(m.data)) {
 			break
@@ -130,7 +149,12 @@ func (m *journalImage) markedEnd() int64 {
 // isTail tells a torn write from damage. A batch is written only when all
 // before it is synced, so any later batch proves that this one was whole.
 func (m *journalImage) isTail(offset int64) bool {
-	if offset < m.markedEnd() {
+	synced := max(m.synced, m.markedEnd())
+	if offset < synced {
+		return false
+	}
+	// What cannot be read may be a batch that was confirmed, unless a proof shows that the journal ends before it.
+	if n := len(m.unreadable); n > 0 && m.unreadable[n-1]+pageSize > offset && (!m.proved || m.last != synced) {
 		return false
 	}
 	for offset += m.Alignment; offset < int64(len(m.data)); offset += m.Alignment {
@@ -139,4 +163,9 @@ func (m *journalImage) isTail(offset int64) bool {
 		}
 	}
 	return true
+}
+
+// tornAt reports whether the file ends in a way that a crash in the middle of a write explains, and a disk that has lost a synced batch too.
+func (m *journalImage) tornAt(end int64) bool {
+	return m.startsBatch(end) || !m.proved && m.last > max(m.synced, m.markedEnd(), m.Alignment)
 }

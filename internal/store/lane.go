@@ -93,7 +93,7 @@ func (c *Copy) lane(id message.Lane) *lane {
 
 // Read returns a live message, which stays intact until the turn ends.
 // If the message is only on disk, Read starts to fetch it and reports false;
-// the Observer's Readable follows.
+// the Observer's Readable follows. For one that is in the copy's Damage, nothing does.
 func (c *Copy) Read(id message.ID) (message.Message, bool) {
 	l := c.lane(id.Lane())
 	if m, ok := readBlocks(l.blocks, id); ok {
@@ -104,7 +104,13 @@ func (c *Copy) Read(id message.ID) (message.Message, bool) {
 			return m, true
 		}
 	}
-	c.load(l, id)
+	g := l.segments[l.findSegment(id)]
+	if m, ok := readBlocks(g.patches(), id); ok {
+		return m, true
+	}
+	if g.damage == nil || !g.damage.lost.Overlaps(message.One(id)) {
+		c.load(l, g, id)
+	}
 	return nil, false
 }
 

@@ -59,11 +59,14 @@ func (s *Store) maintain() {
 		s.checkpoint(s.holders(s.journal.oldest), s.journal.oldest, false, s.journal.retireOldest)
 	case len(s.securing) > 0 && surplus <= maxSurplusFiles:
 		s.secure()
+	case len(s.mending) > 0 && surplus <= maxSurplusFiles && s.roomToSpill() && s.mendNext():
 	case (surplus > keptFiles || surplus > 0 && (s.sweeper.idle || s.pressure == DiskLow)) && s.retire():
 	case s.memory > s.options.Memory && s.roomToSpill():
 		s.relieveMemory()
 	case len(s.sweeper.sparse) > 0:
-		s.compactNext()
+		next := s.sweeper.sparse[0]
+		s.sweeper.sparse = s.sweeper.sparse[1:]
+		s.compact(next, func() {})
 	case s.sweeper.idle && !s.needsSpare():
 		s.sweeper.idle = false
 		s.journal.afterSync(func() { s.journal.run(s.journal.files.removeSpare, s.checkDisk) })

@@ -65,7 +65,10 @@ func (r *rig) Synced(queue ident.Queue) { r.onSynced(queue) }
 func (r *rig) Readable(ident.Queue)     {}
 func (r *rig) PressureChanged(Pressure) {}
 
-func (r *rig) Damaged(_ ident.Queue, ids message.Range, _ error) { r.damaged.Add(ids) }
+func (r *rig) Damaged(queue ident.Queue) {
+	damage := r.store.Copy(queue).Damage()
+	r.damaged.AddAll(&damage.IDs)
+}
 
 // content is a message that only this queue, id and epoch have.
 func content(queue ident.Queue, id message.ID, epoch ident.Epoch, padding int) message.Message {

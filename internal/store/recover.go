@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -30,6 +29,9 @@ func Recover(l *loop.Loop, options Options) (*Store, error) {
 	if err := j.resume(); err != nil {
 		return nil, err
 	}
+	if err := j.files.openEnd(); err != nil {
+		return nil, err
+	}
 	s.journal, s.findings = j, nil
 	if err := leftovers(); err != nil {
 		return nil, err
@@ -48,6 +50,7 @@ func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers 
 		writer: newWatchedWorker(l), prober: l.NewWorker(), cache: cache{loop: l, reader: newWatchedWorker(l)},
 	}
 	s.maintenance, s.sweeper.timer = l.NewTask(s.maintain), l.NewTimer(s.sweep)
+	s.scrubber.worker, s.scrubber.timer, s.lastEnd = l.NewWorker(), l.NewTimer(s.scrubNext), readJournalEnd(&options)
 	names, err := options.Directory.List()
 	if err != nil {
 		return nil, nil, nil, err
@@ -82,7 +85,9 @@ func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers 
 			return nil, nil, nil, err
 		} else if !whole || s.journalDamaged {
 			s.tainted = append(s.tainted, c)
+			c.keepAccounts()
 		}
+		c.replay = nil
 	}
 	s.untracedLoss = s.journalDamaged && !slices.ContainsFunc(s.tainted, func(c *Copy) bool { return c.lost > 0 })
 	return s, j, func() error { return s.removeLeftovers(names, needed) }, nil
@@ -110,7 +115,7 @@ func (s *Store) replay(j *journal) error {
 		end := int64(unknownEnd)
 		if number <= j.newest {
 			var err error
-			if image, err = readJournalFile(&s.options, number); s.tolerate(err) != nil {
+			if image, err = s.readJournalFile(number); s.tolerate(err) != nil {
 				return err
 			} else if image != nil {
 				end = image.PreviousEnd
@@ -129,8 +134,9 @@ func (s *Store) replay(j *journal) error {
 
 // findNeededFiles asks the newest file that can be read. Replay reports the damage that this passes over.
 func (s *Store) findNeededFiles(j *journal) error {
-	for number := j.newest; number >= j.oldest; number-- {
-		image, err := readJournalFile(&s.options, number)
+	newest := j.newest
+	for number := newest; number >= j.oldest; number-- {
+		image, err := s.readJournalFile(number)
 		if image == nil && errors.Is(err, ErrDamaged) {
 			continue
 		} else if image == nil {
@@ -142,6 +148,13 @@ func (s *Store) findNeededFiles(j *journal) error {
 		}
 		if number == j.newest && err == nil {
 			j.files.header = image.fileHeader // to be sealed
+			if data, ok := image.batchAt(image.last); ok && !image.proved {
+				j.unproved, j.unprovedAt = slices.Clone(image.data[image.last:][:batchHeaderSize+len(data)]), image.last
+			}
+		}
+		if number == j.newest && image.tornAt(end) {
+			s.options.Log.Warn("the journal's end cannot be read; possible loss: a crash leaves such an end with nothing confirmed in it, "+
+				"but a disk that has lost its last writes does too", "file", image.path, "offset", end)
 		}
 		for _, r := range tail {
 			in := wire.NewReader(r.body)
@@ -152,6 +165,9 @@ func (s *Store) findNeededFiles(j *journal) error {
 			}
 		}
 		break
+	}
+	if s.lastEnd.file > newest && j.newest == newest {
+		j.newest, j.files.header = newest+1, fileHeader{}
 	}
 	return nil
 }
@@ -223,16 +239,16 @@ func readMessages(in *wire.Reader) (message.Range, []byte) {
 // assemble finds each live message in a segment or among the blocks that
 // replay left, which are out of order and may repeat one another.
 func (c *Copy) assemble(needed map[uint64]bool) (whole bool, err error) {
-	s, whole := c.store, true
-	c.recovered, c.replayed = true, message.Set{}
+	s := c.store
+	c.recovered = true
 	s.checkpointBytes += c.checkpointBytes
 	missing := c.live.Clone()
 	for _, l := range c.lanes {
 		l.segments = slices.DeleteFunc(l.segments, func(g *segment) bool { return !c.live.Overlaps(g.ids) })
 		for _, g := range l.segments {
 			if err := s.checkSegment(g); errors.Is(err, ErrDamaged) {
-				whole = false // reading it finds what is left
-				s.options.Log.Error("a segment is damaged; its queue is rebuilt from another copy, or else loses messages", "queue_id", uint64(c.queue), "error", err)
+				s.options.Log.Error("a segment is damaged; its messages are taken from another copy, or else lost", "queue_id", uint64(c.queue), "error", err)
+				s.scrubber.urgent = append(s.scrubber.urgent, scrubJob{copy: c, segment: g})
 			} else if err != nil {
 				return false, err
 			}
@@ -241,7 +257,7 @@ func (c *Copy) assemble(needed map[uint64]bool) (whole bool, err error) {
 		}
 		replayed := l.blocks
 		l.blocks = nil
-		slices.SortStableFunc(replayed, func(a, b block) int { return cmp.Compare(a.ids.First, b.ids.First) })
+		slices.SortStableFunc(replayed, compareBlocks)
 		for i := range replayed {
 			b := &replayed[i]
 			for ids, messages := range b.runs(&missing) {
@@ -255,7 +271,7 @@ func (c *Copy) assemble(needed map[uint64]bool) (whole bool, err error) {
 	if missing.Len() > 0 {
 		c.lose(&missing, damage(s.options.Directory.Path(""), "no file holds them"))
 	}
-	return whole && missing.Len() == 0, nil
+	return missing.Len() == 0, nil
 }
 
 func (s *Store) checkSegment(g *segment) error {
@@ -267,29 +283,35 @@ func (s *Store) checkSegment(g *segment) error {
 			return damage(path, "it has %d of its %d bytes", size, g.length)
 		}
 		header := make([]byte, segmentHeaderSize)
-		if err == nil {
-			_, err = file.ReadAt(header, 0)
+		if err != nil {
+			return err
+		} else if _, _, err := readAround(file, header, 0); err != nil {
+			return deviceDamage(path, err)
 		}
-		if newer := checkSegmentHeader(path, header); err == nil && !errors.Is(newer, ErrDamaged) {
+		if newer := checkSegmentHeader(path, header); !errors.Is(newer, ErrDamaged) {
 			return newer // damage there costs no message, and the scrub reports it
 		}
-		return err
+		return nil
 	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return damage(path, "the file is missing")
-	}
-	return err
+	return asDamage(path, err)
 }
 
 // resume begins a new file if the disk has room, so that the old ones retire.
 // It first syncs what was replayed: after kill -9 that may have been only in
-// the page cache.
+// the page cache. After a failed sync Linux keeps the pages and calls them
+// clean, so a last batch that has no proof is written again.
 func (j *journal) resume() (err error) {
 	if j.files.header.Number != 0 {
 		if j.files.current, err = j.files.directory.Open(fileName(journalPrefix, j.newest)); err != nil {
 			return err
 		}
-		if err := j.files.current.Sync(); err != nil {
+		if len(j.unproved) > 0 {
+			err = j.files.overwrite(j.unproved, j.unprovedAt)
+		}
+		if j.unproved = nil; err == nil {
+			err = j.files.current.Sync()
+		}
+		if err != nil {
 			return errors.Join(err, j.files.current.Close())
 		}
 	}

@@ -16,7 +16,7 @@ func (s *Store) roomForReserve(free int64) bool { return free >= s.options.Reser
 // findReserve belongs to recovery. It makes the reserve if there is none yet.
 func (s *Store) findReserve() error {
 	files, size := s.journal.files, s.options.Reserve
-	if size == 0 || withFile(files.directory.Open, reserveName, func(file disk.File) error { return file.Resize(size) }) == nil {
+	if size == 0 || withFile(files.directory.Open, reserveName, func(file disk.File) error { return disk.Reserve(file, size) }) == nil {
 		return nil
 	}
 	free, err := files.directory.Free()
@@ -39,7 +39,7 @@ func (s *Store) needsSpare() bool {
 
 // makeReserve leaves nothing behind if the room has gone.
 func (f *journalFiles) makeReserve(size int64) error {
-	err := withFile(f.directory.Create, reserveName, func(file disk.File) error { return file.Resize(size) })
+	err := withFile(f.directory.Create, reserveName, func(file disk.File) error { return disk.Reserve(file, size) })
 	if f.reserveSpent.Store(err != nil); disk.Passing(err) {
 		return ignoreMissing(f.directory.Remove(reserveName))
 	}
@@ -58,4 +58,13 @@ func (f *journalFiles) openOrSpend(header fileHeader) error {
 	f.hasSpare.Store(true)
 	f.reserveSpent.Store(true)
 	return f.open(header)
+}
+
+// overwrite writes to the current file. With copy-on-write even that needs new space, which the reserve then gives.
+func (f *journalFiles) overwrite(data []byte, offset int64) error {
+	_, err := f.current.WriteAt(data, offset)
+	if disk.Full(err) && offset+int64(len(data)) <= f.header.Size && f.directory.Remove(reserveName) == nil {
+		f.reserveSpent.Store(true)
+	}
+	return err
 }

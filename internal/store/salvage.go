@@ -24,11 +24,46 @@ type stray struct {
 	vital bool
 }
 
+// replay is what recovery has learned of a copy.
+type replay struct {
+	// told has the ids whose fate the journal has told. The doubtful ones among them may be other messages on another copy, or were only inferred.
+	told, doubtful message.Set
+}
+
+func (c *Copy) replayed() *replay {
+	if c.replay == nil {
+		c.replay = &replay{}
+	}
+	return c.replay
+}
+
 func (c *Copy) noteReplayed(ranges ...message.Range) {
 	if c.store.recovering() {
 		for _, ids := range ranges {
-			c.replayed.Add(ids)
+			c.replayed().told.Add(ids)
 		}
+	}
+}
+
+// keepAccounts keeps what replay has told, unless an earlier run had distrusted the copy, since checkpoints then hide what was lost.
+func (c *Copy) keepAccounts() {
+	if r := c.replayed(); !c.distrusted() {
+		r.told.RemoveAll(&r.doubtful)
+		c.accounted = &r.told
+	}
+}
+
+func (c *Copy) distrusted() bool { return c.log.Partial && c.log.Last.Index == 0 }
+
+// Accounted returns the ids of committed messages that the copy holds, or knows to have left the queue.
+func (c *Copy) Accounted() message.Set {
+	switch {
+	case !c.distrusted():
+		return c.Extent()
+	case c.accounted != nil:
+		return c.accounted.Clone()
+	default:
+		return c.live.Clone()
 	}
 }
 
@@ -65,11 +100,16 @@ func (s *Store) salvage(names []string, oldest uint64) error {
 	var failure error
 	read := func(number uint64, queue ident.Queue) {
 		found, err := s.readStray(number)
-		if found.queue, failure = cmp.Or(queue, found.queue), cmp.Or(failure, ignoreMissing(err)); found.queue != 0 && found.held.Len() > 0 {
+		if found.queue, failure = cmp.Or(queue, found.queue), cmp.Or(failure, err); found.queue != 0 && found.held.Len() > 0 {
 			strays = append(strays, found)
 		}
 	}
 	for _, c := range s.copiesWhere(func(*Copy) bool { return true }) {
+		for entry := range c.Pending() {
+			for ids := range entry.Ranges() {
+				c.replayed().doubtful.Add(ids)
+			}
+		}
 		c.Finalize(c.log.Last.Index) // as Distrust will; a stray may have those messages too
 		for _, l := range c.lanes {
 			if n := len(l.segments); n > 0 {
@@ -98,26 +138,19 @@ func (s *Store) salvage(names []string, oldest uint64) error {
 
 func (s *Store) readStray(number uint64) (*stray, error) {
 	found := &stray{segment: segment{number: number, listed: true, sealed: true}}
-	data, err := readSegment(s.options.Directory, number, math.MaxInt64)
-	if found.queue = segmentQueue(data); err != nil {
-		return found, err
-	}
-	for found.length = segmentHeaderSize; ; {
-		place, size := findBlockIn(data, number, found.length, message.Range{First: found.ids.End, End: math.MaxUint64})
-		if size == 0 {
-			return found, nil
-		}
-		_, ids := parseBlockHeader(data[place.offset:])
-		found.held.Add(ids)
-		rest := data[place.offset+blockHeaderSize : place.offset+size]
-		for id := ids.First; id < ids.End; id++ {
+	read, err := inspectSegment(s.options.Directory, number, math.MaxInt64, message.Range{End: math.MaxUint64})
+	found.queue, found.held, found.stored, found.length = segmentQueue(read.data), read.held, read.held.Len(), segmentHeaderSize
+	for _, at := range read.blocks {
+		rest := read.block(at).data
+		for id := at.ids.First; id < at.ids.End; id++ {
 			m := message.First(rest)
 			if rest = rest[len(m):]; m.Persistent() {
 				found.persistent.Add(message.One(id))
 			}
 		}
-		found.ids, found.length, found.stored = message.Range{First: found.held.First(), End: ids.End}, place.offset+size, found.held.Len()
+		found.ids, found.length = message.Range{First: read.held.First(), End: at.ids.End}, at.end
 	}
+	return found, err
 }
 
 func (s *Store) findVital(strays []*stray) {
@@ -125,7 +158,7 @@ func (s *Store) findVital(strays []*stray) {
 	for _, found := range slices.Backward(strays) {
 		c := s.Copy(found.queue)
 		l, wanted, known := c.lane(found.ids.First.Lane()), found.persistent.Clone(), c.live.Common(&found.held)
-		wanted.RemoveAll(&c.replayed)
+		wanted.RemoveAll(&c.replayed().told)
 		wanted.AddAll(&known)
 		for i := range l.blocks {
 			wanted.Remove(l.blocks[i].ids)
@@ -166,10 +199,16 @@ func (c *Copy) adopt(found *stray, names []string) bool {
 		}
 		c.lose(&hidden, damage(c.store.options.Directory.Path(fileName(segmentPrefix, found.number)), "it has later messages, and not these"))
 	}
-	found.held.RemoveAll(&c.replayed)
+	r := c.replayed()
+	var inferred message.Set
+	inferred.Add(span)
+	inferred.RemoveAll(&found.held)
+	inferred.RemoveAll(&r.told)
+	r.doubtful.AddAll(&inferred)
+	found.held.RemoveAll(&r.told)
 	c.live.AddAll(&found.held)
 	c.journaled.AddAll(&found.held)
-	c.replayed.Add(span)
+	r.told.Add(span)
 	l.segments, l.next = slices.Replace(l.segments, from, to, &found.segment), max(l.next, span.End)
 	return true
 }
@@ -185,6 +224,7 @@ func (s *Store) syncAdopted() error {
 				if g.synced {
 					continue
 				}
+				g.synced = true
 				if err := withFile(s.options.Directory.Open, fileName(segmentPrefix, g.number), disk.File.Sync); err != nil {
 					return err
 				}
@@ -204,11 +244,11 @@ func (s *stray) succeeds(old *segment, names []string) bool {
 func (c *Copy) countGaps(fromStart bool) {
 	for _, l := range c.lanes {
 		span := l.all()
-		for first := range c.replayed.Within(span) {
+		for first := range c.replayed().told.Within(span) {
 			if !fromStart {
 				span.First = first.First
 			}
-			c.lost += span.Len() - c.replayed.CountWithin(span)
+			c.lost += span.Len() - c.replayed().told.CountWithin(span)
 			break
 		}
 	}

@@ -1,14 +1,9 @@
 package store
 
 import (
-	"errors"
-	"io/fs"
-	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/loop"
-	"github.com/warrenmq/warren/internal/message"
 )
 
 const (
@@ -19,17 +14,42 @@ const (
 
 // The scrubber reads every segment at each boot and then daily, so that damage is found while another copy is whole.
 type scrubber struct {
-	worker  loop.Worker
-	timer   *loop.Timer
-	left    []segmentPlace
-	started bool
-	began   time.Time
-	damaged int
+	worker loop.Worker
+	timer  *loop.Timer
+	// urgent jobs go first, and at the disk's own speed.
+	urgent, left  []scrubJob
+	started, busy bool
+	// began is zero between the daily rounds.
+	began time.Time
+}
+
+// A scrubJob reads a segment, or else calls done.
+type scrubJob struct {
+	copy    *Copy
+	segment *segment
+	done    func()
+}
+
+func (c *Copy) scrubJobs() (jobs []scrubJob) {
+	for _, l := range c.lanes {
+		for _, g := range l.segments {
+			jobs = append(jobs, scrubJob{copy: c, segment: g})
+		}
+	}
+	return jobs
+}
+
+// Verify reads all of the copy's segments, and then calls done in a later turn. Damage tells the result.
+func (c *Copy) Verify(done func()) { c.store.scrubSoon(append(c.scrubJobs(), scrubJob{done: done})...) }
+
+func (s *Store) scrubSoon(jobs ...scrubJob) {
+	s.scrubber.urgent = append(s.scrubber.urgent, jobs...)
+	s.scrubber.timer.Reset(0)
 }
 
 func (s *Store) startScrubbing() {
 	if k := &s.scrubber; !k.started {
-		k.started, k.worker, k.timer = true, s.loop.NewWorker(), s.loop.NewTimer(s.scrubNext)
+		k.started = true
 		s.beginScrub()
 	}
 }
@@ -37,81 +57,64 @@ func (s *Store) startScrubbing() {
 func (s *Store) beginScrub() {
 	k := &s.scrubber
 	for _, c := range s.copiesWhere(func(*Copy) bool { return true }) {
-		for _, l := range c.lanes {
-			for _, g := range l.segments {
-				k.left = append(k.left, segmentPlace{c, l, g})
-			}
-		}
+		k.left = append(k.left, c.scrubJobs()...)
 	}
-	k.began, k.damaged = s.loop.Now(), 0
+	k.began = s.loop.Now()
 	k.timer.Reset(0)
 }
 
-func (s *Store) scrubNext() {
+func (s *Store) endScrub() {
 	k := &s.scrubber
-	if k.left = slices.DeleteFunc(k.left, func(next segmentPlace) bool { return next.segment.gone }); len(k.left) == 0 {
-		s.options.Log.Debug("the scrub is done", "damaged_segments", k.damaged, "took", s.loop.Now().Sub(k.began))
-		s.loop.After(scrubInterval, func() {
-			// Recovery has read the journal. Since then memory has had all that is in it, so it is enough to write that anew.
-			s.journal.roll()
-			s.noteActivity()
-			s.beginScrub()
-		})
-		return
-	}
-	c, g := k.left[0].copy, k.left[0].segment
-	k.left = k.left[1:]
-	number, length, ids := g.number, g.length, g.ids
-	var lost []message.Range
-	var err error
-	k.worker.Submit(func() { lost, err = verifySegment(s.options.Directory, number, length, ids) }, func() {
-		k.timer.Reset(time.Duration(length) * time.Second / scrubRate)
-		if err != nil && !g.gone {
-			k.damaged++
-			c.noteScrubbed(g, lost, err)
-		}
+	s.options.Log.Debug("the scrub is done", "took", s.loop.Now().Sub(k.began))
+	k.began = time.Time{}
+	s.loop.After(scrubInterval, func() {
+		// Recovery has read the journal. Since then memory has had all that is in it, so it is enough to write that anew.
+		s.journal.roll()
+		s.noteActivity()
+		s.beginScrub()
 	})
 }
 
-func (c *Copy) noteScrubbed(g *segment, lost []message.Range, err error) {
-	s := c.store
-	if g.sealed = true; !errors.Is(err, ErrDamaged) {
-		s.noteUnreadable(c, err)
-		return
-	}
-	c.noteDamaged(g, lost...)
-	if lost = slices.DeleteFunc(lost, func(ids message.Range) bool { return !c.live.Overlaps(ids) }); len(lost) == 0 {
-		s.options.Log.Warn("a segment is damaged where it holds no live message", "queue_id", uint64(c.queue), "error", err)
-	}
-	for _, ids := range lost {
-		s.observer.Damaged(c.queue, ids, err)
+func (s *Store) scrubNext() {
+	for k := &s.scrubber; !k.busy; {
+		var job scrubJob
+		switch {
+		case len(k.urgent) > 0:
+			job, k.urgent = k.urgent[0], k.urgent[1:]
+		case len(k.left) > 0:
+			job, k.left = k.left[0], k.left[1:]
+		case k.began.IsZero():
+			return
+		default:
+			s.endScrub()
+			return
+		}
+		if job.done != nil {
+			job.done()
+		} else if !job.segment.gone {
+			s.scrub(job.copy, job.segment)
+		}
 	}
 }
 
-// verifySegment returns the first fault, and the stretches of ids that no intact block holds because of any.
-func verifySegment(directory disk.Directory, number uint64, length int64, ids message.Range) (lost []message.Range, err error) {
-	name := fileName(segmentPrefix, number)
-	data, err := readSegment(directory, number, length)
-	if errors.Is(err, fs.ErrNotExist) {
-		return []message.Range{ids}, damage(directory.Path(name), "the file is missing")
-	} else if err != nil {
-		return nil, err
-	}
-	err = checkSegmentHeader(directory.Path(name), data)
-	for offset, next := int64(segmentHeaderSize), ids.First; offset < length; {
-		place, size := findBlockIn(data, number, offset, message.Range{First: next, End: ids.End})
-		if size == 0 {
-			place = blockPlace{ids.End, length}
+func (s *Store) scrub(c *Copy, g *segment) {
+	k, number, length, ids := &s.scrubber, g.number, g.length, g.ids
+	var found inspection
+	var err error
+	k.busy = true
+	k.worker.Submit(func() { found, err = inspectSegment(s.options.Directory, number, length, ids) }, func() {
+		pause := time.Duration(length) * time.Second / scrubRate
+		switch k.busy = false; {
+		case g.gone:
+		case err != nil:
+			s.noteUnreadable(c, err)
+			s.loop.After(retryDelay, func() { s.scrubSoon(scrubJob{copy: c, segment: g}) })
+		default:
+			c.noteInspected(g, ids, &found)
 		}
-		if place.offset > offset {
-			if lost = append(lost, message.Range{First: next, End: place.id}); err == nil {
-				err = damage(directory.Path(name), "the block at offset %d is cut short or fails its checksum", offset)
-			}
+		if len(k.urgent) > 0 {
+			pause = 0
 		}
-		if offset = place.offset + size; size > 0 {
-			_, held := parseBlockHeader(data[place.offset:])
-			next = held.End
-		}
-	}
-	return lost, err
+		k.timer.Reset(pause)
+	})
 }

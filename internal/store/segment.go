@@ -1,9 +1,11 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"io"
-	"io/fs"
+	"math"
 
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/disk"
@@ -24,9 +26,11 @@ type segment struct {
 	sealed bool // it takes no more blocks
 	busy   bool // the writer is working on it
 	gone   bool
-	// A damaged segment is rewritten once its lost messages have been given up.
-	damaged bool
-	lost    message.Set
+	// damage is nil unless some has been found. A mended segment has replaced a damaged one.
+	damage *segmentDamage
+	mended bool
+	// checked is how much of the file is known to have reached the disk.
+	checked blockPlace
 	// resume is where the last read ended, so that reading in order needs no index.
 	resume      blockPlace
 	liveAtSweep int
@@ -117,9 +121,9 @@ func (r segmentRead) run(directory disk.Directory) (blocks []block, data []byte,
 		}
 		size := int(min(max(r.size, first), r.length-start))
 		data = buffer.Get(size)[:size]
-		n, err := file.ReadAt(data, start)
+		n, _, _ := readAround(file, data, start) // what is unreadable fails its checksum
 		if data = data[:n]; int64(n) < first {
-			return err
+			return io.EOF
 		}
 		end = start
 		for rest := data; len(rest) >= blockHeaderSize; {
@@ -140,26 +144,28 @@ func (r segmentRead) run(directory disk.Directory) (blocks []block, data []byte,
 	})
 	if errors.Is(err, io.EOF) {
 		err = damage(directory.Path(name), "it is shorter than its %d bytes", r.length)
-	} else if errors.Is(err, fs.ErrNotExist) {
-		err = damage(directory.Path(name), "the file is missing")
 	}
-	return blocks, data, end, err
+	return blocks, data, end, asDamage(directory.Path(name), err)
 }
 
 // find walks the block headers, and returns the offset and size of the wanted block.
 func (r segmentRead) find(file disk.File, path string) (offset, size int64, err error) {
-	header := make([]byte, blockHeaderSize)
-	if r.offset == 0 {
-		start := make([]byte, segmentHeaderSize)
-		if _, err := file.ReadAt(start, 0); err != nil {
-			return 0, 0, err
+	header := make([]byte, segmentHeaderSize)
+	read := func(size int, offset int64) error {
+		if n, _, err := readAround(file, header[:size], offset); err != nil {
+			return deviceDamage(path, err)
+		} else if n < size {
+			return io.EOF
 		}
-		if err := checkSegmentHeader(path, start); err != nil {
+		return nil
+	}
+	if r.offset == 0 {
+		if err := cmp.Or(read(segmentHeaderSize, 0), checkSegmentHeader(path, header)); err != nil {
 			return 0, 0, err
 		}
 	}
 	for offset = max(r.offset, segmentHeaderSize); offset+blockHeaderSize <= r.length; offset += size {
-		if _, err := file.ReadAt(header, offset); err != nil {
+		if err := read(blockHeaderSize, offset); err != nil {
 			return 0, 0, err
 		}
 		var ids message.Range
@@ -181,16 +187,35 @@ func withFile(open func(string) (disk.File, error), name string, use func(disk.F
 	return errors.Join(use(file), file.Close())
 }
 
-// readSegment returns as much of a segment's first bytes as its file has.
-func readSegment(directory disk.Directory, number uint64, length int64) (data []byte, err error) {
-	err = withFile(directory.Open, fileName(segmentPrefix, number), func(file disk.File) error {
-		size, err := file.Size()
-		if data = make([]byte, min(size, length)); err == nil && len(data) > 0 {
-			_, err = file.ReadAt(data, 0)
-		}
+// syncSegment syncs a segment, and reads back the blocks from a place on. The file was closed after they were
+// written, and Linux may then forget that it has failed to store them. It has dropped their pages in that case.
+func syncSegment(directory disk.Directory, g *segment) error {
+	if err := withFile(directory.Open, fileName(segmentPrefix, g.number), func(file disk.File) error { return disk.Synced(file) }); err != nil {
 		return err
-	})
-	return data, err
+	}
+	const step = 256 << 10
+	for at := g.checked; max(at.offset, segmentHeaderSize) < g.length; {
+		blocks, data, end, err := segmentRead{number: g.number, offset: at.offset, length: g.length, size: step, id: at.id}.run(directory)
+		if buffer.Put(data); errors.Is(err, ErrDamaged) {
+			return findLostWrite(directory, g, at.offset)
+		} else if err != nil {
+			return err
+		}
+		at = blockPlace{blocks[len(blocks)-1].ids.End, end}
+	}
+	return nil
+}
+
+// findLostWrite tells a write that never reached the disk, which leaves a short file or zeros, from damage, which the next reader reports.
+func findLostWrite(directory disk.Directory, g *segment, from int64) error {
+	found, err := inspectSegment(directory, g.number, g.length, message.Range{End: math.MaxUint64})
+	if err != nil || errors.Is(found.fault, errDevice) {
+		return err
+	}
+	if int64(len(found.data)) < g.length || bytes.Contains(found.data[from:], zeros[:min(pageSize, g.length-from)]) {
+		return found.fault
+	}
+	return nil
 }
 
 // writeSegment writes at an offset, making the file if that is 0.

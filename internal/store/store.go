@@ -20,7 +20,6 @@ import (
 	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
-	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/wire"
 )
 
@@ -84,8 +83,8 @@ type Observer interface {
 	Synced(ident.Queue)
 	// Readable says that a Read which failed is worth repeating.
 	Readable(ident.Queue)
-	// Damaged says that live messages cannot be read, and never will be. With none, the device fails to read the copy for now.
-	Damaged(ident.Queue, message.Range, error)
+	// Damaged says that a copy's Damage has messages in it.
+	Damaged(ident.Queue)
 	PressureChanged(Pressure)
 }
 
@@ -112,12 +111,16 @@ type Store struct {
 	sweeper     sweeper
 	scrubber    scrubber
 	securing    []securing
+	// mending has the segments whose patches have yet to be written.
+	mending []segmentPlace
 
 	memory          int
 	checkpointBytes int
 	pressure        Pressure
 	journalDamaged  bool
 	untracedLoss    bool
+	// lastEnd is where the journal ended in the last run, as far as the end file knows.
+	lastEnd journalEnd
 	// tainted copies were found damaged by Recover, which may journal nothing.
 	tainted  []*Copy
 	findings []Finding
@@ -206,8 +209,14 @@ func (s *Store) Flush(done func()) {
 	s.journal.afterSync(func() { s.journal.run(s.journal.files.markEnd, done) })
 }
 
-// Close releases the open journal file. The loop must have stopped.
-func (s *Store) Close() error { return s.journal.files.current.Close() }
+// Close releases the open files. The loop must have stopped.
+func (s *Store) Close() error {
+	files := s.journal.files
+	if files.end == nil {
+		return files.current.Close()
+	}
+	return errors.Join(files.current.Close(), files.end.Close())
+}
 
 // Pressure is the current reason to pause publishes.
 func (s *Store) Pressure() Pressure { return s.pressure }

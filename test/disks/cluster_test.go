@@ -122,6 +122,7 @@ func TestDamagedMessagesWaitForAHealthyCopyThatStartsLate(t *testing.T) {
 	awaitSegmentsOnly(t, p.healthy)
 	p.crash("owner")
 	harm{false, middle}.apply(t, files(t, p.victim, segment.pattern)[0], segment)
+	p.victim.Flags = append(p.victim.Flags, "--lost-after", "2s")
 	p.victim.Launch()
 	p.gateway.Start()
 	p.victim.AwaitLog("level=ERROR", "wait for a copy that is out of sync")

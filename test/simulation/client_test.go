@@ -218,7 +218,7 @@ func (k *consumer) Deliver(ids message.Range, redelivered bool, messages []byte)
 		k.line.Requeue(ids)
 		return
 	}
-	if fresh := &k.fresh[ids.First.Lane()%4]; !redelivered && ids.First < *fresh {
+	if fresh := &k.fresh[ids.First.Lane()%4]; !redelivered && ids.First < *fresh && !w.amnesic {
 		w.fail("promise 3: %s got message %d of %s after %d", c.machine.name, ids.First, k.queue.name, *fresh-1)
 	} else if !redelivered {
 		*fresh = ids.End
@@ -227,7 +227,7 @@ func (k *consumer) Deliver(ids message.Range, redelivered bool, messages []byte)
 		m := message.First(messages)
 		messages = messages[len(m):]
 		_, _, _, body := m.Open()
-		if e := k.queue.delivered(strings.TrimSpace(string(body)), id, redelivered, k.queue.recordOn(c.machine).Lineage); e != nil {
+		if e := k.queue.delivered(strings.TrimSpace(string(body)), id, redelivered, m.Redelivered(), k.queue.recordOn(c.machine).Lineage); e != nil {
 			c.machine.loop.After(w.anyScale(k.queue.holdTime), func() { k.settle(id, e) })
 		}
 	}

@@ -2,7 +2,6 @@ package simulation_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 	"time"
 )
@@ -23,7 +22,7 @@ func (w *world) playDamage() {
 	copies := slices.Clone(queue.follow().Copies)
 	w.Random.Shuffle(len(copies), func(i, j int) { copies[i], copies[j] = copies[j], copies[i] })
 	victim, healthy := w.machine(copies[0]), w.machine(copies[1])
-	w.await("a backlog in segments", healTime, func() bool { return len(victim.segments()) > 12 })
+	w.await("a backlog in segments", healTime, func() bool { return len(victim.files("segment-")) > 12 })
 	w.publishing = false
 	w.run(time.Second)
 
@@ -35,7 +34,7 @@ func (w *world) playDamage() {
 			w.network.lag[m.id][to.id] = w.upTo(100 * time.Millisecond)
 		}
 	}
-	victim.flipBit(victim.segments()[0])
+	victim.flipBit(victim.files("segment-")[0])
 	w.run(10 * time.Second)
 	w.mend()
 
@@ -48,34 +47,4 @@ func (w *world) playDamage() {
 	w.awaitHealth()
 	w.await("the queue draining", healTime, w.drained)
 	queue.audit()
-}
-
-func (m *machine) segments() []string {
-	names, err := m.messages.List()
-	if err != nil {
-		panic(err)
-	}
-	slices.Sort(names)
-	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, "segment-") })
-}
-
-func (m *machine) flipBit(name string) {
-	check := func(err error) {
-		if err != nil {
-			panic(err)
-		}
-	}
-	file, err := m.messages.Open(name)
-	check(err)
-	size, err := file.Size()
-	check(err)
-	var one [1]byte
-	_, err = file.ReadAt(one[:], size/2)
-	check(err)
-	one[0] ^= 1
-	_, err = file.WriteAt(one[:], size/2)
-	check(err)
-	check(file.Sync())
-	m.world.note("%s has a flipped bit in %s", m.name, name)
-	m.damaged = true
 }

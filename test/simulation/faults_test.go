@@ -126,7 +126,7 @@ func (w *world) mend() {
 	w.note("the faults end")
 	w.network.blocked, w.network.lag = [8][8]bool{}, [8][8]time.Duration{}
 	w.network.flow()
-	for _, m := range w.machines {
+	for _, m := range w.present() {
 		m.loop.WorkTime = time.Millisecond
 	}
 	w.awaitHealth()

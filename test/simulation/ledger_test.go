@@ -72,6 +72,8 @@ type entry struct {
 	confirmed, delivered, unflagged, acked bool
 	rejected, returned, unflaggedInSink    bool
 	id                                     message.ID
+	// An excused message may be lost, since no disk had it, or the operator gave it up.
+	excused bool
 }
 
 func (l *ledger) wantsConsumerOn(m *machine) bool {
@@ -122,7 +124,7 @@ func (l *ledger) follow() *catalog.Queue {
 	switch {
 	case !record.Secured && len(record.Copies) > 1:
 		w.fail("%s has copies on %d, and is not secured", l.name, record.Copies)
-	case record.Lineage != old.Lineage && record.Secured && !securedAnew(old, record):
+	case record.Lineage != old.Lineage && record.Secured && !securedAnew(old, record) && !w.amnesic:
 		w.fail("%s is secured, and began a new lineage", l.name)
 	case record.Lineage != old.Lineage:
 		if l.committed = (replica.Position{}); record.Secured {
@@ -149,7 +151,7 @@ func (l *ledger) secured(record *catalog.Queue) {
 		if e.safe || !e.confirmed || e.confirmedIn != record.Lineage {
 			continue
 		}
-		if e.safe = true; !e.acked && !owner.messages.Keeps([]byte(e.body)) {
+		if e.safe = true; !e.acked && !l.world.badDisks && !owner.messages.Keeps([]byte(e.body)) {
 			l.world.fail("%s is secured, and %s is not synced on %s", l.name, e.body, owner.name)
 		}
 	}
@@ -162,7 +164,7 @@ func (l *ledger) confirmed(e *entry) {
 	steady := e.version == record.Version
 	e.confirmed, e.confirmedIn = true, l.recordOn(e.publisher.client.machine).Lineage
 	e.safe = e.persistent && l.durable || record.Secured && record.Lineage == e.confirmedIn || steady && record.Spreads()
-	if !e.safe || e.acked || l.gone || l.feature == mortal || l.feature == delaying || !w.chance(1, 2) {
+	if !e.safe || e.acked || l.gone || w.badDisks || l.feature == mortal || l.feature == delaying || !w.chance(1, 2) {
 		return
 	}
 	inSync, keepers, minimum := record.InSync, 0, l.minCopies
@@ -188,7 +190,7 @@ func (l *ledger) confirmed(e *entry) {
 // checkLogs is what all the rules are for: every in-sync copy holds every committed entry.
 func (l *ledger) checkLogs() {
 	w, record := l.world, l.follow()
-	if !record.Secured || l.gone {
+	if !record.Secured || l.gone || w.amnesic {
 		return
 	}
 	logs := map[ident.Node]*replica.Log{}
@@ -207,7 +209,7 @@ func (l *ledger) checkLogs() {
 	}
 }
 
-func (l *ledger) delivered(body string, id message.ID, redelivered bool, lineage ident.Epoch) *entry {
+func (l *ledger) delivered(body string, id message.ID, redelivered, retrieved bool, lineage ident.Epoch) *entry {
 	w, e := l.world, l.byBody[body]
 	l.deliveries++
 	_, _ = fmt.Fprint(w.trace, body, id, redelivered)
@@ -217,13 +219,17 @@ func (l *ledger) delivered(body string, id message.ID, redelivered bool, lineage
 	case e == nil:
 		w.fail("%s delivered %q, which nobody published", l.name, body)
 		return nil
+	case retrieved && !redelivered:
+		w.fail("%s came back from a copy that was not in sync, and is not flagged", body)
+	case retrieved || w.amnesic:
+		return e
 	case e.delivered && e.id != id:
 		w.fail("%s is stored twice, as %d and %d", body, e.id, id)
 	case l.byID[id] != nil && l.byID[id] != e && l.byID[id].deliveredIn == lineage:
 		w.fail("%s and %s are both message %d", l.byID[id].body, body, id)
 	case e.unflagged && !redelivered:
 		w.fail("promise 2: %s was delivered twice without the flag", body)
-	case !e.delivered && l.audience != everyNode:
+	case !e.delivered && l.audience != everyNode && !w.badDisks:
 		l.checkFirstDelivery(e)
 	}
 	l.checkCalmDelivery(e, redelivered)
@@ -251,7 +257,7 @@ func (l *ledger) audit() {
 	}
 	last, lineage := map[stream]*entry{}, l.follow().Lineage
 	for _, e := range l.entries {
-		if e.confirmed && !e.acked && (e.safe || e.confirmedIn == lineage) {
+		if e.confirmed && !e.acked && !e.excused && (e.safe || e.confirmedIn == lineage) {
 			l.world.fail("promise 2: %s was confirmed, and is lost", e.body)
 		}
 		if e.rejected && e.delivered {

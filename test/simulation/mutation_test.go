@@ -61,6 +61,21 @@ func TestMutations(t *testing.T) {
 		{"8 confirms ignore the minimum of copies", []change{
 			{"host/owner.go", "a.stored != 0 && o.enoughCopies()", "a.stored != 0"},
 		}},
+		{"9 a copy is wiped before the owner has read its own", []change{
+			{"host/catchup.go", "t.Extent.Len() == 0", "true"},
+		}},
+		{"9 damaged messages do not wait for an absent copy", []change{
+			{"host/mend.go", "Health == catalog.Removed", "Health != catalog.Running"},
+		}},
+		{"10 an owner goes on without a gap", []change{
+			{"host/survey.go", "len(uncompared) > 0 &&", "false &&"},
+		}},
+		{"10 an awaited copy is deleted", []change{
+			{"host/host.go", "record == nil || !record.Awaits(h.Node)", "true"},
+		}},
+		{"10 a promoted copy does not ask the others", []change{
+			{"catalog/gaps.go", "offer.Messages > 0", "false"},
+		}},
 		{"a resend is stored again", []change{
 			{"host/attachment.go", "	case request.Number <= origin.Number:\n", ""},
 		}},
@@ -71,7 +86,7 @@ func TestMutations(t *testing.T) {
 			{"outbox/outbox.go", "{&t.owed, &t.flying}", "{&t.owed}"},
 		}},
 		{"an inherited letter is not flagged", []change{
-			{"host/owner.go", "&notes.Dying[reason], true)", "&notes.Dying[reason], false)"},
+			{"host/deaths.go", "Add(reason, &dying, true)", "Add(reason, &dying, false)"},
 		}},
 		{"a resend forgets what was rejected", []change{
 			{"host/attachment.go", "request.Number <= origin.Rejected:", "false:"},
@@ -117,7 +132,7 @@ func TestMutations(t *testing.T) {
 	} {
 		broken := overlay(t, m.changes) // also for a rule that -run leaves out, so that none falls behind the code
 		t.Run(m.rule, func(t *testing.T) {
-			output, _ := exec.Command("go", "test", "-overlay", broken, "-vet=off", "-run", "TestSeeds", ".", "-seeds", "1000").CombinedOutput()
+			output, _ := exec.Command("go", "test", "-overlay", broken, "-vet=off", "-run", suiteFor(m.rule), ".", "-seeds", "1000").CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+: .*`).Find(output)
 			if caught == nil {
 				t.Fatalf("no seed noticed:\n%s", output)
@@ -153,4 +168,12 @@ func overlay(t *testing.T, changes []change) string {
 	index := filepath.Join(t.TempDir(), "overlay.json")
 	check(os.WriteFile(index, encoded, 0o600))
 	return index
+}
+
+// suiteFor names the test whose faults a rule is there for.
+func suiteFor(rule string) string {
+	if strings.HasPrefix(rule, "9 ") || strings.HasPrefix(rule, "10 ") {
+		return "TestDiskSeeds"
+	}
+	return "TestSeeds"
 }

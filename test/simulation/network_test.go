@@ -55,7 +55,9 @@ func (n *network) SetAddress(ident.Node, string) {}
 
 // Expel implements peer.Network.
 func (n *network) Expel(node ident.Node) {
-	n.world.fail("node %d was expelled, and none was replaced", node)
+	if !n.world.machine(node).wiped {
+		n.world.fail("node %d was expelled, and was not forgotten", node)
+	}
 }
 
 func (n *network) add(m *machine) {

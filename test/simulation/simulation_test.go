@@ -2,6 +2,7 @@
 // network and disk, and checks the promises through crashes and partitions.
 //
 //	go test ./test/simulation -run Replay -seed 17 -v    one seed, with its story
+//	go test ./test/simulation -run DiskReplay -seed 17 -v    the same for a seed with bad disks
 //	go test ./test/simulation -run Soak -soak 30m -timeout 0    fresh seeds
 package simulation_test
 
@@ -54,8 +55,11 @@ func story() io.Writer {
 	return io.Discard
 }
 
-func TestReplay(t *testing.T) {
-	if first, second := simulate(t, *replaySeed, story()), simulate(t, *replaySeed, io.Discard); first.trace.Sum64() != second.trace.Sum64() {
+func TestReplay(t *testing.T) { replay(t, (*world).play) }
+
+func replay(t *testing.T, play func(*world)) {
+	t.Helper()
+	if first, second := enact(t, *replaySeed, story(), play), enact(t, *replaySeed, io.Discard, play); first.trace.Sum64() != second.trace.Sum64() {
 		t.Errorf("seed %d ran differently the second time", *replaySeed)
 	}
 }
@@ -68,6 +72,7 @@ func TestSoak(t *testing.T) {
 	count := uint64(0)
 	for start := time.Now(); count == 0 || time.Since(start) < *soak; count++ {
 		simulate(t, first+count, io.Discard)
+		enact(t, first+count, io.Discard, (*world).playDisks)
 	}
 	t.Logf("%d seeds ran, from %d on", count, first)
 }
@@ -141,7 +146,7 @@ func (w *world) newLedger(kind feature, factor int) *ledger {
 }
 
 func (w *world) commit(command catalog.Command) {
-	m, done := pick(w, w.machines...), false
+	m, done := pick(w, w.present()...), false
 	m.loop.Do(func() {
 		m.core.Consensus.Propose(command, func(outcome catalog.Outcome) { done = outcome == catalog.Done })
 	})
@@ -182,21 +187,21 @@ func (w *world) awaitHealth() {
 			m.revive()
 		}
 		newest := w.newest()
-		return !slices.ContainsFunc(w.machines, func(m *machine) bool {
+		return !slices.ContainsFunc(w.present(), func(m *machine) bool {
 			return m.client == nil || m.core.Catalog.Index() < w.answered || newest.Member(m.id).Health != catalog.Running || m.drainPending() ||
 				slices.ContainsFunc(m.store.Queues(), func(id ident.Queue) bool {
 					return newest.Queue(id) == nil || !slices.Contains(newest.Queue(id).Copies, m.id)
 				})
 		}) && !slices.ContainsFunc(newest.Queues(), func(record *catalog.Queue) bool {
 			return newest.Down(record) || len(record.InSync) != newest.WantedCopies(record) || len(record.Copies) != len(record.InSync) ||
-				record.Secured != record.Spreads() || len(record.Moves) > 0
+				record.Secured != record.Spreads() || len(record.Moves)+len(record.Gaps) > 0
 		})
 	})
 }
 
 // drained reports whether every publish is answered, and every copy is empty.
 func (w *world) drained() bool {
-	for _, m := range w.machines {
+	for _, m := range w.present() {
 		if m.revive(); m.client == nil || !m.core.Courier.Idle() {
 			return false
 		}

@@ -43,6 +43,11 @@ type world struct {
 	// calm worlds are gentle ones with no fault at all. They spare every client, and redeliver nothing unasked.
 	calm  bool
 	zoned bool
+	// With badDisks, messages may wait for another copy while later ones are delivered.
+	// An amnesic world has had a copy lose part of its log, and so what was acked and delivered.
+	badDisks, amnesic bool
+	// saved counts the messages that some copy in sync has lost and another has kept.
+	saved int
 	// drainable is the machine that the operator drains and resumes, or nil.
 	drainable *machine
 	// harmed is the machine with a gentle world's fault, until all is healed.
@@ -78,6 +83,8 @@ type machine struct {
 	raft     consensus.MemoryDisk
 	fresh    bool
 	damaged  bool
+	// A wiped machine never runs again.
+	wiped bool
 
 	power    power
 	paused   bool
@@ -181,7 +188,7 @@ func (m *machine) start() {
 		if a.Key == slog.TimeKey {
 			return slog.Attr{}
 		}
-		if a.Key == slog.LevelKey && a.Value.String() == slog.LevelError.String() && !m.damaged {
+		if a.Key == slog.LevelKey && a.Value.String() == slog.LevelError.String() && !m.damaged && !w.badDisks {
 			w.After(0, func() { w.fail("%s logged an error, though its disk is not damaged", m.name) })
 		}
 		return a
@@ -191,7 +198,7 @@ func (m *machine) start() {
 	m.loop.WorkTime = pick(w, time.Millisecond, time.Millisecond, 10*time.Millisecond)
 	m.loop.Do(func() {
 		var err error
-		m.store, err = store.Recover(m.loop.Loop, store.Options{Sizes: sizes, Directory: m.messages, Fresh: m.fresh, Salt: uint64(m.id), Log: log, Fatal: fatal})
+		m.store, err = store.Recover(m.loop.Loop, store.Options{Sizes: sizes, Directory: m.messages, Fresh: m.fresh, Salt: uint64(m.id), FreeLimit: 1, Log: log, Fatal: fatal})
 		if err != nil {
 			panic(err)
 		}
@@ -259,6 +266,7 @@ func (m *machine) pause() {
 // revive undoes whatever keeps the machine from running.
 func (m *machine) revive() {
 	switch {
+	case m.wiped:
 	case m.power != running:
 		m.start()
 	case m.paused:

@@ -1,0 +1,43 @@
+package catalog
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/warrenmq/warren/internal/amqp"
+)
+
+// SetAsidePrefix begins the name of the queue that keeps another's messages which have passed a delivery limit that nobody chose.
+const SetAsidePrefix = "amq.set-aside."
+
+// temporarySetAside is how long such a queue may go unused if its source would have gone by itself.
+const temporarySetAside = 24 * time.Hour
+
+// IsSetAside reports whether the queue keeps messages that were set aside.
+func (d *Definition) IsSetAside() bool { return strings.HasPrefix(d.Name, SetAsidePrefix) }
+
+// SetAsideName names the queue for the messages that this one sets aside. A name that is too long ends in a hash.
+func (d *Definition) SetAsideName() string {
+	name := SetAsidePrefix + d.Name
+	if len(name) <= math.MaxUint8 {
+		return name
+	}
+	hash := sha256.Sum256([]byte(d.Name))
+	ending := fmt.Sprintf("-%x", hash[:8])
+	return strings.ToValidUTF8(name[:math.MaxUint8-len(ending)], "") + ending
+}
+
+// SetAside defines that queue. It is as safe as this one, and has no limit.
+func (q *Queue) SetAside() Definition {
+	d := Definition{Vhost: q.Vhost, Name: q.SetAsideName(), Durable: q.Durable, Factor: q.Factor, MinCopies: q.MinCopies}
+	if d.Arguments = d.Arguments.With(ArgumentType, amqp.String(string(q.Type()))); q.Type() == Quorum {
+		d.Arguments = d.Arguments.With("x-delivery-limit", amqp.Int(None))
+	}
+	if q.IsExclusive() || q.AutoDelete {
+		d.Arguments = d.Arguments.With("x-expires", amqp.Int(temporarySetAside.Milliseconds()))
+	}
+	return d
+}

@@ -1,0 +1,170 @@
+package host
+
+import (
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/protocol"
+	"github.com/warrenmq/warren/internal/replica"
+	"github.com/warrenmq/warren/internal/store"
+	"github.com/warrenmq/warren/internal/wire"
+)
+
+// Any copy may ask any other for messages by id, whoever owns the queue. A fetch changes nothing at the copy that answers it.
+
+const (
+	// fetchProtocol brought fetches and gaps.
+	fetchProtocol = 2
+	fetchTimeout  = 10 * time.Second
+	// fetchPause follows a fetch that has had no answer, or none for now.
+	fetchPause = time.Second
+	// maxFetched ends an answer.
+	maxFetched = 2 << 20
+)
+
+// Fetched is an answer. Without ids, the copy has none of those that were asked for, unless later is set.
+type fetched struct {
+	ids      message.Range
+	messages []byte
+	// position is an entry of the other log that vouches for the messages, or zero if that copy is distrusted.
+	position replica.Position
+	later    bool
+}
+
+// An outgoingFetch awaits its answer.
+type outgoingFetch struct {
+	node    ident.Node
+	timeout *loop.Timer
+	done    func(fetched)
+}
+
+func (h *Host) canFetchFrom(node ident.Node) bool {
+	member := h.Catalog.Member(node)
+	return h.backupLinks[node] != nil && member.Health.Alive() && member.Protocol >= fetchProtocol
+}
+
+// fetch asks a node for the first run that it has of some messages. They are borrowed for the call of done.
+// If that node's log has the entry known, which may be zero, the answer names it.
+func (h *Host) fetch(node ident.Node, record *catalog.Queue, ids *message.Set, known replica.Position, done func(fetched)) {
+	h.attempts++
+	number := h.attempts
+	h.outgoing[number] = outgoingFetch{node, h.loop.After(fetchTimeout, func() { h.endFetch(number, fetched{later: true}) }), done}
+	t := protocol.Transfer{Kind: protocol.Fetch, Queue: record.ID, Attempt: number, Position: known, Extent: *ids}
+	h.head = t.AppendHead(h.head[:0])
+	h.backupLinks[node].Send(h.head, nil)
+}
+
+func (h *Host) endFetch(number uint64, answer fetched) {
+	if f, awaited := h.outgoing[number]; awaited {
+		delete(h.outgoing, number)
+		f.timeout.Stop()
+		f.done(answer)
+	}
+}
+
+func (h *Host) receiveFetched(t *protocol.Transfer) error {
+	count, whole := message.Count(t.Payload)
+	if !whole {
+		return wire.ErrMalformed
+	}
+	h.endFetch(t.Attempt, fetched{message.Range{First: t.First, End: t.First + message.ID(count)}, t.Payload, t.Position, t.Behind})
+	return nil
+}
+
+func (h *Host) abandonFetches(node ident.Node) {
+	for _, number := range keys(h.outgoing) {
+		if h.outgoing[number].node == node {
+			h.endFetch(number, fetched{later: true})
+		}
+	}
+}
+
+// An incomingFetch gathers its answer while the disk is read.
+type incomingFetch struct {
+	node    ident.Node
+	request protocol.Transfer
+	ids     message.Range
+	data    []byte
+}
+
+func (h *Host) receiveFetch(node ident.Node, t *protocol.Transfer) {
+	h.incoming[t.Queue] = append(h.incoming[t.Queue], &incomingFetch{node: node, request: *t})
+	h.answerFetches(t.Queue)
+}
+
+func (h *Host) answerFetches(id ident.Queue) {
+	if h.incoming[id] = slices.DeleteFunc(h.incoming[id], h.answerFetch); len(h.incoming[id]) == 0 {
+		delete(h.incoming, id)
+	}
+}
+
+// answerFetch reports false if it has to wait for the disk.
+func (h *Host) answerFetch(f *incomingFetch) bool {
+	link, answer := h.ownerLinks[f.node], protocol.Transfer{Kind: protocol.Fetched, Queue: f.request.Queue, Attempt: f.request.Attempt}
+	if link == nil {
+		return true
+	}
+	if h.Store.Has(answer.Queue) && !f.gather(h.Store.Copy(answer.Queue), &answer) {
+		return false
+	}
+	h.head = answer.AppendHead(h.head[:0])
+	link.Send(h.head, answer.Payload)
+	if record := h.Catalog.Queue(answer.Queue); record != nil && f.request.Position.Index > 0 && len(answer.Payload) > 0 {
+		h.logAbout(record).Info("a damaged copy is repaired from this one", "copy", h.Catalog.Name(f.node), "bytes", len(answer.Payload))
+	}
+	return true
+}
+
+func (f *incomingFetch) gather(stored *store.Copy, answer *protocol.Transfer) bool {
+	wanted, damage := &f.request.Extent, stored.Damage()
+	readable := stored.Live().Common(wanted)
+	readable.RemoveAll(&damage.IDs)
+	if f.data == nil && readable.Len() > 0 {
+		f.ids = message.Range{First: readable.First(), End: readable.First()}
+	}
+	for len(f.data) < maxFetched && readable.Overlaps(message.One(f.ids.End)) {
+		m, ok := stored.Read(f.ids.End)
+		if !ok {
+			return false
+		}
+		f.data, f.ids.End = append(f.data, m...), f.ids.End+1
+	}
+	answer.First, answer.Payload, answer.Position = f.ids.First, f.data, stored.Log().Base()
+	if f.data == nil {
+		firstPending(stored, wanted, answer)
+	}
+	if known := f.request.Position; known.Index > 0 && stored.Log().Holds(known) {
+		answer.Position = known
+	}
+	answer.Behind = slices.ContainsFunc(damage.Passing.Ranges(), wanted.Overlaps)
+	return true
+}
+
+// firstPending looks among the entries that are not final here. They may be committed all the same.
+func firstPending(stored *store.Copy, wanted *message.Set, answer *protocol.Transfer) {
+	for entry := range stored.Pending() {
+		rest := entry.Messages
+		for ids := range entry.Ranges() {
+			all := message.SetOf(ids)
+			taken := wanted.Common(&all)
+			if taken.RemoveAll(&entry.Overflowed); taken.Len() > 0 {
+				run := taken.Ranges()[0]
+				rest = rest[message.Span(rest, int(run.First-ids.First)):]
+				answer.First, answer.Payload, answer.Position = run.First, rest[:message.Span(rest, run.Len())], entry.Position
+				return
+			}
+			rest = rest[message.Span(rest, ids.Len()):]
+		}
+	}
+}
+
+// minus returns the ids of a set that are not in another.
+func minus(all, some *message.Set) *message.Set {
+	rest := all.Clone()
+	rest.RemoveAll(some)
+	return &rest
+}
