@@ -175,6 +175,8 @@ func ReadPolicy(d *management.Policy, operator bool) (*catalog.Policy, error) {
 		err = errors.New("the definition is missing or empty")
 	case !slices.Contains(targets, policy.ApplyTo):
 		err = fmt.Errorf("apply-to '%s' is not one of %v", policy.ApplyTo, targets)
+	case topology.AimsAtDelays(*d.Pattern):
+		err = topology.ErrDelayPolicy
 	case fault != nil:
 		err = fmt.Errorf("'%s': %s", fault.Name, cmp.Or(fault.Reason, "it is not a string"))
 	default:

@@ -1,8 +1,10 @@
 package topology
 
 import (
+	"errors"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/catalog"
@@ -86,4 +88,14 @@ func CheckPolicy(definition amqp.Table, operator bool) *catalog.ArgumentError {
 		a.Refuse("min-copies", "%d is above the replication factor of %d", minimum, factor)
 	}
 	return a.Err
+}
+
+// ErrDelayPolicy refuses a policy that would match nothing that it is meant for.
+var ErrDelayPolicy = errors.New("the queues named " + catalog.DelayPrefix + "* take no policies of their own, but their exchange's: " +
+	"let the pattern match the delayed exchange's name, with apply-to 'exchanges'")
+
+// AimsAtDelays reports whether a pattern spells out the names of delayed exchanges' queues, other than to leave them out.
+func AimsAtDelays(pattern string) bool {
+	plain := strings.NewReplacer(`\`, "", "[.]", ".").Replace(pattern)
+	return strings.Contains(plain, strings.TrimSuffix(catalog.DelayPrefix, ".")) && !strings.Contains(plain, "(?!") && !strings.Contains(plain, "(?<!")
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/warrenmq/warren/internal/management"
 )
@@ -148,6 +149,11 @@ func setFactor(v *visit) (string, error) {
 		return "", err
 	}
 	name, pattern := "copies of "+queue.Name, "^"+regexp.QuoteMeta(queue.Name)+"$"
+	target := "queues"
+	// The queue of a delayed exchange takes that exchange's policy.
+	if exchange, delays := strings.CutPrefix(queue.Name, "amq.delayed."); delays {
+		pattern, target = "^"+regexp.QuoteMeta(exchange)+"$", "exchanges"
+	}
 	if len(name) > 255 {
 		name = fmt.Sprintf("copies of %x", sha256.Sum256([]byte(queue.Name)))
 	}
@@ -167,6 +173,6 @@ func setFactor(v *visit) (string, error) {
 	for _, key := range []string{"ha-mode", "ha-params", "target-group-size"} {
 		delete(policy.Definition, key)
 	}
-	policy.Name, policy.Pattern, policy.ApplyTo, policy.Definition["replication-factor"] = name, &pattern, "queues", factor
+	policy.Name, policy.Pattern, policy.ApplyTo, policy.Definition["replication-factor"] = name, &pattern, target, factor
 	return say("The policy %s now sets this queue’s copies.", name), v.putIfUnchanged(path, policy)
 }
