@@ -99,7 +99,9 @@ func (b *bench) bystander(ctx context.Context, chosen []load, nodes int, out io.
 		result, _ := experiment[disturbance]{
 			name: l.name, warrenOnly: true,
 			launch: func(c *rig.Cluster) error { return l.launch(ctx, string(b.ours.(warren)), c, nodes) },
-			run:    func(_ string, _ broker, c *rig.Cluster) (disturbance, error) { return l.run(ctx, c, b.scaled) },
+			run: func(label string, _ broker, c *rig.Cluster) (disturbance, error) {
+				return l.run(ctx, label, c, b.scaled)
+			},
 			format: func(d disturbance) string { return "a gap of " + perf.FormatNanoseconds(float64(d.gap)) },
 		}.repeat(ctx, b)
 		if ctx.Err() != nil {
@@ -129,7 +131,7 @@ func (l load) launch(ctx context.Context, binary string, c *rig.Cluster, nodes i
 	})
 }
 
-func (l load) run(ctx context.Context, c *rig.Cluster, scaled func(int) int) (d disturbance, err error) {
+func (l load) run(ctx context.Context, label string, c *rig.Cluster, scaled func(int) int) (d disturbance, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, loadTimeout, fmt.Errorf("it had not ended after %v", loadTimeout))
 	defer cancel()
 	n := &neighbour{ctx: ctx, cluster: c, scaled: scaled}
@@ -141,6 +143,7 @@ func (l load) run(ctx context.Context, c *rig.Cluster, scaled func(int) int) (d 
 	if n.err != nil {
 		return d, cmp.Or(context.Cause(ctx), n.err)
 	}
+	rig.Say("%s: the load begins in %v", label, calm)
 	if d.gapBefore, err = watcher.during(func() {}); err != nil {
 		return d, err
 	}

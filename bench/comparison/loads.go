@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -33,12 +34,22 @@ var loads = []load{
 	{name: "headers", summary: "3,000 messages to a headers exchange with 10,000 bindings", prepare: headerBindings},
 	{name: "wildcards", summary: "3,000 messages with a key of 60 words to 2,000 bindings like #.w1.#.w2.#", prepare: wildcardBindings},
 	{name: "chain", summary: "3,000 messages through a chain of 2,000 exchanges", prepare: exchangeChain},
+	{name: "cc-chain", summary: "One message with 13,000 CC keys through 2,000 topic exchanges, which is refused", prepare: copiesThroughChain},
 	{name: "large-fanout", summary: "One message of 8 MB to a fanout of 300 queues", prepare: largeFanout},
 	{name: "wide-fanout", summary: "100 small messages to a fanout of 20,000 queues", prepare: wideFanout},
 	{name: "commit", summary: "A transaction of 10 MB to a fanout of 100 queues, in 128 MiB", prepare: fannedCommit, memoryLimit: "128MiB"},
 	{name: "held-commits", summary: "Ten transactions of 60 MB to a queue on a full disk, in 512 MiB", prepare: heldCommits, memoryLimit: "512MiB", leastNodes: 3},
 	{name: "dead-letters", summary: "A max-length policy that dead-letters 500,000 messages", prepare: deadBacklog},
 	{name: "policies", summary: "An import of 200 policies over 20,000 queues", prepare: policyImport},
+	{name: "policy", summary: "A policy for 20,000 queues, set and deleted", prepare: policyForAll},
+	{name: "import", summary: "An import of 20,000 queues and their bindings", prepare: queueImport},
+	{name: "arguments", summary: "200 queues, bindings and consumers, with 13,000 arguments", prepare: largeArguments},
+	{name: "delete-vhost", summary: "Deleting a vhost with 20,000 queues", prepare: vhostDeletion},
+	{name: "delete-exchange", summary: "Deleting an exchange with 100,000 bindings", prepare: exchangeDeletion},
+	{name: "close-exclusive", summary: "Closing a connection with 20,000 exclusive queues", prepare: exclusiveQueues},
+	{name: "close-consumers", summary: "Closing a connection with 1,900 channels and 19,000 consumers", prepare: manyConsumers},
+	{name: "listings", summary: "The API's lists, with 19,000 queues and consumers and 42,000 channels", prepare: listings},
+	{name: "permissions", summary: "A new user, beside 3,000 connections with 20 topic permissions", prepare: permissionChange},
 }
 
 // copies is a CC header.
@@ -105,6 +116,11 @@ func exchangeChain(n *neighbour) func() {
 	return n.publishing(burst{exchange: "x0", count: n.scaled(3000), size: 100})
 }
 
+func copiesThroughChain(n *neighbour) func() {
+	n.chain("topic", "#", n.scaled(2000))
+	return n.publishing(burst{exchange: "x0", headers: copies(13_000, strconv.Itoa), count: 1})
+}
+
 func largeFanout(n *neighbour) func() {
 	n.queues(n.scaled(300))
 	return n.publishing(burst{exchange: "amq.fanout", count: 1, size: 8e6})
@@ -168,14 +184,4 @@ func deadBacklog(n *neighbour) func() {
 			return err
 		}))
 	}
-}
-
-func policyImport(n *neighbour) func() {
-	n.queues(n.scaled(20_000))
-	policies := make([]object, 200)
-	for number := range policies {
-		pattern := fmt.Sprintf([]string{`^team%d\.`, `\.retry%d$`, `^(eu|us)-.*-%d`, `^(?!amq\.).*\.tmp%d`}[number%4], number)
-		policies[number] = object{"vhost": "/", "name": numbered("p", number), "pattern": pattern, "definition": object{"max-length": 1000}}
-	}
-	return func() { n.request(http.MethodPost, "/api/definitions", object{"policies": policies}) }
 }

@@ -19,12 +19,16 @@ import (
 	"github.com/warrenmq/warren/test/harness"
 )
 
-func TestStartsOfARealNode(t *testing.T) {
+func buildWarren(t *testing.T) warren {
 	binary := filepath.Join(t.TempDir(), "warren")
 	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../../cmd/warren").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	b := &bench{settings: &settings{rounds: 1, scale: 0.0001, firstPort: 31000}, workspace: t.TempDir(), ours: warren(binary), theirs: unlaunchable{}}
+	return warren(binary)
+}
+
+func TestStartsOfARealNode(t *testing.T) {
+	b := &bench{settings: &settings{rounds: 1, scale: 0.0001, firstPort: 31000}, workspace: t.TempDir(), ours: buildWarren(t), theirs: unlaunchable{}}
 
 	t.Run("are tabled beside their limits", func(t *testing.T) {
 		var table strings.Builder
