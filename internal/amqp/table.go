@@ -2,6 +2,8 @@ package amqp
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/binary"
 	"fmt"
 	"iter"
 	"slices"
@@ -57,11 +59,27 @@ func (t Table) All() iter.Seq2[[]byte, Value] {
 	}
 }
 
-// Get returns the first field of that name.
+// Get returns the first field of that name. It is called often, so it steps over the others without reading them.
 func (t Table) Get(name string) (Value, bool) {
-	for field, value := range t.All() {
-		if string(field) == name {
-			return value, true
+	for at := 0; at < len(t); {
+		kind := at + 1 + int(t[at])
+		if kind >= len(t) {
+			break
+		}
+		if string(t[at+1:kind]) == name {
+			r := reader{data: t[kind:]}
+			if value := r.value(); r.err == nil {
+				return value, true
+			}
+			break
+		}
+		switch layout := &kinds[t[kind]]; {
+		case layout.name != "" && layout.size != lengthPrefixed:
+			at = kind + 1 + layout.size
+		case layout.name != "" && kind+5 <= len(t):
+			at = kind + 5 + int(min(binary.BigEndian.Uint32(t[kind+1:]), uint32(len(t))))
+		default:
+			return Value{}, false
 		}
 	}
 	return Value{}, false
@@ -84,16 +102,17 @@ func (t Table) Sorted() Table {
 	type field struct {
 		name  []byte
 		value Value
+		place int
 	}
 	var fields []field
 	for name, value := range t.All() {
 		if value.Kind == KindTable {
 			value.Data = Table(value.Data).Sorted()
 		}
-		fields = append(fields, field{name, value})
+		fields = append(fields, field{name, value, len(fields)})
 	}
-	slices.SortStableFunc(fields, func(a, b field) int { return bytes.Compare(a.name, b.name) })
-	var sorted Table
+	slices.SortFunc(fields, func(a, b field) int { return cmp.Or(bytes.Compare(a.name, b.name), a.place-b.place) })
+	sorted := slices.Grow(Table(nil), len(t))
 	for _, f := range fields {
 		sorted = f.value.appendTo(appendShortString(sorted, f.name))
 	}

@@ -12,6 +12,28 @@ import (
 	"pgregory.net/rapid"
 )
 
+func TestGetFindsWhatAllYields(t *testing.T) {
+	var whole Table
+	for _, value := range []Value{String("text"), {Kind: KindVoid}, Int(1), Array(Bool(true)), Nested(Table{}.With("z", Int(2))), {KindDecimal, make([]byte, 5)}} {
+		whole = whole.With(string(value.Kind), value)
+	}
+	whole = whole.With("S", Int(3)).With("", Bool(true))
+	for end := range len(whole) + 1 {
+		first := map[string]Value{}
+		for name, value := range whole[:end].All() {
+			if _, seen := first[string(name)]; !seen {
+				first[string(name)] = value
+			}
+		}
+		for name := range whole.With("z", Int(0)).All() {
+			want, present := first[string(name)]
+			if got, found := whole[:end].Get(string(name)); found != present || !reflect.DeepEqual(got, want) {
+				t.Errorf("%q in the first %d bytes: got %v, %v", name, end, got, found)
+			}
+		}
+	}
+}
+
 // field decodes one value from its letter and the bytes behind that.
 func field(t *testing.T, letter byte, encoded string) Value {
 	t.Helper()
