@@ -31,6 +31,7 @@ type Catalog struct {
 	vhosts     map[string]*Vhost
 	queues     map[ident.Queue]*Queue
 	parameters map[string]*Parameter
+	allotments map[Quota]*Allotment
 
 	// The rest is derived.
 	byID       map[ident.Node]*Member
@@ -54,6 +55,8 @@ type Changes struct {
 	Members  []MemberChange
 	Queues   []QueueChange
 	Bindings []BindingChange
+	// Quotas are those whose shares have changed.
+	Quotas []Quota
 	// Access says that a user, a permission or a limit has changed, or that a vhost has gone.
 	Access bool
 }
@@ -82,7 +85,7 @@ func New() *Catalog {
 		sequences: map[ident.Node]uint64{}, users: map[string]*User{}, vhosts: map[string]*Vhost{},
 		queues: map[ident.Queue]*Queue{}, loads: map[ident.Node]*load{}, exclusive: map[Connection]map[ident.Queue]struct{}{},
 		replicated: map[ident.Queue]*Queue{}, parameters: map[string]*Parameter{},
-		byID: map[ident.Node]*Member{}, moving: map[ident.Queue]*Queue{},
+		byID: map[ident.Node]*Member{}, moving: map[ident.Queue]*Queue{}, allotments: map[Quota]*Allotment{},
 	}
 }
 

@@ -12,7 +12,7 @@ func (s *Snapshot) coherent() bool {
 	known := func(nodes []ident.Node) bool {
 		return !slices.ContainsFunc(nodes, func(node ident.Node) bool { return !members[node] })
 	}
-	return !slices.Contains(s.Users, nil) && !slices.Contains(s.Parameters, nil) &&
+	return !slices.Contains(s.Users, nil) && !slices.Contains(s.Parameters, nil) && !slices.Contains(s.Allotments, nil) &&
 		all(s.Members, func(m *Member) bool { members[m.ID] = true; return true }) &&
 		all(s.Vhosts, func(v *VhostRecord) bool { vhosts[v.Name] = true; return true }) &&
 		all(s.Permissions, func(p *Permission) bool { return vhosts[p.Vhost] }) &&

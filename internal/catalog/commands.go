@@ -39,6 +39,8 @@ type Command struct {
 	DeleteQueue     *DeleteQueue    `json:"delete_queue,omitempty"`
 	// Release deletes a connection's exclusive queues.
 	Release *Connection `json:"release,omitempty"`
+	// Reserve came with Protocol 2.
+	Reserve *Reserve `json:"reserve,omitempty"`
 	// Leave says that the proposing node is shutting down.
 	Leave bool `json:"leave,omitempty"`
 
@@ -195,6 +197,8 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 		return c.deleteQueue(command.DeleteQueue)
 	case command.Release != nil:
 		c.release(*command.Release)
+	case command.Reserve != nil:
+		return c.reserve(proposer, command.Reserve)
 	case command.Leave:
 		c.leave(proposer)
 	case command.SetInSync != nil:
@@ -228,6 +232,7 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 	case command.Relax != nil:
 		return c.onVersion(command.Relax, c.relax)
 	default:
+		defer c.endAllotments(command)
 		return c.administer(command)
 	}
 	return Done

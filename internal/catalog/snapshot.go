@@ -30,6 +30,7 @@ type Snapshot struct {
 	Exchanges   []*Exchange           `json:"exchanges"`
 	Queues      []*Queue              `json:"queues"`
 	Bindings    []*Binding            `json:"bindings"`
+	Allotments  []*Allotment          `json:"allotments,omitempty"`
 }
 
 // Snapshot gathers the records, which is quick. Encoding them may happen anywhere.
@@ -37,7 +38,7 @@ func (c *Catalog) Snapshot() *Snapshot {
 	s := &Snapshot{
 		Protocol: Protocol, Index: c.index, LastBoot: c.lastBoot, LastQueue: c.lastQueue, Unissued: c.unissued,
 		Members: slices.Clone(c.members), Sequences: maps.Clone(c.sequences), Users: slices.Collect(maps.Values(c.users)),
-		Parameters: c.Parameters(), Queues: slices.Collect(maps.Values(c.queues)),
+		Parameters: c.Parameters(), Queues: slices.Collect(maps.Values(c.queues)), Allotments: c.Allotments(),
 	}
 	for _, vhost := range c.Vhosts() {
 		s.Vhosts, s.Policies = append(s.Vhosts, vhost.VhostRecord), append(append(s.Policies, vhost.Policies(false)...), vhost.Policies(true)...)
@@ -126,6 +127,9 @@ func (c *Catalog) Restore(s *Snapshot) {
 
 	c.changes = old.changes
 	c.changes.Access = true
+	for _, allotment := range s.Allotments {
+		c.putAllotment(allotment)
+	}
 	for _, member := range c.members {
 		c.changes.Members = append(c.changes.Members, MemberChange{old.Member(member.ID), member})
 	}
