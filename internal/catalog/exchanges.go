@@ -1,9 +1,12 @@
 package catalog
 
 import (
+	"bytes"
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/warrenmq/warren/internal/ident"
 )
@@ -31,8 +34,39 @@ func (b *Binding) identity() bindingKey {
 }
 
 func compareBindings(a, b *Binding) int {
-	return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Queue, b.Queue),
-		cmp.Compare(a.Exchange, b.Exchange), cmp.Compare(a.Key, b.Key), slices.Compare(a.Arguments, b.Arguments))
+	switch {
+	case a.Created != b.Created:
+		return cmp.Compare(a.Created, b.Created)
+	case a.Vhost != b.Vhost || a.Source != b.Source:
+		return cmp.Or(strings.Compare(a.Vhost, b.Vhost), strings.Compare(a.Source, b.Source))
+	case a.Queue != b.Queue:
+		return cmp.Compare(a.Queue, b.Queue)
+	default:
+		return cmp.Or(strings.Compare(a.Exchange, b.Exchange), strings.Compare(a.Key, b.Key), bytes.Compare(a.Arguments, b.Arguments))
+	}
+}
+
+// sortBindings keeps each binding's age beside it, since most of a large sort would otherwise go on cache misses.
+func sortBindings(bindings iter.Seq[*Binding], count int) (sorted []*Binding) {
+	type aged struct {
+		created Index
+		*Binding
+	}
+	all := make([]aged, 0, count)
+	for binding := range bindings {
+		all = append(all, aged{binding.Created, binding})
+	}
+	slices.SortFunc(all, func(a, b aged) int {
+		if a.created != b.created {
+			return cmp.Compare(a.created, b.created)
+		}
+		return compareBindings(a.Binding, b.Binding)
+	})
+	sorted = slices.Grow(sorted, count)
+	for _, each := range all {
+		sorted = append(sorted, each.Binding)
+	}
+	return sorted
 }
 
 // Binding returns the record of an equal binding, or nil.
@@ -48,12 +82,13 @@ func (v *Vhost) Bindings() (all []*Binding) {
 
 // BindingsFrom lists the bindings from an exchange, oldest first.
 func (v *Vhost) BindingsFrom(source string) []*Binding {
-	return slices.SortedFunc(maps.Values(v.from[source]), compareBindings)
+	return sortBindings(maps.Values(v.from[source]), len(v.from[source]))
 }
 
 // BindingsTo lists the bindings to a queue or, if that is 0, to an exchange, oldest first.
 func (v *Vhost) BindingsTo(queue ident.Queue, exchange string) []*Binding {
-	return slices.SortedFunc(maps.Keys(v.to[destination{queue, exchange}]), compareBindings)
+	to := v.to[destination{queue, exchange}]
+	return sortBindings(maps.Keys(to), len(to))
 }
 
 func (c *Catalog) declareExchange(exchange Exchange) Outcome {
@@ -61,7 +96,7 @@ func (c *Catalog) declareExchange(exchange Exchange) Outcome {
 	if vhost == nil || vhost.exchanges[exchange.Name] != nil {
 		return Outdated
 	}
-	if exchange.Created, exchange.Queue, exchange.Applied = c.index, 0, vhost.match(exchange.Name, ToExchanges); exchange.Type == Delayed {
+	if exchange.Created, exchange.Queue, exchange.Applied = c.index, 0, vhost.match(exchangeSubject(exchange.Name)); exchange.Type == Delayed {
 		definition := Definition{
 			Vhost: exchange.Vhost, Name: DelayPrefix + exchange.Name, Durable: true,
 			Delays: exchange.Name, Factor: exchange.Factor, MinCopies: exchange.MinCopies,
@@ -83,9 +118,13 @@ func (c *Catalog) deleteExchange(command *DeleteExchange) Outcome {
 	if command.IfUnused && len(vhost.from[command.Name]) > 0 {
 		return InUse
 	}
+	kind := vhost.exchanges[command.Name].Matching()
+	c.changes.Bindings = slices.Grow(c.changes.Bindings, len(vhost.from[command.Name]))
 	for _, binding := range vhost.BindingsFrom(command.Name) {
-		c.removeBinding(binding)
+		remove(vhost.to, destination{binding.Queue, binding.Exchange}, binding)
+		c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, kind, false})
 	}
+	delete(vhost.from, command.Name)
 	if queue := c.queues[vhost.exchanges[command.Name].Queue]; queue != nil {
 		c.removeQueue(queue, true)
 	}

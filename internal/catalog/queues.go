@@ -87,7 +87,7 @@ func (c *Catalog) declareQueue(proposer ident.Node, command *DeclareQueue) Outco
 		return OverLimit
 	}
 	queue := &Queue{Definition: command.Definition, OwnFactor: command.Factor, OwnMinCopies: command.MinCopies, Version: 1, Created: c.index}
-	queue.apply(vhost.matchQueue(&queue.Definition))
+	queue.apply(vhost.match(queue.subject()))
 	candidates, locator := c.Candidates(command.Avoid...), cmp.Or(queue.Applied.locator(), command.Locator)
 	if len(candidates) == 0 {
 		return NoRoom

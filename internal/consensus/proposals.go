@@ -108,7 +108,14 @@ func (c *Consensus) sendAll() {
 	}
 	p.overdue.Stop()
 	p.expected = 0
-	p.numbered, p.unsent, p.progressAt = append(p.numbered, p.unsent...), nil, c.loop.Now()
+	var load catalog.Load
+	for _, each := range p.numbered {
+		load.Add(c.catalog, &each.command)
+	}
+	for len(p.unsent) > 0 && load.Add(c.catalog, &p.unsent[0].command) { // the rest go once these have applied
+		p.numbered, p.unsent[0], p.unsent = append(p.numbered, p.unsent[0]), nil, p.unsent[1:]
+	}
+	p.progressAt = c.loop.Now()
 	first := p.decided + 1
 	for chunk := range slices.Chunk(p.numbered, maxBatchCommands) {
 		batch := &catalog.Batch{Node: c.options.Node, Boot: p.boot, First: first, Commands: make([]catalog.Command, 0, len(chunk))}

@@ -107,9 +107,13 @@ func (r *Reporter) Read(read func(*catalog.Catalog)) error {
 
 // Propose has commands applied in order, and returns once every node in touch acts on them.
 func (r *Reporter) Propose(ctx context.Context, commands ...catalog.Command) (all []catalog.Outcome, err error) {
-	for chunk := range slices.Chunk(commands, maxProposed) {
-		outcomes, awaited, done := make([]catalog.Outcome, len(chunk)), len(chunk), make(chan struct{})
+	for len(all) < len(commands) {
+		var outcomes []catalog.Outcome
+		done := make(chan struct{})
 		if !r.loop.Do(func() {
+			chunk := r.nextChunk(commands[len(all):])
+			awaited := len(chunk)
+			outcomes = make([]catalog.Outcome, len(chunk))
 			for i, command := range chunk {
 				r.options.Consensus.Propose(command, func(outcome catalog.Outcome) {
 					if outcomes[i], awaited = outcome, awaited-1; awaited == 0 {
@@ -132,4 +136,14 @@ func (r *Reporter) Propose(ctx context.Context, commands ...catalog.Command) (al
 		}
 	}
 	return all, nil
+}
+
+// nextChunk returns the first commands, as many as are applied together. The time-out of the rest has yet to begin.
+func (r *Reporter) nextChunk(commands []catalog.Command) []catalog.Command {
+	var load catalog.Load
+	count := 0
+	for count < min(len(commands), maxProposed) && load.Add(r.options.Catalog, &commands[count]) {
+		count++
+	}
+	return commands[:count]
 }

@@ -93,7 +93,9 @@ func New(c *catalog.Catalog) *Router { return &Router{catalog: c, sources: map[n
 
 // Update follows the catalog.
 func (r *Router) Update(changes []catalog.BindingChange) {
-	for _, change := range changes {
+	// An index that loses all its bindings goes at once. The removals before checked leave some.
+	for i, checked := 0, 0; i < len(changes); i++ {
+		change := changes[i]
 		key := name{change.Vhost, change.Source}
 		s := r.sources[key]
 		if s == nil {
@@ -105,11 +107,24 @@ func (r *Router) Update(changes []catalog.BindingChange) {
 			s.bindings++
 			continue
 		}
-		s.remove(change.Binding)
-		if s.bindings--; s.bindings == 0 {
-			delete(r.sources, key)
+		if i >= checked {
+			if checked = i + removals(changes[i:], key); checked-i == s.bindings {
+				delete(r.sources, key)
+				i = checked - 1
+				continue
+			}
 		}
+		s.remove(change.Binding)
+		s.bindings--
 	}
+}
+
+// removals counts the first changes that take bindings from one exchange.
+func removals(changes []catalog.BindingChange, from name) (count int) {
+	for count < len(changes) && !changes[count].Added && (name{changes[count].Vhost, changes[count].Source}) == from {
+		count++
+	}
+	return count
 }
 
 func newIndex(kind catalog.ExchangeType) index {

@@ -1,0 +1,63 @@
+package catalog
+
+// A Load is the weight of some commands. A proposer sends no more at once than a node can apply without holding up its clients.
+type Load struct{ weight int }
+
+// maxWeight is about the number of records that take 10 ms to change.
+const maxWeight = 4096
+
+// Add reports whether a command still fits. The first always does, whatever its weight.
+func (l *Load) Add(c *Catalog, command *Command) bool {
+	weight := c.weight(command)
+	if l.weight > 0 && weight > 0 && l.weight+weight > maxWeight {
+		return false
+	}
+	l.weight += weight
+	return true
+}
+
+// weight estimates the records that a command changes, or the like in other work.
+// It is 0 for those that keep queues running, which all go at once.
+func (c *Catalog) weight(command *Command) int {
+	const declareWeight, policiesPerWeight, bytesPerWeight = 4, 32, 128
+	declaring := func(vhost string, arguments []byte) int {
+		weight := declareWeight + len(arguments)/bytesPerWeight
+		if v := c.vhosts[vhost]; v != nil {
+			weight += len(v.policies) / policiesPerWeight
+		}
+		return weight
+	}
+	switch {
+	case command.DeclareQueue != nil:
+		return declaring(command.DeclareQueue.Vhost, command.DeclareQueue.Arguments)
+	case command.DeclareExchange != nil:
+		return declaring(command.DeclareExchange.Vhost, command.DeclareExchange.Arguments)
+	case command.Bind != nil:
+		return 2 + len(command.Bind.Arguments)/bytesPerWeight
+	case command.Unbind != nil:
+		return 2 + len(command.Unbind.Arguments)/bytesPerWeight
+	case command.DeleteQueue != nil && c.queues[command.DeleteQueue.Queue] != nil:
+		queue := c.queues[command.DeleteQueue.Queue]
+		return 2 + len(c.vhosts[queue.Vhost].to[destination{queue: queue.ID}])
+	case command.DeleteExchange != nil && c.vhosts[command.DeleteExchange.Vhost] != nil:
+		v, name := c.vhosts[command.DeleteExchange.Vhost], command.DeleteExchange.Name
+		return 1 + len(v.from[name]) + len(v.to[destination{exchange: name}])
+	case command.Release != nil:
+		return 3 * len(c.exclusive[*command.Release])
+	case command.PutPolicy != nil:
+		return c.vhosts[command.PutPolicy.Vhost].size()
+	case command.DeletePolicy != nil:
+		return c.vhosts[command.DeletePolicy.Vhost].size()
+	case command.DeleteVhost != "":
+		return c.vhosts[command.DeleteVhost].size()
+	default:
+		return 0
+	}
+}
+
+func (v *Vhost) size() int {
+	if v == nil {
+		return 0
+	}
+	return len(v.queues) + len(v.exchanges) + len(v.policies)/8
+}
