@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"strconv"
 	"strings"
 	"time"
 
@@ -128,20 +129,28 @@ type Filter struct {
 	Vhost string `json:"vhost,omitempty"`
 }
 
-func (g *Gateway) picked(f Filter) (picked []*connection) {
+// A Client is a connection to describe or to close. It may be kept for later turns.
+type Client struct{ c *connection }
+
+// Clients lists the open connections that a filter picks.
+func (g *Gateway) Clients(f Filter) (picked []Client) {
 	for c := range g.clients {
 		if (f.User == "" || f.User == c.user) && (f.Vhost == "" || f.Vhost == c.vhost) && (f.Name == "" || f.Name == c.name()) {
-			picked = append(picked, c)
+			picked = append(picked, Client{c})
 		}
 	}
 	return picked
 }
 
-// Disconnect closes connections with 320.
-func (g *Gateway) Disconnect(f Filter, reason string) {
-	for _, c := range g.picked(f) {
-		c.fail(amqp.Errorf(amqp.ConnectionForced, "%s", reason), 0)
-	}
+// Open reports whether the connection still is.
+func (client Client) Open() bool { return client.c.state == running }
+
+// User is who has logged in.
+func (client Client) User() string { return client.c.user }
+
+// Disconnect closes the connection with 320.
+func (client Client) Disconnect(reason string) {
+	client.c.fail(amqp.Errorf(amqp.ConnectionForced, "%s", reason), 0)
 }
 
 func (c *connection) name() string {
@@ -160,33 +169,31 @@ func (c *connection) condition() string {
 	return "running"
 }
 
-// Connections describes connections.
-func (g *Gateway) Connections(f Filter) (all []management.Connection) {
+// Describe describes the connection.
+func (client Client) Describe() management.Connection {
+	c, g := client.c, client.c.gateway
 	node, now := g.Catalog.Name(g.Node), g.loop.Now()
-	for _, c := range g.picked(f) {
-		d := management.Connection{
-			Name: c.name(), Node: node, User: c.user, Vhost: c.vhost, State: c.condition(), Type: "network", Protocol: "AMQP 0-9-1",
-			Mechanism: c.mechanism, ConnectedAt: c.openedAt, Heartbeat: c.heartbeatSeconds, FrameMax: c.frameMax, ChannelMax: c.channelMax,
-			Channels: c.openChannels(), ClientProperties: c.properties.Map(), SendPending: c.writer.Backlog(), TLS: c.tls != nil,
-		}
-		d.Host, d.Port = split(c.conn.LocalAddr())
-		d.PeerHost, d.PeerPort = split(c.conn.RemoteAddr())
-		d.Received, d.ReceivedDetails = management.Rated(c.bytesIn.Read(now))
-		d.Sent, d.SentDetails = management.Rated(c.bytesOut.Read(now))
-		if name, named := c.properties.Get("connection_name"); named {
-			d.GivenName = fmt.Sprint(name.Native())
-		}
-		if c.tls != nil {
-			d.TLSProtocol, d.TLSCipher = strings.Replace(tls.VersionName(c.tls.Version), "TLS ", "tlsv", 1), tls.CipherSuiteName(c.tls.CipherSuite)
-			d.TLSKeyExchange, d.TLSHash = suiteParts(d.TLSCipher)
-		}
-		if certificate := c.certificate(); certificate != nil {
-			d.PeerSubject, d.PeerIssuer = auth.DistinguishedName(certificate.RawSubject), auth.DistinguishedName(certificate.RawIssuer)
-			d.PeerValidity = certificate.NotBefore.UTC().Format(time.RFC3339) + " - " + certificate.NotAfter.UTC().Format(time.RFC3339)
-		}
-		all = append(all, d)
+	d := management.Connection{
+		Name: c.name(), Node: node, User: c.user, Vhost: c.vhost, State: c.condition(), Type: "network", Protocol: "AMQP 0-9-1",
+		Mechanism: c.mechanism, ConnectedAt: c.openedAt, Heartbeat: c.heartbeatSeconds, FrameMax: c.frameMax, ChannelMax: c.channelMax,
+		Channels: c.openChannels(), ClientProperties: c.properties.Map(), SendPending: c.writer.Backlog(), TLS: c.tls != nil,
 	}
-	return all
+	d.Host, d.Port = split(c.conn.LocalAddr())
+	d.PeerHost, d.PeerPort = split(c.conn.RemoteAddr())
+	d.Received, d.ReceivedDetails = management.Rated(c.bytesIn.Read(now))
+	d.Sent, d.SentDetails = management.Rated(c.bytesOut.Read(now))
+	if name, named := c.properties.Get("connection_name"); named {
+		d.GivenName = fmt.Sprint(name.Native())
+	}
+	if c.tls != nil {
+		d.TLSProtocol, d.TLSCipher = strings.Replace(tls.VersionName(c.tls.Version), "TLS ", "tlsv", 1), tls.CipherSuiteName(c.tls.CipherSuite)
+		d.TLSKeyExchange, d.TLSHash = suiteParts(d.TLSCipher)
+	}
+	if certificate := c.certificate(); certificate != nil {
+		d.PeerSubject, d.PeerIssuer = auth.DistinguishedName(certificate.RawSubject), auth.DistinguishedName(certificate.RawIssuer)
+		d.PeerValidity = certificate.NotBefore.UTC().Format(time.RFC3339) + " - " + certificate.NotAfter.UTC().Format(time.RFC3339)
+	}
+	return d
 }
 
 // suiteParts reads a cipher suite's name. Those of TLS 1.3 go with any key exchange.
@@ -199,28 +206,30 @@ func suiteParts(name string) (keyExchange, hash string) {
 	return keyExchange, name[strings.LastIndex(name, "_")+1:]
 }
 
-func (ch *channel) details() management.ChannelDetails {
-	c, g := ch.conn, ch.gateway
-	d := management.ChannelDetails{ConnectionName: c.name(), Node: g.Catalog.Name(g.Node), Number: int(ch.number), User: c.user}
-	d.Name = fmt.Sprintf("%s (%d)", d.ConnectionName, ch.number)
+// details are those that all the connection's channels share.
+func (c *connection) details() management.ChannelDetails {
+	d := management.ChannelDetails{ConnectionName: c.name(), Node: c.gateway.Catalog.Name(c.gateway.Node), User: c.user}
 	d.PeerHost, d.PeerPort = split(c.conn.RemoteAddr())
 	return d
 }
 
-// Channels describes the channels of connections.
-func (g *Gateway) Channels(f Filter) (all []management.Channel) {
-	for _, c := range g.picked(f) {
-		for _, ch := range c.channels {
-			if ch.counted {
-				all = append(all, ch.describe())
-			}
+func (ch *channel) details(shared management.ChannelDetails) management.ChannelDetails {
+	shared.Number, shared.Name = int(ch.number), shared.ConnectionName+" ("+strconv.Itoa(int(ch.number))+")"
+	return shared
+}
+
+// Channels describes the connection's channels.
+func (client Client) Channels() []management.Channel {
+	all, shared := make([]management.Channel, 0, len(client.c.channels)), client.c.details()
+	for _, ch := range client.c.channels {
+		if ch.counted {
+			all = append(all, ch.describe(ch.details(shared)))
 		}
 	}
 	return all
 }
 
-func (ch *channel) describe() management.Channel {
-	details := ch.details()
+func (ch *channel) describe(details management.ChannelDetails) management.Channel {
 	d := management.Channel{
 		Name: details.Name, Number: details.Number, Node: details.Node, User: details.User, Vhost: ch.conn.vhost, State: ch.conn.condition(),
 		Connection: management.ConnectionDetails{Name: details.ConnectionName, PeerHost: details.PeerHost, PeerPort: details.PeerPort},
@@ -251,19 +260,33 @@ type Consumer struct {
 	Subscription uint64      `json:"subscription"`
 }
 
-// Consumers describes the consumers of one queue, or of all if that is 0.
-func (g *Gateway) Consumers(f Filter, queue ident.Queue) (all []Consumer) {
-	for _, conn := range g.picked(f) {
-		for _, ch := range conn.channels {
-			for c := range ch.consumers.all {
-				if record := g.Catalog.Queue(c.queue); c.active && record != nil && !record.IsReply() && (queue == 0 || queue == c.queue) {
-					all = append(all, Consumer{QueueID: c.queue, Subscription: c.subscription.ID(), Consumer: management.Consumer{
-						Tag: c.tag, Queue: management.QueueName{Name: record.Name, Vhost: record.Vhost}, Channel: ch.details(),
-						AckRequired: !c.noAck, Exclusive: c.exclusive, Prefetch: c.prefetch, Arguments: c.arguments.Map(),
-						Timeout: c.timeout.Milliseconds(), Active: true, Activity: "up",
-					}})
-				}
+// Consumers describes the connection's consumers of one queue, or of all if that is 0.
+func (client Client) Consumers(queue ident.Queue) (all []Consumer) {
+	var shared management.ChannelDetails
+	if queue == 0 {
+		all = make([]Consumer, 0, client.c.consumerCount())
+	}
+	for _, ch := range client.c.channels {
+		var details management.ChannelDetails
+		for c := range ch.consumers.all {
+			if !c.active || queue != 0 && queue != c.queue {
+				continue
 			}
+			record := ch.gateway.Catalog.Queue(c.queue)
+			if record == nil || record.IsReply() {
+				continue
+			}
+			if shared.ConnectionName == "" {
+				shared = client.c.details()
+			}
+			if details.Name == "" {
+				details = ch.details(shared)
+			}
+			all = append(all, Consumer{QueueID: c.queue, Subscription: c.subscription.ID(), Consumer: management.Consumer{
+				Tag: c.tag, Queue: management.QueueName{Name: record.Name, Vhost: record.Vhost}, Channel: details,
+				AckRequired: !c.noAck, Exclusive: c.exclusive, Prefetch: c.prefetch, Arguments: c.arguments.Map(),
+				Timeout: c.timeout.Milliseconds(), Active: true, Activity: "up",
+			}})
 		}
 	}
 	return all

@@ -89,9 +89,13 @@ func (r *Reporter) Channels(ctx context.Context, filter gateway.Filter, consumer
 		return nil, err
 	}
 	all := v.channels()
-	if theirs := v.consumers(); consumers {
+	if consumers {
+		theirs := map[string][]management.Consumer{}
+		for _, c := range v.consumers() {
+			theirs[c.Channel.Name] = append(theirs[c.Channel.Name], c)
+		}
 		for i := range all {
-			all[i].ConsumerDetails = slices.DeleteFunc(slices.Clone(theirs), func(c management.Consumer) bool { return c.Channel.Name != all[i].Name })
+			all[i].ConsumerDetails = append([]management.Consumer{}, theirs[all[i].Name]...)
 		}
 	}
 	return all, nil

@@ -45,9 +45,13 @@ type Ranking struct {
 	Values []float64     `json:"values"`
 }
 
-func (r *Reporter) rank(by measure) (ranking Ranking) {
+func (r *Reporter) rank(ranking *Ranking, by measure, records []*catalog.Queue) {
 	o := &r.options
-	for record := range o.Catalog.AllQueues() {
+	for _, was := range records {
+		record := o.Catalog.Queue(was.ID)
+		if record == nil {
+			continue
+		}
 		depth, _ := o.Host.Depth(record)
 		var readings meter.Readings
 		if traffic := o.Courier.Traffic(record.ID); traffic != nil {
@@ -57,7 +61,6 @@ func (r *Reporter) rank(by measure) (ranking Ranking) {
 			ranking.Queues, ranking.Values = append(ranking.Queues, record.ID), append(ranking.Values, value)
 		}
 	}
-	return ranking
 }
 
 // risk is highest for a queue that is down, then for one that lacks copies, then for one that moves.

@@ -79,47 +79,16 @@ type QueueTraffic struct {
 	QuietFrom time.Time      `json:"quiet_from"`
 }
 
-// Own gives this node's Share. In the same turn it lends the catalog, so that the two agree.
-func (r *Reporter) Own(q Question, read func(*catalog.Catalog)) (share *Share, err error) {
+// Own gives this node's Share. In the turn in which that begins it lends the catalog, so the share has no queue that the catalog lacked.
+func (r *Reporter) Own(q Question, read func(*catalog.Catalog)) (*Share, error) {
+	var own *gathering
 	if err := r.Read(func(c *catalog.Catalog) {
-		share = r.gather(q)
+		own = r.gather(q)
 		read(c)
 	}); err != nil {
 		return nil, err
 	}
-	return share.complete(), nil
-}
-
-func (r *Reporter) gather(q Question) *Share {
-	g, s := r.options.Gateway, &Share{}
-	if q.Node {
-		r.gatherNode(s)
-	}
-	if q.Queues || q.Totals {
-		r.gatherQueues(s, q)
-	}
-	if by := measures[q.Measure]; by != nil {
-		s.Ranking = r.rank(by)
-	}
-	if q.Vhosts {
-		s.Vhosts = g.Vhosts(q.Exchanges)
-	}
-	if q.Connections {
-		s.Connections = g.Connections(q.Filter)
-	}
-	if q.Channels {
-		s.Channels = g.Channels(q.Filter)
-	}
-	if q.Consumers {
-		s.Consumers = g.Consumers(q.Filter, q.Queue)
-	}
-	if q.Usage != nil {
-		s.Usage = g.Usage(*q.Usage)
-	}
-	if q.Reason != "" && (q.OnlyOf == "" || !slices.ContainsFunc(s.Connections, func(c management.Connection) bool { return c.User != q.OnlyOf })) {
-		g.Disconnect(q.Filter, q.Reason)
-	}
-	return s
+	return r.finish(own)
 }
 
 func (r *Reporter) gatherNode(s *Share) {
@@ -145,28 +114,6 @@ func (s *Share) complete() *Share {
 		s.Process.Files, s.Process.FileLimit = len(files), int64(limit.Cur)
 	}
 	return s
-}
-
-func (r *Reporter) gatherQueues(s *Share, q Question) {
-	o := &r.options
-	s.Traffic, s.Totals = map[ident.Queue]QueueTraffic{}, map[string]management.QueueTotals{}
-	for _, record := range r.queues(q) {
-		if traffic := o.Courier.Traffic(record.ID); traffic != nil && q.Queues {
-			s.Traffic[record.ID] = QueueTraffic{traffic.Read(r.loop.Now()), traffic.QuietFrom()}
-		}
-		depth, led := o.Host.Depth(record)
-		if led && q.Queues {
-			s.Depths = append(s.Depths, depth)
-		}
-		if totals := s.Totals[record.Vhost]; led && q.Totals {
-			totals.Add(depth.Ready, depth.Unacknowledged)
-			totals.AddRates(depth.ReadyRate, depth.UnacknowledgedRate)
-			s.Totals[record.Vhost] = totals
-		}
-	}
-	if stored, found := o.Host.Stored(q.Queue); found {
-		s.Stored = &stored
-	}
 }
 
 func (r *Reporter) queues(q Question) (records []*catalog.Queue) {

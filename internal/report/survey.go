@@ -39,6 +39,7 @@ type view struct {
 // look surveys the cluster with the question that ask returns in a turn.
 func (r *Reporter) look(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (*view, error) {
 	v, answered := &view{shares: map[ident.Node]*Share{}, names: map[ident.Node]string{}}, make(chan map[ident.Node][]byte, 1)
+	var own *gathering
 	var refusal error
 	err := r.Read(func(c *catalog.Catalog) {
 		var q Question
@@ -48,7 +49,7 @@ func (r *Reporter) look(ctx context.Context, ask func(*catalog.Catalog) (Questio
 		for _, member := range c.Members() {
 			v.names[member.ID] = member.Name
 		}
-		v.shares[r.options.Node] = r.gather(q)
+		own = r.gather(q)
 		r.ask(q, func(answers map[ident.Node][]byte) { answered <- answers })
 	})
 	if err != nil {
@@ -56,11 +57,13 @@ func (r *Reporter) look(ctx context.Context, ask func(*catalog.Catalog) (Questio
 	} else if refusal != nil {
 		return nil, refusal
 	}
+	if v.shares[r.options.Node], err = r.finish(own); err != nil {
+		return nil, err
+	}
 	select {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	case answers := <-answered:
-		v.shares[r.options.Node].complete()
 		for node, answer := range answers {
 			v.shares[node] = &Share{}
 			if err := management.Decode(answer, v.shares[node]); err != nil {
@@ -164,12 +167,14 @@ func (r inbound) Received(node ident.Node, frame []byte) error {
 	if len(frame) < numberSize || json.Unmarshal(frame[numberSize:], &q) != nil {
 		return wire.ErrMalformed
 	}
-	number, share, link := slices.Clone(frame[:numberSize]), r.gather(q), r.in[node]
-	var answer []byte
-	r.encoder.Submit(func() { answer = encode(share.complete()) }, func() {
-		if r.in[node] == link {
-			link.Send(number, answer)
-		}
+	number, own, link := slices.Clone(frame[:numberSize]), r.gather(q), r.in[node]
+	r.finishThen(own, func() {
+		var answer []byte
+		r.encoder.Submit(func() { answer = encode(own.complete()) }, func() {
+			if r.in[node] == link {
+				link.Send(number, answer)
+			}
+		})
 	})
 	return nil
 }
