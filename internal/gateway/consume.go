@@ -26,11 +26,13 @@ type consuming struct {
 	sweepAt int
 	// due consumers may have room for more credit.
 	due []*consumer
+	// overdue consumers have had their timers fire in this turn.
+	overdue []*consumer
 
 	// prefetch is for consumers to come. The pool is the global prefetch, of which pooled is in use.
 	prefetch, pool, pooled int64
 	replenish              *loop.Task
-	starved                bool
+	starved, poolChanged   bool
 	turn                   int
 	recalledAt             time.Time
 	recallTimer            *loop.Timer
@@ -56,10 +58,10 @@ type consumer struct {
 	hungry, due  bool
 
 	// replyTo is the address of a direct reply consumer.
-	replyTo  []byte
-	timeout  time.Duration
-	timer    *loop.Timer
-	timedOut bool
+	replyTo           []byte
+	timeout           time.Duration
+	timer             *loop.Timer
+	timedOut, overdue bool
 }
 
 func (ch *channel) consume(m *amqp.BasicConsume) *amqp.Error {
@@ -166,7 +168,7 @@ func (c *consumer) remove() {
 func (c *consumer) Cancelled() {
 	c.active = false
 	c.remove()
-	if ch := c.channel; ch.conn.can(cancelNotify) {
+	if ch := c.channel; !ch.released && ch.conn.can(cancelNotify) {
 		ch.send(&amqp.BasicCancel{ConsumerTag: c.tag, NoWait: true})
 	}
 }

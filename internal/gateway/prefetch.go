@@ -22,10 +22,8 @@ func (ch *channel) setPrefetch(m *amqp.BasicQos) *amqp.Error {
 		return amqp.Errorf(amqp.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
 	}
 	if m.Global {
-		ch.pool = int64(m.PrefetchCount)
-		for c := range ch.consumers.all {
-			c.review()
-		}
+		ch.pool, ch.poolChanged = int64(m.PrefetchCount), true
+		ch.replenish.Schedule()
 	} else {
 		ch.prefetch = int64(m.PrefetchCount)
 	}
@@ -60,6 +58,12 @@ func (c *consumer) review() {
 func (ch *channel) grantCredit() {
 	if ch.released {
 		return
+	}
+	if ch.poolChanged {
+		ch.poolChanged = false
+		for c := range ch.consumers.all {
+			c.review()
+		}
 	}
 	ch.due = slices.DeleteFunc(ch.due, func(c *consumer) bool {
 		c.due = ch.consumers.has(c) && !c.grant()

@@ -25,25 +25,46 @@ func (c *consumer) deadline() time.Duration {
 func (g *Gateway) uptime() time.Duration { return g.loop.Now().Sub(g.startedAt) }
 
 func (c *consumer) checkTimeout() {
-	for d := range c.channel.unacked.All {
-		if d.consumer != c {
-			continue
-		}
-		if wait := d.deadline - c.channel.gateway.uptime(); wait > 0 {
-			c.timer.Reset(wait)
-		} else {
-			c.timeOut()
-		}
-		return
+	ch := c.channel
+	if c.overdue, ch.overdue = true, append(ch.overdue, c); len(ch.overdue) == 1 {
+		ch.gateway.loop.Later(ch.checkTimeouts)
 	}
-	c.timer.Reset(c.timeout) // an open transaction has what it holds
 }
 
-// timeOut cancels the consumer and requeues its messages. The client may still settle their tags, to no effect.
-func (c *consumer) timeOut() {
-	ch := c.channel
-	ch.gateway.Log.Warn("a consumer has timed out; its messages are requeued", "consumer", c.tag, "client", ch.conn.conn.RemoteAddr().String(), "timeout", c.timeout)
-	if c.timedOut = true; c.active {
+// checkTimeouts looks at each overdue consumer's oldest delivery. It passes over the channel's deliveries once for them all.
+func (ch *channel) checkTimeouts() {
+	overdue, unseen := ch.overdue, len(ch.overdue)
+	var late []*consumer
+	for d := range ch.unacked.All {
+		if c := d.consumer; c != nil && c.overdue {
+			if wait := d.deadline - ch.gateway.uptime(); wait > 0 {
+				c.timer.Reset(wait)
+			} else {
+				late = append(late, c)
+			}
+			if c.overdue, unseen = false, unseen-1; unseen == 0 {
+				break
+			}
+		}
+	}
+	for _, c := range overdue {
+		if c.overdue && c.unacked > 0 {
+			c.timer.Reset(c.timeout) // an open transaction has what it holds
+		}
+		c.overdue = false
+	}
+	if ch.overdue = nil; len(late) > 0 && !ch.released {
+		ch.timeOut(late)
+	}
+}
+
+// timeOut cancels consumers and requeues their messages. The client may still settle their tags, to no effect.
+func (ch *channel) timeOut(late []*consumer) {
+	for _, c := range late {
+		ch.gateway.Log.Warn("a consumer has timed out; its messages are requeued", "consumer", c.tag, "client", ch.conn.conn.RemoteAddr().String(), "timeout", c.timeout)
+		if c.timedOut = true; !c.active {
+			continue
+		}
 		if !ch.conn.can(cancelNotify) {
 			ch.fail(amqp.Errorf(amqp.PreconditionFailed, "delivery acknowledgement on channel %d timed out after %v", ch.number, c.timeout), 0)
 			ch.waiting = false
@@ -53,12 +74,14 @@ func (c *consumer) timeOut() {
 		c.cancel(func() {})
 	}
 	for d := range ch.unacked.All {
-		if d.consumer == c {
+		if d.consumer != nil && d.consumer.timedOut {
 			ch.settleDelivery(*d, requeue)
 			d.line, d.consumer = nil, nil
 		}
 	}
-	if c.unacked > 0 {
-		c.timer.Reset(c.timeout) // a rollback may bring them back
+	for _, c := range late {
+		if c.unacked > 0 {
+			c.timer.Reset(c.timeout) // a rollback may bring them back
+		}
 	}
 }
