@@ -219,7 +219,11 @@ func respond(w http.ResponseWriter, answer any) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Cache-Control", "no-store")
 		w.WriteHeader(answer.status)
-		_ = json.NewEncoder(w).Encode(answer.document) // the client has gone
+		if items, isList := answer.document.([]any); isList {
+			_ = writeList(w, items) // the client has gone
+		} else {
+			_ = json.NewEncoder(w).Encode(answer.document) // likewise
+		}
 	default:
 		respond(w, reply{http.StatusOK, answer})
 	}

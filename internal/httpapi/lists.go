@@ -2,7 +2,9 @@ package httpapi
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"reflect"
 	"slices"
@@ -51,6 +53,27 @@ func list[T any](c *call, documents []T, err error) (any, error) {
 	p.Items = c.trimAll(items[(p.Page-1)*p.PageSize : min(p.Page*p.PageSize, len(items))])
 	p.ItemCount = len(p.Items)
 	return p, nil
+}
+
+// writeList encodes one item at a time. A buffer for them all would be as large as the answer, and stall the process whenever it grew.
+func writeList(w io.Writer, items []any) error {
+	const flushSize = 64 << 10
+	out := []byte{'['}
+	for i, item := range items {
+		encoded, err := json.Marshal(item)
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if out = append(out, encoded...); err == nil && len(out) >= flushSize {
+			_, err = w.Write(out)
+			out = out[:0]
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err := w.Write(append(out, "]\n"...))
+	return err
 }
 
 // one trims a single document.
