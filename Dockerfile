@@ -8,6 +8,7 @@ RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/usr/bin/warren ./cmd/wa
 
 FROM scratch
 COPY --from=build /out /
+COPY LICENSE /usr/share/doc/warren/copyright
 COPY --from=build --chown=65532:65532 /data /var/lib/warren
 USER 65532:65532
 # These only move defaults: a file at that path need not exist, and its listeners count.

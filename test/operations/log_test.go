@@ -40,7 +40,9 @@ func logUntilDropped(t *testing.T, node *harness.Node) {
 	address := "amqp://guest:guest@" + node.AMQPAddress + "/" + strings.Repeat("%01", 250)
 	harness.Eventually(t, func() error {
 		for range 100 {
-			if _, err := amqp091.Dial(address); err == nil {
+			ended := make(chan error, 1)
+			go func() { ended <- client.Failure(amqp091.Dial(address)) }()
+			if harness.Await(t, "the node's answer", ended) == nil {
 				t.Fatal("a vhost that does not exist was opened")
 			}
 		}

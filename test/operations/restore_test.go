@@ -161,3 +161,22 @@ func TestNodeThatHasMovedAwayFromItsClusterSaysWhatItWaitsFor(t *testing.T) {
 	moved.AwaitLog("address has changed", "--join", cluster.Nodes[0].ClusterAddress)
 	moved.AwaitLog("not serving yet", "no link to n2", "n3")
 }
+
+func TestReplacedNodeGivesUpItsMessagesOnItsOwn(t *testing.T) {
+	t.Parallel()
+	cluster, bodies := harness.StartCluster(t, 3, calm...), client.Numbers(0, 10)
+	replaced := cluster.Nodes[2]
+	declareOn(t, replaced, "single", nil, bodies...)
+	replaced.Kill()
+	cluster.Nodes[0].AwaitState(replaced, "lost")
+	found := harness.NewNode(t, replaced.Name)
+	found.DataDirectory, replaced.DataDirectory = replaced.DataDirectory, found.DataDirectory
+	cluster.Start()
+
+	expect(t, recoverOn(found), 0, "…only voter…")
+	found.ClusterAddress, found.Secret = harness.ReserveAddress(t), replaced.Secret
+	found.Join = []string{found.ClusterAddress}
+	found.Start()
+	expectContents(t, found, []string{"single"}, bodies)
+	cluster.AwaitSettled()
+}

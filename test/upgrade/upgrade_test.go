@@ -32,6 +32,8 @@ func TestRollingUpgradeUnderLoadLosesNothing(t *testing.T) {
 	u.startIndirect(n1, "before.")
 	u.awaitWhole()
 
+	// As in a container, whose address changes with its image.
+	n1.ClusterAddress = harness.ReserveAddress(t)
 	u.replace(n1)
 	// What the new version declares, the old must be able to apply and to serve.
 	u.startIndirect(n1, "mixed.")
