@@ -15,7 +15,7 @@ func newClusterCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Say whether all is well, and what is not",
 		Args:  noArguments,
-	}, reportClusterStatus), newRebalanceCommand(), newRecoverCommand(), newRecoverAdminCommand())
+	}, reportClusterStatus), newRebalanceCommand(), newRecoverCommand())
 }
 
 // clusterStatus is the cluster as the node that was asked sees it.

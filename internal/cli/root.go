@@ -36,7 +36,7 @@ func NewCommand() *cobra.Command {
 	root := newGroup("warren", "A clustered AMQP 0-9-1 message broker",
 		newQueueCommand(), newNodeCommand(), newClusterCommand(), newCtlCommand(),
 		newPublishCommand(), newConsumeCommand(), newPerfCommand())
-	root.AddCommand(withoutURL(newServeCommand()), newConfigCommand(), withoutURL(newCheckCommand()), withoutURL(newDevCommand()), newDevGuardCommand(), withoutURL(newVersionCommand()))
+	root.AddCommand(withoutURL(newServeCommand()), newConfigCommand(), newAdminCommand(), withoutURL(newCheckCommand()), withoutURL(newDevCommand()), newDevGuardCommand(), withoutURL(newVersionCommand()))
 	root.SilenceErrors = true
 	root.SilenceUsage = true
 	root.PersistentFlags().String(urlFlag, defaultURL, "the node to talk to, as http://user:password@host:port")

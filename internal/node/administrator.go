@@ -115,7 +115,7 @@ func (p *process) makeAdministrator(ctx context.Context) error {
 	}
 	var left catalog.User
 	if json.Unmarshal(data, &left) != nil || left.Name == "" || len(left.Password.Hash) == 0 || left.Password.Validate() != nil {
-		return fmt.Errorf("%s is damaged; delete it, or run 'warren cluster recover-admin' again", path)
+		return fmt.Errorf("%s is damaged; delete it, or run 'warren admin recover' again", path)
 	}
 	user := &catalog.User{Name: left.Name, Password: left.Password}
 	if err := p.reporter.Read(func(c *catalog.Catalog) {

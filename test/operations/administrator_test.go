@@ -11,7 +11,7 @@ import (
 )
 
 func recoverAdmin(node *harness.Node, arguments ...string) *harness.Invocation {
-	return node.Begin(append([]string{"cluster", "recover-admin", "--data-dir", node.DataDirectory}, arguments...)...)
+	return node.Begin(append([]string{"admin", "recover", "--data-dir", node.DataDirectory}, arguments...)...)
 }
 
 func expectAccess(t *testing.T, node *harness.Node, user, password string, status int) {
@@ -25,7 +25,7 @@ func TestStoppedNodeGetsAnAdministratorBack(t *testing.T) {
 	expectAccess(t, node, "ops", "forgotten", http.StatusUnauthorized)
 	node.Stop()
 
-	expect(t, node.Begin("cluster", "recover-admin", "ops", "new", "--data-dir", t.TempDir()), 1, "…is not a node's data directory…")
+	expect(t, node.Begin("admin", "recover", "ops", "new", "--data-dir", t.TempDir()), 1, "…is not a node's data directory…")
 	expect(t, recoverAdmin(node, "ops"), 1, "…no password…")
 	expect(t, recoverAdmin(node, "ops", ""), 1, "…password is empty…")
 	expect(t, recoverAdmin(node, "ops", "second-chance"), 0, "The node is not running. Its next start makes…")

@@ -19,9 +19,13 @@ type recoveredAdministrator struct {
 	Done bool `json:"done"`
 }
 
+func newAdminCommand() *cobra.Command {
+	return withoutURL(newGroup("admin", "Get an administrator back", newRecoverAdminCommand()))
+}
+
 func newRecoverAdminCommand() *cobra.Command {
 	cmd := withoutURL(&cobra.Command{
-		Use:   "recover-admin USER [PASSWORD] --data-dir DIR",
+		Use:   "recover USER [PASSWORD] --data-dir DIR",
 		Short: "Get an administrator back, through any node's data directory",
 		Long: "Give a user a new password and the administrator tag, and create the user if need be. The password may come on standard input.\n" +
 			"This needs no login, only the right to write to one node's data directory. A running node makes the change at once, for\n" +
