@@ -49,6 +49,15 @@ func PriorityOf(encoded []byte) (uint8, bool) {
 	return encoded[start], true
 }
 
+// TimestampOf returns the timestamp, or 0.
+func TimestampOf(encoded []byte) uint64 {
+	if !has(encoded, hasTimestamp) {
+		return 0
+	}
+	start, _ := find(encoded, hasTimestamp)
+	return binary.BigEndian.Uint64(encoded[start:])
+}
+
 // HeadersOf returns the headers, or nil.
 func HeadersOf(encoded []byte) Table {
 	if !has(encoded, hasHeaders) {

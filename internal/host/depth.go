@@ -19,6 +19,8 @@ type Depth struct {
 	// The rates are how fast Ready and Unacknowledged change, each second.
 	ReadyRate          float64 `json:"ready_rate,omitempty"`
 	UnacknowledgedRate float64 `json:"unacknowledged_rate,omitempty"`
+	ConsumerCapacity   float64 `json:"consumer_capacity,omitempty"`
+	HeadTimestamp      uint64  `json:"head_timestamp,omitempty"`
 	// Active is the single active consumer, if the queue has one.
 	Active *Subscriber `json:"active,omitempty"`
 	// Lags has the other copies that the owner is sending to.
@@ -49,6 +51,7 @@ func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), o.queue.Consumers()
 		depth.Damaged = o.damaged()
 		depth.ReadyRate, depth.UnacknowledgedRate = o.ready.Read(h.loop.Now()).Rate, o.held.Read(h.loop.Now()).Rate
+		depth.ConsumerCapacity, depth.HeadTimestamp = o.queue.ConsumerCapacity(h.loop.Now()), o.queue.HeadTimestamp()
 		if active := o.queue.Active(); active != nil {
 			depth.Active = &Subscriber{active.Node, active.ID}
 		}

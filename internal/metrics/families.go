@@ -16,6 +16,7 @@ var families = []family{
 	{[]string{"queue_coarse_metrics"}, (*page).depths},
 	{[]string{"queue_consumer_count", "queue_metrics"}, (*page).consumers},
 	{[]string{"queue_coarse_metrics", "queue_consumer_count", "queue_metrics"}, (*page).memberships},
+	{[]string{"queue_metrics"}, (*page).waits},
 	{[]string{"queue_delivery_metrics"}, (*page).deliveries},
 	{[]string{"queue_exchange_metrics"}, (*page).arrivals},
 	{[]string{"exchange_metrics"}, (*page).exchanges},

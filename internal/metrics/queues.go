@@ -70,6 +70,23 @@ func (p *page) consumers() {
 	}
 }
 
+// waits has no sums, since those of shares and of dates mean nothing.
+func (p *page) waits() {
+	if p.endpoint == aggregated {
+		return
+	}
+	capacity := p.gauge("rabbitmq_queue_consumer_capacity", "The part of the recent time in which no message had to wait for a consumer.", "vhost", "queue")
+	utilisation := p.gauge("rabbitmq_queue_consumer_utilisation", "The older name of the consumer capacity.", "vhost", "queue")
+	timestamp := p.gauge("rabbitmq_queue_head_message_timestamp", "The timestamp property of the first ready message.", "vhost", "queue")
+	for q, depth := range p.led {
+		capacity(depth.ConsumerCapacity, q.Vhost, q.Name)
+		utilisation(depth.ConsumerCapacity, q.Vhost, q.Name)
+		if depth.HeadTimestamp != 0 {
+			timestamp(float64(depth.HeadTimestamp), q.Vhost, q.Name)
+		}
+	}
+}
+
 func (p *page) memberships() {
 	if p.endpoint == aggregated {
 		return

@@ -35,6 +35,8 @@ type Delivery struct {
 // Dispatch delivers until the messages or the consumers' credit run out, or a message must be waited for.
 func (q *Queue) Dispatch(now time.Time, out Output) {
 	defer q.measure(out)
+	waiting := false
+	defer func() { q.gauges.waiting.Set(now, waiting) }()
 	// The consumers of a crowded node are passed over, as if they had no credit.
 	var crowded []ident.Node
 	for q.ready.Len() > 0 {
@@ -45,6 +47,7 @@ func (q *Queue) Dispatch(now time.Time, out Output) {
 			}
 			q.trim(now, out)
 			q.watchHead(now, out)
+			waiting = q.ready.Len() > 0
 			return
 		}
 		switch id, m, ok := q.head(now, out); {
@@ -110,7 +113,8 @@ func (q *Queue) head(now time.Time, out Output) (message.ID, message.Message, bo
 }
 
 func (q *Queue) watchHead(now time.Time, out Output) {
-	if _, m, ok := q.head(now, out); ok {
+	if id, m, ok := q.head(now, out); ok {
+		q.gauges.noteHead(id, m)
 		if deadline, expires := m.Deadline(); expires {
 			out.ExpiresAt(deadline)
 		}

@@ -27,6 +27,7 @@ type Queue struct {
 	exclusive bool
 
 	succession succession
+	gauges     gauges
 
 	rules   Rules
 	returns message.Tally

@@ -119,6 +119,10 @@ func TestDetailedMetricsGiveWhatIsAskedFor(t *testing.T) {
 		all := slices.Sorted(maps.Keys(node.Scrape("/metrics/detailed?" + query)))
 		harness.Match(t, "identity", strings.Join(all, " "), `…rabbitmq_identity_info{…rabbitmq_endpoint="detailed",rabbitmq_node="n1"}`)
 		got := slices.DeleteFunc(all, func(series string) bool { return strings.Contains(series, "_info{") })
+		for _, consumers := range slices.Clone(want) {
+			want = append(want, strings.Replace(consumers, "consumers", "consumer_capacity", 1), strings.Replace(consumers, "consumers", "consumer_utilisation", 1))
+		}
+		slices.Sort(want)
 		harness.Equal(t, "series for "+query, fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
