@@ -66,7 +66,7 @@ var rules = []rule{
 	{fatal, "quorum_queue.initial_cluster_size quorum_queue.continuous_membership_reconciliation.target_group_size",
 		"a quorum queue would have only three copies; ask for more with the policy key replication-factor", []string{"1", "2", "3"}},
 	{fatal, "message_interceptors.incoming.*", "Warren adds no timestamps or node names to messages", nil},
-	{fatal, "message_interceptors.outgoing.*", "Warren adds no timestamps or node names to messages", off},
+	{fatal, "message_interceptors.*", "Warren adds no timestamps or node names to messages", off},
 	{fatal, "prevent_startup_if_node_was_reset", "Warren starts on an empty data directory as a new node", off},
 
 	{class: harmless, reason: "Warren speaks only AMQP 0-9-1", keys: `mqtt.* web_mqtt.* stomp.* web_stomp.* stream.* amqp1_0.*

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -18,6 +20,8 @@ const (
 	clusterPort = "25672"
 
 	byList, byDNS = "classic_config", "dns"
+
+	lookupTimeout = 2 * time.Second
 )
 
 var discovery = synonyms(map[string]string{
@@ -74,6 +78,7 @@ func (f *File) translateFormation(settings *Node) {
 		return
 	}
 	var cause entry
+	var listed []nodeName
 	switch cmp.Or(backend.value, byList) {
 	case byList:
 		nodes := f.takeAll("cluster_formation.classic_config.nodes", asNodeName)
@@ -84,8 +89,9 @@ func (f *File) translateFormation(settings *Node) {
 			}
 			return
 		}
-		if listed := f.translateNodes(nodes, cmp.Or(f.value("name"), self.name)); listed.name != "" {
-			self, settings.FirstName = listed, listed.name
+		listed = f.translateNodes(nodes)
+		if found := f.findSelf(listed, self); found.name != "" {
+			self, settings.FirstName = found, found.name
 		}
 		cause = nodes[0]
 	case byDNS:
@@ -103,7 +109,7 @@ func (f *File) translateFormation(settings *Node) {
 		f.refuse(backend, "names a back end that Warren lacks, which would leave each node by itself; use classic_config or dns, or set --join")
 		return
 	}
-	f.assignClusterPort(self, cause)
+	f.assignClusterPort(self, listed, cause)
 	if !f.given("cluster-secret") {
 		settings.Secret, settings.secretIsCookie = f.cookie(cause), true
 	}
@@ -118,9 +124,8 @@ func (f *File) clusterPort() string {
 	return cmp.Or(inFile.value, f.variable("RABBITMQ_DIST_PORT", portNumber).value, clusterPort)
 }
 
-// translateNodes sets --join, and returns this node's entry if it can tell which that is.
-func (f *File) translateNodes(entries []entry, name string) nodeName {
-	var nodes []nodeName
+// translateNodes sets --join, and returns the nodes with their ports.
+func (f *File) translateNodes(entries []entry) (nodes []nodeName) {
 	names, usual := map[string]string{}, f.clusterPort()
 	for _, e := range entries {
 		node, _ := parseNodeName(e.value) // it has been checked
@@ -134,19 +139,23 @@ func (f *File) translateNodes(entries []entry, name string) nodeName {
 	}
 	// The first address founds the cluster, so nodes whose files have other orders must agree on it.
 	f.assign("join", strings.Join(slices.Sorted(maps.Keys(names)), ","), entries...)
-	return f.findSelf(nodes, name)
+	return nodes
 }
 
-// findSelf takes the first clue that fits exactly one node.
-func (f *File) findSelf(nodes []nodeName, name string) nodeName {
+// findSelf takes the first clue that fits exactly one node. A node of another name or port may share this one's host.
+func (f *File) findSelf(nodes []nodeName, named nodeName) nodeName {
+	name := cmp.Or(named.name, f.value("name"))
 	hostname, _ := os.Hostname() // without one, the other clues serve
 	host, port, _ := net.SplitHostPort(cmp.Or(f.value("advertise"), f.value("cluster")))
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n nodeName) bool {
+		return port != "" && n.port != port || !strings.HasPrefix(n.name, strings.TrimSuffix(named.name, named.host))
+	})
 	for _, fits := range []func(nodeName) bool{
 		func(n nodeName) bool { return n.name == name || n.host == name || n.name == name+"@"+n.host },
-		func(n nodeName) bool { return strings.EqualFold(n.host, host) && n.port == port },
-		func(n nodeName) bool { return strings.EqualFold(n.host, hostname) },
-		func(n nodeName) bool { return firstLabel(n.host) == firstLabel(hostname) },
-		func(n nodeName) bool { return len(nodes) == 1 && n.host == "localhost" || IsLocal(n.host) },
+		func(n nodeName) bool { return strings.EqualFold(n.host, host) },
+		func(n nodeName) bool { return strings.EqualFold(n.host, cmp.Or(named.host, hostname)) },
+		func(n nodeName) bool { return firstLabel(n.host) == firstLabel(cmp.Or(named.host, hostname)) },
+		func(n nodeName) bool { return named.name == "" && (n.host == "localhost" || IsLocal(n.host)) },
 	} {
 		if found := slices.DeleteFunc(slices.Clone(nodes), func(n nodeName) bool { return !fits(n) }); len(found) == 1 {
 			return found[0]
@@ -165,15 +174,29 @@ func IsLocal(host string) bool {
 	})
 }
 
-// assignClusterPort listens on all interfaces, as RabbitMQ does, but for a node that is only meant for this machine.
-func (f *File) assignClusterPort(self nodeName, cause entry) {
+// onOneMachine reports whether a cluster has only loopback addresses. A node's own host
+// name does not tell, since Debian gives that one, so each of the others must have one too.
+func onOneMachine(self nodeName, listed []nodeName) bool {
+	if self.host == "localhost" || net.ParseIP(self.host).IsLoopback() {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
+	defer cancel()
+	return self.host != "" && len(listed) > 1 && !slices.ContainsFunc(append([]nodeName{self}, listed...), func(n nodeName) bool {
+		ips, err := net.DefaultResolver.LookupIP(ctx, "ip", n.host)
+		return err != nil || !ips[0].IsLoopback()
+	})
+}
+
+// assignClusterPort listens on all interfaces, as RabbitMQ does, unless the nodes share one machine.
+func (f *File) assignClusterPort(self nodeName, listed []nodeName, cause entry) {
 	port := self.port
 	if port == "" {
 		port = f.clusterPort()
 	}
 	if !f.given("cluster") {
 		bound, _ := f.take("distribution.listener.interface", ipAddress)
-		if bound.key == "" && (self.host == "localhost" || net.ParseIP(self.host).IsLoopback()) {
+		if bound.key == "" && onOneMachine(self, listed) {
 			bound.value = self.host
 		}
 		f.assignAddress("cluster", bound.value, port, bound, cause)

@@ -91,6 +91,9 @@ func parseLine(line string) (entry, error) {
 		return entry{}, nil
 	}
 	e := entry{key: keys[0].Name(), value: strings.TrimSpace(value)}
+	if e.value == "'''" {
+		return entry{}, errors.New("a value of several lines is not supported; write it on one")
+	}
 	if quoted := quotedValue.FindStringSubmatch(e.value); quoted != nil {
 		if e.value = quoted[1]; quoted[2] != "" && quoted[2][0] != '#' {
 			return entry{}, errors.New("only a comment may follow the closing quote")

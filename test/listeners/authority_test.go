@@ -31,6 +31,7 @@ func issue(t *testing.T, name string, issuer *identity) *identity {
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name, Organization: []string{"Example"}}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
+		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}
 	if issuer == nil {
 		issuer = &identity{template, key}

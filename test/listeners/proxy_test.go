@@ -51,3 +51,23 @@ func TestAPROXYHeaderIsRefusedUnlessItIsExpected(t *testing.T) {
 	_, err := dial(t, harness.StartNode(t).URL(), behindBalancer(amqp.Config{}, 1, "127.0.0.1"))
 	refused(t, "a client with a header", err)
 }
+
+func TestOnlyListedNetworksMaySendAPROXYHeader(t *testing.T) {
+	t.Parallel()
+	n := harness.StartNode(t, "--proxy-protocol", "--proxy-networks", "192.0.2.0/24,2001:db8::1")
+	_, err := dial(t, n.URL(), behindBalancer(amqp.Config{}, 2, "127.0.0.1"))
+	refused(t, "a header from another network", err)
+	n.AwaitLog("--proxy-networks")
+}
+
+func TestAPROXYHeaderWithoutAClientMakesNobodyLocal(t *testing.T) {
+	t.Parallel()
+	_, err := dial(t, harness.StartNode(t, "--proxy-protocol").URL(), amqp.Config{Dial: func(network, address string) (net.Conn, error) {
+		conn, err := amqp.DefaultDial(harness.Patience)(network, address)
+		if err == nil {
+			_, err = conn.Write([]byte("PROXY UNKNOWN\r\n"))
+		}
+		return conn, err
+	}})
+	harness.Equal(t, "guest's error", err, error(amqp.ErrCredentials))
+}

@@ -3,6 +3,7 @@
 package packaging_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -25,6 +26,8 @@ const secret, password = "0123456789abcdef0123456789abcdef", "ripe-avocados"
 type container struct {
 	hostname, dnsName, volume string
 	arguments, variables      []string
+	// name is what the node must call itself, if not hostname. file is its rabbitmq.conf, if it has one.
+	name, file string
 	// probes are ports and paths.
 	probes []string
 }
@@ -114,6 +117,41 @@ func TestStatefulSetFormsACluster(t *testing.T) {
 	})
 }
 
+// likeRabbitMQs are three containers with one file, and the variables of RabbitMQ's image.
+func likeRabbitMQs(file string, change func(*container)) (containers []container) {
+	for _, host := range []string{"host3", "host1", "host2"} {
+		c := container{hostname: host, dnsName: host, volume: "/var/lib/warren", arguments: []string{"serve"}, file: file + "\ndefault_queue_type = quorum", variables: []string{
+			"RABBITMQ_CONFIG_FILE=/var/lib/rabbitmq", "RABBITMQ_ERLANG_COOKIE=ABCDEFGHIJKLMNOPQRST", "RABBITMQ_DEFAULT_USER=admin", "RABBITMQ_DEFAULT_PASS=" + password,
+		}}
+		change(&c)
+		containers = append(containers, c)
+	}
+	return containers
+}
+
+func TestRabbitMQsListOfNodesFormsACluster(t *testing.T) {
+	harness.Isolate(t, func() string { return install(t, root) }, func(directory string) {
+		expectCluster(t, directory, likeRabbitMQs(`
+			cluster_formation.peer_discovery_backend = rabbit_peer_discovery_classic_config
+			cluster_formation.classic_config.nodes.1 = rabbit@host1
+			cluster_formation.classic_config.nodes.2 = rabbit@host2
+			cluster_formation.classic_config.nodes.3 = rabbit@host3`, func(c *container) { c.name = "rabbit@" + c.hostname }))
+	})
+}
+
+// No node can look up another's host name, and only one address has a reverse name of its own.
+func TestRabbitMQsDNSDiscoveryFormsACluster(t *testing.T) {
+	harness.Isolate(t, func() string { return install(t, root) }, func(directory string) {
+		expectCluster(t, directory, likeRabbitMQs(`
+			cluster_formation.peer_discovery_backend = dns
+			cluster_formation.dns.hostname = nodes.example`, func(c *container) {
+			if c.dnsName = "nodes.example"; c.hostname == "host1" {
+				c.dnsName += " one.example"
+			}
+		}))
+	})
+}
+
 func address(index int) string { return fmt.Sprint("192.0.2.", 10+index) }
 
 // expectCluster requires that the containers form a cluster, whose queues outlive their owner by default.
@@ -148,7 +186,7 @@ func expectCluster(t *testing.T, directory string, containers []container) {
 		}
 		return nil
 	})
-	run(t, through(1), warren, "queue", "declare", "orders", "--on", containers[0].hostname)
+	run(t, through(1), warren, "queue", "declare", "orders", "--on", cmp.Or(containers[0].name, containers[0].hostname))
 	run(t, through(1), warren, "publish", "orders", "two avocados")
 	_ = servers[0].stop(syscall.SIGKILL) // it reports the signal
 	harness.Equal(t, "message", run(t, through(2), warren, "consume", "orders", "--count", "1"), "two avocados\n")
@@ -171,9 +209,10 @@ func (c container) start(t *testing.T, index int, warren, hosts string) *server 
 		mount --bind "$4" /etc/hosts
 		mount -t tmpfs tmpfs /var/lib
 		mkdir "$5"; chown "$6:$7" "$5"; cp "$8" /var/lib/program
-		user=$6 group=$7; shift 8
+		printf %s "$9" >/var/lib/rabbitmq.conf
+		user=$6 group=$7; shift 9
 		exec setpriv --reuid="$user" --regid="$group" --clear-groups env -i "$@"`,
-		"sh", fmt.Sprint(index), address(index), c.hostname, hosts, c.volume, user, group, warren,
+		"sh", fmt.Sprint(index), address(index), c.hostname, hosts, c.volume, user, group, warren, c.file,
 	}, strings.Fields(instruction("ENV")), c.variables, []string{"/var/lib/program"}, c.arguments)...)
 	return serve(t, command)
 }
