@@ -43,13 +43,13 @@ func newConfigCommand() *cobra.Command {
 		} else if refusal != "" {
 			cmd.PrintErrln(printable("warning: a new cluster would not start: " + strings.ReplaceAll(refusal, "\n", "; ")))
 		}
-		_, err = io.WriteString(cmd.OutOrStdout(), describeSettings(cmd, file))
+		_, err = io.WriteString(cmd.OutOrStdout(), describeSettings(cmd, settings, file))
 		return err
 	}
 	return newGroup("config", "Work with a node's configuration file", withoutURL(check))
 }
 
-func describeSettings(cmd *cobra.Command, file *config.File) string {
+func describeSettings(cmd *cobra.Command, settings *config.Node, file *config.File) string {
 	typed := map[*pflag.Flag]bool{}
 	cmd.Flags().Visit(func(flag *pflag.Flag) { typed[flag] = true })
 	var table textTable
@@ -58,6 +58,9 @@ func describeSettings(cmd *cobra.Command, file *config.File) string {
 		value, source := flag.Value.String(), cmp.Or(file.Source(flag.Name), "default")
 		if list, isList := flag.Value.(pflag.SliceValue); isList {
 			value = strings.Join(list.GetSlice(), ",")
+		}
+		if flag.Name == "name" {
+			value = cmp.Or(value, settings.FirstName)
 		}
 		if value != "" && config.IsSecret(flag.Name) {
 			value = "(hidden)"

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -75,6 +76,23 @@ func (n *Node) Check() error {
 	}
 	return err
 }
+
+// CheckFirstUser returns why a new cluster must not have the default user.
+func (n *Node) CheckFirstUser() error {
+	if n.exposesDefaultPassword {
+		return errors.New("--default-user would have the password guest, and could log in from other machines; choose one with --default-pass")
+	}
+	return nil
+}
+
+func (n *Node) isReachableFromOutside(user string) bool {
+	return !slices.Contains(n.LoopbackUsers, user) && slices.ContainsFunc(slices.Concat(n.AMQP, n.AMQPS, n.HTTP, n.HTTPS), func(address string) bool {
+		host, _, _ := net.SplitHostPort(address) // Check finds a bad one
+		return !isLoopback(host)
+	})
+}
+
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 func isNodeName(name string) bool {
 	return len(name) <= maxNameLength && utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' || r == '/' })

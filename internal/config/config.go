@@ -53,9 +53,11 @@ type Node struct {
 
 	// The default user and vhost seed a new cluster.
 	DefaultUser, DefaultPassword, DefaultVhost string
-	DefaultUserTags                            []string
-	DefaultPermissions                         struct{ Configure, Write, Read string }
-	LoopbackUsers                              []string
+	// exposesDefaultPassword says that only the user's name was chosen, and that other machines could log in with it.
+	exposesDefaultPassword bool
+	DefaultUserTags        []string
+	DefaultPermissions     struct{ Configure, Write, Read string }
+	LoopbackUsers          []string
 	// PasswordHashing is pbkdf2, sha256, sha512 or md5.
 	PasswordHashing string
 	// Mechanisms are some of PLAIN, AMQPLAIN, ANONYMOUS and EXTERNAL, in the order to offer them.

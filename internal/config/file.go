@@ -28,7 +28,9 @@ type File struct {
 	// trial takes every value, so that a bad one is found even where a flag beats it.
 	trial       *pflag.FlagSet
 	assignments map[string]assignment
-	failures    []Remark
+	// inferred are the origins of the settings that Load fills in without their flags.
+	inferred map[string][]entry
+	failures []Remark
 	// flags hold the settings. Those that the command line or a variable has set are Changed.
 	flags *pflag.FlagSet
 }
@@ -58,7 +60,7 @@ type assignment struct {
 // Load fills in the settings that nothing has set through their flags. It reads them from RabbitMQ's variables, and from
 // the file at path, which may be empty, in the syntax of rabbitmq.conf. With an error, the result holds only warnings.
 func Load(settings *Node, flags *pflag.FlagSet, path string) (*File, error) {
-	f := &File{entries: map[string]entry{}, used: map[string]bool{}, trial: new(Default()).Flags(), assignments: map[string]assignment{}, flags: flags}
+	f := &File{entries: map[string]entry{}, used: map[string]bool{}, trial: new(Default()).Flags(), assignments: map[string]assignment{}, inferred: map[string][]entry{}, flags: flags}
 	if err := f.readFiles(path); err != nil {
 		return f, err
 	}
@@ -74,7 +76,10 @@ func Load(settings *Node, flags *pflag.FlagSet, path string) (*File, error) {
 	f.assignDefaultPorts()
 	f.translateFormation(settings)
 	f.judgeTheRest()
+	f.warnOfNoMetricsPort()
+	chosen := f.given("default-pass")
 	f.apply()
+	settings.exposesDefaultPassword = !chosen && settings.DefaultUser != Default().DefaultUser && settings.isReachableFromOutside(settings.DefaultUser)
 
 	f.sort(f.Warnings)
 	f.sort(f.failures)
@@ -128,7 +133,7 @@ func (f *File) Source(flag string) string {
 
 func (f *File) describe(flag string, withPath func(entry) bool) string {
 	var places []string
-	for _, e := range f.assignments[flag].entries {
+	for _, e := range append(f.assignments[flag].entries, f.inferred[flag]...) {
 		switch {
 		case e.path == "":
 			places = append(places, e.key)

@@ -29,7 +29,10 @@ var discovery = synonyms(map[string]string{
 })
 
 // A nodeName is RabbitMQ's NAME@HOST. Warren also takes a cluster port behind it.
-type nodeName struct{ name, host, port string }
+type nodeName struct {
+	name, host, port string
+	origin           entry
+}
 
 func parseNodeName(text string) (nodeName, error) {
 	prefix, host, _ := strings.Cut(text, "@")
@@ -40,7 +43,7 @@ func parseNodeName(text string) (nodeName, error) {
 	if host = strings.Trim(host, "[]"); prefix == "" || host == "" || strings.ContainsAny(text, `,"`) || !isNodeName(text) || checkAddress("", net.JoinHostPort(host, cmp.Or(port, clusterPort))) != nil {
 		return nodeName{}, errors.New("write a node's name, such as rabbit@host")
 	}
-	return nodeName{prefix + "@" + host, host, port}, nil
+	return nodeName{name: prefix + "@" + host, host: host, port: port}, nil
 }
 
 func asNodeName(value string) (string, error) {
@@ -68,7 +71,9 @@ func firstLabel(host string) string {
 func (f *File) translateFormation(settings *Node) {
 	named := f.variable("RABBITMQ_NODENAME", withHost)
 	self, _ := parseNodeName(named.value) // there is none without the variable
-	settings.FirstName = self.name
+	if !f.given("name") {
+		settings.FirstName, f.inferred["name"] = self.name, present(named)
+	}
 
 	backend, _ := f.take("cluster_formation.peer_discovery_backend", discovery)
 	if f.given("join") || f.given("join-dns") {
@@ -91,7 +96,9 @@ func (f *File) translateFormation(settings *Node) {
 		}
 		listed = f.translateNodes(nodes)
 		if found := f.findSelf(listed, self); found.name != "" {
-			self, settings.FirstName = found, found.name
+			if self = found; !f.given("name") {
+				settings.FirstName, f.inferred["name"] = found.name, []entry{found.origin}
+			}
 		}
 		cause = nodes[0]
 	case byDNS:
@@ -129,7 +136,7 @@ func (f *File) translateNodes(entries []entry) (nodes []nodeName) {
 	names, usual := map[string]string{}, f.clusterPort()
 	for _, e := range entries {
 		node, _ := parseNodeName(e.value) // it has been checked
-		node.port = cmp.Or(node.port, usual)
+		node.port, node.origin = cmp.Or(node.port, usual), e
 		address := net.JoinHostPort(strings.ToLower(node.host), node.port)
 		if other, taken := names[address]; !taken {
 			names[address], nodes = node.name, append(nodes, node)
@@ -177,7 +184,7 @@ func IsLocal(host string) bool {
 // onOneMachine reports whether a cluster has only loopback addresses. A node's own host
 // name does not tell, since Debian gives that one, so each of the others must have one too.
 func onOneMachine(self nodeName, listed []nodeName) bool {
-	if self.host == "localhost" || net.ParseIP(self.host).IsLoopback() {
+	if isLoopback(self.host) {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
@@ -228,5 +235,6 @@ func (f *File) cookie(cause entry) string {
 	case utf8.RuneCountInString(cookie.value) < minCookieLength:
 		f.refuse(cause, "needs a secret, and the Erlang cookie in %s has fewer than %d characters, so it could be guessed; %s", cookie.key, minCookieLength, remedy)
 	}
+	f.inferred["cluster-secret"] = present(cookie)
 	return cookie.value
 }

@@ -27,7 +27,7 @@ func TestAListOfNodesGivesNamePortAndPeers(t *testing.T) {
 	shared := listing("b@localhost:2", "a@localhost:1")
 	for _, test := range []struct{ text, nodeName, flags, want string }{
 		{three, "rabbit@203.0.113.2", "", "rabbit@203.0.113.2 :25672 203.0.113.2:25672" + peers("25672")},
-		{three, "", "--name 203.0.113.2", "rabbit@203.0.113.2 :25672 203.0.113.2:25672" + peers("25672")},
+		{three, "", "--name 203.0.113.2", " :25672 203.0.113.2:25672" + peers("25672")},
 		{three, "", "--cluster 203.0.113.3:7", "rabbit@203.0.113.3 203.0.113.3:7 " + peers("7")},
 		{three, "rabbit@203.0.113.4", "", "rabbit@203.0.113.4 :25672 203.0.113.4:25672" + peers("25672")},
 		{three, "", "", " :25672 " + peers("25672")},

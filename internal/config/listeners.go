@@ -45,6 +45,13 @@ func (f *File) translateListeners() {
 	f.assign("http-headers", strings.Join(valuesOf(headers), "|"), headers...)
 }
 
+// warnOfNoMetricsPort is for those who count on the port that RabbitMQ opens unasked.
+func (f *File) warnOfNoMetricsPort() {
+	if entries := f.under("prometheus"); len(entries) > 0 && !f.given("metrics") && !f.given("metrics-tls") {
+		f.warn(entries[0], "opens no port; the metrics are on the HTTP port, and also on their own with prometheus.tcp.port = %s", metricsPort)
+	}
+}
+
 // translateManagement follows RabbitMQ: any key for HTTPS opens that port, and ends plain HTTP unless that has keys too.
 // The keys under management.listener are an older way to give one port of either kind.
 func (f *File) translateManagement() {

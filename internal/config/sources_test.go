@@ -141,3 +141,18 @@ func TestTheImageOpensNoPortThatTheFileCloses(t *testing.T) {
 		t.Errorf("a flag has reopened the port, with the warnings %s", warnings)
 	}
 }
+
+func TestTheFirstUserGetsNoWellKnownPasswordByAccident(t *testing.T) {
+	for text, refused := range map[string]bool{
+		"default_user = ada\nlisteners.tcp.1 = 5672":                            true,
+		"default_user = ada\nwarren.all_interfaces = true":                      true,
+		"default_user = ada\nlisteners.tcp.1 = 5672\ndefault_pass = guest":      false,
+		"default_user = ada\nlisteners.tcp.1 = 5672\nloopback_users.ada = true": false,
+		"default_user = ada":     false,
+		"listeners.tcp.1 = 5672": false,
+	} {
+		if got, _, err := load(t, text); err != nil || (got.CheckFirstUser() != nil) != refused {
+			t.Errorf("%q: got %v and %v", text, err, got.CheckFirstUser())
+		}
+	}
+}

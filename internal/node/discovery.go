@@ -78,18 +78,23 @@ func (p *process) ownHost(ctx context.Context) (string, error) {
 			return "", ctx.Err()
 		}
 	}
-	if err == nil {
-		if own := ownAddress(ips); own.IsValid() {
-			return lastingName(ctx, own, host), nil
-		}
+	name, nameless := os.Hostname()
+	if err != nil { // a container has its own address under its host name
+		ips, _ = lookUp(ctx, name)
+		ips = slices.DeleteFunc(ips, netip.Addr.IsLoopback)
 	}
-	return os.Hostname()
+	if own := ownAddress(ips); own.IsValid() {
+		return lastingName(ctx, own, host), nil
+	}
+	return name, nameless
 }
 
 // ownAddress is the one of some nodes' addresses that is this machine's, or else the one from which it reaches them.
 func ownAddress(ips []netip.Addr) netip.Addr {
 	if i := slices.IndexFunc(ips, func(ip netip.Addr) bool { return config.IsLocal(ip.String()) }); i >= 0 {
 		return ips[i]
+	} else if len(ips) == 0 {
+		return netip.Addr{}
 	}
 	route, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(ips[0], 1))) // this sends nothing
 	if err != nil {

@@ -168,7 +168,7 @@ func seed(s *config.Node, files []definitionsFile, id string, founder catalog.Me
 		permission, err := definitions.ReadPermission(&management.Permission{
 			User: s.DefaultUser, Vhost: s.DefaultVhost, Configure: &allowed.Configure, Write: &allowed.Write, Read: &allowed.Read,
 		})
-		if err := cmp.Or(userErr, err); err != nil {
+		if err := cmp.Or(s.CheckFirstUser(), userErr, err); err != nil {
 			return nil, fmt.Errorf("cannot make the default user: %w", err)
 		}
 		commands = append(commands, catalog.Command{PutUser: user}, catalog.Command{Permit: permission})

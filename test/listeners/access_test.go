@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -60,6 +62,26 @@ func TestTheImagesVariablesMakeTheFirstUser(t *testing.T) {
 	connect(t, "amqp://ada:secret@"+n.AMQPAddress+"/shop", amqp.Config{})
 	_, err := dial(t, n.URL(), amqp.Config{})
 	refused(t, "guest", err)
+}
+
+func TestANewClusterRefusesAFirstUserWithoutAPassword(t *testing.T) {
+	t.Parallel()
+	n := harness.NewNode(t, "n1", "--default-user", "ada")
+	n.AMQPAddress = strings.TrimPrefix(n.AMQPAddress, "127.0.0.1")
+	n.Launch()
+	harness.Equal(t, "the status", n.AwaitExit(), 1)
+	n.AwaitLog("--default-pass")
+}
+
+func TestTheImageKeepsThePlainPortsShutThatAFileCloses(t *testing.T) {
+	t.Parallel()
+	dockerfile, err := os.ReadFile("../../Dockerfile")
+	harness.Check(t, err)
+	n := newSecuredNode(t, "listeners.tcp = none")
+	n.AMQPAddress, n.HTTPAddress = "", ""
+	n.Environment = strings.Fields(string(regexp.MustCompile(`(?m)^ENV (.*)`).FindSubmatch(dockerfile)[1]))
+	n.Start()
+	n.AwaitLog("msg=ready", "amqp=none http=none")
 }
 
 func TestANodeTakesOnlySoManyConnections(t *testing.T) {
