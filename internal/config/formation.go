@@ -71,7 +71,7 @@ func firstLabel(host string) string {
 func (f *File) translateFormation(settings *Node) {
 	named := f.variable("RABBITMQ_NODENAME", withHost)
 	self, _ := parseNodeName(named.value) // there is none without the variable
-	if !f.given("name") {
+	if f.value("name") == "" {
 		settings.FirstName, f.inferred["name"] = self.name, present(named)
 	}
 
@@ -96,7 +96,7 @@ func (f *File) translateFormation(settings *Node) {
 		}
 		listed = f.translateNodes(nodes)
 		if found := f.findSelf(listed, self); found.name != "" {
-			if self = found; !f.given("name") {
+			if self = found; f.value("name") == "" {
 				settings.FirstName, f.inferred["name"] = found.name, []entry{found.origin}
 			}
 		}

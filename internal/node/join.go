@@ -50,7 +50,7 @@ func (p *process) join(ctx context.Context) (ident.Cluster, error) {
 	applicant := &peer.Applicant{Node: p.directory.Node, Name: p.directory.Name, Address: p.advertised}
 	told, pause := map[string]string{}, firstJoinPause
 	tell := func(address, reason string) {
-		if pause == lastJoinPause && reason != told[address] && ctx.Err() == nil {
+		if pause == lastJoinPause && reason != "" && reason != told[address] && ctx.Err() == nil {
 			told[address] = reason
 			p.log.Info("waiting to join", "address", address, "reason", reason)
 		}
