@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -45,15 +46,30 @@ func live(c *call) (any, error) {
 
 // ready does not ask for a majority, since queues work without one.
 func ready(c *call) (any, error) {
-	if c.Node == nil && c.server.joining.Load() {
-		return failed("the node is waiting to join a cluster; its log says what each address of --join answers", check{})
-	} else if c.Node == nil {
-		return failed("the node is reading its data directory", check{})
-	}
-	if reason := c.Reporter.Unready(); reason != "" {
+	if reason := c.unready(); reason != "" {
 		return failed(reason, check{})
 	}
 	return healthy, nil
+}
+
+// unready says why the node takes no clients, or is empty if it does.
+func (c *call) unready() string {
+	switch {
+	case c.Node != nil:
+		return c.Reporter.Unready()
+	case c.server.joining.Load():
+		return "the node is waiting to join a cluster; its log says what each address of --join answers"
+	default:
+		return "the node is reading its data directory"
+	}
+}
+
+// explain gives a node's refusal to serve its present cause.
+func (c *call) explain(err error) error {
+	if errors.Is(err, report.ErrUnavailable) {
+		return errors.New(cmp.Or(c.unready(), err.Error()))
+	}
+	return err
 }
 
 func nodeRuns(c *call) (any, error) {

@@ -68,7 +68,7 @@ func (s *Server) answer(w http.ResponseWriter, request *http.Request, handle fun
 	c := &call{server: s, Node: s.node.Load(), ctx: ctx, w: w, request: request, query: request.URL.Query()}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if answer, err := handle(c); err != nil {
-		refuse(w, err)
+		refuse(w, c.explain(err))
 	} else {
 		respond(w, answer)
 	}

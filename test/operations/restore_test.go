@@ -153,6 +153,18 @@ func TestMembersMoveToNewAddressesOneAtATime(t *testing.T) {
 	expectContents(t, cluster.Nodes[0], queues, bodies)
 }
 
+func TestDirectoryThatANodeHasMovedFromIsRefusedAtItsOldAddress(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3, calm...)
+	moved, left := cluster.Nodes[0], copyOf(t, cluster, 1).Nodes[0]
+	left.ClusterAddress, moved.ClusterAddress, left.Join = moved.ClusterAddress, left.ClusterAddress, moved.Join
+	cluster.Start()
+	expectUndisturbed := watch(t, cluster)
+	left.Launch()
+	left.AwaitLog("level=ERROR", "already running at "+moved.ClusterAddress)
+	expectUndisturbed()
+}
+
 func TestNodeThatHasMovedAwayFromItsClusterSaysWhatItWaitsFor(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t, 3)

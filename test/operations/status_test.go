@@ -54,6 +54,7 @@ func TestReadinessNamesTheOneCause(t *testing.T) {
 	n1, n2, n3 := cluster.Nodes[0], cluster.Nodes[1], cluster.Nodes[2]
 	n1.Launch()
 	awaitUnready(t, n1, "waiting to join a cluster")
+	refused(t, n1, "cluster status", "waiting to join a cluster")
 	cluster.Start()
 	harness.KillAll(cluster.Nodes...)
 	n1.Launch()
