@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -39,6 +40,7 @@ var loads = []load{
 	{name: "wide-fanout", summary: "100 small messages to a fanout of 20,000 queues", prepare: wideFanout},
 	{name: "commit", summary: "A transaction of 10 MB to a fanout of 100 queues, in 128 MiB", prepare: fannedCommit, memoryLimit: "128MiB"},
 	{name: "held-commits", summary: "Ten transactions of 60 MB to a queue on a full disk, in 512 MiB", prepare: heldCommits, memoryLimit: "512MiB", leastNodes: 3},
+	{name: "large-messages", summary: "20 connections that each send ten messages of 16 MB, in 128 MiB", prepare: largeMessages, memoryLimit: "128MiB"},
 	{name: "dead-letters", summary: "A max-length policy that dead-letters 500,000 messages", prepare: deadBacklog},
 	{name: "policies", summary: "An import of 200 policies over 20,000 queues", prepare: policyImport},
 	{name: "policy", summary: "A policy for 20,000 queues, set and deleted", prepare: policyForAll},
@@ -137,6 +139,23 @@ func fannedCommit(n *neighbour) func() {
 		if channel := n.transact(burst{exchange: "amq.fanout", count: n.scaled(10_000), size: 1000}); n.err == nil {
 			n.check(channel.TxCommit())
 		}
+	}
+}
+
+func largeMessages(n *neighbour) func() {
+	n.queues(1)
+	return func() {
+		failures := make([]error, 20)
+		var publishing sync.WaitGroup
+		for i := range failures {
+			own := *n
+			publishing.Go(func() {
+				own.publish(burst{key: "q0", count: n.scaled(10), size: 16e6})
+				failures[i] = own.err
+			})
+		}
+		publishing.Wait()
+		n.check(cmp.Or(failures...))
 	}
 }
 

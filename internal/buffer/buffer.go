@@ -30,6 +30,9 @@ func Get(size int) []byte {
 	return make([]byte, 0, 1<<class)
 }
 
+// Large reports whether a slice of some length is too large for any pool, so that Put does nothing with it.
+func Large(length int) bool { return length > 1<<largestClass }
+
 // Put gives a slice back. Nothing may refer to its memory afterwards.
 func Put(data []byte) {
 	class := bits.Len(uint(cap(data))) - 1
@@ -48,9 +51,14 @@ func Grow(data []byte, extra int) []byte {
 }
 
 func move(data []byte, extra int) []byte {
-	grown := append(Get(max(len(data)+extra, cap(data)+cap(data)/2)), data...)
+	return Resize(data, max(len(data)+extra, cap(data)+cap(data)/2))
+}
+
+// Resize moves data to a slice with room for size bytes in all, and gives the old one back.
+func Resize(data []byte, size int) []byte {
+	resized := append(Get(size), data...)
 	Put(data)
-	return grown
+	return resized
 }
 
 // Append is append with pooled memory.

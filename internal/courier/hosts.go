@@ -14,6 +14,9 @@ import (
 const (
 	// maxBacklog bounds what all queues together have waiting on one link.
 	maxBacklog = 4 << 20
+	// maxTurnBatches bounds what one turn sends on a link, since each batch costs its owner some microseconds however small it is.
+	// An Attach may open a queue, and counts as attachCost of them.
+	maxTurnBatches, attachCost = 2048, 4
 	// paceInterval is how soon lines that found the link full try again.
 	paceInterval = 500 * time.Microsecond
 	// holdTime is how long they wait, at most, for a host whose disk is behind.
@@ -31,11 +34,22 @@ type remote struct {
 	pace    *loop.Timer
 	// bulk is the link's credit for bulky messages that has yet to be given back.
 	bulk int
+	// batches have been sent in the turn that began at turnAt.
+	batches int
+	turnAt  time.Time
 }
 
-// admits reports whether a line may send a batch now. If not, it gets its turn later.
-func (r *remote) admits(line *Line) bool {
-	if r.link.Backlog() <= maxBacklog {
+func (r *remote) hasRoom(now time.Time) bool {
+	if now != r.turnAt {
+		r.batches, r.turnAt = 0, now
+	}
+	return r.link.Backlog() <= maxBacklog && r.batches < maxTurnBatches
+}
+
+// admits reports whether a line may send now what costs some batches. If not, it gets its turn later.
+func (r *remote) admits(line *Line, cost int) bool {
+	if r.hasRoom(line.courier.loop.Now()) {
+		r.batches += cost
 		return true
 	}
 	if line.waitsFor != r {
@@ -46,7 +60,7 @@ func (r *remote) admits(line *Line) bool {
 }
 
 func (r *remote) sendWaiting() {
-	for len(r.waiting) > 0 && (r.link == nil || r.link.Backlog() <= maxBacklog) {
+	for len(r.waiting) > 0 && (r.link == nil || r.hasRoom(r.waiting[0].courier.loop.Now())) {
 		line := r.waiting[0]
 		r.waiting[0], r.waiting, line.waitsFor = nil, r.waiting[1:], nil
 		line.send()

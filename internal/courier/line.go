@@ -115,9 +115,14 @@ func (l *Line) send() {
 		l.sendCredit()
 		l.sendBatches()
 		l.sendCalls(func(c *call) bool { return c.after <= l.stream.answered })
-	case l.token == 0:
+	case l.token == 0 && (!l.onlyHeavy() || l.host.admits(l, attachCost)):
 		l.attach()
 	}
+}
+
+// onlyHeavy reports whether the line has nothing to claim or to ask, and no light batch to send.
+func (l *Line) onlyHeavy() bool {
+	return len(l.stream.batches) > 0 && l.stream.batches[0].heavy && len(l.subscriptions)+len(l.calls)+l.held.Len() == 0 && l.settled()
 }
 
 func (l *Line) attach() {

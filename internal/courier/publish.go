@@ -21,6 +21,8 @@ const (
 	shareFrom = 2 << 10
 	// patience is how long a disk may be behind before publishers are told.
 	patience = time.Second
+	// sickAfter is the wait for an answer that makes a queue sick.
+	sickAfter = 2 * CheckInterval
 )
 
 // Failure is why a publish is not confirmed.
@@ -40,8 +42,11 @@ type Publisher interface {
 	Stored(first uint64, count, size int)
 	// Failed says that a queue has not taken a message, or may not have.
 	Failed(tag uint64, m message.Message, why Failure)
-	// Held is repeated every CheckInterval, and with each publish, while an owner's disk has its messages wait.
-	Held(reason protocol.Outcome)
+	// Held is repeated every CheckInterval while a sick queue has its messages wait, and with each publish if
+	// that is for a full disk. The reason is Busy unless a disk is known to be the cause.
+	Held(queue ident.Queue, reason protocol.Outcome)
+	// Light reports whether the publisher has little under way, so that it need not wait behind those who have much.
+	Light() bool
 }
 
 // A stream is the publishes to one queue that have not been answered.
@@ -61,6 +66,8 @@ type batch struct {
 	// number is given when the batch is first sent. It takes no more messages then.
 	number     uint64
 	persistent bool
+	// heavy is set if any of its messages is not from a light publisher.
+	heavy bool
 	// data is from the pool, unless it is one message that is shared with other batches.
 	data     []byte
 	shared   bool
@@ -89,6 +96,15 @@ func (c *Courier) Publish(queues []ident.Queue, m message.Message, publisher Pub
 	}
 }
 
+// PublishShared is Publish for a message whose memory never changes.
+func (c *Courier) PublishShared(queues []ident.Queue, m message.Message, publisher Publisher, tag uint64) {
+	if len(m) >= shareFrom {
+		c.publish(queues, m, shared, publisher, tag)
+	} else {
+		c.publish(queues, m, borrowed, publisher, tag)
+	}
+}
+
 // PublishPooled is Publish for a message in a pooled buffer of its own. It reports whether it has kept that, to spare a large one a copy.
 func (c *Courier) PublishPooled(queues []ident.Queue, m message.Message, publisher Publisher, tag uint64) (kept bool) {
 	if kept = len(queues) == 1 && len(m) > maxBatchSize; kept {
@@ -109,6 +125,7 @@ const (
 )
 
 func (c *Courier) publish(queues []ident.Queue, m message.Message, held tenure, publisher Publisher, tag uint64) {
+	heavy := !publisher.Light()
 	for _, id := range queues {
 		line := c.Line(id)
 		if line == nil {
@@ -116,11 +133,31 @@ func (c *Courier) publish(queues []ident.Queue, m message.Message, held tenure, 
 			publisher.Failed(tag, m, Down)
 			continue
 		}
-		line.add(m, held).note(m, publisher, tag)
-		if line.stream.paused == protocol.DiskLow {
-			publisher.Held(protocol.DiskLow)
+		b := line.add(m, held)
+		b.heavy = b.heavy || heavy
+		if b.note(m, publisher, tag); line.stream.paused == protocol.DiskLow {
+			publisher.Held(id, protocol.DiskLow)
 		}
 	}
+}
+
+// Sick reports whether a publish to a queue would have to wait for long.
+func (c *Courier) Sick(id ident.Queue) bool {
+	record := c.catalog.Queue(id)
+	if record == nil || c.Down(record) {
+		return false
+	}
+	line := c.lines[id]
+	return line != nil && line.holdup() != protocol.OK || slices.ContainsFunc(record.InSync, func(node ident.Node) bool {
+		member := c.catalog.Member(node)
+		return member.DiskFull || member.Health == catalog.Suspect
+	})
+}
+
+// Behind reports whether a queue's publishes wait for a disk that is busy, and will go on by themselves.
+func (c *Courier) Behind(id ident.Queue) bool {
+	line := c.lines[id]
+	return line != nil && line.stream.paused == protocol.DiskBehind
 }
 
 // Unanswered counts the messages that no owner has committed yet, once for each queue.
@@ -175,12 +212,17 @@ func (l *Line) add(m message.Message, held tenure) *batch {
 
 func (l *Line) sendBatches() {
 	s := &l.stream
-	for ; s.sent < len(s.batches) && s.inFlight < window && s.paused == protocol.OK && l.host.admits(l); s.sent++ {
-		b := s.batches[s.sent]
+	for ; s.sent < len(s.batches) && s.inFlight < window && s.paused == protocol.OK; s.sent++ {
+		b, kind := s.batches[s.sent], protocol.Publish
+		if b.heavy && !l.host.admits(l, 1) {
+			return
+		} else if !b.heavy && l.courier.catalog.Member(l.record.Owner).Protocol >= protocol.LightProtocol {
+			kind = protocol.LightPublish
+		}
 		if b.number == 0 {
 			b.number = l.courier.next()
 		}
-		l.request(&protocol.Request{Kind: protocol.Publish, Number: b.number, Persistent: b.persistent, Restart: s.restart, Messages: b.data})
+		l.request(&protocol.Request{Kind: kind, Number: b.number, Persistent: b.persistent, Restart: s.restart, Messages: b.data})
 		b.rejected.Clear()
 		s.inFlight, s.restart = s.inFlight+len(b.data), false
 		s.usual.Note(l.courier.loop.Now(), min(len(b.data), maxBatchSize))
@@ -221,26 +263,37 @@ func (l *Line) stored(number uint64) {
 	l.flush.Schedule()
 }
 
-func (l *Line) checkBatches() {
+// holdup says why the line's publishes have waited for long, or OK.
+func (l *Line) holdup() protocol.Outcome {
 	s, now := &l.stream, l.courier.loop.Now()
-	if s.paused == protocol.DiskLow || s.paused == protocol.DiskBehind && now.Sub(s.pausedAt) >= patience {
-		for _, b := range s.batches {
-			b.since = now
-		}
-		s.hold(s.paused)
-	} else if owner := l.courier.catalog.Member(l.record.Owner); owner != nil && owner.DiskFull && owner.Health == catalog.Running {
-		s.hold(protocol.DiskLow) // the owner may take long to say so, behind large messages
-	}
-	for len(s.batches) > 0 && now.Sub(s.batches[0].since) >= l.courier.options.OwnerTimeout {
-		l.finishBatch(false)
+	switch owner := l.courier.catalog.Member(l.record.Owner); {
+	case s.heldByDisk(now):
+		return s.paused
+	case owner != nil && owner.DiskFull && owner.Health == catalog.Running:
+		return protocol.DiskLow // the owner may take long to say so, behind large messages
+	case len(s.batches) > 0 && now.Sub(s.batches[0].since) >= sickAfter:
+		return protocol.Busy
+	default:
+		return protocol.OK
 	}
 }
 
-func (s *stream) hold(reason protocol.Outcome) {
-	for _, b := range s.batches {
-		for _, r := range b.receipts {
-			r.publisher.Held(reason)
+func (s *stream) heldByDisk(now time.Time) bool {
+	return s.paused == protocol.DiskLow || s.paused == protocol.DiskBehind && now.Sub(s.pausedAt) >= patience
+}
+
+func (l *Line) checkBatches() {
+	s, now, reason := &l.stream, l.courier.loop.Now(), l.holdup()
+	for i := 0; i < len(s.batches) && reason != protocol.OK; i++ {
+		if s.heldByDisk(now) {
+			s.batches[i].since = now
 		}
+		for _, r := range s.batches[i].receipts {
+			r.publisher.Held(l.record.ID, reason)
+		}
+	}
+	for len(s.batches) > 0 && now.Sub(s.batches[0].since) >= l.courier.options.OwnerTimeout {
+		l.finishBatch(false)
 	}
 }
 

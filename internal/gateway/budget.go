@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 )
 
@@ -24,8 +25,10 @@ const (
 // Past it, the reading of each connection stops at its share. A message larger than that
 // could then never be completed, so one such connection at a time is favoured, and read on.
 type budget struct {
-	// held is the sum of the connections' charges.
-	limit, held int
+	// held is the sum of the connections' charges, and unanswered the part of it that queues have yet to answer.
+	limit, held, unanswered int
+	// sick is the charges of connections that wait for sick queues. Only what is past the limit counts as held too.
+	sick int
 	// assembling is the most that one connection's unfinished messages may take.
 	assembling int
 	// waiting connections are stopped for the budget's sake, in order.
@@ -39,8 +42,8 @@ type budget struct {
 	timer      *loop.Timer
 	sweptAt    time.Time
 
-	// transactions is the bytes that await a commit, and output those that await a client.
-	transactions, output int
+	// transactions is the bytes that await a commit, committing those that have had it, and output those that await a client.
+	transactions, committing, output int
 	// bulk is the part of that output whose connections have a bulky message in it.
 	bulk int
 	// runs counts the entries of all channels' unacknowledged deliveries.
@@ -51,7 +54,11 @@ type budget struct {
 type holding struct {
 	// partial is the bytes of a frame that has yet to arrive whole, and largest the size of the last large publish.
 	partial, largest int
-	charge           int
+	// charge is what the budget has of the connection, chargedUnanswered the part that awaits queues, and chargedSick whether it counts as sick.
+	charge, chargedUnanswered int
+	chargedSick               bool
+	// sickQueue is one that the connection waits for, or 0.
+	sickQueue ident.Queue
 	// heard is the input since heardAt.
 	heard   int
 	heardAt time.Time
@@ -87,14 +94,27 @@ func (b *budget) overflowing() bool { return b.bulk > 2*b.limit }
 
 // recharge counts a message for many queues about once, as the courier keeps it once.
 func (c *connection) recharge() {
-	charge := c.partial + c.assembling + c.backlogged + min(c.unanswered, maxUnanswered+c.largest)
-	c.gateway.budget.held += charge - c.charge
-	c.charge = charge
+	c.gateway.budget.count(&c.holding, -1)
+	c.chargedUnanswered, c.chargedSick = min(c.unanswered, maxUnanswered+c.largest), c.sickQueue != 0
+	c.charge = c.partial + c.assembling + c.backlogged + max(c.gathered, c.chargedUnanswered)
+	c.gateway.budget.count(&c.holding, 1)
+}
+
+func (b *budget) count(h *holding, sign int) {
+	if !h.chargedSick {
+		b.held, b.unanswered = b.held+sign*h.charge, b.unanswered+sign*h.chargedUnanswered
+		return
+	}
+	b.held -= max(b.sick-b.limit, 0)
+	b.sick += sign * h.charge
+	b.held += max(b.sick-b.limit, 0)
 }
 
 func (c *connection) overBudget() bool {
 	b := &c.gateway.budget
-	if c.recharge(); b.held <= b.limit && !b.overflowing() {
+	if c.recharge(); c.sickQueue != 0 && c.tooSick() {
+		return true
+	} else if b.held <= b.limit && !b.overflowing() {
 		return false
 	}
 	return c.charge > min(max(b.limit/max(len(c.gateway.connections), 1), minShare), maxShare) && (b.favoured != c || c.unanswered > 0)
@@ -102,7 +122,7 @@ func (c *connection) overBudget() bool {
 
 // awaitBudget puts a connection whose reading has stopped in line.
 func (c *connection) awaitBudget() {
-	if b := &c.gateway.budget; !c.queued && c.overBudget() {
+	if b := &c.gateway.budget; !c.queued && c.sickQueue == 0 && c.overBudget() {
 		c.queued, b.waiting = true, append(b.waiting, c)
 		// One that interleaves its channels has other messages unfinished, and there may be no room to leave them so.
 		if b.favoured == c && (b.held <= 2*b.limit || c.assembling <= maxShare) {
@@ -123,7 +143,7 @@ func (g *Gateway) shareBudget() {
 	// Each that is woken is counted as taking a share, or all would rush in at once.
 	room := b.limit - b.held
 	b.waiting = slices.DeleteFunc(b.waiting, func(c *connection) bool {
-		if !c.stalledAt.IsZero() && (c.overBudget() || room < 0 && b.held <= b.limit) {
+		if !c.stalledAt.IsZero() && c.sickQueue == 0 && (c.overBudget() || room < 0 && b.held <= b.limit) {
 			return false
 		}
 		room -= maxShare
@@ -148,7 +168,7 @@ func (g *Gateway) passFavour() {
 			return
 		}
 	}
-	if b.favoured = nil; b.held <= b.limit || g.unanswered > b.limit || b.overflowing() {
+	if b.favoured = nil; b.held <= b.limit || b.unanswered > b.limit || b.overflowing() {
 		return
 	}
 	line := slices.All(b.waiting)
@@ -156,7 +176,7 @@ func (g *Gateway) passFavour() {
 		line = slices.Backward(b.waiting)
 	}
 	for _, c := range line {
-		if !c.stalledAt.IsZero() && c.unanswered == 0 && c.partial+c.assembling > 0 {
+		if !c.stalledAt.IsZero() && c.unanswered == 0 && c.sickQueue == 0 && c.partial+c.assembling > 0 {
 			b.favoured, b.finished, b.favouredAt, b.newestNext = c, 0, g.loop.Now(), !b.newestNext
 			return
 		}

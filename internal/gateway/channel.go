@@ -25,6 +25,7 @@ type channel struct {
 	backlog         []byte
 	backlogAt       int
 	resume          *loop.Task
+	yielded         bool
 	lastQueue       string
 	// A channel is counted from its open-ok until it is released. Its traffic is nil until it has any.
 	counted bool
@@ -85,7 +86,7 @@ func (ch *channel) reply(noWait bool, method amqp.Method) *amqp.Error {
 }
 
 func (ch *channel) receive(frame amqp.Frame, encoded []byte) {
-	if ch.waiting || ch.backlog != nil || ch.conn.unread() {
+	if ch.waiting || ch.backlog != nil || ch.conn.unread() || len(ch.conn.fanouts) > 0 && ch.mustYield(publishes(frame)) {
 		ch.backlog = buffer.Append(ch.backlog, encoded)
 		ch.conn.backlogged += len(encoded)
 		return
@@ -99,6 +100,9 @@ func (ch *channel) proceed() {
 	for !ch.waiting && ch.backlog != nil && !c.unread() {
 		rest := ch.backlog[ch.backlogAt:]
 		frame, size, _ := amqp.ParseFrame(rest, math.MaxInt32) // it has been parsed before
+		if ch.mustYield(publishes(frame)) {
+			break
+		}
 		ch.backlogAt += size
 		c.backlogged -= size
 		if c.channels[ch.number] == ch {

@@ -71,6 +71,7 @@ type connection struct {
 
 	flow
 	holding
+	pace
 }
 
 func (g *Gateway) open(conn net.Conn, security *tls.ConnectionState) *connection {
@@ -101,7 +102,7 @@ func (c *connection) receive(data []byte) (rest []byte, need int) {
 	}
 	for midMessage := false; c.state < garbled; midMessage = c.last != nil && c.last.expecting != expectMethod {
 		// What is read of a message takes the same room in its buffer, so the bounds are checked between messages.
-		if c.ahead = c.paused && len(data) > 0; !midMessage && c.full() {
+		if c.ahead = c.paused && len(data) > 0; !midMessage && (c.gateway.overworked() || c.full()) {
 			return data, 0
 		}
 		frame, size, err := amqp.ParseFrame(data, c.frameMax)

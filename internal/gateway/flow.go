@@ -13,8 +13,6 @@ import (
 const (
 	maxUnanswered = 4 << 20
 	maxBacklogged = 1 << 20
-	// maxHeld is for the whole node, unless half its budget is less. Past it, a connection stops at its first publish that a disk holds up.
-	maxHeld = 64 << 20
 	// Past maxReplies a connection's channels wait, and past maxUnread so does the reading.
 	maxReplies = 4 << 20
 	maxUnread  = 64 << 20
@@ -38,6 +36,8 @@ type flow struct {
 	// backlogged is the bytes of frames that wait behind a channel's current method.
 	backlogged int
 	assembling int
+	// uncommitted is the bytes in open transactions.
+	uncommitted int
 	// replies bounds from above the unwritten output that the client asked for. Deliveries have their own credit.
 	replies int
 	// starved channels wait for the output to drain before their consumers get more credit.
@@ -61,12 +61,11 @@ type flow struct {
 }
 
 func (c *connection) full() bool {
-	return (c.outOfCredit() || c.overBudget() || c.ahead || c.backlogged > maxBacklogged || c.replies > maxUnread) && c.state <= running
+	return (c.outOfCredit() || c.overBudget() || c.spreading() || c.awaitsCommits() || c.ahead || c.backlogged > maxBacklogged || c.replies > maxUnread) && c.state <= running
 }
 
 func (c *connection) outOfCredit() bool {
-	return c.unanswered > maxUnanswered || c.outOfMemory() || c.tracked > maxTracked ||
-		c.gateway.unanswered > min(maxHeld, c.gateway.budget.limit/2) && c.unanswered > 0 && c.gateway.loop.Now().Before(c.heldUntil)
+	return c.unanswered > maxUnanswered || c.outOfMemory() || c.tracked > maxTracked
 }
 
 // outOfMemory lets large messages end that have begun, since only that frees the memory. Other channels' frames
@@ -81,8 +80,7 @@ func (c *connection) unread() bool {
 }
 
 func (c *connection) countUnanswered(bytes int) {
-	c.unanswered += bytes
-	if c.gateway.unanswered += bytes; bytes < 0 {
+	if c.unanswered += bytes; bytes < 0 {
 		c.recharge()
 		if b := &c.gateway.budget; len(b.waiting) > 0 && (c.unanswered == 0 || b.held <= b.limit) {
 			b.timer.Reset(0)
@@ -92,6 +90,9 @@ func (c *connection) countUnanswered(bytes int) {
 
 // stall reports whether the reader must wait for wake.
 func (c *connection) stall() bool {
+	if c.assembling > 0 {
+		c.reviewSickness()
+	}
 	if !c.full() {
 		return false
 	}
@@ -197,6 +198,7 @@ func (c *connection) watchBlocking() {
 }
 
 func (c *connection) checkBlocking() {
+	c.reviewSickness()
 	c.unstall()
 	now, reason := c.gateway.loop.Now(), ""
 	if b := &c.gateway.budget; c.outOfMemory() && c.assembling > maxShare && b.held > b.limit && c.stalledFor() > silentPatience {
@@ -210,7 +212,7 @@ func (c *connection) checkBlocking() {
 		reason = "low on disk"
 	case held:
 		reason = "a queue's disk is behind"
-	case c.stalledFor() >= blockAfter && c.queued:
+	case c.stalledFor() >= blockAfter && c.sickQueue == 0 && (c.queued || c.awaitsCommits()):
 		reason = "low on memory"
 	case c.stalledFor() >= blockAfter && !c.unread():
 		reason = "waiting for a queue's owner"
@@ -218,7 +220,7 @@ func (c *connection) checkBlocking() {
 	if blocked := reason != ""; blocked != c.blocked {
 		c.setBlocked(blocked, reason)
 	}
-	if c.blocked || !c.stalledAt.IsZero() {
+	if c.blocked || !c.stalledAt.IsZero() || c.sickQueue != 0 {
 		c.watchBlocking()
 	}
 }

@@ -64,10 +64,9 @@ type Gateway struct {
 	accessVersion uint64
 	// topicPatterns are those that have been needed since then.
 	topicPatterns map[topicRight]pattern.Pattern
-	// unanswered is the bytes of all publishes that the courier has, those of closed connections too.
-	unanswered int
-	memoryLow  bool
-	budget     budget
+	turn          turnWork
+	memoryLow     bool
+	budget        budget
 	// lastVhost spares each publish a lookup, while the catalog stays at lastVhostAt.
 	lastVhost   *catalog.Vhost
 	lastVhostAt catalog.Index
@@ -129,7 +128,7 @@ func (g *Gateway) Serve(conn net.Conn) {
 func (g *Gateway) read(c *connection) {
 	var data []byte
 	var need int
-	var stalled bool
+	var stalled, yielded bool
 	turn := func() {
 		before, known := len(data), c.partial
 		c.partial = 0
@@ -140,10 +139,16 @@ func (g *Gateway) read(c *connection) {
 		c.bytesIn.Add(g.loop.Now(), before-len(data))
 		g.counts.BytesIn += int64(before - len(data))
 		stalled = c.stall()
+		yielded = !stalled && need == 0 && len(data) > 0
+		if c.readingOn = yielded; len(c.fanouts) > 0 {
+			c.goOnSoon()
+		}
 	}
 	_ = socket.Read(c.conn, func(input []byte) (int, int, error) { // whatever the error, the client is gone
-		for data = input; g.loop.Do(turn); <-c.wake {
-			if !stalled {
+		for data = input; g.loop.Do(turn); {
+			if stalled {
+				<-c.wake
+			} else if !yielded {
 				return len(input) - len(data), need, nil
 			}
 		}

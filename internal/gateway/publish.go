@@ -11,7 +11,6 @@ import (
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/meter"
-	"github.com/warrenmq/warren/internal/protocol"
 	"github.com/warrenmq/warren/internal/route"
 )
 
@@ -21,7 +20,8 @@ const (
 	// firstRoom is the most that a header's word alone reserves for its body.
 	firstRoom = 1536
 	// A body's buffer grows by roomAhead times what has arrived, and so moves less often. The budget does not count that
-	// room, which the pools may double, so it is given only while less than one part in idleShare of the budget is in use.
+	// room, which the pools may double, so it is given only while less than one part in idleShare of the budget is in use,
+	// or to the one message that the budget favours.
 	roomAhead, idleShare = 8, 32
 )
 
@@ -81,8 +81,8 @@ func (ch *channel) receiveContent(frame amqp.Frame) *amqp.Error {
 	case len(frame.Payload) > ch.remaining:
 		return amqp.Errorf(amqp.UnexpectedFrame, "the content body is longer than its header announced")
 	default:
-		if b, arrived := &ch.gateway.budget, len(ch.content)+len(frame.Payload); arrived > cap(ch.content) && b.held < b.limit/idleShare {
-			ch.content = buffer.Grow(ch.content, min(ch.remaining, roomAhead*arrived))
+		if arrived := len(ch.content) + len(frame.Payload); arrived > cap(ch.content) {
+			ch.growContent(arrived)
 		}
 		ch.content, ch.remaining = buffer.Append(ch.content, frame.Payload), ch.remaining-len(frame.Payload)
 	}
@@ -95,6 +95,15 @@ func (ch *channel) receiveContent(frame amqp.Frame) *amqp.Error {
 	err := ch.publish(ch.content)
 	ch.dropContent()
 	return err
+}
+
+func (ch *channel) growContent(arrived int) {
+	b, whole := &ch.gateway.budget, len(ch.content)+ch.remaining
+	size := arrived + arrived/2
+	if b.held < b.limit/idleShare || b.favoured == ch.conn && ch.conn.assembling == len(ch.content) {
+		size = roomAhead * arrived
+	}
+	ch.content = buffer.Resize(ch.content, min(size, whole))
 }
 
 // dropContent keeps a small buffer for the next message.
@@ -196,9 +205,7 @@ func (ch *channel) publish(m message.Message) *amqp.Error {
 		ch.unroutable(m)
 		return nil
 	}
-	if tag := ch.track(m, len(queues)); ch.tx != nil {
-		g.Courier.Publish(queues, m, ch, tag)
-	} else if g.Courier.PublishPooled(queues, m, ch, tag) {
+	if ch.dispatch(queues, m, ch.tx == nil) && ch.tx == nil {
 		ch.conn.assembling, ch.content = ch.conn.assembling-len(m), nil
 	}
 	return nil
@@ -215,7 +222,6 @@ func (ch *channel) track(m message.Message, queues int) uint64 {
 			b.finished++
 		}
 	}
-	ch.conn.countUnanswered(queues * (len(m) + messageCost))
 	if !ch.confirms.enabled && !ch.mandatory {
 		return 0
 	}
@@ -226,6 +232,7 @@ func (ch *channel) track(m message.Message, queues int) uint64 {
 // unroutable ends a message that matched no queue. Out of touch, this node may only not know of one.
 func (ch *channel) unroutable(m message.Message) {
 	tag := ch.track(m, 1)
+	ch.conn.countUnanswered(len(m) + messageCost)
 	switch {
 	case !ch.gateway.Consensus.InTouch():
 		ch.Failed(tag, m, courier.OutOfTouch)
@@ -262,6 +269,9 @@ func (ch *channel) Stored(first uint64, count, size int) {
 		ch.confirm.Schedule()
 	}
 	ch.conn.countUnanswered(-size - count*messageCost)
+	if c := ch.conn; len(c.fanouts)+len(c.yielded) > 0 {
+		c.goOnSoon()
+	}
 	ch.conn.unstall()
 	if ch.unanswered -= count; ch.released {
 		ch.resume.Schedule()
@@ -274,16 +284,13 @@ func (ch *channel) Stored(first uint64, count, size int) {
 func (ch *channel) Failed(tag uint64, m message.Message, why courier.Failure) {
 	ch.gateway.counts.Failures[why]++
 	if ch.count(meter.Fail, 1); ch.tx != nil {
-		ch.tx.failed = true
+		ch.tx.failed, ch.tx.timedOut = true, ch.tx.timedOut || why == courier.Unanswered
 	}
 	if tag != 0 && ch.confirms.fail(tag) && why != courier.Full {
 		ch.sendReturn(m)
 	}
 	ch.Stored(tag, 1, len(m))
 }
-
-// Held implements courier.Publisher.
-func (ch *channel) Held(reason protocol.Outcome) { ch.conn.hold(reason) }
 
 func (ch *channel) sendConfirms() {
 	c := ch.conn

@@ -184,4 +184,7 @@ func (s *sendBack) Failed(_ uint64, _ message.Message, why courier.Failure) {
 }
 
 // Held implements courier.Publisher.
-func (*sendBack) Held(protocol.Outcome) {}
+func (*sendBack) Held(ident.Queue, protocol.Outcome) {}
+
+// Light implements courier.Publisher.
+func (*sendBack) Light() bool { return false }

@@ -23,9 +23,11 @@ type transaction struct {
 
 	// committed is set during a commit, which awaits the channel's publishes and some barriers.
 	committed func(struct{})
-	barriers  int
-	failed    bool
-	check     *loop.Task
+	// committing has yet to be published. That goes as fast as the queues answer, and ends if one does not.
+	committing       []pendingPublish
+	barriers         int
+	failed, timedOut bool
+	check            *loop.Task
 }
 
 type pendingPublish struct {
@@ -34,6 +36,8 @@ type pendingPublish struct {
 	mandatory bool
 	at        time.Time
 }
+
+func (p *pendingPublish) size() int { return len(p.message) + len(p.routing) + 4*messageCost }
 
 // restamped has a message's expiration run from the commit.
 func (p *pendingPublish) restamped(now time.Time) message.Message {
@@ -61,17 +65,30 @@ func (ch *channel) selectTx() *amqp.Error {
 }
 
 func (ch *channel) postpone(m message.Message) *amqp.Error {
-	tx, size := ch.tx, len(m)+len(ch.routing)+4*messageCost
-	b := &ch.gateway.budget
+	g, c, b, tx := ch.gateway, ch.conn, &ch.gateway.budget, ch.tx
+	size := (&pendingPublish{message: m, routing: ch.routing}).size()
 	if limit := min(maxTransaction, 2*b.limit); tx.size+size > limit {
 		return amqp.Errorf(amqp.PreconditionFailed, "the transaction's messages take more than %d bytes; commit more often", limit)
-	} else if b.transactions > 2*b.limit && tx.size+size > maxShare || b.transactions > 3*b.limit {
+	} else if b.transactions > 2*b.limit && tx.size+size > maxShare || b.transactions > 3*b.limit || b.transactions+b.committing > 4*b.limit {
 		return amqp.Errorf(amqp.PreconditionFailed, "the node's open transactions take more than %d bytes; commit more often", 2*b.limit)
 	}
-	tx.size += size
-	b.transactions += size
-	tx.publishes = append(tx.publishes, pendingPublish{slices.Clone(m), slices.Clone(ch.routing), ch.mandatory, ch.gateway.loop.Now()})
+	tx.size, c.uncommitted, b.transactions = tx.size+size, c.uncommitted+size, b.transactions+size
+	tx.publishes = append(tx.publishes, pendingPublish{slices.Clone(m), slices.Clone(ch.routing), ch.mandatory, g.loop.Now()})
+	if b.committing > b.limit/2 && c.sickQueue == 0 {
+		c.setSick(ch.firstSick(m))
+	}
 	return nil
+}
+
+// awaitsCommits reports whether the connection's transactions may not grow until others' commits have been published.
+// Those for sick queues stop sooner, and so leave room for the rest.
+func (c *connection) awaitsCommits() bool {
+	b := &c.gateway.budget
+	if b.committing == 0 || c.uncommitted <= maxShare {
+		return false
+	}
+	all := b.transactions + b.committing
+	return all > 3*b.limit || c.sickQueue != 0 && all > 2*b.limit
 }
 
 func (ch *channel) endTx(commit bool) *amqp.Error {
@@ -85,17 +102,10 @@ func (ch *channel) endTx(commit bool) *amqp.Error {
 	case slices.ContainsFunc(tx.settles, func(s pendingSettle) bool { return s.line == nil }):
 		return amqp.Errorf(amqp.PreconditionFailed, "the transaction settles a delivery that has timed out and been requeued")
 	}
-	publishes, settles := tx.publishes, tx.settles
-	tx.settles, tx.failed, tx.committed = nil, false, func(struct{}) {}
+	settles := tx.settles
+	ch.gateway.budget.committing += tx.size
+	tx.committing, tx.settles, tx.failed, tx.timedOut = tx.publishes, nil, false, false
 	ch.rollBack()
-	defer func() { ch.routing = nil }()
-	for i, p := range publishes {
-		ch.routing, ch.mandatory, publishes[i] = p.routing, p.mandatory, pendingPublish{}
-		if err := ch.publish(p.restamped(ch.gateway.loop.Now())); err != nil {
-			tx.settles = settles
-			return err
-		}
-	}
 	// Acks wait for the publishes, so a failed commit loses no message that it was to pass on.
 	tx.settles, tx.committed = settles, then(ch, func(struct{}) *amqp.Error {
 		if tx.failed {
@@ -107,9 +117,36 @@ func (ch *channel) endTx(commit bool) *amqp.Error {
 	return nil
 }
 
+// publishCommitted goes on though the client has gone, since that has asked for all of it.
+func (ch *channel) publishCommitted() {
+	g, tx := ch.gateway, ch.tx
+	abandoned := tx.timedOut || ch.vhost() == nil
+	for len(tx.committing) > 0 {
+		if !abandoned && (ch.mustYield(true) || ch.conn.unanswered > maxUnanswered) {
+			ch.yield()
+			return
+		}
+		p := tx.committing[0]
+		tx.committing[0], tx.committing = pendingPublish{}, tx.committing[1:]
+		if g.budget.committing -= p.size(); abandoned {
+			continue
+		}
+		ch.routing, ch.mandatory = p.routing, p.mandatory
+		err := ch.publish(p.restamped(g.loop.Now()))
+		if ch.routing, abandoned = nil, err != nil; abandoned && !ch.released {
+			ch.waiting = false
+			ch.fail(err, amqp.TxCommitID)
+		}
+	}
+	tx.committing = nil
+}
+
 func (ch *channel) checkCommit() {
 	tx := ch.tx
-	if tx.committed == nil || ch.unanswered > 0 || tx.barriers > 0 || ch.released {
+	if len(tx.committing) > 0 {
+		ch.publishCommitted()
+	}
+	if tx.committed == nil || len(tx.committing) > 0 || ch.unanswered > 0 || tx.barriers > 0 || ch.released {
 		return
 	}
 	if len(tx.settles) == 0 || tx.failed {
@@ -145,6 +182,7 @@ func (ch *channel) rollBack() {
 		ch.unacked.restore(s.delivery)
 	}
 	ch.gateway.budget.transactions -= tx.size
+	ch.conn.uncommitted -= tx.size
 	ch.countRuns()
 	tx.publishes, tx.settles, tx.size = nil, nil, 0
 }

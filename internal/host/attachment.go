@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/message"
@@ -23,8 +24,9 @@ type attachment struct {
 	// Batches are dropped while dropping is set. PausedFor is the reason, until the courier is told to resume.
 	dropping  bool
 	pausedFor protocol.Outcome
-	probed    bool
-	consumers map[uint64]*queue.Consumer
+	// light describes the last batch that was looked at.
+	light, probed bool
+	consumers     map[uint64]*queue.Consumer
 	// The numbers that are committed, and have yet to be told.
 	stored, settled uint64
 }
@@ -91,7 +93,7 @@ func (a *attachment) handle(request *protocol.Request) error {
 	// Scheduled ahead of the journal's write, so that a delivery mark joins the same batch.
 	a.owner.flush.Schedule()
 	switch request.Kind {
-	case protocol.Publish:
+	case protocol.Publish, protocol.LightPublish:
 		return a.publish(request)
 	case protocol.Settle:
 		a.settle(request)
@@ -127,7 +129,8 @@ func (a *attachment) publish(request *protocol.Request) error {
 		return nil
 	}
 	origin := o.copy.Stream(a.session.node, a.session.boot)
-	switch reason := o.refusal(); {
+	a.light = request.Kind == protocol.LightPublish
+	switch reason := o.refusal(a.light); {
 	case request.Number <= origin.Rejected:
 		// A resend, and which of its messages were rejected is not kept.
 		a.reply(protocol.Reply{Kind: protocol.Rejected, Number: request.Number, Count: int64(count), Outcome: protocol.TimedOut})
@@ -136,52 +139,18 @@ func (a *attachment) publish(request *protocol.Request) error {
 		a.pause(request.Number, reason)
 		return nil
 	default:
-		origin.Number = request.Number
-		rejected := o.take(&replica.Entry{Kind: replica.Publish, Safe: o.safe(request.Persistent), Origin: origin, Messages: request.Messages}, count)
+		if origin.Number = request.Number; a.light {
+			o.countLight(len(request.Messages))
+		}
+		// A link reuses its buffer, and this node's own courier does not.
+		constant := a.session.node == o.host.Node && buffer.Large(len(request.Messages))
+		rejected := o.take(&replica.Entry{Kind: replica.Publish, Safe: o.safe(request.Persistent), Origin: origin, Messages: request.Messages, Constant: constant}, count)
 		for _, places := range rejected.Ranges() {
 			a.reply(protocol.Reply{Kind: protocol.Rejected, Number: request.Number, First: places.First, Count: int64(places.Len())})
 		}
 	}
 	o.await(waiter{attachment: a, kind: protocol.Stored, number: request.Number})
 	return nil
-}
-
-// refusal says why the queue takes no publishes now.
-func (o *owner) refusal() protocol.Outcome {
-	reason := o.obstacle()
-	if reason == protocol.OK && (!o.enoughCopies() || o.inheritance.raising() || o.rejects() && !o.queue.Measured()) {
-		return protocol.Busy
-	}
-	return reason
-}
-
-// canAppend reports whether the log has room for messages that the queue has confirmed before.
-func (o *owner) canAppend() bool { return o.obstacle() == protocol.OK }
-
-// obstacle says why the log takes no messages now.
-func (o *owner) obstacle() protocol.Outcome {
-	pressure, outrun := o.host.Store.Pressure(), false
-	for _, b := range o.backups {
-		switch {
-		case b.inSync && b.member().DiskFull:
-			pressure = store.DiskLow
-		case b.phase == streaming && (b.behind || o.host.backupLinks[b.node].Backlog() > maxBackupBacklog):
-			pressure = max(pressure, store.Behind)
-		}
-		outrun = outrun || b.chasing && b.allowance < 0
-	}
-	switch {
-	case o.dying:
-		return protocol.Dying
-	case pressure == store.DiskLow:
-		return protocol.DiskLow
-	case pressure == store.Behind:
-		return protocol.DiskBehind
-	case outrun || o.copy.PendingBytes() > maxPending || o.handover.tail != 0:
-		return protocol.Busy
-	default:
-		return protocol.OK
-	}
 }
 
 func (a *attachment) pause(number uint64, reason protocol.Outcome) {
@@ -192,7 +161,7 @@ func (a *attachment) pause(number uint64, reason protocol.Outcome) {
 // resume asks for the dropped batches once the reason to drop them has changed.
 func (a *attachment) resume() {
 	o := a.owner
-	if a.pausedFor != o.refusal() {
+	if a.pausedFor != o.refusal(a.light) {
 		a.pausedFor = protocol.OK
 		a.reply(protocol.Reply{Kind: protocol.Resumed})
 	} else if o.host.Store.Pressure() != store.Relaxed {

@@ -64,9 +64,11 @@ type Host struct {
 
 	// pressed queues wait for the store's pressure to change.
 	pressed map[ident.Queue]struct{}
-	watched []*owner
-	ticker  *loop.Timer
-	wake    *loop.Task
+	// lightBytes is what each node has been given since its disk fell behind.
+	lightBytes map[ident.Node]int
+	watched    []*owner
+	ticker     *loop.Timer
+	wake       *loop.Task
 
 	// Scratch, so that the hot path does not allocate.
 	request protocol.Request
@@ -79,7 +81,7 @@ func New(l *loop.Loop, options Options) *Host {
 	h := &Host{
 		Options: options, loop: l, owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{},
 		followers: map[ident.Queue]*follower{}, ownerLinks: map[ident.Node]peer.Link{}, backupLinks: map[ident.Node]peer.Link{},
-		pressed: map[ident.Queue]struct{}{}, offered: map[ident.Queue]ident.Epoch{},
+		pressed: map[ident.Queue]struct{}{}, lightBytes: map[ident.Node]int{}, offered: map[ident.Queue]ident.Epoch{},
 		menders: map[ident.Queue]*mender{}, outgoing: map[uint64]outgoingFetch{}, incoming: map[ident.Queue][]*incomingFetch{},
 	}
 	h.ticker, h.wake = l.NewTimer(h.tick), l.NewTask(h.wakeOwners)
@@ -291,6 +293,9 @@ func (h *Host) Readable(id ident.Queue) {
 func (h *Host) PressureChanged(pressure store.Pressure) {
 	if pressure == store.DiskLow {
 		h.Log.Warn("free disk space is below the limit; publishes to this node's queues wait", "free_bytes", h.Store.DiskFree())
+	}
+	if pressure == store.Relaxed {
+		delete(h.lightBytes, h.Node)
 	}
 	for _, id := range keys(h.pressed) {
 		h.Readable(id)

@@ -229,6 +229,7 @@ func (s *sorter) log(entry *replica.Entry) {
 		}
 		buffer.Put(p.data)
 	}
+	entry.Constant = buffer.Large(len(entry.Messages))
 	s.owner.logPublish(entry)
 	buffer.Put(entry.Messages)
 }

@@ -24,7 +24,9 @@ func growthPercent(live uint64) int {
 // watchMemory has the collector aim below the memory limit, and stops publishers while the process is above it all the same.
 func (p *process) watchMemory() {
 	limit := int64(p.settings.MemoryLimit)
-	debug.SetMemoryLimit(min(max(limit/10*9, leastGoal), debug.SetMemoryLimit(-1)))
+	// The collector acts only once the heap is past its goal, by which time a large message or two may have come.
+	margin := max(limit/10, min(2*int64(p.settings.MaxMessageSize), limit/4))
+	debug.SetMemoryLimit(min(max(limit-margin, leastGoal), debug.SetMemoryLimit(-1)))
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	low, percent := false, 100
 	look := func() (used int64) {

@@ -192,7 +192,7 @@ func (p *process) openData() (err error) {
 	p.cleanups = append(p.cleanups, func() { _ = messages.Close() })
 	p.loop.Do(func() {
 		p.store, err = store.Recover(p.loop.Loop, store.Options{
-			Sizes: store.DefaultSizes, Directory: messages, Fresh: p.directory.Cluster == 0, Salt: p.directory.Salt,
+			Sizes: store.SizesWithin(int64(p.settings.MemoryLimit)), Directory: messages, Fresh: p.directory.Cluster == 0, Salt: p.directory.Salt,
 			FreeLimit: int64(p.settings.DiskFreeLimit), Log: p.log, Wrote: p.metrics.ObserveSync, Fatal: p.fail,
 		})
 	})

@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// turnBudget is the bytes that one turn routes.
-	turnBudget = 1 << 20
+	// turnBudget is the bytes that all outboxes route and send in one turn. Past it, each may still use leastBudget.
+	turnBudget, leastBudget = 512 << 10, 1 << 10
 	// stepCost is the bytes that a step of routing counts as.
 	stepCost   = 8
 	retryAfter = 250 * time.Millisecond
@@ -38,6 +38,20 @@ type Office struct {
 	Router    *route.Router
 	Courier   *courier.Courier
 	scratch   []byte
+	spent     spending
+}
+
+// spending is the bytes that have been spent in the turn that began at a time.
+type spending struct {
+	at    time.Time
+	bytes int
+}
+
+func (s *spending) in(now time.Time) *int {
+	if s.at != now {
+		*s = spending{at: now}
+	}
+	return &s.bytes
 }
 
 // Source is the queue that the messages are stored in.
@@ -74,6 +88,7 @@ type Outbox struct {
 	byQueue  map[ident.Queue]*target
 	// bytes are on their way to all targets.
 	bytes int
+	spent spending
 }
 
 // New makes an outbox.
@@ -146,8 +161,7 @@ func (o *Outbox) Work() {
 	for _, t := range o.targets {
 		t.resend()
 	}
-	budget := turnBudget
-	for o.unrouted.Len() > 0 && budget > 0 {
+	for o.unrouted.Len() > 0 && o.hasBudget() {
 		id := o.unrouted.First()
 		m, ok := o.source.Read(id)
 		if !ok {
@@ -155,8 +169,8 @@ func (o *Outbox) Work() {
 		}
 		o.unrouted.Remove(message.One(id))
 		work := office.Router.Work()
-		budget -= (len(m) + letterCost) * max(o.route(id, m), 1)
-		budget -= (office.Router.Work() - work) * stepCost
+		o.spend((len(m) + letterCost) * max(o.route(id, m), 1))
+		o.spend((office.Router.Work() - work) * stepCost)
 	}
 	o.targets = slices.DeleteFunc(o.targets, func(t *target) bool {
 		finished := t.owed.Len()+t.flying.Len() == 0
@@ -165,11 +179,22 @@ func (o *Outbox) Work() {
 		}
 		return finished
 	})
-	if budget <= 0 {
+	if !o.hasBudget() && o.Len() > 0 {
 		o.timer.Reset(0)
 	} else if o.Len() > 0 {
 		o.timer.Start(retryAfter)
 	}
+}
+
+func (o *Outbox) hasBudget() bool {
+	now := o.office.Loop.Now()
+	return *o.office.spent.in(now) < turnBudget || *o.spent.in(now) < leastBudget
+}
+
+func (o *Outbox) spend(bytes int) {
+	now := o.office.Loop.Now()
+	*o.office.spent.in(now) += bytes
+	*o.spent.in(now) += bytes
 }
 
 // reason is -1 for a message that has been discarded.

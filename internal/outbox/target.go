@@ -18,6 +18,7 @@ const (
 	maxFlying = 16 * window
 	// letterCost is what a letter counts beside its bytes.
 	letterCost = 256
+	lightSize  = 16 << 10
 	firstRest  = 2 * time.Millisecond
 )
 
@@ -50,7 +51,7 @@ func (t *target) resend() {
 			o.finish(ids)
 		}
 	}
-	for t.owed.Len() > 0 && t.open() {
+	for t.owed.Len() > 0 && t.open() && o.hasBudget() {
 		id := t.owed.First()
 		m, ok := o.source.Read(id)
 		if !ok {
@@ -58,6 +59,7 @@ func (t *target) resend() {
 		}
 		l := o.write(id, m, cmp.Or(t.instead, o.to))
 		t.owed.Remove(message.One(id))
+		o.spend(len(m) + letterCost)
 		t.send(id, &l)
 	}
 }
@@ -126,4 +128,7 @@ func (t *target) buriesOverflow() bool {
 }
 
 // Held implements courier.Publisher. The window already bounds what waits.
-func (t *target) Held(protocol.Outcome) {}
+func (t *target) Held(ident.Queue, protocol.Outcome) {}
+
+// Light implements courier.Publisher.
+func (t *target) Light() bool { return t.outbox.bytes <= lightSize }

@@ -51,7 +51,13 @@ const (
 	Room RequestKind = 17
 	// Peek is a call for the first ready message from id From on, which stays as it is.
 	Peek RequestKind = 18
+
+	// LightPublish is a Publish from publishers who have little under way. It is sent from LightProtocol on.
+	LightPublish RequestKind = 19
 )
+
+// LightProtocol is the protocol that brought LightPublish.
+const LightProtocol = 2
 
 // Any message may overdraw a consumer's credit, so a crowd of consumers could be sent more large
 // ones than their node has memory for. Those also need the link's credit, which only one may overdraw.
@@ -109,7 +115,7 @@ func (r *Request) AppendHead(out []byte) []byte {
 		for i := range r.Subscriptions {
 			out = r.Subscriptions[i].append(out)
 		}
-	case Publish:
+	case Publish, LightPublish:
 		out = wire.AppendBool(wire.AppendBool(out, r.Persistent), r.Restart)
 	case Settle:
 		out = r.Requeued.Append(r.Returned.Append(r.Rejected.Append(r.IDs.Append(out))))
@@ -135,7 +141,7 @@ func (r *Request) Read(frame []byte) error {
 		for range in.Count() {
 			r.Subscriptions = append(r.Subscriptions, readSubscription(&in))
 		}
-	case Publish:
+	case Publish, LightPublish:
 		r.Persistent, r.Restart, r.Messages = in.Bool(), in.Bool(), in.Rest()
 	case Settle:
 		r.IDs.Read(&in)

@@ -34,7 +34,7 @@ type Delivery struct {
 
 // Dispatch delivers until the messages or the consumers' credit run out, or a message must be waited for.
 func (q *Queue) Dispatch(now time.Time, out Output) {
-	defer q.measure(out)
+	defer q.measure(now, out)
 	waiting := false
 	defer func() { q.gauges.waiting.Set(now, waiting) }()
 	// The consumers of a crowded node are passed over, as if they had no credit.
@@ -94,10 +94,27 @@ func (q *Queue) take(d *Delivery, node ident.Node, id message.ID, m message.Mess
 	l.cursor = max(l.cursor, id+1)
 }
 
+// maxSteps is how many messages a queue drops or measures at one time. Unlike deliveries, no credit bounds those.
+const maxSteps = 50_000
+
+// hasSteps asks to be called again at once if it reports false.
+func (q *Queue) hasSteps(now time.Time, out Output) bool {
+	switch {
+	case q.steps < maxSteps:
+	case q.restedAt.IsZero() || q.restedAt.Equal(now):
+		q.restedAt = now
+		out.ExpiresAt(now)
+		return false
+	default:
+		q.steps, q.restedAt = 0, time.Time{}
+	}
+	return true
+}
+
 // head returns the first message that has not expired. One that finds a
 // consumer waiting is delivered even with no time to live.
 func (q *Queue) head(now time.Time, out Output) (message.ID, message.Message, bool) {
-	for q.ready.Len() > 0 {
+	for q.ready.Len() > 0 && q.hasSteps(now, out) {
 		id := q.ready.First()
 		m, ok := out.Read(id)
 		if !ok {
@@ -108,15 +125,22 @@ func (q *Queue) head(now time.Time, out Output) (message.ID, message.Message, bo
 		}
 		q.takeReady(id, m)
 		q.die(id, message.Expired)
+		q.steps++
 	}
 	return 0, nil, false
 }
 
+// watchHead remembers a first message that never expires, which may be large and on disk.
 func (q *Queue) watchHead(now time.Time, out Output) {
+	if q.ready.Len() > 0 && q.lasting == message.One(q.ready.First()) {
+		return
+	}
 	if id, m, ok := q.head(now, out); ok {
 		q.gauges.noteHead(id, m)
 		if deadline, expires := m.Deadline(); expires {
 			out.ExpiresAt(deadline)
+		} else {
+			q.lasting = message.One(id)
 		}
 	}
 }

@@ -43,8 +43,9 @@ func (q *Queue) remeasure() {
 
 // measure adds up the bodies that have become ready. It reads them again
 // rather than remember a size for each message that is held.
-func (q *Queue) measure(out Output) {
-	for q.unmeasured.Len() > 0 {
+func (q *Queue) measure(now time.Time, out Output) {
+	for q.unmeasured.Len() > 0 && q.hasSteps(now, out) {
+		q.steps++
 		id := q.unmeasured.First()
 		m, ok := out.Read(id)
 		if !ok {
@@ -86,13 +87,14 @@ func (r *Rules) exceeded(length, bytes int64) bool {
 
 // trim drops the head until the queue is within its limits.
 func (q *Queue) trim(now time.Time, out Output) {
-	for q.measure(out); !q.rules.Rejects && q.rules.exceeded(int64(q.ready.Len()), q.bytes); {
+	for q.measure(now, out); !q.rules.Rejects && q.rules.exceeded(int64(q.ready.Len()), q.bytes); {
 		id, m, ok := q.head(now, out)
 		if !ok || !q.rules.exceeded(int64(q.ready.Len()), q.bytes) {
 			return
 		}
 		q.takeReady(id, m)
 		q.die(id, message.Overflowed)
+		q.steps++
 	}
 }
 

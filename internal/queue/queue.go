@@ -35,6 +35,12 @@ type Queue struct {
 	bytes      int64
 	unmeasured message.Set
 
+	// lasting is empty, or one message that is known to have no deadline.
+	lasting message.Range
+	// steps counts towards maxSteps, which it reached at restedAt.
+	steps    int
+	restedAt time.Time
+
 	// delivery is scratch: copying one for each message shows in a profile.
 	delivery Delivery
 }

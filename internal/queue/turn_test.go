@@ -50,3 +50,19 @@ func TestBusyConsumersAreNotLookedAtAgain(t *testing.T) {
 		t.Errorf("%d messages are left, want 97", q.Ready())
 	}
 }
+
+func TestALongBacklogIsDroppedInParts(t *testing.T) {
+	q, out, now := New(&message.Set{}), newLaneOutput(), time.UnixMilli(1000)
+	for range 2*maxSteps + 1 {
+		out.admit(q, 0, time.Time{})
+	}
+	q.SetRules(Rules{MaxLength: 0, MaxBytes: Unlimited, DeliveryLimit: Unlimited})
+	for _, left := range []int{maxSteps + 1, 1, 0} {
+		for range 2 { // a second call in the same turn gets no further
+			if q.Dispatch(now, out); q.Ready() != left {
+				t.Fatalf("%d messages are left, want %d", q.Ready(), left)
+			}
+		}
+		now = now.Add(time.Millisecond)
+	}
+}

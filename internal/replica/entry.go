@@ -54,6 +54,8 @@ type Entry struct {
 	Kind Kind
 	// Safe entries are journaled even where there is only one copy.
 	Safe bool
+	// Constant is not stored. It says that Messages are too large for a pool and never change, so that all may share them.
+	Constant bool
 
 	// A Publish has Messages from Origin. Their ids are IDs and then, in further lanes, More.
 	Origin   Origin
@@ -90,11 +92,13 @@ func (e *Entry) Count() (count int) {
 	return count
 }
 
-// Clone returns an entry that shares no changing memory with e. Its Messages are from the pool.
+// Clone returns an entry that shares no changing memory with e. Its Messages are from the pool, unless they are Constant.
 func (e *Entry) Clone() Entry {
 	clone := *e
-	clone.Messages, clone.Subjects = buffer.Append(nil, e.Messages), e.Subjects.Clone()
-	clone.Overflowed = e.Overflowed.Clone()
+	clone.Subjects, clone.Overflowed = e.Subjects.Clone(), e.Overflowed.Clone()
+	if !e.Constant {
+		clone.Messages, clone.Constant = buffer.Append(nil, e.Messages), buffer.Large(len(e.Messages))
+	}
 	return clone
 }
 

@@ -52,7 +52,7 @@ func (s *Store) checkpoint(copies []*Copy, retiring uint64, whole bool, done fun
 			return
 		}
 		for _, g := range unsynced {
-			g.synced, g.checked = true, blockPlace{g.ids.End, g.length}
+			g.synced, g.checked = true, g.length
 		}
 		for _, c := range copies {
 			if !c.dropped {

@@ -154,6 +154,9 @@ func (c *Copy) Stream(node ident.Node, boot ident.Boot) replica.Origin {
 // that is final at once is journaled only if something safe depends on it.
 func (c *Copy) Append(entry *replica.Entry, final replica.Index) {
 	s := c.store
+	if buffer.Large(len(entry.Messages)) && !entry.Constant {
+		entry = new(entry.Clone()) // once, for both the journal and the lane
+	}
 	var file uint64
 	if entry.Safe || final < entry.Index || len(c.pending) > 0 ||
 		slices.ContainsFunc(entry.Subjects.Ranges(), c.journaled.Overlaps) {
@@ -242,7 +245,11 @@ func (c *Copy) apply(entry *replica.Entry, file uint64) {
 			if len(entry.More) > 0 {
 				size = message.Span(rest, ids.Len())
 			}
-			c.add(ids, rest[:size], file)
+			if entry.Constant && len(entry.More) == 0 {
+				c.share(c.extend(ids, file), block{ids: ids, data: slices.Clip(rest), file: file})
+			} else {
+				c.hold(c.extend(ids, file), ids, rest[:size], file)
+			}
 			rest = rest[size:]
 		}
 		c.advanceStream(entry.Origin)
@@ -273,7 +280,8 @@ func (c *Copy) settle(ids *message.Set) {
 	}
 }
 
-func (c *Copy) add(ids message.Range, messages []byte, file uint64) {
+// extend makes new ids live, and returns their lane, which must then be given the messages.
+func (c *Copy) extend(ids message.Range, file uint64) *lane {
 	l := c.lane(ids.First.Lane())
 	l.next = ids.End
 	c.noteReplayed(ids)
@@ -281,7 +289,7 @@ func (c *Copy) add(ids message.Range, messages []byte, file uint64) {
 	if file != 0 {
 		c.journaled.Add(ids)
 	}
-	c.hold(l, ids, messages, file)
+	return l
 }
 
 func (c *Copy) advanceStream(batch replica.Origin) {

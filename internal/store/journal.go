@@ -38,6 +38,8 @@ type batch struct {
 	file   uint64
 	offset int64
 	data   []byte
+	// tail is the end of a record that is too large to copy. It follows data, and nothing follows it.
+	tail []byte
 	// opens is set on the first batch of a file.
 	opens *fileHeader
 	// finished belongs to the worker.
@@ -81,7 +83,7 @@ type journal struct {
 
 // append adds a record, and returns the file that will hold it.
 func (j *journal) append(kind recordKind, head, payload []byte) uint64 {
-	return j.appendTo(j.batchFor(recordSize(head, payload)), kind, head, payload)
+	return j.appendTo(j.batchFor(recordSize(head, payload), 0), kind, head, payload)
 }
 
 func (j *journal) appendTo(b *batch, kind recordKind, head, payload []byte) uint64 {
@@ -89,6 +91,15 @@ func (j *journal) appendTo(b *batch, kind recordKind, head, payload []byte) uint
 	b.data = appendRecord(buffer.Grow(b.data, recordSize(head, payload)), kind, head, payload)
 	j.countUnsynced(b, len(b.data)-before)
 	j.end = b.offset + int64(len(b.data))
+	j.flush.Schedule()
+	return b.file
+}
+
+func (j *journal) appendLarge(head, messages []byte) uint64 {
+	b := j.batchFor(recordSize(head, messages), len(messages))
+	b.data, b.tail = append(wire.AppendUint(append(b.data, byte(recordEntry)), len(head)+len(messages)), head...), messages
+	j.countUnsynced(b, len(b.data)+len(b.tail))
+	j.end = b.offset + int64(len(b.data)+len(b.tail))
 	j.flush.Schedule()
 	return b.file
 }
@@ -105,11 +116,12 @@ func appendRecord(out []byte, kind recordKind, head, payload []byte) []byte {
 	return append(append(out, head...), payload...)
 }
 
-func (j *journal) batchFor(size int) *batch {
+// batchFor finds room for a record, of which some bytes may be a tail.
+func (j *journal) batchFor(size, tail int) *batch {
 	sizes := &j.store.options.Sizes
 	limit := sizes.JournalFile - sizes.Alignment - j.spared // a page is for recordSealed
 	if n := len(j.batches); n > 1 || n == 1 && !j.writing {
-		if b := j.batches[n-1]; len(b.data)+size <= maxBatchSize && j.end+int64(size) <= limit {
+		if b := j.batches[n-1]; b.tail == nil && len(b.data)+size <= maxBatchSize && j.end+int64(size) <= limit {
 			return b
 		}
 	}
@@ -126,7 +138,7 @@ func (j *journal) batchFor(size int) *batch {
 		b.file, b.offset = j.newest, sizes.Alignment
 		j.store.checkDisk()
 	}
-	b.data = buffer.Get(max(j.usual.Size(j.store.loop.Now()), batchHeaderSize+size))[:batchHeaderSize]
+	b.data = buffer.Get(max(j.usual.Size(j.store.loop.Now()), batchHeaderSize+size-tail))[:batchHeaderSize]
 	j.batches = append(j.batches, b)
 	return b
 }
@@ -190,7 +202,7 @@ func (j *journal) write() {
 			waiter()
 		}
 		clear(b.copies)
-		b.data, b.waiters, j.unused = nil, nil, b
+		b.data, b.tail, b.waiters, j.unused = nil, nil, nil, b
 		j.flush.Schedule()
 		j.store.maintenance.Schedule()
 	})

@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"sync/atomic"
 
 	"github.com/warrenmq/warren/internal/buffer"
@@ -60,14 +61,23 @@ func (f *journalFiles) write(b *batch) error {
 			return err
 		}
 	}
-	if !b.finished {
-		b.data, b.finished = f.header.finishBatch(b.data, b.offset), true
+	if !b.finished && b.tail == nil {
+		b.data = f.header.finishBatch(b.data, b.offset)
+	} else if !b.finished {
+		f.header.fillBatchHeader(b.data, b.tail, b.offset)
 	}
-	if err := f.overwrite(b.data, b.offset); err != nil {
-		return err
+	b.finished = true
+	end := b.offset
+	for _, piece := range [][]byte{b.data, b.tail, f.header.padding(len(b.data) + len(b.tail))} {
+		if len(piece) == 0 {
+			continue
+		}
+		if err := f.overwrite(piece, end); err != nil {
+			return err
+		}
+		end += int64(len(piece))
 	}
-	end := b.offset + int64(len(b.data))
-	if end > f.written && end < f.header.Size && len(b.data) < len(zeros)/8 {
+	if end > f.written && end < f.header.Size && end-b.offset < int64(len(zeros)/8) {
 		ahead := zeros[:min(int64(len(zeros)), f.header.Size-end)]
 		if err := f.overwrite(ahead, end); err != nil {
 			return err
@@ -98,10 +108,18 @@ func (f *journalFiles) markEnd() error {
 // finishBatch fills in a batch's header and pads it to whole pages, so that no
 // write touches a page that an earlier sync covered.
 func (h *fileHeader) finishBatch(data []byte, offset int64) []byte {
-	order.PutUint32(data, uint32(len(data)))
-	order.PutUint32(data[4:], checksum(data[batchHeaderSize:], h.Number))
+	h.fillBatchHeader(data, nil, offset)
+	return buffer.Append(data, h.padding(len(data)))
+}
+
+func (h *fileHeader) fillBatchHeader(data, tail []byte, offset int64) {
+	order.PutUint32(data, uint32(len(data)+len(tail)))
+	order.PutUint32(data[4:], crc32.Update(checksum(data[batchHeaderSize:], h.Number), castagnoli, tail))
 	order.PutUint32(data[8:], checksum(data[:8], h.Salt, h.Number, uint64(offset)))
-	return buffer.Append(data, zeros[:alignUp(int64(len(data)), h.Alignment)-int64(len(data))])
+}
+
+func (h *fileHeader) padding(size int) []byte {
+	return zeros[:alignUp(int64(size), h.Alignment)-int64(size)]
 }
 
 // open makes the next file out of the spare. It gets its name only when it is

@@ -139,9 +139,13 @@ func (c *Copy) hold(l *lane, ids message.Range, data []byte, file uint64) {
 		}
 		room = max(room, min(2*len(tail.data), c.memory/2, limit))
 	}
-	held := append(buffer.Get(room), data...)
-	l.blocks = append(l.blocks, block{ids: ids, data: held, file: file})
-	c.charge(cap(held))
+	c.share(l, block{ids: ids, data: append(buffer.Get(room), data...), file: file})
+}
+
+// share puts a block at the end of a lane without a copy.
+func (c *Copy) share(l *lane, b block) {
+	l.blocks = append(l.blocks, b)
+	c.charge(cap(b.data))
 }
 
 func (c *Copy) charge(bytes int) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/wire"
 )
 
@@ -24,12 +25,15 @@ func (s *sightings) slot(messages []byte) *int {
 	return &s[checksum(messages[:min(len(messages), sampleSize)], uint64(len(messages)))%uint32(len(s))]
 }
 
-// appendEntry adds a log entry, and returns the file that will hold it.
+// appendEntry adds a log entry, and returns the file that will hold it. It keeps messages that are large.
 func (j *journal) appendEntry(head, messages []byte) uint64 {
 	if len(messages) < leastRepeat {
 		return j.append(recordEntry, head, messages)
 	}
-	b, seen := j.batchFor(recordSize(head, messages)), j.sightings.slot(messages)
+	if buffer.Large(len(messages)) {
+		return j.appendLarge(head, messages)
+	}
+	b, seen := j.batchFor(recordSize(head, messages), 0), j.sightings.slot(messages)
 	if start := *seen; start >= batchHeaderSize && start < len(b.data) && bytes.HasPrefix(b.data[start:], messages) {
 		var scratch [2 * wire.MaxUintSize]byte
 		j.spared += int64(len(messages))

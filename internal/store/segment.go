@@ -1,11 +1,10 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
+	"hash/crc32"
 	"io"
-	"math"
 
 	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/disk"
@@ -30,7 +29,7 @@ type segment struct {
 	damage *segmentDamage
 	mended bool
 	// checked is how much of the file is known to have reached the disk.
-	checked blockPlace
+	checked int64
 	// resume is where the last read ended, so that reading in order needs no index.
 	resume      blockPlace
 	liveAtSweep int
@@ -80,11 +79,14 @@ func checkSegmentHeader(path string, data []byte) error {
 }
 
 func appendBlock(out []byte, number uint64, ids message.Range, messages []byte) []byte {
-	start, size := len(out), blockHeaderSize+len(messages)
-	out = order.AppendUint32(order.AppendUint32(buffer.Grow(out, size), 0), uint32(size))
+	return append(appendBlockHeader(buffer.Grow(out, blockHeaderSize+len(messages)), number, ids, messages), messages...)
+}
+
+func appendBlockHeader(out []byte, number uint64, ids message.Range, messages []byte) []byte {
+	start := len(out)
+	out = order.AppendUint32(order.AppendUint32(out, 0), uint32(blockHeaderSize+len(messages)))
 	out = order.AppendUint32(order.AppendUint64(out, uint64(ids.First)), uint32(ids.Len()))
-	out = append(out, messages...)
-	order.PutUint32(out[start:], checksum(out[start+4:], number))
+	order.PutUint32(out[start:], crc32.Update(checksum(out[start+4:], number), castagnoli, messages))
 	return out
 }
 
@@ -187,46 +189,20 @@ func withFile(open func(string) (disk.File, error), name string, use func(disk.F
 	return errors.Join(use(file), file.Close())
 }
 
-// syncSegment syncs a segment, and reads back the blocks from a place on. The file was closed after they were
-// written, and Linux may then forget that it has failed to store them. It has dropped their pages in that case.
-func syncSegment(directory disk.Directory, g *segment) error {
-	if err := withFile(directory.Open, fileName(segmentPrefix, g.number), func(file disk.File) error { return disk.Synced(file) }); err != nil {
-		return err
-	}
-	const step = 256 << 10
-	for at := g.checked; max(at.offset, segmentHeaderSize) < g.length; {
-		blocks, data, end, err := segmentRead{number: g.number, offset: at.offset, length: g.length, size: step, id: at.id}.run(directory)
-		if buffer.Put(data); errors.Is(err, ErrDamaged) {
-			return findLostWrite(directory, g, at.offset)
-		} else if err != nil {
-			return err
-		}
-		at = blockPlace{blocks[len(blocks)-1].ids.End, end}
-	}
-	return nil
-}
-
-// findLostWrite tells a write that never reached the disk, which leaves a short file or zeros, from damage, which the next reader reports.
-func findLostWrite(directory disk.Directory, g *segment, from int64) error {
-	found, err := inspectSegment(directory, g.number, g.length, message.Range{End: math.MaxUint64})
-	if err != nil || errors.Is(found.fault, errDevice) {
-		return err
-	}
-	if int64(len(found.data)) < g.length || bytes.Contains(found.data[from:], zeros[:min(pageSize, g.length-from)]) {
-		return found.fault
-	}
-	return nil
-}
-
 // writeSegment writes at an offset, making the file if that is 0.
-func writeSegment(directory disk.Directory, number uint64, offset int64, data []byte) error {
+func writeSegment(directory disk.Directory, number uint64, offset int64, pieces ...[]byte) error {
 	open := directory.Open
 	if offset == 0 {
 		open = directory.Create
 	}
 	return withFile(open, fileName(segmentPrefix, number), func(file disk.File) error {
-		_, err := file.WriteAt(data, offset)
-		return err
+		for _, piece := range pieces {
+			if _, err := file.WriteAt(piece, offset); err != nil {
+				return err
+			}
+			offset += int64(len(piece))
+		}
+		return nil
 	})
 }
 

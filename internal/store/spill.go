@@ -23,6 +23,8 @@ type spillWrite struct {
 	data    []byte
 	ids     message.Range
 	count   int
+	// large is a last block, which is not copied: no pool can take its memory back.
+	large block
 }
 
 func (j *spillJob) full() bool {
@@ -42,10 +44,14 @@ func (j *spillJob) add(c *Copy, l *lane, blocks int) {
 		w.segment, w.data = j.store.newSegment(), appendSegmentHeader(w.data, c.queue)
 	}
 	w.segment.busy = true
-	for i := 0; i < blocks && !j.full(); i++ {
+	for i := 0; i < blocks && !j.full() && w.large.data == nil; i++ {
 		b := &l.blocks[i]
 		for ids, messages := range b.runs(&c.live) {
-			w.data = appendBlock(w.data, w.segment.number, ids, messages)
+			if ids == b.ids && buffer.Large(len(messages)) {
+				w.large = *b
+			} else {
+				w.data = appendBlock(w.data, w.segment.number, ids, messages)
+			}
 			w.count += ids.Len()
 			j.bytes += len(messages)
 		}
@@ -60,7 +66,11 @@ func (j *spillJob) run() {
 	s.runJob(func() error {
 		for _, w := range j.writes {
 			// A segment's number never changes, so the worker may read it.
-			if err := writeSegment(s.options.Directory, w.segment.number, w.offset, w.data); err != nil {
+			pieces := [][]byte{w.data}
+			if b := &w.large; b.data != nil {
+				pieces = append(pieces, appendBlockHeader(nil, w.segment.number, b.ids, b.data), b.data)
+			}
+			if err := writeSegment(s.options.Directory, w.segment.number, w.offset, pieces...); err != nil {
 				return err
 			}
 			s.writer.stepped.Store(true)
@@ -87,7 +97,9 @@ func (w *spillWrite) finish(failed bool) {
 			g.ids.First, l.segments = w.ids.First, append(l.segments, g)
 		}
 		g.ids.End, g.length, g.synced = w.ids.End, w.offset+int64(len(w.data)), false
-		g.stored += w.count
+		if g.stored += w.count; w.large.data != nil {
+			g.length += int64(blockHeaderSize + len(w.large.data))
+		}
 		c.release(l, w.ids, func(message.Range) bool { return true })
 	}
 	c.reap(l, g.ids) // it may have died meanwhile

@@ -155,3 +155,27 @@ func TestStateSurvivesRetirementAndRestart(t *testing.T) {
 		t.Errorf("the copy set aside reads %q, and its old id has %d messages", got, r.store.Copy(2).Live().Len())
 	}
 }
+
+func TestLargeMessageIsStoredWithoutACopy(t *testing.T) {
+	r := newRig(t, 1, disk.NewMemory())
+	const size = 5 << 20
+	large := content(1, 1, 1, size)
+	r.publish(1, 1, 100)
+	r.append(1, replica.Entry{Kind: replica.Publish, Safe: true, IDs: message.One(1), Messages: large, Constant: true})
+	r.loop.Do(func() {
+		if held, _ := r.store.Copy(1).Read(1); &held[0] != &large[0] {
+			t.Error("the lane has a copy")
+		}
+	})
+	r.publish(1, 1, size)
+	for _, place := range []string{"the journal", "a segment"} {
+		r.simulation.Run(10 * time.Millisecond)
+		restarted := newRig(t, 1, r.disk.PowerCut(r.simulation.Random))
+		for id, padding := range []int{100, size, size} {
+			if got, _ := restarted.read(1, message.ID(id)); !bytes.Equal(got, content(1, message.ID(id), 1, padding)) {
+				t.Errorf("message %d has %d bytes in %s; %s", id, len(got), place, restarted.log.String())
+			}
+		}
+		r.simulation.Run(time.Minute)
+	}
+}

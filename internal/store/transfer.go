@@ -45,7 +45,7 @@ func (c *Copy) recordBeforeCut() {
 func (c *Copy) fill(base replica.Position, ids message.Range, messages []byte, file uint64) {
 	c.cut(0)
 	c.log = replica.PartialLog(base)
-	c.add(ids, messages, file)
+	c.hold(c.extend(ids, file), ids, messages, file)
 }
 
 // AppendImage appends the state that the applied entries have built, without the messages.

@@ -153,7 +153,7 @@ func TestSilentStrangersAreBoundedAndKeepNoNodeOut(t *testing.T) {
 }
 
 // ownFile matches what a node keeps in its data directory: fixed names and numbers.
-var ownFile = regexp.MustCompile(`^(node\.(json|mirror)|catalog\.(log|mirror)|reserve|messages(/(spare|reserve|(journal|segment)-\d{12}))?)$`)
+var ownFile = regexp.MustCompile(`^(node\.(json|mirror)|catalog\.(log|mirror)|reserve|messages(/(end|spare|reserve|(journal|segment)-\d{12}))?)$`)
 
 // bury moves a node's data directory down, so that a name which climbs out of it stays in view. It returns the check.
 func bury(t *testing.T, node *harness.Node) (expectOnlyOwnFiles func()) {

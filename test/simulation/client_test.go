@@ -158,11 +158,15 @@ func (p *publisher) Failed(tag uint64, _ message.Message, why courier.Failure) {
 }
 
 // Held stands for connection.blocked, under which promise 4 does not count the time.
-func (p *publisher) Held(protocol.Outcome) {
+func (p *publisher) Held(_ ident.Queue, reason protocol.Outcome) {
 	for _, e := range p.waiting {
-		e.sentAt, e.pausedFor = p.client.world.Now(), p.client.machine.pausedFor
+		if reason != protocol.Busy {
+			e.sentAt, e.pausedFor = p.client.world.Now(), p.client.machine.pausedFor
+		}
 	}
 }
+
+func (p *publisher) Light() bool { return len(p.waiting) < 3 }
 
 type consumer struct {
 	client       *client
