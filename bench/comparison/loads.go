@@ -52,6 +52,7 @@ var loads = []load{
 	{name: "close-consumers", summary: "Closing a connection with 1,900 channels and 19,000 consumers", prepare: manyConsumers},
 	{name: "listings", summary: "The API's lists, with 19,000 queues and consumers and 42,000 channels", prepare: listings},
 	{name: "permissions", summary: "A new user, beside 3,000 connections with 20 topic permissions", prepare: permissionChange},
+	{name: "storm", summary: "3,000 connections to all nodes, 100 at a time, of which a limit must let in exactly 2,000", prepare: connectionStorm},
 }
 
 // copies is a CC header.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"sync"
+	"sync/atomic"
 
 	"github.com/rabbitmq/amqp091-go"
 )
@@ -131,4 +133,26 @@ func permissionChange(n *neighbour) func() {
 		n.dial(n.node())
 	}
 	return func() { n.request(http.MethodPut, "/api/users/other", object{"password": "other", "tags": ""}) }
+}
+
+func connectionStorm(n *neighbour) func() {
+	count, limit := n.scaled(3000), n.scaled(2000)
+	n.request(http.MethodPut, "/api/vhost-limits/%2F/max-connections", object{"value": limit + 1}) // one is the bystander's
+	return func() {
+		var admitted atomic.Int64
+		var dialling sync.WaitGroup
+		for first := range callers { // with a goroutine for each connection, the bystander would wait for this process
+			dialling.Go(func() {
+				for number := first; number < count; number += callers {
+					own := *n
+					if own.dial(n.cluster.Nodes[number%len(n.cluster.Nodes)]); own.err == nil {
+						admitted.Add(1)
+					}
+				}
+			})
+		}
+		if dialling.Wait(); admitted.Load() != int64(limit) {
+			n.check(fmt.Errorf("%d connections were let in, under a limit of %d", admitted.Load(), limit))
+		}
+	}
 }

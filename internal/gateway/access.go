@@ -34,6 +34,7 @@ func (g *Gateway) Update(changes *catalog.Changes) {
 			c.refuse(drained(), 0)
 		}
 	}
+	defer g.quotas.update(changes) // those that it lets in must have their new rights
 	if !changes.Access {
 		return
 	}
@@ -125,35 +126,4 @@ func (ch *channel) onPublish(name []byte, exchange *catalog.Exchange, key []byte
 		return nil
 	}
 	return ch.onKeys(exchange, key)
-}
-
-// Usage is what counts towards the limits of one user and one vhost.
-type Usage struct {
-	UserConnections  int `json:"user_connections"`
-	UserChannels     int `json:"user_channels"`
-	VhostConnections int `json:"vhost_connections"`
-}
-
-// Plus adds another node's usage.
-func (u Usage) Plus(other Usage) Usage {
-	return Usage{u.UserConnections + other.UserConnections, u.UserChannels + other.UserChannels, u.VhostConnections + other.VhostConnections}
-}
-
-// Usage counts this node's connections and channels.
-func (g *Gateway) Usage(of catalog.Access) (usage Usage) {
-	for c := range g.clients {
-		if c.vhost == of.Vhost {
-			usage.VhostConnections++
-		}
-		if c.user == of.User {
-			usage.UserConnections++
-			usage.UserChannels += c.openChannels()
-		}
-	}
-	return usage
-}
-
-// census counts this node's share last, so that those who wait here together cannot all take the last place.
-func (g *Gateway) census(of catalog.Access, done func(Usage)) {
-	g.Elsewhere(of, func(others Usage) { done(others.Plus(g.Usage(of))) })
 }

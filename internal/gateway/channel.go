@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"math"
 
 	"github.com/warrenmq/warren/internal/amqp"
@@ -47,17 +48,20 @@ func (c *connection) openChannel(number uint16) *amqp.Error {
 	ch.resume, ch.confirm, ch.replenish = l.NewTask(ch.proceed), l.NewTask(ch.sendConfirms), l.NewTask(ch.grantCredit)
 	c.channels[number] = ch
 	c.liveChannels++
-	if ch.method = (&amqp.ChannelOpen{}); c.direct || !c.account.Limits.Bounds(catalog.MaxChannels) {
-		return ch.confirmOpen(Usage{})
+	quota := userChannels(c.user)
+	if ch.method = (&amqp.ChannelOpen{}); c.direct || c.gateway.quotas.take(quota) {
+		return ch.confirmOpen(nil)
 	}
-	c.gateway.census(catalog.Access{User: c.user}, then(ch, ch.confirmOpen))
+	c.gateway.quotas.await(quota, func() bool { return !ch.released }, then(ch, ch.confirmOpen))
 	return nil
 }
 
-func (ch *channel) confirmOpen(usage Usage) *amqp.Error {
+func (ch *channel) confirmOpen(refusal error) *amqp.Error {
 	c := ch.conn
-	if limits := c.account.Limits; !c.direct && limits.Reached(catalog.MaxChannels, usage.UserChannels) {
-		return amqp.Errorf(amqp.NotAllowed, "number of channels opened for user '%s' has reached the maximum allowed user limit of (%d)", c.user, limits[catalog.MaxChannels])
+	if limit := c.account.Limits[catalog.MaxChannels]; errors.Is(refusal, errReached) {
+		return amqp.Errorf(amqp.NotAllowed, "number of channels opened for user '%s' has reached the maximum allowed user limit of (%d)", c.user, limit)
+	} else if refusal != nil {
+		return amqp.Errorf(amqp.NotAllowed, "the channel limit (%d) of user '%s' %v", limit, c.user, refusal)
 	}
 	ch.counted = true
 	c.churn(&c.gateway.churn.channelsOpened)
@@ -162,6 +166,7 @@ func (ch *channel) handle(frame amqp.Frame) {
 
 // carryOut begins the current method. It begins it again whenever the state it rested on has changed.
 func (ch *channel) carryOut() *amqp.Error {
+	ch.gateway.Router.Charge(stepsPerArgumentByte * ch.argumentSize())
 	switch m := ch.method.(type) {
 	case *amqp.ChannelOpen:
 		return amqp.Errorf(amqp.ChannelError, "second 'channel.open' seen")

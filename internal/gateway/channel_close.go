@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"slices"
-
 	"github.com/warrenmq/warren/internal/amqp"
 	"github.com/warrenmq/warren/internal/protocol"
 )
@@ -50,18 +48,35 @@ func (ch *channel) release() {
 		return
 	}
 	if ch.released = true; ch.counted {
-		ch.counted = false
+		if ch.counted = false; !ch.conn.direct {
+			ch.gateway.quotas.release(userChannels(ch.conn.user))
+		}
 		ch.conn.churn(&ch.gateway.churn.channelsClosed)
 	}
 	ch.dropContent()
 	ch.farewells++
-	for _, c := range slices.Collect(ch.consumers.all) {
+	ch.rollBack()
+	var active []*consumer
+	for c := range ch.consumers.all {
 		if c.active {
+			c.active, active = false, append(active, c)
+		}
+	}
+	ch.letGo(active)
+}
+
+// letGo requeues only after the last cancel, or the messages could come straight back.
+func (ch *channel) letGo(consumers []*consumer) {
+	for i, c := range consumers {
+		if cancels := &ch.gateway.cancels; !cancels.allow() {
+			cancels.postpone(func() { ch.letGo(consumers[i:]) })
+			return
+		}
+		if ch.consumers.has(c) {
 			ch.farewells++
 			c.cancel(ch.farewell)
 		}
 	}
-	ch.rollBack()
 	ch.requeueAll()
 	ch.farewell()
 }

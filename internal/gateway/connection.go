@@ -15,8 +15,8 @@ import (
 	"github.com/warrenmq/warren/internal/socket"
 )
 
-// closeTimeout is how long a client has to answer connection.close, and how
-// long the last frames of a vanished client may take to be carried out.
+// closeTimeout is how long a client has to answer connection.close or to hang up after close-ok,
+// and how long the last frames of a vanished client may take to be carried out.
 const closeTimeout = 2 * time.Second
 
 type connectionState uint8
@@ -32,6 +32,8 @@ const (
 	// closing: the broker has sent connection.close. If garbled, it cannot find the answer.
 	closing
 	garbled
+	// parted: the broker has sent connection.close-ok, and the client has yet to hang up.
+	parted
 	closed
 )
 
@@ -44,12 +46,14 @@ type connection struct {
 	// deadline bounds the handshake and the close.
 	deadline *loop.Timer
 
-	// A paused handshake waits for a password's check or a count. It is ahead if more frames have come meanwhile.
+	// A paused handshake waits for a password's check or a place under a limit. It is ahead if more frames have come meanwhile.
 	paused, ahead bool
 	cancelLogin   func()
 
 	user, vhost, mechanism string
 	access
+	// places are the quotas that the connection counts towards.
+	places []catalog.Quota
 	// direct connections come from the HTTP API.
 	direct bool
 	// home, unless 0, is the node that is to own the queues that a direct connection declares.
@@ -57,6 +61,7 @@ type connection struct {
 	// tls is nil without TLS.
 	tls                                    *tls.ConnectionState
 	properties                             amqp.Table
+	capabilities                           []string
 	frameMax, channelMax, heartbeatSeconds int
 	// openedAt is in Unix milliseconds.
 	openedAt          int64
@@ -68,6 +73,7 @@ type connection struct {
 	liveChannels int
 	hasExclusive bool
 	awaitsOk     bool
+	hungUp       bool
 
 	flow
 	holding
@@ -133,11 +139,12 @@ func (c *connection) handle(frame amqp.Frame, encoded []byte) {
 	switch ch := c.channels[frame.Channel]; {
 	case frame.Type == amqp.FrameHeartbeat, c.state == finishing:
 	case c.state == closing:
-		if id == amqp.ConnectionCloseID {
-			c.send(0, &amqp.ConnectionCloseOk{})
-		}
-		if id == amqp.ConnectionCloseID || id == amqp.ConnectionCloseOkID {
+		switch id {
+		case amqp.ConnectionCloseID:
+			c.part()
+		case amqp.ConnectionCloseOkID:
 			c.close()
+		default:
 		}
 	case ch != nil:
 		c.last = ch
@@ -211,7 +218,9 @@ func (c *connection) setState(state connectionState) {
 	if c.state == running {
 		c.churn(&c.gateway.churn.connectionsClosed)
 	}
-	c.state = state
+	if c.state = state; state > running {
+		c.leavePlaces()
+	}
 }
 
 func (c *connection) warn(reason string) {
@@ -244,7 +253,7 @@ func (c *connection) openChannels() (count int) {
 }
 
 func (c *connection) disconnected() {
-	if c.state == running || c.state == finishing {
+	if c.hungUp = true; c.state == running || c.state == finishing {
 		c.deadline.Reset(closeTimeout)
 		c.finish()
 	} else {
@@ -272,40 +281,23 @@ func (c *connection) channelEnded() {
 	}
 	c.deleteExclusive(func() {
 		if c.awaitsOk && c.state == finishing {
-			c.send(0, &amqp.ConnectionCloseOk{})
+			c.part()
+		} else {
+			c.close()
 		}
-		c.close()
 	})
 }
 
-// deleteExclusive deletes the connection's queues once their dead letters have left. It does not wait for a majority.
-func (c *connection) deleteExclusive(done func()) {
-	if !c.hasExclusive {
-		done()
+// part answers the client's connection.close. Some clients take it for a broken connection if the broker hangs up first.
+func (c *connection) part() {
+	if c.send(0, &amqp.ConnectionCloseOk{}); c.hungUp {
+		c.close()
 		return
 	}
-	c.hasExclusive = false
-	g, release, draining := c.gateway, catalog.Command{Release: &c.id}, 1
-	insist := func(outcome catalog.Outcome) {
-		if outcome == catalog.NoMajority {
-			g.Consensus.Insist(release, nil)
-		}
-		done()
-	}
-	drained := func() {
-		if draining--; draining == 0 && g.Consensus.InTouch() {
-			g.Consensus.Propose(release, insist)
-		} else if draining == 0 {
-			insist(catalog.NoMajority)
-		}
-	}
-	for _, id := range g.Catalog.Exclusive(c.id) {
-		if line := g.Courier.Line(id); line != nil {
-			draining++
-			line.Drain(drained)
-		}
-	}
-	drained()
+	c.setState(parted)
+	c.heartbeat.Stop()
+	c.deadline.Reset(closeTimeout)
+	c.abandon()
 }
 
 // abandon lets go of everything at once.

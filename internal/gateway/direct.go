@@ -51,7 +51,7 @@ func (g *Gateway) Direct(ctx context.Context, access catalog.Access, trusted boo
 		}
 		c.direct, c.trusted, c.user, c.account = true, trusted, user.Name, user
 		c.state, c.frameMax, c.channelMax = awaitingOpen, directFrameMax, directChannel
-		if _, err := c.checkVhost(access.Vhost); err != nil {
+		if err := c.checkVhost(access.Vhost); err != nil {
 			c.refuse(err, 0)
 		} else {
 			c.enter(access.Vhost)

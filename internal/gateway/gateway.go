@@ -29,7 +29,7 @@ type Options struct {
 	Router    *route.Router
 	Courier   *courier.Courier
 	Log       *slog.Logger
-	// Elsewhere calls done with what the other nodes count towards a user's and a vhost's limits.
+	// Elsewhere calls done with what the other nodes count towards a user's and a vhost's limits. It serves until all speak Protocol 2.
 	Elsewhere func(of catalog.Access, done func(Usage))
 
 	Checker          *auth.Checker
@@ -67,6 +67,9 @@ type Gateway struct {
 	turn          turnWork
 	memoryLow     bool
 	budget        budget
+	quotas        quotas
+	// cancels are those of the consumers whose channels close.
+	cancels ration
 	// lastVhost spares each publish a lookup, while the catalog stays at lastVhostAt.
 	lastVhost   *catalog.Vhost
 	lastVhostAt catalog.Index
@@ -83,6 +86,8 @@ type Gateway struct {
 // New makes a Gateway, which turns connections away until Begin.
 func New(l *loop.Real, options Options) *Gateway {
 	g := &Gateway{Options: options, loop: l, startedAt: l.Now(), connections: map[*connection]struct{}{}, vhosts: map[string]*vhostTraffic{}, accessVersion: 1}
+	g.quotas = quotas{gateway: g, used: map[catalog.Quota]int{}, requests: map[catalog.Quota]*request{}}
+	g.cancels.loop = l.Loop
 	g.tally.flush, g.counts.Failures = l.NewTask(g.flushTally), map[courier.Failure]int{}
 	g.budget.limit, g.budget.timer = int(max(options.MemoryLimit/8, 8<<20)), l.NewTimer(g.shareBudget)
 	g.budget.assembling = max(min(maxAssembling, 2*g.budget.limit), options.MaxMessageSize+options.FrameMax+amqp.MinFrameMax)
@@ -93,7 +98,10 @@ func New(l *loop.Real, options Options) *Gateway {
 func (g *Gateway) Serving() bool { return g.boot != 0 }
 
 // Begin starts to serve under a boot.
-func (g *Gateway) Begin(boot ident.Boot) { g.boot = boot }
+func (g *Gateway) Begin(boot ident.Boot) {
+	g.boot = boot
+	g.quotas.begin(boot)
+}
 
 // End closes every connection with 320, and turns new ones away.
 func (g *Gateway) End(reason string) {

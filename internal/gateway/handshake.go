@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,6 +57,7 @@ func (c *connection) shakeHands(method amqp.Method) *amqp.Error {
 	switch m := method.(type) {
 	case *amqp.ConnectionStartOk:
 		if c.state == awaitingStartOk {
+			c.capabilities = announced(m.ClientProperties)
 			return c.logIn(m)
 		}
 	case *amqp.ConnectionTuneOk:
@@ -70,11 +72,18 @@ func (c *connection) shakeHands(method amqp.Method) *amqp.Error {
 	return amqp.Errorf(amqp.CommandInvalid, "unexpected method %v in the handshake", method.ID())
 }
 
-func (c *connection) can(capability string) bool {
-	capabilities, _ := c.properties.Get("capabilities")
-	value, _ := amqp.Table(capabilities.Data).Get(capability)
-	return capabilities.Kind == amqp.KindTable && value.IsTrue()
+// announced keeps only the capabilities that matter, since a client's properties may be of any size.
+func announced(properties amqp.Table) (names []string) {
+	capabilities, _ := properties.Get("capabilities")
+	for _, name := range []string{cancelNotify, blockNotify, failureClose} {
+		if value, _ := amqp.Table(capabilities.Data).Get(name); capabilities.Kind == amqp.KindTable && value.IsTrue() {
+			names = append(names, name)
+		}
+	}
+	return names
 }
+
+func (c *connection) can(capability string) bool { return slices.Contains(c.capabilities, capability) }
 
 // tune reads a limit of 0 as the client having none of its own.
 func (c *connection) tune(m *amqp.ConnectionTuneOk) *amqp.Error {

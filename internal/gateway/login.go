@@ -138,47 +138,61 @@ func (c *connection) pause() (resume func() bool) {
 	}
 }
 
+// openVhost takes the user's place first. Otherwise a user who is at their own limit could hold others' places in the vhost for a moment.
 func (c *connection) openVhost(name string) *amqp.Error {
-	limits, err := c.checkVhost(name)
-	if err != nil {
+	if err := c.checkVhost(name); err != nil {
 		return err
 	}
-	if !limits.Bounds(catalog.MaxConnections) && !c.account.Limits.Bounds(catalog.MaxConnections) {
-		c.enter(name)
-		return nil
+	for _, quota := range []catalog.Quota{userConnections(c.user), vhostConnections(name)}[len(c.places):] {
+		if !c.gateway.quotas.take(quota) {
+			c.awaitPlace(quota, name)
+			return nil
+		}
+		c.places = append(c.places, quota)
 	}
-	resume := c.pause()
-	c.gateway.census(catalog.Access{User: c.user, Vhost: name}, func(usage Usage) {
-		if !resume() {
-			return
-		}
-		switch limits, err = c.checkVhost(name); {
-		case err != nil:
-		case limits.Reached(catalog.MaxConnections, usage.VhostConnections):
-			err = amqp.Errorf(amqp.NotAllowed, "access to vhost '%s' refused for user '%s': connection limit (%d) is reached", name, c.user, limits[catalog.MaxConnections])
-		case c.account.Limits.Reached(catalog.MaxConnections, usage.UserConnections):
-			err = amqp.Errorf(amqp.NotAllowed, "connection refused for user '%s': user connection limit (%d) is reached", c.user, c.account.Limits[catalog.MaxConnections])
-		default:
-			c.enter(name)
-			return
-		}
-		c.fail(err, amqp.ConnectionOpenID)
-	})
+	c.enter(name)
 	return nil
 }
 
-func (c *connection) checkVhost(name string) (catalog.Limits, *amqp.Error) {
+func (c *connection) awaitPlace(quota catalog.Quota, vhost string) {
+	resume := c.pause()
+	c.gateway.quotas.await(quota, func() bool { return c.state == awaitingOpen }, func(refusal error) {
+		resume()
+		var err *amqp.Error
+		switch limit, _ := c.gateway.Catalog.Bound(quota); {
+		case refusal == nil:
+			c.places = append(c.places, quota)
+			err = c.openVhost(vhost)
+		case quota.User == "":
+			err = amqp.Errorf(amqp.NotAllowed, "access to vhost '%s' refused for user '%s': connection limit (%d) %v", vhost, c.user, limit, refusal)
+		default:
+			err = amqp.Errorf(amqp.NotAllowed, "connection refused for user '%s': user connection limit (%d) %v", c.user, limit, refusal)
+		}
+		if err != nil {
+			c.fail(err, amqp.ConnectionOpenID)
+		}
+	})
+}
+
+func (c *connection) leavePlaces() {
+	for _, quota := range c.places {
+		c.gateway.quotas.release(quota)
+	}
+	c.places = nil
+}
+
+func (c *connection) checkVhost(name string) *amqp.Error {
 	switch vhost := c.gateway.Catalog.Vhost(name); {
 	case c.gateway.Draining() && !c.direct:
-		return nil, drained()
+		return drained()
 	case !c.direct && c.gateway.full():
-		return nil, amqp.Errorf(amqp.NotAllowed, "connection refused: node connection limit (%d) is reached", c.gateway.MaxConnections)
+		return amqp.Errorf(amqp.NotAllowed, "connection refused: node connection limit (%d) is reached", c.gateway.MaxConnections)
 	case vhost == nil:
-		return nil, amqp.Errorf(amqp.NotAllowed, "vhost %s not found", name)
+		return amqp.Errorf(amqp.NotAllowed, "vhost %s not found", name)
 	case vhost.Permission(c.user) == nil && !c.trusted:
-		return nil, amqp.Errorf(amqp.NotAllowed, "access to vhost '%s' refused for user '%s'", name, c.user)
+		return amqp.Errorf(amqp.NotAllowed, "access to vhost '%s' refused for user '%s'", name, c.user)
 	default:
-		return vhost.Limits, nil
+		return nil
 	}
 }
 

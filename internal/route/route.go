@@ -167,7 +167,7 @@ func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Mess
 // Work is a running count of the steps that routing has taken, of some 10 to 50 ns each.
 func (r *Router) Work() int { return r.work }
 
-// Charge adds steps to Work that a caller has spent on a message's keys.
+// Charge adds steps to Work that a caller has spent on a client's request.
 func (r *Router) Charge(steps int) { r.work += steps }
 
 func (r *Router) matchBindings(s *search) {

@@ -82,3 +82,29 @@ func TestKeysThatAreTooCostlyToCheck(t *testing.T) {
 	harness.Check(t, s.channel.Publish("amq.topic", "1", false, false, withCopies("costly", 10_000)))
 	s.channel.ExpectClose(nil, amqp.PreconditionFailed, "checking the message's keys against the topic permission may take more than 2000000 steps; give it fewer CC and BCC keys")
 }
+
+func TestMethodsWithLargeArgumentsAreAllCarriedOut(t *testing.T) {
+	t.Parallel()
+	node, arguments := harness.StartNode(t), amqp.Table{}
+	for number := range 5000 {
+		arguments = arguments.With(name(number), amqp.Bool(true))
+	}
+	c := wire.Open(t, node.URL())
+	wire.Call[*amqp.QueueDeclareOk](c, 1, &amqp.QueueDeclare{Queue: "large", Arguments: arguments})
+	const channels = 8
+	var frames [][]byte
+	for number := uint16(2); number < 2+channels; number++ {
+		c.OpenChannel(number)
+		frames = append(frames,
+			wire.Method(number, &amqp.BasicConsume{Queue: "large", NoWait: true}),
+			wire.Method(number, &amqp.QueueBind{Queue: "large", Exchange: "amq.headers", Arguments: arguments, NoWait: true}),
+			wire.Method(number, &amqp.QueueDeclare{Queue: "large", Arguments: arguments}))
+	}
+	c.Write(frames...)
+	for range channels {
+		if frame, _ := c.Frame(); amqp.PeekMethod(frame.Payload) != amqp.QueueDeclareOkID {
+			t.Fatalf("got %v", amqp.PeekMethod(frame.Payload))
+		}
+	}
+	harness.Equal(t, "consumers", wire.Call[*amqp.QueueDeclareOk](c, 1, &amqp.QueueDeclare{Queue: "large", Passive: true}).ConsumerCount, channels)
+}
