@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"syscall"
 
 	"github.com/warrenmq/warren/internal/disk"
 	"github.com/warrenmq/warren/internal/message"
@@ -44,7 +43,7 @@ func asDamage(path string, err error) error {
 		return err
 	case errors.Is(err, fs.ErrNotExist):
 		return damage(path, "the file is missing")
-	case errors.Is(err, syscall.EIO):
+	case disk.Unreadable(err):
 		return deviceDamage(path, err)
 	default:
 		return err
