@@ -19,7 +19,7 @@ func (l *Load) Add(c *Catalog, command *Command) bool {
 // weight estimates the records that a command changes, or the like in other work.
 // It is 0 for those that keep queues running, which all go at once.
 func (c *Catalog) weight(command *Command) int {
-	const declareWeight, policiesPerWeight, bytesPerWeight = 4, 32, 128
+	const declareWeight, bindWeight, policiesPerWeight, bytesPerWeight = 12, 4, 32, 128
 	declaring := func(vhost string, arguments []byte) int {
 		weight := declareWeight + len(arguments)/bytesPerWeight
 		if v := c.vhosts[vhost]; v != nil {
@@ -33,9 +33,9 @@ func (c *Catalog) weight(command *Command) int {
 	case command.DeclareExchange != nil:
 		return declaring(command.DeclareExchange.Vhost, command.DeclareExchange.Arguments)
 	case command.Bind != nil:
-		return 2 + len(command.Bind.Arguments)/bytesPerWeight
+		return bindWeight + len(command.Bind.Arguments)/bytesPerWeight
 	case command.Unbind != nil:
-		return 2 + len(command.Unbind.Arguments)/bytesPerWeight
+		return bindWeight + len(command.Unbind.Arguments)/bytesPerWeight
 	case command.DeleteQueue != nil && c.queues[command.DeleteQueue.Queue] != nil:
 		queue := c.queues[command.DeleteQueue.Queue]
 		return 2 + len(c.vhosts[queue.Vhost].to[destination{queue: queue.ID}])

@@ -69,7 +69,7 @@ func Import(ctx context.Context, cluster Cluster, file *File, options Options) (
 	if err := propose(ctx, cluster, p.commands); err != nil {
 		return nil, err
 	}
-	var binds []catalog.Command
+	binds := make([]catalog.Command, 0, len(p.bindings)) // so that the turn allocates nothing
 	err = cluster.Read(func(c *catalog.Catalog) {
 		for _, binding := range p.bindings {
 			binding.Queue = 0 // that was its id in the trial

@@ -146,6 +146,13 @@ func newIndex(kind catalog.ExchangeType) index {
 // A nil exchange is the default one. The only error is ErrTooCostly.
 func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Message) ([]ident.Queue, error) {
 	s := &r.search
+	if exchange == nil && len(m.Headers) == 0 { // the commonest message needs none of the rest
+		s.queues, r.work = s.queues[:0], r.work+1
+		if queue := named(vhost, m.Key); queue != nil {
+			s.queues = append(s.queues, queue.ID)
+		}
+		return s.queues, nil
+	}
 	s.begin(vhost, exchange, m)
 	for i := 0; i < len(s.exchanges.all) && !s.spent(); i++ {
 		switch s.exchange = s.exchanges.all[i]; {

@@ -116,10 +116,18 @@ func (s *search) visit(name string) {
 func (s *search) matchNames() {
 	for _, key := range s.keys {
 		s.steps++
-		if queue := s.vhost.Queue(string(key)); queue != nil && queue.Delays == "" {
+		if queue := named(s.vhost, key); queue != nil {
 			s.addQueue(queue.ID)
 		}
 	}
+}
+
+// named returns the queue that the default exchange has for a key, or nil.
+func named(vhost *catalog.Vhost, key []byte) *catalog.Queue {
+	if queue := vhost.Queue(string(key)); queue != nil && queue.Delays == "" {
+		return queue
+	}
+	return nil
 }
 
 func (s *search) delayed() bool {
