@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -18,7 +17,6 @@ import (
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/definitions"
 	"github.com/warrenmq/warren/internal/gateway"
-	"github.com/warrenmq/warren/internal/management"
 	"github.com/warrenmq/warren/internal/report"
 )
 
@@ -133,12 +131,9 @@ func (c *call) logIn() error {
 	if c.Node == nil {
 		return report.ErrUnavailable
 	}
-	from, _ := netip.ParseAddrPort(c.request.RemoteAddr) // the zero address is no loopback
-	if from.Addr().Unmap().IsLoopback() && management.Proxied(c.request.Header) {
-		from = netip.AddrPort{} // a proxy on this machine speaks for others
-	}
+	from, _ := c.request.Context().Value(originKey{}).(origin)
 	if t, held := c.request.Context().Value(ticketKey{}).(ticket); held {
-		return c.checkTicket(t, from.Addr())
+		return c.checkTicket(t, from.address)
 	}
 	name, password, given := c.request.BasicAuth()
 	if !given {
@@ -147,13 +142,17 @@ func (c *call) logIn() error {
 	if err := c.Reporter.Read(func(cat *catalog.Catalog) { c.user = cat.User(name) }); err != nil {
 		return err
 	}
-	login, shown := auth.Login{User: name, Password: password, From: from.Addr()}, ""
+	login, shown := auth.Login{User: name, Password: password, From: from.address}, ""
 	if c.user != nil {
 		login.Stored, shown = c.user.Password, name
 	}
 	switch err := c.Gateway.Checker.Check(c.ctx, login); {
 	case errors.Is(err, auth.ErrWrong), errors.Is(err, auth.ErrRemote):
-		c.server.log.Warn("an HTTP login was refused", "client", c.request.RemoteAddr, "user", shown, "reason", err.Error())
+		reason := err.Error()
+		if errors.Is(err, auth.ErrRemote) && from.doubt != "" {
+			reason += ", and " + from.doubt
+		}
+		c.server.log.Warn("an HTTP login was refused", "client", c.request.RemoteAddr, "user", shown, "reason", reason)
 		return failure{http.StatusUnauthorized, "not_authorized", map[error]string{auth.ErrWrong: "Not_Authorized", auth.ErrRemote: "User can only log in via localhost"}[err]}
 	case err != nil:
 		return context.Cause(c.ctx)

@@ -34,17 +34,10 @@ func passwordDigest(user *catalog.User) [16]byte {
 
 // LogIn answers a request that has the name and the password of one of the API's users with a ticket.
 func (s *Server) LogIn(w http.ResponseWriter, request *http.Request) {
-	ctx, cancel := context.WithTimeoutCause(request.Context(), requestTimeout, errTooSlow)
-	defer cancel()
-	c := &call{server: s, Node: s.node.Load(), ctx: ctx, w: w, request: request}
-	if issued, err := c.issueTicket(); err != nil {
-		refuse(w, err)
-	} else {
-		respond(w, issued)
-	}
+	s.answer(w, request, issueTicket)
 }
 
-func (c *call) issueTicket() (*ticket, error) {
+func issueTicket(c *call) (any, error) {
 	if err := c.logIn(); err != nil {
 		return nil, err
 	} else if err := c.authorise(manager); err != nil {

@@ -119,7 +119,7 @@ func withHeaders(headers http.Header, handler http.Handler) http.Handler {
 // serveHTTP gives a body the header's time, unless its handler reads it, and allows more.
 func (p *process) serveHTTP(l listener, handler http.Handler) {
 	server := &http.Server{
-		Handler: awaitingNoBody(handler), ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
+		Handler: awaitingNoBody(httpapi.WithOrigin(handler)), ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
 		ReadHeaderTimeout: headerTimeout, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
 	}
 	if l.tls != nil {

@@ -75,9 +75,6 @@ func (v *visit) apiRequest(method, route string, body io.Reader) (*http.Request,
 		return nil, err
 	}
 	request.RemoteAddr = v.request.RemoteAddr
-	for _, name := range management.ProxyHeaders {
-		request.Header[name] = v.request.Header[name]
-	}
 	request.Header.Set("X-Reason", "closed from the dashboard")
 	return request, nil
 }

@@ -47,7 +47,7 @@ func (v *visitor) send(method, address, form string) shown {
 	v.t.Helper()
 	request, err := http.NewRequestWithContext(v.t.Context(), method, "http://"+v.node.HTTPAddress+address, strings.NewReader(form))
 	harness.Check(v.t, err)
-	request.Header = v.header.Clone()
+	request.Header, request.Host = v.header.Clone(), v.header.Get("Host")
 	response, err := v.client.Do(request)
 	harness.Check(v.t, err)
 	body, err := io.ReadAll(response.Body)
