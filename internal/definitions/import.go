@@ -30,7 +30,12 @@ type Options struct {
 	SkipUnsupported bool
 	// AtStart files come from whoever runs the node. They may change a protected user, and leave no administrator.
 	AtStart bool
+	// Seen, unless nil, is the catalog by which the file was judged to be new.
+	Seen *catalog.Catalog
 }
+
+// ErrOvertaken says that the cluster has imported a file since Options.Seen, so that this import has changed nothing.
+var ErrOvertaken = errors.New("the file has been imported meanwhile")
 
 // Refusal is a file that has changed nothing.
 type Refusal string
@@ -65,6 +70,15 @@ func Import(ctx context.Context, cluster Cluster, file *File, options Options) (
 		return nil, Refusal("nothing was imported: " + list(p.faults))
 	case len(p.unsupported) > 0 && !options.SkipUnsupported:
 		return nil, Refusal("nothing was imported, since Warren cannot honour these items (--skip-unsupported, or ?skip_unsupported=true, leaves them out): " + list(p.unsupported))
+	}
+	// Hashing the passwords can take so long that a node with the same file already serves, and operators have made changes.
+	overtaken := false
+	if err := cluster.Read(func(c *catalog.Catalog) {
+		overtaken = options.Seen != nil && importedAt(c, file.digest) != importedAt(options.Seen, file.digest)
+	}); err != nil {
+		return nil, err
+	} else if overtaken {
+		return nil, ErrOvertaken
 	}
 	if err := propose(ctx, cluster, p.commands); err != nil {
 		return nil, err

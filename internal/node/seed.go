@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warrenmq/warren/internal/auth"
@@ -34,7 +35,7 @@ func readDefinitions(path string) (files []definitionsFile, err error) {
 	paths := []string{path}
 	if entries, err := os.ReadDir(path); err == nil {
 		paths = definitions.Each(entries, func(entry os.DirEntry) string { return filepath.Join(path, entry.Name()) })
-		if paths = slices.DeleteFunc(paths, func(path string) bool { return filepath.Ext(path) != ".json" }); len(paths) == 0 {
+		if paths = slices.DeleteFunc(paths, func(path string) bool { return !isDefinitions(filepath.Base(path)) }); len(paths) == 0 {
 			return nil, fmt.Errorf("the definitions directory %s has no .json file", path)
 		}
 	}
@@ -46,6 +47,11 @@ func readDefinitions(path string) (files []definitionsFile, err error) {
 		files = append(files, definitionsFile{path, file})
 	}
 	return files, nil
+}
+
+// isDefinitions passes over the files that macOS and Emacs leave beside others.
+func isDefinitions(name string) bool {
+	return filepath.Ext(name) == ".json" && !strings.HasPrefix(name, "._") && !strings.HasPrefix(name, ".#")
 }
 
 func readDefinitionsFile(path string) (*definitions.File, error) {
@@ -90,8 +96,9 @@ func (p *process) importFiles(ctx context.Context) error {
 		return err
 	}
 	unchanged := make([]bool, len(files))
+	options := p.importOptions()
 	if p.settings.SkipUnchangedDefinitions {
-		unchanged = definitions.Unchanged(present, p.directory.Node, files)
+		unchanged, options.Seen = definitions.Unchanged(present, p.directory.Node, files), present
 	}
 	for i, file := range p.definitions {
 		// A later file beats an earlier one, even when it is not imported again.
@@ -103,8 +110,11 @@ func (p *process) importFiles(ctx context.Context) error {
 		}
 		if unchanged[i] {
 			err = p.restoreVanished(ctx, file, present)
+		} else if err = p.importFile(ctx, file.path, file.Without(later...), options); errors.Is(err, definitions.ErrOvertaken) {
+			p.log.Info("another node has just imported these definitions", "file", file.path)
+			continue
 		} else {
-			err = p.importFile(ctx, file.path, file.Without(later...), p.settings.SkipUnsupported)
+			options.Seen = nil // the later files must follow this one, whoever else has imported them
 		}
 		if err != nil {
 			return err
@@ -114,8 +124,11 @@ func (p *process) importFiles(ctx context.Context) error {
 	return err
 }
 
-func (p *process) importFile(ctx context.Context, path string, file *definitions.File, skipUnsupported bool) error {
-	options := definitions.Options{Defaults: p.gateway.Defaults, Hashing: p.hashing(), SkipUnsupported: skipUnsupported, AtStart: true}
+func (p *process) importOptions() definitions.Options {
+	return definitions.Options{Defaults: p.gateway.Defaults, Hashing: p.hashing(), SkipUnsupported: p.settings.SkipUnsupported, AtStart: true}
+}
+
+func (p *process) importFile(ctx context.Context, path string, file *definitions.File, options definitions.Options) error {
 	done, err := definitions.Import(ctx, p.reporter, file, options)
 	if err != nil {
 		return fmt.Errorf("cannot import %s: %w", path, err)
@@ -131,7 +144,9 @@ func (p *process) restoreVanished(ctx context.Context, file definitionsFile, pre
 	if vanished == nil {
 		return nil
 	}
-	err := p.importFile(ctx, file.path, vanished, true)
+	options := p.importOptions()
+	options.SkipUnsupported = true
+	err := p.importFile(ctx, file.path, vanished, options)
 	if _, refused := errors.AsType[definitions.Refusal](err); refused {
 		p.log.Warn("the transient queues of the definitions cannot be declared again", "reason", err.Error())
 		return nil

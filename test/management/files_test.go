@@ -103,6 +103,7 @@ func TestADirectoryIsImportedInTheOrderOfItsNames(t *testing.T) {
 	saveFile(t, directory, "20-queues.json", `{"queues":[{"vhost":"shop","name":"q","durable":true}]}`)
 	saveFile(t, directory, "10-vhosts.json", `{"vhosts":[{"name":"shop"}]}`)
 	saveFile(t, directory, "README", "no definitions")
+	saveFile(t, directory, "._20-queues.json", "\x00\x05\x16\x07")
 	guestOf(t, harness.StartNode(t, "--definitions", directory)).shows("/api/queues", `[{"vhost":"shop","name":"q"}]`)
 }
 
