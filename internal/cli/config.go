@@ -37,7 +37,7 @@ func newConfigCommand() *cobra.Command {
 		if _, err := node.LoadCertificates(*settings, slog.New(slog.DiscardHandler)); err != nil {
 			return file.Locate(err)
 		}
-		refusal, err := node.CheckDefinitions(cmd.Context(), *settings)
+		refusal, err := node.Rehearse(cmd.Context(), *settings)
 		if err != nil {
 			return err
 		} else if refusal != "" {

@@ -100,6 +100,7 @@ func TestAKeyInNoSchemaStopsTheStartIfItMayMatter(t *testing.T) {
 		"auth_backend.1":              "did you mean auth_backends.*?",
 		"warren.tls_client_cert":      "did you mean warren.tls_client_certs?",
 		"managment.tcp.ip":            "did you mean management.tcp.ip?",
+		"disk_free_limit":             "did you mean disk_free_limit.relative or disk_free_limit.absolute?",
 		"management.of_a_later_kind":  "may be meant to restrict access",
 		"ip_range_plugin.allow.1":     "may be meant to restrict access",
 		"deduplication.cache_seconds": "",

@@ -166,7 +166,7 @@ func TestABadFileIsRefusedWithLineAndCause(t *testing.T) {
 		"auth_mechanisms.1 = GSSAPI":                                                                                             "PLAIN",
 		"default_queue_type = stream":                                                                                            "classic, quorum",
 		"default_permissions.read = *":                                                                                           "not a pattern",
-		"definitions.import_backend = https":                                                                                     "local_filesystem",
+		"definitions.import_backend = https":                                                                                     "Warren fetches no definitions",
 		"load_definitions = missing.json":                                                                                        "no such file",
 		"warren.lost_after = 1ms":                                                                                                "below",
 		"warren.lost_after = soon":                                                                                               "duration",

@@ -8,11 +8,9 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 const (
@@ -80,6 +78,7 @@ func (f *File) translateFormation(settings *Node) {
 		for _, e := range present(backend) {
 			f.warn(e, "gives way to --join or --join-dns")
 		}
+		f.translateSizeHint()
 		return
 	}
 	var cause entry
@@ -99,6 +98,12 @@ func (f *File) translateFormation(settings *Node) {
 			if self = found; f.value("name") == "" {
 				settings.FirstName, f.inferred["name"] = found.name, []entry{found.origin}
 			}
+			// Templates write such a list for a lone node too. Any other node with that list does need a secret.
+			if len(listed) == 1 && !f.given("cluster") && !f.given("cluster-secret") && findCookie().key == "" {
+				delete(f.assignments, "join")
+				f.warn(nodes[0], "lists only this node, so it runs alone; to let others join it, set %s", SecretVariable)
+				return
+			}
 		}
 		cause = nodes[0]
 	case byDNS:
@@ -108,17 +113,22 @@ func (f *File) translateFormation(settings *Node) {
 			return
 		}
 		f.assignAddress("join-dns", seed.value, f.clusterPort(), seed)
-		if !f.given("join-dns-nodes") {
-			f.translate("cluster_formation.target_cluster_size_hint", "join-dns-nodes", asWritten)
-		}
+		f.translateSizeHint()
 		cause = seed
 	default:
-		f.refuse(backend, "names a back end that Warren lacks, which would leave each node by itself; use classic_config or dns, or set --join")
+		f.refuse(backend, "names a back end that Warren lacks, which would leave each node by itself; use classic_config or dns, or set --cluster with --join or --join-dns")
 		return
 	}
 	f.assignClusterPort(self, listed, cause)
 	if !f.given("cluster-secret") {
 		settings.Secret, settings.secretIsCookie = f.cookie(cause), true
+	}
+}
+
+// translateSizeHint also serves a file for Kubernetes, whose back end --join-dns has replaced.
+func (f *File) translateSizeHint() {
+	if f.value("join-dns") != "" && !f.given("join-dns-nodes") {
+		f.translate("cluster_formation.target_cluster_size_hint", "join-dns-nodes", asWritten)
 	}
 }
 
@@ -211,30 +221,4 @@ func (f *File) assignClusterPort(self nodeName, listed []nodeName, cause entry) 
 	if host, _, _ := net.SplitHostPort(f.value("cluster")); self.host != "" && (host == "" || net.ParseIP(host).IsUnspecified()) {
 		f.assignAddress("advertise", self.host, port, cause)
 	}
-}
-
-// minCookieLength is that of the cookies that Erlang makes. Whoever reaches a cluster port can try guesses at leisure.
-const minCookieLength = 20
-
-// cookie returns what RabbitMQ's nodes know each other by.
-func (f *File) cookie(cause entry) string {
-	const remedy = "set " + SecretVariable + " to the same 32 or more random characters on every node"
-	cookie := f.variable("RABBITMQ_ERLANG_COOKIE", asWritten)
-	for _, home := range []string{os.Getenv("HOME"), "/var/lib/rabbitmq"} {
-		if path := filepath.Join(home, ".erlang.cookie"); cookie.key == "" && home != "" && exists(path) {
-			value, err := lineInFile(path)
-			if cookie = (entry{key: path, value: value}); err != nil {
-				f.refuse(cause, "needs a secret, and the Erlang cookie is of no use: %v; %s", err, remedy)
-				return ""
-			}
-		}
-	}
-	switch cookie.value = strings.TrimSpace(cookie.value); {
-	case cookie.key == "":
-		f.refuse(cause, "asks for a cluster, which needs a secret; %s, or give them the same Erlang cookie in RABBITMQ_ERLANG_COOKIE or ~/.erlang.cookie", remedy)
-	case utf8.RuneCountInString(cookie.value) < minCookieLength:
-		f.refuse(cause, "needs a secret, and the Erlang cookie in %s has fewer than %d characters, so it could be guessed; %s", cookie.key, minCookieLength, remedy)
-	}
-	f.inferred["cluster-secret"] = present(cookie)
-	return cookie.value
 }

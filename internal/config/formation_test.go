@@ -67,7 +67,7 @@ func TestTheErlangCookieIsTheSecretUnlessThereIsOne(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	secretOf := func(arguments ...string) string {
-		n, _, err := load(t, listing("rabbit@localhost"), arguments...)
+		n, _, err := load(t, listing("rabbit@localhost", "rabbit@203.0.113.1"), arguments...)
 		if err == nil {
 			err = n.ReadSecrets()
 		}
@@ -85,11 +85,40 @@ func TestTheErlangCookieIsTheSecretUnlessThereIsOne(t *testing.T) {
 	if got := secretOf(); got != cookie {
 		t.Errorf("from the file: %s", got)
 	}
+	t.Setenv("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", `+S 2 -setcookie "x`+cookie+`" +P 9`)
+	if got := secretOf(); got != "x"+cookie {
+		t.Errorf("from Erlang's arguments: %s", got)
+	}
 	t.Setenv("RABBITMQ_ERLANG_COOKIE", "hunter2")
 	if got := secretOf(); !strings.Contains(got, "could be guessed") || strings.Contains(got, "hunter2") {
 		t.Errorf("with a short cookie: %s", got)
 	}
 	if got := secretOf("--cluster-secret", secret, "--cluster-secret-also", cookie); got != secret {
 		t.Errorf("in a rotation: %s", got)
+	}
+}
+
+func TestANodeThatListsOnlyItselfNeedsNoSecret(t *testing.T) {
+	if t.Setenv("HOME", t.TempDir()); findCookie().key != "" {
+		t.Skip("this machine has RabbitMQ's cookie")
+	}
+	n, file, err := load(t, listing("rabbit@localhost"))
+	if err != nil || n.Cluster != "" || len(n.Join) > 0 || !strings.Contains(fmt.Sprint(file.Warnings), "runs alone") {
+		t.Errorf("got %q and %v, with %v and %v", n.Cluster, n.Join, file.Warnings, err)
+	}
+	if n, _, err := load(t, listing("rabbit@localhost"), "--cluster-secret", secret); err != nil || n.Cluster == "" {
+		t.Errorf("with a secret, others cannot join: %v", err)
+	}
+	if _, _, err := load(t, listing("rabbit@203.0.113.1")); !strings.Contains(fmt.Sprint(err), "needs a secret") {
+		t.Errorf("a node that lists another got %v", err)
+	}
+}
+
+func TestAFileForKubernetesKeepsItsSizeWithJoinDNS(t *testing.T) {
+	const text = "cluster_formation.peer_discovery_backend = rabbit_peer_discovery_k8s\ncluster_formation.target_cluster_size_hint = 3"
+	for flags, want := range map[string]int{"--join-dns nodes:1": 3, "--join-dns nodes:1 --join-dns-nodes 5": 5, "--join a:1": 0} {
+		if n, _, err := load(t, text, strings.Fields("--cluster :1 "+flags)...); err != nil || n.JoinDNSNodes != want {
+			t.Errorf("%s: a new cluster waits for %d nodes, not %d (%v)", flags, n.JoinDNSNodes, want, err)
+		}
 	}
 }

@@ -55,6 +55,7 @@ var (
 	boolean         = only("true", "false")
 	locator         = synonyms(map[string]string{"min-masters": "balanced", "least-leaders": "balanced"})
 	connectionLimit = synonyms(map[string]string{"infinity": "-1"})
+	localBackends   = []string{"local_filesystem", "local", "rabbit_definitions_import_local_filesystem", "rabbitmq_definitions_import_local_filesystem"}
 )
 
 // translateRabbitMQ gives RabbitMQ's keys the meanings that they have there.
@@ -65,7 +66,9 @@ func (f *File) translateRabbitMQ() {
 	f.translateMemory()
 	f.translateLogLevel()
 	f.translateListeners()
-	f.take("definitions.import_backend", only("local_filesystem", "local", "rabbit_definitions_import_local_filesystem", "rabbitmq_definitions_import_local_filesystem"))
+	if backend, good := f.take("definitions.import_backend", asWritten); good && !slices.Contains(localBackends, strings.ToLower(backend.value)) {
+		f.refuse(backend, "cannot be honoured: Warren fetches no definitions; save them, and name that file in load_definitions")
+	}
 
 	f.assignList("auth-mechanisms", f.takeAll("auth_mechanisms", only(mechanisms...)))
 	f.assignList("default-user-tags", f.takeNames("default_user_tags"))

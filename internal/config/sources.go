@@ -115,7 +115,8 @@ func (f *File) readFile(path string) error {
 var (
 	erlangComment = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|%.*`)
 	// noSettings is what remains of a list of applications, each with an empty list, once the spaces are gone.
-	noSettings = regexp.MustCompile(`^\x{feff}?(\[(\{'?\w+'?,\[\]\},?)*\]\.)?$`)
+	// It may turn off the consumer timeout, which RabbitMQ allows only here, and which Warren has off anyway.
+	noSettings = regexp.MustCompile(`^\x{feff}?(\[(\{'?\w+'?,\[(\{consumer_timeout,undefined\})?\]\},?)*\]\.)?$`)
 )
 
 // refuseErlangTerms stops at a file in RabbitMQ's other format, since any setting can be there, those that restrict access too.

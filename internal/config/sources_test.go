@@ -60,6 +60,8 @@ func TestErlangTermsBesideTheFileStopTheStart(t *testing.T) {
 		"":                          false,
 		"%% nothing yet\r\n[\r\n].": false,
 		"\ufeff[{rabbit, [\n% {auth_backends, [x]}\n]}, {'rabbitmq_management', []}].\n": false,
+		"[\n  {rabbit, [\n    {consumer_timeout, undefined}\n  ]}\n].":                   false,
+		"[{rabbit, [{consumer_timeout, undefined}, {tcp_listeners, []}]}].":              true,
 		"[{rabbit, [{auth_backends, [rabbit_auth_backend_ldap]}]}].":                     true,
 		`[{rabbit, [{default_pass, <<"100%">>}]}].`:                                      true,
 	} {

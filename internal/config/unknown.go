@@ -10,6 +10,8 @@ import (
 // A key counts as a mistyped one if up to maxSlips characters are wrong, and fewer in a short key.
 const maxSlips, charactersPerSlip = 2, 4
 
+const maxSuggestions = 2
+
 // aboutAccess fits the keys that may be meant to keep someone out.
 var aboutAccess = regexp.MustCompile(`(?i)auth|ssl|tls|cert|login|loopback|listen|passw|permi|allow|deny|restrict|secur|cluster`)
 
@@ -23,7 +25,11 @@ func (f *File) judgeUnknown(e entry) {
 	}
 	section, _, _ := strings.Cut(e.key, ".")
 	nearest, least, inKnownSection := "", maxSlips+1, false
+	var longer []string
 	for _, pattern := range known {
+		if strings.HasPrefix(pattern, e.key+".") {
+			longer = append(longer, pattern)
+		}
 		candidate := pattern
 		if start, isOpen := strings.CutSuffix(pattern, ".*"); isOpen {
 			parts := strings.SplitN(e.key, ".", strings.Count(pattern, ".")+1)
@@ -37,6 +43,8 @@ func (f *File) judgeUnknown(e entry) {
 	switch {
 	case nearest != "":
 		f.refuse(e, "is not a setting of Warren or RabbitMQ; did you mean %s?", nearest)
+	case len(longer) > 0:
+		f.refuse(e, "is only the start of a key; did you mean %s?", strings.Join(longer[:min(len(longer), maxSuggestions)], " or "))
 	case inKnownSection || aboutAccess.MatchString(e.key):
 		f.refuse(e, "is not a setting of Warren or RabbitMQ, and may be meant to restrict access; correct it or remove it")
 	default:

@@ -23,6 +23,9 @@ func (f *File) variable(name string, convert conversion) entry {
 // retiredVariables once configured RabbitMQ's image, which now refuses to start with them.
 var retiredVariables = []struct{ prefix, keys string }{{"RABBITMQ_SSL_", "ssl_options."}, {"RABBITMQ_MANAGEMENT_SSL_", "management.ssl."}}
 
+// erlangArguments are the variables that add to Erlang's command line.
+var erlangArguments = []string{"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "RABBITMQ_SERVER_START_ARGS"}
+
 // settingInArguments is how Erlang's command line gives a setting to the broker or its HTTP ports.
 var settingInArguments = regexp.MustCompile(`(^|\s)-(rabbit|rabbitmq_management|rabbitmq_prometheus|config)\s`)
 
@@ -44,11 +47,12 @@ func (f *File) translateVariables() {
 	for _, e := range present(f.variable("RABBITMQ_VM_MEMORY_HIGH_WATERMARK", asWritten)) {
 		f.refuse(e, "is not supported; set WARREN_MEMORY_LIMIT")
 	}
-	for _, e := range present(f.variable("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", asWritten), f.variable("RABBITMQ_SERVER_START_ARGS", asWritten)) {
-		if settingInArguments.MatchString(e.value) {
+	for _, name := range erlangArguments {
+		switch e := f.variable(name, asWritten); {
+		case settingInArguments.MatchString(e.value):
 			f.refuse(e, "holds settings as Erlang terms, which may restrict access; write them as key = value lines in the file")
-		} else {
-			f.warn(e, "has no effect: Warren does not run on Erlang")
+		case strings.TrimSpace(cookieInArguments.ReplaceAllString(e.value, "")) != "":
+			f.warn(e, "has options for Erlang, which Warren does not run on; only -setcookie counts")
 		}
 	}
 	for _, e := range present(f.variable("RABBITMQ_MNESIA_BASE", asWritten), f.variable("RABBITMQ_MNESIA_DIR", asWritten), f.variable("RABBITMQ_QUORUM_DIR", asWritten)) {

@@ -11,17 +11,17 @@ import (
 	"github.com/warrenmq/warren/internal/topology"
 )
 
-// CheckDefinitions reads the definitions as a start would, and imports them into a new cluster in memory.
+// Rehearse founds a cluster in memory, with the default user and the definitions that a first start would give it.
 // A refusal there is no error, since the real cluster may have what they rely on.
-func CheckDefinitions(ctx context.Context, settings config.Node) (refusal string, err error) {
+func Rehearse(ctx context.Context, settings config.Node) (refusal string, err error) {
 	files, err := readDefinitions(settings.Definitions)
-	if len(files) == 0 {
+	if err != nil {
 		return "", err
 	}
 	settings.PasswordHashing = "sha256" // the slow hash would prove nothing more
 	first, err := seed(&settings, files, "", catalog.Member{ID: rehearser})
 	if err != nil {
-		return "", err
+		return err.Error(), nil //nolint:nilerr // an existing cluster makes no default user
 	}
 	cluster := rehearsal{catalog.New()}
 	cluster.catalog.Restore(first)

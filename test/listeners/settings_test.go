@@ -80,6 +80,12 @@ func TestTheCheckReadsTheDefinitions(t *testing.T) {
 	}
 }
 
+func TestTheCheckWarnsOfAFirstUserThatAStartWouldRefuse(t *testing.T) {
+	t.Parallel()
+	output, status := harness.NewNode(t, "n1").Command("config", "check", configFile(t, "default_user = ada\nlisteners.tcp.default = 5672"))
+	harness.Match(t, "the check", fmt.Sprint(status, " ", output), "0 warning: a new cluster would not start: …--default-pass\nSETTING…")
+}
+
 func TestANameThatTheClusterDoesNotHaveGetsAWarning(t *testing.T) {
 	t.Parallel()
 	n := harness.StartNode(t, "--cluster-name", "old")
