@@ -111,6 +111,11 @@ func (o *owner) OpenSetAside() {
 	})
 }
 
+// Unroutable implements outbox.Source.
+func (o *owner) Unroutable(err error) {
+	o.log().Warn("a dead letter or a delayed message cannot be routed, and stays stored until bindings change", "error", err)
+}
+
 // Wake implements outbox.Source.
 func (o *owner) Wake() { o.flush.Schedule() }
 

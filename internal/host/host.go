@@ -69,6 +69,9 @@ type Host struct {
 	watched    []*owner
 	ticker     *loop.Timer
 	wake       *loop.Task
+	// idle queues have changed, and have yet to be looked at by care.
+	idle []ident.Queue
+	care *loop.Task
 
 	// Scratch, so that the hot path does not allocate.
 	request protocol.Request
@@ -84,7 +87,7 @@ func New(l *loop.Loop, options Options) *Host {
 		pressed: map[ident.Queue]struct{}{}, lightBytes: map[ident.Node]int{}, offered: map[ident.Queue]ident.Epoch{},
 		menders: map[ident.Queue]*mender{}, outgoing: map[uint64]outgoingFetch{}, incoming: map[ident.Queue][]*incomingFetch{},
 	}
-	h.ticker, h.wake = l.NewTimer(h.tick), l.NewTask(h.wakeOwners)
+	h.ticker, h.wake, h.care = l.NewTimer(h.tick), l.NewTask(h.wakeOwners), l.NewTask(h.giveCare)
 	h.Store.Start(h)
 	return h
 }
@@ -230,8 +233,8 @@ func (h *Host) review(id ident.Queue) {
 		}
 	} else if len(record.InSync) == 0 {
 		h.offer(record)
-	} else if h.leads(record) && h.needsCare(record) {
-		h.lead(record)
+	} else {
+		h.considerCare(record)
 	}
 }
 
@@ -247,24 +250,6 @@ func (h *Host) forgetDamage(id ident.Queue) {
 		delete(h.menders, id)
 	}
 	delete(h.incoming, id)
-}
-
-// needsCare reports whether a queue has work for its owner though nobody uses it.
-func (h *Host) needsCare(record *catalog.Queue) bool {
-	if h.owners[record.ID] != nil {
-		return false
-	}
-	s := record.Settings()
-	sheds := s.MessageTTL != catalog.None || s.MaxLength != catalog.None || s.MaxBytes != catalog.None || s.DeadLetters != nil ||
-		s.SetsAside && h.Store.Has(record.ID) && h.Store.Copy(record.ID).Notes() != nil
-	if stored, _ := h.Stored(record.ID); sheds && stored.Messages > 0 || s.Expires != catalog.None || record.Secured != record.Spreads() ||
-		record.Delays != "" || len(record.Gaps) > 0 || record.LossAccepted {
-		return true
-	}
-	return record.Replicated() && (record.Successor != 0 || record.Moving() != nil || record.Consumed || record.Lineage == record.Epoch ||
-		slices.ContainsFunc(record.Copies, func(node ident.Node) bool {
-			return slices.Contains(record.InSync, node) != (h.Catalog.Member(node).Health == catalog.Running)
-		}))
 }
 
 func (h *Host) leads(record *catalog.Queue) bool {

@@ -64,6 +64,8 @@ type Source interface {
 	Wake()
 	// OpenSetAside asks for the queue that keeps the messages which this one sets aside.
 	OpenSetAside()
+	// Unroutable says why a message stays until the topology changes.
+	Unroutable(error)
 }
 
 // Outbox belongs to one epoch of one queue.
@@ -72,10 +74,10 @@ type Outbox struct {
 	source Source
 	record *catalog.Queue
 	// to is nil without a dead-letter exchange. With setsAside, a letter that is past the delivery limit is kept though it has no route.
-	to        *catalog.DeadLetters
-	setsAside bool
-	timer     *loop.Timer
-	closed    bool
+	to             *catalog.DeadLetters
+	setsAside      bool
+	timer          *loop.Timer
+	closed, warned bool
 
 	reasons [message.ReasonCount]message.Set
 	// unrouted messages have no targets yet. Stranded ones had no route as of strandedAt.
@@ -246,6 +248,10 @@ func (o *Outbox) route(id message.ID, m message.Message) int {
 		}
 	}
 	if len(queues) == 0 && (tooCostly != nil || !office.Consensus.InTouch() || to != nil && to.AtLeastOnce) {
+		if tooCostly != nil && !o.warned {
+			o.warned = true
+			o.source.Unroutable(tooCostly)
+		}
 		if o.stranded.Len() == 0 {
 			o.strandedAt = office.Catalog.Index()
 		}
