@@ -55,6 +55,8 @@ type Changes struct {
 	Members  []MemberChange
 	Queues   []QueueChange
 	Bindings []BindingChange
+	// Policies says that one has been set or deleted.
+	Policies bool
 	// Quotas are those whose shares have changed.
 	Quotas []Quota
 	// Access says that a user, a permission or a limit has changed, or that a vhost has gone.

@@ -78,9 +78,10 @@ type Command struct {
 	Offer     *Offer   `json:"offer,omitempty"`
 	SetGaps   *SetGaps `json:"set_gaps,omitempty"`
 	Inherit   *Inherit `json:"inherit,omitempty"`
+	Open      *Claim   `json:"open,omitempty"`
 	// AcceptLoss comes from a user, and has a queue's owner give up the messages that it waits for.
 	AcceptLoss ident.Queue `json:"accept_loss,omitempty"`
-	// Withdraw says that the proposing node's copy of a queue is damaged. Only protocol 1 proposes it.
+	// Withdraw says that the proposing node's copy of a queue is damaged.
 	Withdraw ident.Queue `json:"withdraw,omitempty"`
 }
 
@@ -215,6 +216,8 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 		return c.inEpoch(command.Disown, c.disown)
 	case command.Offer != nil:
 		return c.offer(*command.Offer)
+	case command.Open != nil:
+		return c.inEpoch(command.Open, c.open)
 	case command.SetGaps != nil:
 		return c.setGaps(command.SetGaps)
 	case command.AcceptLoss != 0:

@@ -1,6 +1,11 @@
 package catalog
 
-import "github.com/warrenmq/warren/internal/ident"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/ident"
+)
 
 // DelayPrefix, and then a delayed exchange's name, is the name of its queue.
 const DelayPrefix = "amq.delayed."
@@ -19,43 +24,97 @@ func (s Safety) Exceeds(other Safety) bool {
 // Safety is what the queue asks for.
 func (d *Definition) Safety() Safety { return Safety{d.Factor, d.MinCopies} }
 
-// Inherit sets Inherited, if the record has a version. It comes from the owner of a delayed exchange's queue.
+// Inherit sets Inherited, if the record has a version.
 type Inherit struct {
 	Queue   ident.Queue `json:"queue"`
 	Version uint64      `json:"version"`
 	Safety
 }
 
-// Inheritance is what a delayed exchange's queue should take from the safest queue that the exchange leads to.
-// That is nothing if a user has chosen its factor. It takes a step for each binding on the way.
-func (c *Catalog) Inheritance(queue *Queue) (safest Safety) {
-	vhost := c.vhosts[queue.Vhost]
-	first := vhost.exchanges[queue.Delays]
-	_, byPolicy := queue.Applied.Table().Get("replication-factor")
-	if first == nil || byPolicy {
-		return safest
-	} else if _, byArgument := first.Arguments.Get("x-replication-factor"); byArgument {
-		return safest
+// Max returns the higher of each part.
+func (s Safety) Max(other Safety) Safety {
+	return Safety{max(s.Factor, other.Factor), max(s.MinCopies, other.MinCopies)}
+}
+
+// A reach is an exchange, the safest queue that it is known to lead to, and the exchanges that lead to it.
+type reach struct {
+	exchange *Exchange
+	safest   Safety
+	sources  []*reach
+}
+
+// Inheritances returns what each of some delayed exchanges' queues should take from the safest queue that its exchange leads to.
+// That is nothing if a user has chosen its factor. It looks once at each binding on the way, however many share that.
+func (c *Catalog) Inheritances(queues []*Queue) []Safety {
+	var all []*reach
+	known := map[*Exchange]*reach{}
+	visit := func(exchange *Exchange) *reach {
+		if known[exchange] == nil {
+			known[exchange] = &reach{exchange: exchange}
+			all = append(all, known[exchange])
+		}
+		return known[exchange]
 	}
-	path, seen := []*Exchange{first}, map[*Exchange]bool{nil: true, first: true}
-	visit := func(name string) {
-		if next := vhost.exchanges[name]; !seen[next] {
-			path, seen[next] = append(path, next), true
+	firsts := make([]*reach, len(queues))
+	for i, queue := range queues {
+		if exchange := c.inheritsThrough(queue); exchange != nil {
+			firsts[i] = visit(exchange)
 		}
 	}
-	for i := 0; i < len(path); i++ {
-		for _, binding := range vhost.from[path[i].Name] {
-			if bound := c.queues[binding.Queue]; bound != nil {
-				safest = Safety{max(safest.Factor, bound.Factor), max(safest.MinCopies, bound.MinCopies)}
-			} else {
-				visit(binding.Exchange)
+	for i := 0; i < len(all); i++ {
+		c.follow(all[i], visit)
+	}
+	// With the safest first, an exchange is seldom raised twice.
+	slices.SortFunc(all, func(a, b *reach) int { return cmp.Compare(b.safest.Factor, a.safest.Factor) })
+	for _, start := range all {
+		for raised := []*reach{start}; len(raised) > 0; raised = raised[1:] {
+			for _, source := range raised[0].sources {
+				if raised[0].safest.Exceeds(source.safest) {
+					source.safest, raised = source.safest.Max(raised[0].safest), append(raised, source)
+				}
 			}
 		}
-		if alternate, set := path[i].Alternate(); set {
-			visit(string(alternate))
+	}
+	inherited := make([]Safety, len(queues))
+	for i, first := range firsts {
+		if first != nil {
+			inherited[i] = first.safest
 		}
 	}
-	return safest
+	return inherited
+}
+
+// inheritsThrough returns the queue's exchange, or nil if that is gone or has a factor of its own.
+func (c *Catalog) inheritsThrough(queue *Queue) *Exchange {
+	if _, byPolicy := queue.Applied.Table().Get("replication-factor"); byPolicy || c.queues[queue.ID] == nil {
+		return nil
+	}
+	exchange := c.vhosts[queue.Vhost].exchanges[queue.Delays]
+	if _, byArgument := exchange.Arguments.Get("x-replication-factor"); byArgument {
+		return nil
+	}
+	return exchange
+}
+
+// follow notes where an exchange leads in one step.
+func (c *Catalog) follow(from *reach, visit func(*Exchange) *reach) {
+	vhost := c.vhosts[from.exchange.Vhost]
+	leadTo := func(name string) {
+		if exchange := vhost.exchanges[name]; exchange != nil {
+			next := visit(exchange)
+			next.sources = append(next.sources, from)
+		}
+	}
+	for _, binding := range vhost.from[from.exchange.Name] {
+		if bound := c.queues[binding.Queue]; bound != nil {
+			from.safest = from.safest.Max(bound.Safety())
+		} else {
+			leadTo(binding.Exchange)
+		}
+	}
+	if alternate, set := from.exchange.Alternate(); set {
+		leadTo(string(alternate))
+	}
 }
 
 func (c *Catalog) inherit(command *Inherit) Outcome {

@@ -54,7 +54,7 @@ func (c *Catalog) callOffDrain(node ident.Node) {
 // Dependents lists the queues whose confirmed messages no other live node is known to have.
 func (c *Catalog) Dependents(node ident.Node) []*Queue {
 	return slices.DeleteFunc(c.Queues(), func(queue *Queue) bool {
-		if queue.AwaitsDamaged(node) {
+		if queue.Misses(node) {
 			return false
 		}
 		return queue.IsExclusive() || !slices.Contains(queue.Copies, node) || len(queue.InSync) > 0 && !slices.Contains(queue.InSync, node) ||

@@ -9,6 +9,9 @@ import (
 	"github.com/warrenmq/warren/internal/replica"
 )
 
+// GapProtocol is the Protocol that brought gaps, and the fetches between copies.
+const GapProtocol = 2
+
 // MaxGapRanges bounds the ranges of one Gap, since every node keeps them.
 const MaxGapRanges = 1024
 
@@ -22,7 +25,9 @@ type Gap struct {
 	// and only those count that a log has from beyond After.
 	Damaged bool             `json:"damaged,omitempty"`
 	After   replica.Position `json:"after,omitzero"`
-	// Pending is the part of IDs that the queue had in entries not known to be committed. Only a log that goes beyond After can have replaced them.
+	// Unverified says that the queue went on after a crash with no other copy to show that its disk had not gone back in time.
+	Unverified bool `json:"unverified,omitempty"`
+	// Pending is the part of IDs that the queue had in entries not known to be committed. Only a log that lacks After can have replaced them.
 	Pending []message.Range `json:"pending,omitempty"`
 	Nodes   []ident.Node    `json:"nodes"`
 }
@@ -53,9 +58,21 @@ func (q *Queue) Awaits(node ident.Node) bool {
 	return slices.ContainsFunc(q.Gaps, func(gap Gap) bool { return slices.Contains(gap.Nodes, node) })
 }
 
-// AwaitsDamaged is Awaits for messages that are known to exist.
-func (q *Queue) AwaitsDamaged(node ident.Node) bool {
-	return slices.ContainsFunc(q.Gaps, func(gap Gap) bool { return gap.Damaged && slices.Contains(gap.Nodes, node) })
+// Misses is Awaits for messages that are known to exist, or that nothing else speaks against.
+func (q *Queue) Misses(node ident.Node) bool {
+	return slices.ContainsFunc(q.Gaps, func(gap Gap) bool { return (gap.Damaged || gap.Unverified) && slices.Contains(gap.Nodes, node) })
+}
+
+// AwaitsOpening reports whether a queue has copies to spare, which stay until its owner has opened its epoch.
+// One that has restarted may have gone back in time, and finds out only then.
+func (c *Catalog) AwaitsOpening(queue *Queue) bool {
+	return len(queue.Copies) > c.WantedCopies(queue) && queue.Moving() == nil && queue.Opened != queue.Epoch &&
+		c.Member(queue.Owner).Registered > queue.Created && c.spoken >= GapProtocol
+}
+
+func (c *Catalog) open(queue *Queue) Outcome {
+	c.changeQueue(queue, func(q *Queue) { q.Opened = q.Epoch })
+	return Done
 }
 
 // Keepers lists the nodes that keep a copy: the assigned ones, and those that are awaited.

@@ -165,6 +165,7 @@ func (c *Catalog) setPolicy(name PolicyName, policy *Policy) Outcome {
 		return Outdated
 	}
 	change := vhost.changePolicy(name, policy)
+	c.changes.Policies = true
 	for _, old := range vhost.exchanges {
 		if change.concerns(old.Applied, old.Name) {
 			exchange := *old

@@ -146,7 +146,7 @@ type Queue struct {
 	Applied      *Applied `json:"applied,omitempty"`
 	OwnFactor    int      `json:"own_factor,omitempty"`
 	OwnMinCopies int      `json:"own_min_copies,omitempty"`
-	// Inherited is what a delayed exchange's queue asks for at least, for the sake of the queues that the exchange leads to.
+	// Inherited is what a queue that Warren has made asks for at least, for the sake of the queues that it serves.
 	Inherited Safety `json:"inherited,omitzero"`
 	// Interim, unless 0, caps the default minimum until a raised factor has been reached that far.
 	Interim int `json:"interim,omitempty"`
@@ -174,6 +174,8 @@ type Queue struct {
 	// Gaps are what the queue waits for from copies that are not in sync. With LossAccepted, its owner is to give that up.
 	Gaps         []Gap `json:"gaps,omitempty"`
 	LossAccepted bool  `json:"loss_accepted,omitempty"`
+	// Opened is the last epoch whose owner has said that it serves. It says so only where that is awaited.
+	Opened ident.Epoch `json:"opened,omitempty"`
 	// Surveyed is the last epoch that began with a gap. What a copy has of earlier ones is fetched before its repair.
 	Surveyed ident.Epoch `json:"surveyed,omitempty"`
 	// Consumed says that a replicated auto-delete queue has had a consumer.

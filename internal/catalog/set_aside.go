@@ -22,6 +22,9 @@ func (d *Definition) IsSetAside() bool { return strings.HasPrefix(d.Name, SetAsi
 // SetAsideName names the queue for the messages that this one sets aside. A name that is too long ends in a hash.
 func (d *Definition) SetAsideName() string {
 	name := SetAsidePrefix + d.Name
+	if d.temporary() {
+		name = SetAsidePrefix + "temporary." + d.Name
+	}
 	if len(name) <= math.MaxUint8 {
 		return name
 	}
@@ -30,13 +33,12 @@ func (d *Definition) SetAsideName() string {
 	return strings.ToValidUTF8(name[:math.MaxUint8-len(ending)], "") + ending
 }
 
+func (d *Definition) temporary() bool { return d.IsExclusive() || d.AutoDelete }
+
 // SetAside defines that queue. It is as safe as this one, and has no limit.
 func (q *Queue) SetAside() Definition {
-	d := Definition{Vhost: q.Vhost, Name: q.SetAsideName(), Durable: q.Durable, Factor: q.Factor, MinCopies: q.MinCopies}
-	if d.Arguments = d.Arguments.With(ArgumentType, amqp.String(string(q.Type()))); q.Type() == Quorum {
-		d.Arguments = d.Arguments.With("x-delivery-limit", amqp.Int(None))
-	}
-	if q.IsExclusive() || q.AutoDelete {
+	d := Definition{Vhost: q.Vhost, Name: q.SetAsideName(), Durable: true, Factor: q.Factor, MinCopies: q.MinCopies}
+	if q.temporary() {
 		d.Arguments = d.Arguments.With("x-expires", amqp.Int(temporarySetAside.Milliseconds()))
 	}
 	return d

@@ -200,6 +200,9 @@ func describeQueue(document queueDocument) (string, error) {
 	if queue.Damaged > 0 {
 		table.add("Damaged", fmt.Sprintf("%d, which wait for another copy, or for 'warren queue promote --accept-loss'", queue.Damaged))
 	}
+	if len(queue.Awaited) > 0 {
+		table.add("Waits for", strings.Join(queue.Awaited, ", ")+", which may have confirmed messages that the queue lacks")
+	}
 	table.add("Consumers", formatKnown(document.Consumers))
 	table.add("Failed publishes", strconv.FormatUint(queue.PublishFailed, 10))
 	for _, key := range slices.Sorted(maps.Keys(queue.Arguments)) {

@@ -15,9 +15,11 @@ import (
 // storage is the log as Raft reads it, and the writes on their way to the disk.
 type storage struct {
 	*raft.MemoryStorage
-	consensus    *Consensus
-	worker       loop.Worker
-	queued       []write
+	consensus *Consensus
+	worker    loop.Worker
+	queued    []write
+	// roleChange is the index of the last change of roles that was stored.
+	roleChange   uint64
 	writing      bool
 	writingSince time.Time
 	// hardState is the latest. A change of its commit index alone is not worth a sync.
@@ -94,7 +96,14 @@ func (c *Consensus) store(message *pb.Message) {
 		w.Snapshot, w.Restart, w.needed = message.GetSnapshot(), true, true
 		s.received = w.Snapshot.GetMetadata().GetIndex()
 	}
+	for _, entry := range w.Entries {
+		if entry.GetType() == pb.EntryConfChange {
+			s.roleChange = entry.GetIndex()
+		}
+	}
 	if message.Term != nil {
+		// After a crash of all, a node that has forgotten the commit of a change of roles would wait for voters that are not needed.
+		w.needed = w.needed || s.hardState.GetCommit() < s.roleChange && message.GetCommit() >= s.roleChange
 		w.needed = w.needed || message.GetTerm() != s.hardState.GetTerm() || message.GetVote() != s.hardState.GetVote()
 		s.hardState = &pb.HardState{Term: message.Term, Vote: message.Vote, Commit: message.Commit}
 	}

@@ -142,6 +142,9 @@ func (p *plan) copies(queue *catalog.Queue) []ident.Node {
 	wanted, leaving := p.catalog.WantedCopies(queue), cmp.Or(queue.Moving(), &catalog.Move{}).From
 	inSync := slices.DeleteFunc(slices.Clone(queue.InSync), func(node ident.Node) bool { return p.catalog.Member(node).Health != catalog.Running })
 	if queue.Moving() == nil && len(queue.Copies) > wanted && len(inSync) >= wanted && slices.Contains(inSync, queue.Owner) && !p.catalog.Member(queue.Owner).Draining {
+		if p.catalog.AwaitsOpening(queue) {
+			return queue.Copies
+		}
 		return p.trim(queue, inSync, wanted)
 	}
 	patience := p.options.RepairAfter

@@ -85,6 +85,7 @@ func (c *connection) spread() {
 	}
 	if f.queues = f.queues[len(part):]; len(f.queues) == 0 {
 		c.fanouts, c.gathered = slices.Delete(c.fanouts, 0, 1), c.gathered-f.size
+		c.recharge()
 	}
 	c.goOnSoon()
 }

@@ -76,7 +76,7 @@ func (h backups) Closed(node ident.Node) {
 func (h backups) Received(node ident.Node, frame []byte) error {
 	t, err := protocol.ReadTransfer(frame)
 	if err == nil && t.Kind == protocol.Fetched {
-		return h.receiveFetched(&t)
+		return h.receiveFetched(node, &t)
 	}
 	if o := h.owners[t.Queue]; o != nil && err == nil && t.Epoch == o.record.Epoch {
 		if b := o.backup(node); b != nil && b.attempt == t.Attempt && b.phase != resting {

@@ -62,6 +62,7 @@ func (o *owner) carryOut(call pendingCall) bool {
 		withheld := o.withheld.Clone()
 		o.restore(&withheld)
 		purged := o.queue.Purge()
+		o.purgedAt = o.record.Version
 		o.removed.AddAll(&purged)
 		o.logDead()
 		o.await(waiter{attachment: a, kind: protocol.Answer, number: call.number, count: purged.Len()})

@@ -45,7 +45,11 @@ func (h *Host) needsCare(record *catalog.Queue) bool {
 		return true
 	}
 	return record.Replicated() && (record.Successor != 0 || record.Moving() != nil || record.Consumed || record.Lineage == record.Epoch ||
+		h.Catalog.AwaitsOpening(record) || h.mayHaveGoneBack(record) ||
 		slices.ContainsFunc(record.Copies, func(node ident.Node) bool {
-			return slices.Contains(record.InSync, node) != (h.Catalog.Member(node).Health == catalog.Running)
+			// A copy that has restarted may have gone back in time, which only an open epoch shows.
+			member := h.Catalog.Member(node)
+			return slices.Contains(record.InSync, node) != (member.Health == catalog.Running) ||
+				node != h.Node && h.Store.Has(record.ID) && member.Registered > max(record.Created, record.Granted)
 		}))
 }

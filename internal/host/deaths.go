@@ -99,6 +99,7 @@ func (o *owner) OpenSetAside() {
 	h.Consensus.Insist(catalog.Command{DeclareQueue: &catalog.DeclareQueue{Definition: definition}}, func(outcome catalog.Outcome) {
 		if outcome == catalog.Done || outcome == catalog.Outdated {
 			o.openingSetAside = false
+			h.strengthen(&definition)
 			o.log().Warn("messages have passed a delivery limit that was not chosen for this queue, and are set aside", "into", definition.Name)
 			return
 		}
@@ -109,6 +110,15 @@ func (o *owner) OpenSetAside() {
 			}
 		})
 	})
+}
+
+// strengthen gives a set-aside queue that an earlier, weaker source has left behind the copies of its definition.
+func (h *Host) strengthen(definition *catalog.Definition) {
+	if vhost := h.Catalog.Vhost(definition.Vhost); vhost != nil && h.Catalog.Spoken() >= inheritProtocol {
+		if record := vhost.Queue(definition.Name); record != nil && definition.Safety().Exceeds(record.Safety()) {
+			h.Consensus.Insist(catalog.Command{Since: inheritProtocol, Inherit: &catalog.Inherit{Queue: record.ID, Version: record.Version, Safety: definition.Safety()}}, nil)
+		}
+	}
 }
 
 // Unroutable implements outbox.Source.

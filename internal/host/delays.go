@@ -19,40 +19,44 @@ const (
 // inheritance keeps a delayed exchange's queue as safe as the queues that the exchange leads to.
 type inheritance struct {
 	wanted catalog.Safety
-	// reviewAt is when wanted is worked out again, or zero.
-	reviewAt time.Time
 	// raisingUntil is set while publishes wait for more copies.
 	raisingUntil time.Time
 }
 
-// followBindings has the owners of delayed exchanges' queues look again, at once where they may need more copies.
+// followBindings has the delayed exchanges' queues reviewed, within the turn where they may need more copies.
 func (h *Host) followBindings(changes *catalog.Changes) {
 	if len(h.delaying) == 0 {
 		return
 	}
 	var highest catalog.Safety
-	raise := func(queue *catalog.Queue) {
-		highest = catalog.Safety{Factor: max(highest.Factor, queue.Factor), MinCopies: max(highest.MinCopies, queue.MinCopies)}
-	}
-	anything, changed := len(changes.Members) > 0, false
+	anything, lowered := len(changes.Members) > 0 || changes.Policies, false
 	for _, change := range changes.Bindings {
 		if queue := h.Catalog.Queue(change.Queue); change.Added && queue != nil {
-			raise(queue)
+			highest = highest.Max(queue.Safety())
 		}
-		anything, changed = anything || change.Added && change.Queue == 0, changed || !change.Added
+		anything, lowered = anything || change.Added && change.Queue == 0, lowered || !change.Added
 	}
-	for _, change := range changes.Queues {
-		if old, record := change.Old, change.New; old != nil && record != nil && (old.Safety() != record.Safety() || old.Applied != record.Applied) {
-			raise(record)
-			anything, changed = anything || record.Delays != "", true
-		}
+	if anything || slices.ContainsFunc(h.delaying, func(o *owner) bool { return highest.Exceeds(o.inheritance.wanted) }) {
+		h.delaysDue.Schedule()
+	} else if lowered {
+		h.delaysTimer.Start(lowerAfter)
 	}
-	for _, o := range h.delaying {
-		if i, now := o.inheritance, h.loop.Now(); anything || highest.Exceeds(i.wanted) {
-			i.reviewAt = now
-			o.flush.Schedule()
-		} else if changed && i.reviewAt.IsZero() {
-			i.reviewAt = now.Add(lowerAfter)
+}
+
+func (h *Host) reviewDelays() {
+	if h.Catalog.Spoken() < inheritProtocol {
+		return
+	}
+	records := make([]*catalog.Queue, len(h.delaying))
+	for i, o := range h.delaying {
+		records[i] = o.record
+	}
+	for i, wanted := range h.Catalog.Inheritances(records) {
+		if o := h.delaying[i]; wanted != o.inheritance.wanted {
+			if wanted.Factor > max(o.inheritance.wanted.Factor, o.record.Factor) {
+				o.inheritance.raisingUntil = h.loop.Now().Add(raisePatience)
+			}
+			o.inheritance.wanted = wanted
 			o.flush.Schedule()
 		}
 	}
@@ -60,16 +64,6 @@ func (h *Host) followBindings(changes *catalog.Changes) {
 
 func (o *owner) inherit() {
 	h, i, now := o.host, o.inheritance, o.host.loop.Now()
-	if h.Catalog.Spoken() < inheritProtocol {
-		i.reviewAt = time.Time{}
-		return
-	}
-	if !i.reviewAt.IsZero() && !now.Before(i.reviewAt) {
-		before := i.wanted
-		if i.wanted, i.reviewAt = h.Catalog.Inheritance(o.record), (time.Time{}); i.wanted.Factor > max(before.Factor, o.record.Factor) {
-			i.raisingUntil = now.Add(raisePatience)
-		}
-	}
 	if !i.raisingUntil.IsZero() && (now.After(i.raisingUntil) || len(o.record.InSync) >= min(i.wanted.Factor, h.openHolders())) {
 		i.raisingUntil = time.Time{}
 	}
@@ -84,5 +78,3 @@ func (h *Host) openHolders() int {
 }
 
 func (i *inheritance) raising() bool { return i != nil && !i.raisingUntil.IsZero() }
-
-func (i *inheritance) awaitsTime() bool { return i.raising() || i != nil && !i.reviewAt.IsZero() }

@@ -17,11 +17,11 @@ import (
 // Any copy may ask any other for messages by id, whoever owns the queue. A fetch changes nothing at the copy that answers it.
 
 const (
-	// fetchProtocol brought fetches and gaps.
-	fetchProtocol = 2
-	fetchTimeout  = 10 * time.Second
+	fetchTimeout = 10 * time.Second
 	// fetchPause follows a fetch that has had no answer, or none for now.
 	fetchPause = time.Second
+	// maxFetches is how many one node is asked at a time.
+	maxFetches = 2
 	// maxFetched ends an answer.
 	maxFetched = 2 << 20
 )
@@ -32,54 +32,68 @@ type fetched struct {
 	messages []byte
 	// position is an entry of the other log that vouches for the messages, or zero if that copy is distrusted.
 	position replica.Position
-	later    bool
+	// shared says that the other log has the entry which the question named.
+	shared, later bool
 }
 
-// An outgoingFetch awaits its answer.
+// An outgoingFetch awaits its turn, and then its answer.
 type outgoingFetch struct {
-	node    ident.Node
+	request protocol.Transfer
+	// timeout is nil until the request is sent.
 	timeout *loop.Timer
 	done    func(fetched)
 }
 
 func (h *Host) canFetchFrom(node ident.Node) bool {
 	member := h.Catalog.Member(node)
-	return h.backupLinks[node] != nil && member.Health.Alive() && member.Protocol >= fetchProtocol
+	return h.backupLinks[node] != nil && member.Health.Alive() && member.Protocol >= catalog.GapProtocol
 }
 
 // fetch asks a node for the first run that it has of some messages. They are borrowed for the call of done.
-// If that node's log has the entry known, which may be zero, the answer names it.
 func (h *Host) fetch(node ident.Node, record *catalog.Queue, ids *message.Set, known replica.Position, done func(fetched)) {
 	h.attempts++
-	number := h.attempts
-	h.outgoing[number] = outgoingFetch{node, h.loop.After(fetchTimeout, func() { h.endFetch(number, fetched{later: true}) }), done}
-	t := protocol.Transfer{Kind: protocol.Fetch, Queue: record.ID, Attempt: number, Position: known, Extent: *ids}
-	h.head = t.AppendHead(h.head[:0])
-	h.backupLinks[node].Send(h.head, nil)
+	request := protocol.Transfer{Kind: protocol.Fetch, Queue: record.ID, Attempt: h.attempts, Position: known, Extent: ids.Clone()}
+	h.outgoing[node] = append(h.outgoing[node], &outgoingFetch{request: request, done: done})
+	h.sendFetches(node)
 }
 
-func (h *Host) endFetch(number uint64, answer fetched) {
-	if f, awaited := h.outgoing[number]; awaited {
-		delete(h.outgoing, number)
+func (h *Host) sendFetches(node ident.Node) {
+	for _, f := range h.outgoing[node][:min(len(h.outgoing[node]), maxFetches)] {
+		if f.timeout == nil {
+			f.timeout = h.loop.After(fetchTimeout, func() { h.endFetch(node, f.request.Attempt, fetched{later: true}) })
+			h.head = f.request.AppendHead(h.head[:0])
+			h.backupLinks[node].Send(h.head, nil)
+		}
+	}
+}
+
+func (h *Host) endFetch(node ident.Node, number uint64, answer fetched) {
+	all := h.outgoing[node]
+	if i := slices.IndexFunc(all[:min(len(all), maxFetches)], func(f *outgoingFetch) bool { return f.request.Attempt == number }); i >= 0 {
+		f := all[i]
+		all[i] = all[0]
+		h.outgoing[node] = all[1:]
 		f.timeout.Stop()
+		h.sendFetches(node)
 		f.done(answer)
 	}
 }
 
-func (h *Host) receiveFetched(t *protocol.Transfer) error {
+func (h *Host) receiveFetched(node ident.Node, t *protocol.Transfer) error {
 	count, whole := message.Count(t.Payload)
 	if !whole {
 		return wire.ErrMalformed
 	}
-	h.endFetch(t.Attempt, fetched{message.Range{First: t.First, End: t.First + message.ID(count)}, t.Payload, t.Position, t.Behind})
+	h.endFetch(node, t.Attempt, fetched{message.Range{First: t.First, End: t.First + message.ID(count)}, t.Payload, t.Position, t.Commit != 0, t.Behind})
 	return nil
 }
 
 func (h *Host) abandonFetches(node ident.Node) {
-	for _, number := range keys(h.outgoing) {
-		if h.outgoing[number].node == node {
-			h.endFetch(number, fetched{later: true})
-		}
+	all := h.outgoing[node]
+	delete(h.outgoing, node)
+	for _, f := range all {
+		f.timeout.Stop()
+		f.done(fetched{later: true})
 	}
 }
 
@@ -113,8 +127,8 @@ func (h *Host) answerFetch(f *incomingFetch) bool {
 	}
 	h.head = answer.AppendHead(h.head[:0])
 	link.Send(h.head, answer.Payload)
-	if record := h.Catalog.Queue(answer.Queue); record != nil && f.request.Position.Index > 0 && len(answer.Payload) > 0 {
-		h.logAbout(record).Info("a damaged copy is repaired from this one", "copy", h.Catalog.Name(f.node), "bytes", len(answer.Payload))
+	if record := h.Catalog.Queue(answer.Queue); record != nil && len(answer.Payload) > 0 {
+		h.logAbout(record).Info("another copy is repaired from this one", "copy", h.Catalog.Name(f.node), "bytes", len(answer.Payload))
 	}
 	return true
 }
@@ -138,7 +152,7 @@ func (f *incomingFetch) gather(stored *store.Copy, answer *protocol.Transfer) bo
 		firstPending(stored, wanted, answer)
 	}
 	if known := f.request.Position; known.Index > 0 && stored.Log().Holds(known) {
-		answer.Position = known
+		answer.Commit = known.Index
 	}
 	answer.Behind = slices.ContainsFunc(damage.Passing.Ranges(), wanted.Overlaps)
 	return true

@@ -18,15 +18,16 @@ type retrieval struct {
 	// wanted has yet to be sent by this node, and missing by any.
 	wanted, missing message.Set
 	found           int
-	asking, done    bool
-	restUntil       time.Time
+	// answered is set once the node has sent some, and the next question has to wait for room.
+	asking, answered, done bool
+	restUntil              time.Time
 	// last is the entry with the last messages.
 	last replica.Index
 }
 
 func (o *owner) setGaps(gaps []catalog.Gap, done func()) {
 	o.proposing = true
-	command := catalog.Command{Since: fetchProtocol, SetGaps: &catalog.SetGaps{Queue: o.record.ID, Version: o.record.Version, Gaps: gaps}}
+	command := catalog.Command{Since: catalog.GapProtocol, SetGaps: &catalog.SetGaps{Queue: o.record.ID, Version: o.record.Version, Gaps: gaps}}
 	o.host.Consensus.Insist(command, func(outcome catalog.Outcome) {
 		if outcome == catalog.Done {
 			done()
@@ -36,7 +37,7 @@ func (o *owner) setGaps(gaps []catalog.Gap, done func()) {
 
 // addGap reports false if the cluster has a node that is too old for gaps. It waits for its turn to propose.
 func (o *owner) addGap(gap catalog.Gap) bool {
-	if o.host.Catalog.Spoken() < fetchProtocol {
+	if o.host.Catalog.Spoken() < catalog.GapProtocol {
 		return false
 	}
 	if gap.Version = o.record.Version; !o.proposing && !o.record.LossAccepted {
@@ -55,19 +56,23 @@ func (o *owner) closeGaps() {
 		o.acceptLoss()
 		return
 	}
-	if r := o.retrieval; r == nil || !r.asking && !o.host.answerable(r.node) && r.found == 0 || !slices.ContainsFunc(o.record.Gaps, r.concerns) {
-		o.retrieval = o.nextRetrieval()
+	if kept := slices.DeleteFunc(slices.Clone(o.record.Gaps), func(gap catalog.Gap) bool { return gap.Version < o.purgedAt }); len(kept) < len(o.record.Gaps) {
+		if o.retrievals = nil; !o.proposing {
+			o.setGaps(kept, func() {})
+		}
+		return
 	}
-	h, r := o.host, o.retrieval
+	o.retrievals = slices.DeleteFunc(o.retrievals, func(r *retrieval) bool { return !slices.ContainsFunc(o.record.Gaps, r.concerns) })
+	h, r := o.host, o.nextRetrieval()
 	switch {
 	case r == nil || r.asking:
 	case r.done || h.Catalog.Member(r.node).Health == catalog.Removed:
 		if !o.proposing && o.replica.Committed() >= r.last {
 			o.finishRetrieval(r)
 		}
-	case h.canFetchFrom(r.node) && !h.loop.Now().Before(r.restUntil) && o.canAppend():
+	case h.canFetchFrom(r.node) && !h.loop.Now().Before(r.restUntil) && (!r.answered || o.canAppend()):
 		r.asking = true
-		h.fetch(r.node, o.record, &r.wanted, replica.Position{}, func(answer fetched) { o.retrieved(r, answer) })
+		h.fetch(r.node, o.record, &r.wanted, r.gap.After, func(answer fetched) { o.retrieved(r, answer) })
 	}
 }
 
@@ -75,26 +80,31 @@ func (r *retrieval) concerns(gap catalog.Gap) bool {
 	return gap.Version == r.gap.Version && slices.Contains(gap.Nodes, r.node)
 }
 
+// nextRetrieval goes on with one that has begun, if its node can be asked.
 func (o *owner) nextRetrieval() *retrieval {
+	if i := slices.IndexFunc(o.retrievals, func(r *retrieval) bool { return r.asking || r.done || o.host.answerable(r.node) }); i >= 0 {
+		return o.retrievals[i]
+	}
 	for _, gap := range o.record.Gaps {
 		if i := slices.IndexFunc(gap.Nodes, o.host.answerable); i >= 0 {
-			return &retrieval{gap: gap, node: gap.Nodes[i], wanted: gap.Messages(), missing: gap.Messages()}
+			o.retrievals = append(o.retrievals, &retrieval{gap: gap, node: gap.Nodes[i], wanted: gap.Messages(), missing: gap.Messages()})
+			return o.retrievals[len(o.retrievals)-1]
 		}
 	}
 	return nil
 }
 
 func (o *owner) retrieved(r *retrieval, answer fetched) {
-	r.asking = false
+	r.asking, r.answered = false, answer.ids.Len() > 0
 	o.flush.Schedule()
 	pending := message.SetOf(r.gap.Pending...)
 	switch position := answer.position; {
-	case o.deposed || o.retrieval != r || !o.canAppend():
+	case o.deposed || !slices.Contains(o.retrievals, r) || r.gap.Version < o.purgedAt || r.answered && !o.canAppend():
 	case answer.ids.Len() == 0:
 		r.done, r.restUntil = !answer.later, o.host.loop.Now().Add(fetchPause)
 	case position.Index > 0 && position.Compare(r.gap.After) <= 0:
 		r.wanted.Remove(answer.ids) // the log that went on had got further, so these were never committed
-	case position.Index == 0 && pending.Overlaps(answer.ids):
+	case (position.Index == 0 || answer.shared) && pending.Overlaps(answer.ids):
 		r.wanted.RemoveAll(&pending)
 	default:
 		o.appendRetrieved(answer)
@@ -121,6 +131,11 @@ func (o *owner) finishRetrieval(r *retrieval) {
 	h, record := o.host, o.record
 	gaps := record.GapsWithout(r.node, func(gap *catalog.Gap) bool { return gap.Version == r.gap.Version })
 	i := slices.IndexFunc(gaps, func(gap catalog.Gap) bool { return gap.Version == r.gap.Version })
+	for j := range record.Gaps {
+		if ids := record.Gaps[j].Messages(); r.concerns(record.Gaps[j]) {
+			r.missing = ids.Common(&r.missing) // another node may have sent some meanwhile
+		}
+	}
 	if ranges := r.missing.Ranges(); i >= 0 && len(ranges) == 0 {
 		gaps, i = slices.Delete(gaps, i, i+1), -1
 	} else if i >= 0 && len(ranges) <= catalog.MaxGapRanges {

@@ -45,7 +45,7 @@ type Host struct {
 	begunAt      time.Time
 	offered      map[ident.Queue]ident.Epoch
 	menders      map[ident.Queue]*mender
-	outgoing     map[uint64]outgoingFetch
+	outgoing     map[ident.Node][]*outgoingFetch
 	incoming     map[ident.Queue][]*incomingFetch
 	lostMessages int
 	// boot is 0 while the node has none, and then nothing is led or deleted.
@@ -57,7 +57,9 @@ type Host struct {
 	attempts                uint64
 	failovers               int
 	// delaying has the owners of delayed exchanges' queues.
-	delaying []*owner
+	delaying    []*owner
+	delaysDue   *loop.Task
+	delaysTimer *loop.Timer
 	// catchUps are the copies being filled, and queued ones wait for their turn.
 	catchUps, queued []*backup
 	throttle         throttle
@@ -85,9 +87,10 @@ func New(l *loop.Loop, options Options) *Host {
 		Options: options, loop: l, owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{},
 		followers: map[ident.Queue]*follower{}, ownerLinks: map[ident.Node]peer.Link{}, backupLinks: map[ident.Node]peer.Link{},
 		pressed: map[ident.Queue]struct{}{}, lightBytes: map[ident.Node]int{}, offered: map[ident.Queue]ident.Epoch{},
-		menders: map[ident.Queue]*mender{}, outgoing: map[uint64]outgoingFetch{}, incoming: map[ident.Queue][]*incomingFetch{},
+		menders: map[ident.Queue]*mender{}, outgoing: map[ident.Node][]*outgoingFetch{}, incoming: map[ident.Queue][]*incomingFetch{},
 	}
 	h.ticker, h.wake, h.care = l.NewTimer(h.tick), l.NewTask(h.wakeOwners), l.NewTask(h.giveCare)
+	h.delaysDue, h.delaysTimer = l.NewTask(h.reviewDelays), l.NewTimer(h.reviewDelays)
 	h.Store.Start(h)
 	return h
 }
@@ -97,6 +100,9 @@ func New(l *loop.Loop, options Options) *Host {
 func (h *Host) Begin(boot ident.Boot) {
 	h.boot, h.begunAt = boot, h.loop.Now()
 	clear(h.offered)
+	for _, m := range h.menders {
+		m.leaving = false // the last boot's commands have ended
+	}
 	h.Store.Reported()
 	for _, id := range h.Store.Queues() {
 		switch {

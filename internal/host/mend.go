@@ -1,13 +1,14 @@
 package host
 
 import (
+	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
 	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
-	"github.com/warrenmq/warren/internal/replica"
+	"github.com/warrenmq/warren/internal/protocol"
 )
 
 // mendInterval is how often a copy that is damaged looks for another to ask.
@@ -16,12 +17,12 @@ const mendInterval = 250 * time.Millisecond
 // A mender gets the messages that this node's copy cannot read from the other copies, and puts them back in place.
 // It outlasts epochs and boots. What becomes of messages that no copy sends is the owner's business.
 type mender struct {
-	host    *Host
-	queue   ident.Queue
-	timer   *loop.Timer
-	sources map[ident.Node]*source
-	asking  bool
-	mended  int
+	host            *Host
+	queue           ident.Queue
+	timer           *loop.Timer
+	sources         map[ident.Node]*source
+	asking, leaving bool
+	mended          int
 	// Deliveries wait for a damaged message until patientUntil, so that it keeps its place.
 	patientUntil time.Time
 	// counted messages are in the host's count of damaged ones.
@@ -97,15 +98,17 @@ func (m *mender) work() {
 		}
 		return
 	}
-	m.timer.Reset(mendInterval)
+	if m.timer.Reset(mendInterval); !m.asking && h.loop.Now().After(m.patientUntil) && m.nextSource(record, &damage.IDs) == 0 {
+		m.leaveForOlderCopy(record)
+	}
 	if node, base := m.nextSource(record, &damage.IDs), stored.Log().Base(); node != 0 && !m.asking && base.Index > 0 && h.Store.CanMend() {
 		wanted := m.mayHave(node, &damage.IDs)
 		m.asking = true
-		h.fetch(node, record, wanted, base, func(answer fetched) { m.take(m.source(node), wanted, base, answer) })
+		h.fetch(node, record, wanted, base, func(answer fetched) { m.take(m.source(node), wanted, answer) })
 	}
 }
 
-func (m *mender) take(from *source, wanted *message.Set, base replica.Position, answer fetched) {
+func (m *mender) take(from *source, wanted *message.Set, answer fetched) {
 	h := m.host
 	if m.asking = false; h.menders[m.queue] != m {
 		return
@@ -115,7 +118,7 @@ func (m *mender) take(from *source, wanted *message.Set, base replica.Position, 
 		from.restUntil = h.loop.Now().Add(fetchPause)
 	case answer.ids.Len() == 0:
 		from.lacks.AddAll(wanted)
-	case answer.position != base && (answer.position.Index == 0 || !stored.Log().Holds(answer.position)):
+	case !answer.shared && (answer.position.Index == 0 || !stored.Log().Holds(answer.position)):
 		from.unverified, from.restUntil = true, h.loop.Now().Add(fetchTimeout)
 	default:
 		from.unverified = false
@@ -123,4 +126,29 @@ func (m *mender) take(from *source, wanted *message.Set, base replica.Position, 
 		m.patientUntil = h.loop.Now().Add(2 * h.DropAfter)
 	}
 	m.timer.Reset(0)
+}
+
+// leaveForOlderCopy has this copy rebuilt whole, if one in sync runs a Warren that cannot send single messages.
+func (m *mender) leaveForOlderCopy(record *catalog.Queue) {
+	h := m.host
+	if m.leaving || h.boot == 0 || !slices.ContainsFunc(record.InSync, func(node ident.Node) bool {
+		return h.Catalog.Member(node).Health == catalog.Running && h.Catalog.Member(node).Protocol < catalog.GapProtocol
+	}) {
+		return
+	}
+	command := catalog.Command{Withdraw: record.ID}
+	if record.Owner == h.Node {
+		command = catalog.Command{Disown: &catalog.Claim{Queue: record.ID, Epoch: record.Epoch}}
+	}
+	m.leaving = true
+	h.Consensus.Insist(command, func(outcome catalog.Outcome) {
+		record := h.Catalog.Queue(m.queue)
+		if m.leaving = false; outcome != catalog.Done || h.menders[m.queue] != m || record == nil || slices.Contains(record.InSync, h.Node) {
+			return
+		}
+		h.forgetDamage(m.queue)
+		if h.Store.Copy(m.queue).Distrust(); h.followers[m.queue] != nil {
+			h.followers[m.queue].end(protocol.Again)
+		}
+	})
 }

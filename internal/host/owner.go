@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/catalog"
+	"github.com/warrenmq/warren/internal/ident"
 	"github.com/warrenmq/warren/internal/loop"
 	"github.com/warrenmq/warren/internal/message"
 	"github.com/warrenmq/warren/internal/meter"
@@ -47,8 +48,13 @@ type owner struct {
 	handover    handover
 	abandonment
 	// withheld messages are live and cannot be read. They are in neither the queue nor the outbox.
-	withheld  message.Set
-	retrieval *retrieval
+	withheld   message.Set
+	retrievals []*retrieval
+	// purgedAt is the version of the record at the last purge, which ends the gaps that it had.
+	purgedAt uint64
+	// inSyncAtStart has the other copies that a survey began with. With flagsAll, it has ended without them, and any message may have been delivered.
+	inSyncAtStart []ident.Node
+	flagsAll      bool
 	// madeGood counts the messages that retrievals have found.
 	madeGood int
 	// verified is how far the copy has been read whole, before another is wiped.
@@ -102,10 +108,12 @@ func (h *Host) lead(record *catalog.Queue) *owner {
 		o.gatherUntil = h.loop.Now().Add(grace)
 	}
 	if record.Delays != "" {
-		o.inheritance, h.delaying = &inheritance{wanted: record.Inherited, reviewAt: h.loop.Now()}, append(h.delaying, o)
+		o.inheritance, h.delaying = &inheritance{wanted: record.Inherited}, append(h.delaying, o)
+		h.delaysDue.Schedule()
 	}
 	o.follow(record)
-	if o.surveying = o.mayHaveGoneBack(); o.surveying {
+	if o.surveying = h.mayHaveGoneBack(record); o.surveying {
+		o.inSyncAtStart = slices.DeleteFunc(slices.Clone(record.InSync), func(node ident.Node) bool { return node == h.Node })
 		return o
 	}
 	// With no history there is no mark for the marker to lower, and nothing to sync.
@@ -125,7 +133,14 @@ func (o *owner) open() bool {
 	o.queue, o.keys, o.usedAt = queue.New(&ready), notes.Keys, o.host.loop.Now()
 	extent := o.copy.Extent()
 	for _, ids := range extent.Ranges() {
-		o.queue.OpenLane(o.copy.Mark(ids.End.Lane()), ids.End)
+		if mark := o.copy.Mark(ids.End.Lane()); o.flagsAll {
+			o.queue.OpenLane(ids.End, ids.End)
+		} else {
+			o.queue.OpenLane(mark, ids.End)
+		}
+	}
+	if o.flagsAll {
+		o.markDelivered()
 	}
 	o.queue.SetReturns(notes.Returns)
 	o.queue.SetRules(o.rules())

@@ -22,9 +22,12 @@ func (o *owner) followMode() {
 	}
 }
 
-// secure also finishes a move, which an owner may do once it has opened its epoch.
+// secure also finishes a move and lets spare copies go, which an owner may do once it has opened its epoch.
 func (o *owner) secure() {
 	record, s := o.record, &o.securing
+	if len(record.Copies) > 1 && !o.proposing && o.host.Catalog.AwaitsOpening(record) {
+		o.propose(catalog.Command{Since: catalog.GapProtocol, Open: o.claim()})
+	}
 	if record.Secured == record.Spreads() && !record.Arrived() || o.proposing {
 		return
 	}

@@ -12,9 +12,12 @@ import (
 
 // mayHaveGoneBack reports whether the copy may lack what the others have committed, with nothing to show it:
 // a disk may lose its last writes, or be put back from a snapshot. A promoted copy is known to lack some.
-func (o *owner) mayHaveGoneBack() bool {
-	h, record := o.host, o.record
-	restarted := o.copy.Recovered() || o.copy.Last().Index == 0 && record.Created < h.Catalog.Member(h.Node).Registered
+func (h *Host) mayHaveGoneBack(record *catalog.Queue) bool {
+	restarted := record.Created < h.Catalog.Member(h.Node).Registered
+	if h.Store.Has(record.ID) {
+		stored := h.Store.Copy(record.ID)
+		restarted = stored.Recovered() || stored.Last().Index == 0 && restarted
+	}
 	return restarted && len(record.Copies) > 1 && record.Epoch > 1 && record.Lineage != record.Epoch
 }
 
@@ -44,6 +47,10 @@ func (o *owner) survey() {
 		raft.Insist(catalog.Command{HandOver: o.claim()}, nil)
 	case len(uncompared) > 0 && !o.record.LossAccepted && o.addGap(o.beyondLog(uncompared)):
 	default:
+		if o.flagsAll = o.unverified(); o.flagsAll {
+			o.log().Warn("a queue goes on after a crash with no other copy to compare its own with; what those have beyond it is fetched when they return",
+				"copies", o.host.names(o.inSyncAtStart))
+		}
 		for _, b := range o.backups {
 			b.rest(0)
 		}
@@ -61,7 +68,13 @@ func (o *owner) beyondLog(nodes []ident.Node) catalog.Gap {
 		}
 	}
 	extent := o.copy.Extent()
-	return catalog.Gap{IDs: catalog.AllBut(&extent), After: o.copy.Last(), Pending: pending.Ranges(), Nodes: nodes}
+	return catalog.Gap{IDs: catalog.AllBut(&extent), After: o.copy.Last(), Unverified: o.unverified(), Pending: pending.Ranges(), Nodes: nodes}
+}
+
+// unverified reports whether the survey has lost every other copy that was in sync. A disk that was stopped cleanly needs none:
+// it is either the last state of its node, or known to be older.
+func (o *owner) unverified() bool {
+	return len(o.inSyncAtStart) > 0 && len(o.record.InSync) == 1 && !o.host.Store.StoppedCleanly()
 }
 
 // covers reports whether a gap already asks a node for all that it has beyond this log.
@@ -96,12 +109,12 @@ func (h *Host) offer(record *catalog.Queue) {
 	h.logAbout(record).Error("a queue has no trusted copy left; it is down until its copies are compared, or one is promoted", "messages_here", stored.Messages)
 	offer := &catalog.Offer{Queue: record.ID, Epoch: record.Epoch, Node: h.Node, Reach: stored.Reach, Messages: stored.Messages, Whole: !stored.Partial && stored.Last.Index > 0}
 	command := catalog.Command{Offer: offer}
-	if h.Catalog.Spoken() >= fetchProtocol {
+	if h.Catalog.Spoken() >= catalog.GapProtocol {
 		var accounted message.Set
 		if h.Store.Has(record.ID) {
 			accounted = h.Store.Copy(record.ID).Accounted()
 		}
-		command.Since, offer.Unaccounted = fetchProtocol, catalog.AllBut(&accounted)
+		command.Since, offer.Unaccounted = catalog.GapProtocol, catalog.AllBut(&accounted)
 	}
 	h.Consensus.Insist(command, func(catalog.Outcome) { delete(h.offered, record.ID) })
 }

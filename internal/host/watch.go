@@ -19,7 +19,7 @@ func (o *owner) watch() {
 }
 
 func (o *owner) awaitsTime() bool {
-	return !o.gatherUntil.IsZero() || o.surveying || o.retrieval != nil && len(o.record.Gaps) > 0 || o.inheritance.awaitsTime() ||
+	return !o.gatherUntil.IsZero() || o.surveying || len(o.record.Gaps) > 0 && slices.ContainsFunc(o.retrievals, func(r *retrieval) bool { return !r.asking && o.host.answerable(r.node) }) || o.inheritance.raising() ||
 		o.record.Successor != 0 || len(o.calls) > 0 || slices.ContainsFunc(o.backups, (*backup).awaitsTime) ||
 		slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.attached && a.pausedFor == protocol.DiskBehind })
 }

@@ -22,6 +22,8 @@ type Queue struct {
 	Moves             []Move `json:"moves,omitempty"`
 	// Damaged counts the messages that cannot be read, and wait for another copy or for the device. They are in no other count.
 	Damaged int `json:"messages_damaged,omitempty"`
+	// Awaited has the nodes whose copies may have confirmed messages that the queue lacks.
+	Awaited []string `json:"awaited_copies,omitempty"`
 	// StoredBytes is about what one copy of the messages takes.
 	StoredBytes int64 `json:"stored_bytes"`
 

@@ -39,6 +39,7 @@ type Office struct {
 	Courier   *courier.Courier
 	scratch   []byte
 	spent     spending
+	flights   map[ident.Node]*flight
 }
 
 // spending is the bytes that have been spent in the turn that began at a time.
@@ -78,6 +79,10 @@ type Outbox struct {
 	setsAside      bool
 	timer          *loop.Timer
 	closed, warned bool
+	// toRemoved says that to is only for the letters that were waiting.
+	toRemoved bool
+	// opened is set once the source has been asked for its set-aside queue.
+	opened bool
 
 	reasons [message.ReasonCount]message.Set
 	// unrouted messages have no targets yet. Stranded ones had no route as of strandedAt.
@@ -86,8 +91,10 @@ type Outbox struct {
 	searchAfter        time.Time
 	// doubtful messages may have reached a target before, and go flagged as redelivered.
 	doubtful message.Set
-	targets  []*target
-	byQueue  map[ident.Queue]*target
+	// aside has messages that are to be set aside, whatever their route.
+	aside   message.Set
+	targets []*target
+	byQueue map[ident.Queue]*target
 	// bytes are on their way to all targets.
 	bytes int
 	spent spending
@@ -101,7 +108,7 @@ func (office *Office) New(record *catalog.Queue, source Source) *Outbox {
 // Redirect follows the queue's settings. Without an exchange, the letters that wait get one more try at their old one.
 func (o *Outbox) Redirect(settings *catalog.Settings) {
 	to := settings.DeadLetters
-	if to == nil && o.to != nil {
+	if o.toRemoved = to == nil && o.to != nil; o.toRemoved {
 		to = &catalog.DeadLetters{Exchange: o.to.Exchange, Key: o.to.Key}
 	}
 	o.to, o.setsAside = to, settings.SetsAside
@@ -109,7 +116,9 @@ func (o *Outbox) Redirect(settings *catalog.Settings) {
 
 // Add takes messages whose death is committed. Inherited ones come from an earlier epoch.
 func (o *Outbox) Add(reason message.Reason, ids *message.Set, inherited bool) {
-	o.reasons[reason].AddAll(ids)
+	if o.reasons[reason].AddAll(ids); o.toRemoved && reason == message.OverLimit {
+		o.aside.AddAll(ids)
+	}
 	if o.unrouted.AddAll(ids); inherited {
 		o.doubtful.AddAll(ids)
 	}
@@ -211,6 +220,7 @@ func (o *Outbox) write(id message.ID, m message.Message, to *catalog.DeadLetters
 	} else {
 		l = bury(m, o.record.Name, message.Reason(o.reason(id)), to, now)
 	}
+	l.envelope.Persistent = l.envelope.Persistent || to != o.to // one that is set aside may have been safe without it
 	l.envelope.Redelivered = l.envelope.Redelivered || o.doubtful.Overlaps(message.One(id))
 	return l
 }
@@ -229,21 +239,34 @@ func (o *Outbox) match(l *letter, to *catalog.DeadLetters) ([]ident.Queue, error
 	})
 }
 
+func (o *Outbox) maySetAside(id message.ID) bool {
+	return o.setsAside && o.reason(id) == int(message.OverLimit)
+}
+
+// hasNoWay reports whether a letter would be dropped, since each of its queues is one that it has died in. There may be none.
+func (o *Outbox) hasNoWay(l *letter, queues []ident.Queue) bool {
+	if len(queues) == 0 {
+		return !o.to.AtLeastOnce && o.office.Consensus.InTouch()
+	}
+	return !slices.ContainsFunc(queues, func(queue ident.Queue) bool { return !l.circles(o.office.Catalog.Queue(queue).Name) })
+}
+
 // route returns the number of queues that the message goes to.
 func (o *Outbox) route(id message.ID, m message.Message) int {
 	office, to := o.office, o.to
 	var l letter
 	var queues []ident.Queue
 	var tooCostly error
-	homeless := to == nil && o.record.Delays == ""
-	if !homeless {
+	aside := to == nil && o.record.Delays == "" || o.aside.Overlaps(message.One(id))
+	if !aside {
 		l = o.write(id, m, to)
 		queues, tooCostly = o.match(&l, to)
 	}
-	if homeless || len(queues) == 0 && o.setsAside && !to.AtLeastOnce && office.Consensus.InTouch() && o.reason(id) == int(message.OverLimit) {
+	if aside || o.maySetAside(id) && o.hasNoWay(&l, queues) {
 		to = &catalog.DeadLetters{Key: []byte(o.record.SetAsideName()), AtLeastOnce: true}
 		l = o.write(id, m, to)
-		if queues, tooCostly = o.match(&l, to); len(queues) == 0 {
+		if queues, tooCostly = o.match(&l, to); len(queues) == 0 || !o.opened {
+			o.opened = true
 			o.source.OpenSetAside()
 		}
 	}
@@ -290,6 +313,11 @@ func (o *Outbox) target(queue ident.Queue) *target {
 func (o *Outbox) finish(ids message.Range) {
 	var done message.Set
 	done.Add(ids)
+	for _, unsent := range []*message.Set{&o.unrouted, &o.stranded} {
+		for part := range unsent.Within(ids) {
+			done.Remove(part)
+		}
+	}
 	for _, t := range slices.Backward(o.targets) { // the last is most likely to be still waiting
 		if done.Len() == 0 {
 			return
@@ -308,6 +336,7 @@ func (o *Outbox) finish(ids message.Range) {
 
 func (o *Outbox) forget(ids message.Range) {
 	o.doubtful.Remove(ids)
+	o.aside.Remove(ids)
 	for i := range o.reasons {
 		o.reasons[i].Remove(ids)
 	}

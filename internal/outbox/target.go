@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// window is the bytes that may be on their way to one target, and maxFlying to all.
-	window    = 1 << 20
-	maxFlying = 16 * window
 	// letterCost is what a letter counts beside its bytes.
 	letterCost = 256
 	lightSize  = 16 << 10
@@ -30,6 +27,9 @@ type target struct {
 	instead      *catalog.DeadLetters
 	owed, flying message.Set
 	bytes        int
+	// flight counts those bytes. Waiting is set while the target stands in a flight's line.
+	flight  *flight
+	waiting bool
 	// After a failure, letters go one at a time and then more, so that they keep their order.
 	limit     int
 	rest      time.Duration
@@ -38,8 +38,7 @@ type target struct {
 
 func (t *target) open() bool {
 	office := t.outbox.office
-	return t.bytes < window && t.outbox.bytes < maxFlying && t.flying.Len() < t.limit &&
-		!office.Loop.Now().Before(t.restUntil) && office.Courier.Line(t.queue) != nil
+	return t.bytes < window && t.flying.Len() < t.limit && !office.Loop.Now().Before(t.restUntil) && office.Courier.Line(t.queue) != nil && t.hasRoom()
 }
 
 func (t *target) resend() {
@@ -76,11 +75,6 @@ func (t *target) send(id message.ID, l *letter) {
 	office.Courier.Publish([]ident.Queue{t.queue}, encoded, t, uint64(id)+1)
 }
 
-func (t *target) count(bytes int) {
-	t.bytes += bytes
-	t.outbox.bytes += bytes
-}
-
 func (t *target) land(first uint64, count, size int) message.Range {
 	ids := message.Range{First: message.ID(first - 1), End: message.ID(first - 1 + uint64(count))}
 	t.flying.Remove(ids)
@@ -91,20 +85,24 @@ func (t *target) land(first uint64, count, size int) message.Range {
 
 // Stored implements courier.Publisher.
 func (t *target) Stored(first uint64, count, size int) {
-	if !t.outbox.closed {
+	if ids := t.land(first, count, size); !t.outbox.closed {
 		t.limit, t.rest = min(t.limit+count, math.MaxInt32), 0
-		t.outbox.finish(t.land(first, count, size))
+		t.outbox.finish(ids)
 	}
 }
 
 // Failed implements courier.Publisher.
 func (t *target) Failed(tag uint64, m message.Message, why courier.Failure) {
 	o, rejected := t.outbox, why == courier.Full
+	ids := t.land(tag, 1, len(m))
 	if o.closed {
 		return
 	}
-	ids := t.land(tag, 1, len(m))
 	if rejected && (o.to == nil || !o.to.AtLeastOnce || t.buriesOverflow()) || o.reason(ids.First) < 0 {
+		if o.maySetAside(ids.First) && !t.buriesOverflow() {
+			o.aside.Add(ids)
+			o.unrouted.Add(ids)
+		}
 		o.finish(ids)
 		return
 	}

@@ -39,10 +39,10 @@ const (
 
 // Between any two copies, from protocol 2 on. Attempt numbers the question.
 const (
-	// Fetch asks for messages with ids in Extent. Position, unless zero, is the asking copy's base.
+	// Fetch asks for messages with ids in Extent. Position, unless zero, is an entry of the asking copy.
 	Fetch TransferKind = 11
 	// Fetched has one run of them, from First on, or none. Position is an entry that has them behind it,
-	// and is the question's if the log has that. Behind says that more may become readable.
+	// and Commit is the index of the question's if this log has that too. Behind says that more may become readable.
 	Fetched TransferKind = 12
 )
 

@@ -65,14 +65,18 @@ func (r *Reporter) giveUpDamaged(ctx context.Context, v *view, record *catalog.Q
 			promotion.Abandoned = append(promotion.Abandoned, v.names[node])
 		}
 	}
-	promotion.Loss = fmt.Sprintf("The queue gives up %d messages that are damaged on %s.", depth.Damaged, promotion.Node)
-	if len(promotion.Abandoned) > 0 {
-		promotion.Loss += fmt.Sprintf(" What only %s may have is lost: it is not fetched if that copy returns.", strings.Join(promotion.Abandoned, " or "))
+	var losses []string
+	if depth.Damaged > 0 {
+		losses = append(losses, fmt.Sprintf("The queue gives up %d messages that are damaged on %s.", depth.Damaged, promotion.Node))
 	}
+	if len(promotion.Abandoned) > 0 {
+		losses = append(losses, fmt.Sprintf("What only %s may have is lost: it is not fetched if that copy returns.", strings.Join(promotion.Abandoned, " or ")))
+	}
+	promotion.Loss = strings.Join(losses, " ")
 	if !acceptLoss {
 		return promotion, nil
 	}
-	outcomes, err := r.Propose(ctx, catalog.Command{Since: 2, AcceptLoss: record.ID})
+	outcomes, err := r.Propose(ctx, catalog.Command{Since: catalog.GapProtocol, AcceptLoss: record.ID})
 	if err == nil && outcomes[0] != catalog.Done {
 		err = Refusal("the queue changed meanwhile; look at it again")
 	}

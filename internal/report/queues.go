@@ -193,6 +193,11 @@ func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) mana
 	} else {
 		queue.Add(v.storedInSync(record), 0)
 	}
+	for _, node := range record.Keepers() {
+		if record.Misses(node) {
+			queue.Awaited = append(queue.Awaited, v.names[node])
+		}
+	}
 	for _, node := range record.Copies {
 		held := v.describeCopy(record, depth, node)
 		if queue.Members = append(queue.Members, held.Node); held.InSync && depth != nil && v.shares[node] != nil {

@@ -152,6 +152,7 @@ func (s *Store) findNeededFiles(j *journal) error {
 				j.unproved, j.unprovedAt = slices.Clone(image.data[image.last:][:batchHeaderSize+len(data)]), image.last
 			}
 		}
+		s.stoppedCleanly = number == j.newest && image.markedEnd() > 0 && image.markedEnd() >= image.last
 		if number == j.newest && image.tornAt(end) {
 			s.options.Log.Warn("the journal's end cannot be read; possible loss: a crash leaves such an end with nothing confirmed in it, "+
 				"but a disk that has lost its last writes does too", "file", image.path, "offset", end)

@@ -127,6 +127,7 @@ type Store struct {
 	pressure        Pressure
 	journalDamaged  bool
 	untracedLoss    bool
+	stoppedCleanly  bool
 	// lastEnd is where the journal ended in the last run, as far as the end file knows.
 	lastEnd journalEnd
 	// tainted copies were found damaged by Recover, which may journal nothing.
@@ -225,6 +226,9 @@ func (s *Store) Close() error {
 	}
 	return errors.Join(files.current.Close(), files.end.Close())
 }
+
+// StoppedCleanly reports whether the files were as a clean stop had left them.
+func (s *Store) StoppedCleanly() bool { return s.stoppedCleanly }
 
 // Pressure is the current reason to pause publishes.
 func (s *Store) Pressure() Pressure { return s.pressure }

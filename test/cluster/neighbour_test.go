@@ -125,3 +125,21 @@ func TestCommitToAFanoutStaysWithinTheMemoryLimit(t *testing.T) {
 	node.AwaitDepth("q99", uint64(len(bodies)), 0)
 	harness.Equal(t, "over the memory limit", strings.Contains(node.Log(), "memory is above the limit"), false)
 }
+
+func TestDeadLettersForAFrozenNodeStayWithinTheMemoryLimit(t *testing.T) {
+	t.Parallel()
+	const sources = 60
+	cluster := harness.StartCluster(t, 3, smallBudget...)
+	frozen := cluster.Follower()
+	gateway := cluster.Others(frozen)[0]
+	dead, channel := durableOn(t, frozen, "dead").Name, client.Open(t, gateway.URL())
+	arguments := amqp091.Table{"x-queue-leader-locator": "client-local", "x-max-length": int32(0), "x-dead-letter-exchange": "", "x-dead-letter-routing-key": dead}
+	for i := range sources {
+		channel.Bind(channel.Declare(client.Queue{Name: fmt.Sprint("q", i), Durable: true, Arguments: arguments}), "amq.fanout", "")
+	}
+	frozen.Freeze()
+	channel.Send("amq.fanout", "", strings.Repeat("x", 4<<20))
+	frozen.Thaw()
+	gateway.AwaitDepth(dead, sources, 0)
+	harness.Equal(t, "over the memory limit", strings.Contains(gateway.Log(), "memory is above the limit"), false)
+}

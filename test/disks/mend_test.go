@@ -104,3 +104,12 @@ func TestJournalThatHasLostItsLastBatchesAfterACrashIsReported(t *testing.T) {
 	node.AwaitSamples("/metrics", harness.Samples{lossMetric: 1})
 	client.Open(t, node.URL()).ExpectContents(orders, "first")
 }
+
+func TestPurgeAlsoTakesTheMessagesThatWaitForACopy(t *testing.T) {
+	t.Parallel()
+	p, channel := strandDamage(t, "--urgent-repair-after", "500ms")
+	awaitInSync(p.gateway, orders, 2, p.healthy.Name)
+	harness.Check(t, client.Failure(channel.QueuePurge(orders, false)))
+	p.gateway.AwaitQueue(orders, "nothing waiting", func(queue management.Queue) bool { return queue.Damaged+len(queue.Awaited) == 0 })
+	p.victim.AwaitSamples("/metrics", harness.Samples{lossMetric: 0})
+}

@@ -156,3 +156,18 @@ func TestStatusSaysWhatADrainHasLeftAndWhyItIsStuck(t *testing.T) {
 	awaitStatus(t, n1, fmt.Sprintf("the drain of '%s' is stuck while '%s' is lost", node.Name, spare.Name))
 	harness.Match(t, "status", run(t, n1, "cluster status"), "…Drained nodes:…"+node.Name+`    "triple" in vhost "/"`+"\n")
 }
+
+func TestResumedNodeCountsAsAVoterAfterACrashOfAll(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3)
+	first, resumed := cluster.Nodes[0], cluster.Nodes[2]
+	for _, verb := range []string{"drain", "resume"} {
+		output, status := first.Command("node", verb, resumed.Name)
+		harness.Equal(t, "status of a "+verb+" that says "+output, status, 0)
+	}
+	cluster.AwaitSettled()
+	harness.KillAll(cluster.Nodes...)
+	first.Launch()
+	resumed.Start()
+	first.AwaitReady()
+}

@@ -55,11 +55,24 @@ func TestPolicyForADelayedExchangesQueueIsRefusedWithTheWayThatWorks(t *testing.
 	harness.Equal(t, "factor", node.Queue("amq.delayed.later").ReplicationFactor, 2)
 }
 
+func TestDelayedExchangeFollowsAnAlternateExchangeThatAPolicySets(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	channel := client.Open(t, node.URL())
+	declareDelayed(channel, "later")
+	channel.DeclareExchange(client.Exchange{Name: "between", Type: "direct", Durable: true})
+	harness.Check(t, channel.ExchangeBind("between", "", "later", false, nil))
+	channel.Bind(channel.Declare(client.Queue{Name: "orders", Durable: true, Arguments: factor(3)}), "amq.fanout", "")
+	harness.Check(t, putPolicyOn(t, node, "rest", `{"pattern": "^between$", "definition": {"alternate-exchange": "amq.fanout"}}`))
+	node.AwaitQueue("amq.delayed.later", "a factor of 3", func(queue management.Queue) bool { return queue.ReplicationFactor == 3 })
+}
+
 func TestMessagePastALimitThatNobodyChoseIsSetAside(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
 	// The policy matches the queue that they go to as well, and must not delete them there.
 	harness.Check(t, putPolicyOn(t, node, "limit", `{"pattern": "classic$", "definition": {"delivery-limit": 2}}`))
+	client.Open(t, node.URL()).Declare(client.Queue{Name: "full", Durable: true, Arguments: amqp091.Table{"x-max-length": int32(0), "x-overflow": "reject-publish"}})
 	for name, test := range map[string]struct {
 		arguments  amqp091.Table
 		deliveries int
@@ -67,6 +80,8 @@ func TestMessagePastALimitThatNobodyChoseIsSetAside(t *testing.T) {
 	}{
 		"quorum":               {amqp091.Table{"x-queue-type": "quorum"}, 21, true},
 		"no-such-exchange":     {amqp091.Table{"x-queue-type": "quorum", "x-dead-letter-exchange": "missing"}, 21, true},
+		"circle":               {amqp091.Table{"x-queue-type": "quorum", "x-dead-letter-exchange": ""}, 21, true},
+		"refused":              {amqp091.Table{"x-queue-type": "quorum", "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "full"}, 21, true},
 		"classic":              {nil, 3, true},
 		"chosen-for-a-quorum":  {amqp091.Table{"x-queue-type": "quorum", "x-delivery-limit": int32(1)}, 2, false},
 		"chosen-for-a-classic": {amqp091.Table{"x-delivery-limit": int32(1)}, 2, false},

@@ -2,6 +2,7 @@ package replication_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/warrenmq/warren/internal/management"
@@ -34,11 +35,15 @@ func TestCopyThatReturnsToARolledBackOwnerHasItsMessagesDelivered(t *testing.T) 
 				queue.gateway.AwaitQueue(queue.name, "the copy being replaced", func(q management.Queue) bool { return !slices.Contains(q.Members, queue.backup.Name) })
 			}
 
+			harness.Equal(t, "awaited", strings.Join(queue.gateway.Queue(queue.name).Awaited, " "), queue.backup.Name)
+			output, status := queue.gateway.Command("node", "forget", queue.backup.Name)
+			harness.Equal(t, "status of a forget that says "+output, status, 1)
+
 			queue.backup.Start()
 			queue.gateway.AwaitDepth(queue.name, 30, 0)
 			queue.awaitInSync(2)
 			served := channel.ExpectContents(queue.name, slices.Concat(client.Numbers(0, 10), client.Numbers(20, 30), client.Numbers(10, 20))...)
-			harness.Equal(t, "redelivered", client.Flags(served[20:]), "RRRRRRRRRR")
+			harness.Equal(t, "redelivered", client.Flags(slices.Concat(served[:10], served[20:])), strings.Repeat("R", 20))
 		})
 	}
 }
@@ -59,5 +64,30 @@ func TestCopiesWithDifferentJournalBatchesDamagedLoseNothing(t *testing.T) {
 	}
 	for i, body := range bodies {
 		harness.Equal(t, client.Label(i)+" is delivered, and flagged", served[body], true)
+	}
+}
+
+func TestIdleQueueComparesItsCopiesBeforeOneIsDeleted(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3)
+	restored, other := cluster.Nodes[0], cluster.Nodes[1]
+	channel, names := client.Open(t, other.URL()), client.Numbers(0, 12)
+	for _, name := range names {
+		channel.Declare(client.Queue{Name: name, Durable: true, Arguments: factor(2)})
+		channel.Send("", name, "first")
+	}
+	restore := restored.Backup()
+	for _, name := range names {
+		channel.Send("", name, "second")
+	}
+	harness.KillAll(cluster.Nodes...)
+	restore()
+
+	cluster.Start()
+	harness.Check(t, putPolicyOn(t, other, "one", `{"pattern": "", "definition": {"replication-factor": 1}}`))
+	channel = client.Open(t, other.URL())
+	for _, name := range names {
+		other.AwaitQueue(name, "one copy", func(queue management.Queue) bool { return len(queue.Members) == 1 })
+		channel.Subscribe(name).Expect("first", "second")
 	}
 }

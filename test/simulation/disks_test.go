@@ -155,7 +155,9 @@ func (w *world) excuseLosses(machines ...*machine) {
 func (l *ledger) excuseLosses(machines ...*machine) {
 	record, copies := l.follow(), map[string]int{}
 	for _, m := range machines {
-		if slices.Contains(record.Keepers(), m.id) {
+		// A copy that has been replaced may be deleted at any moment.
+		replaced := !slices.Contains(record.InSync, m.id) && !record.Awaits(m.id) && len(record.InSync) >= l.world.newest().WantedCopies(record)
+		if slices.Contains(record.Keepers(), m.id) && !replaced {
 			for _, body := range m.readAll(l.id) {
 				copies[body]++
 			}
