@@ -146,6 +146,8 @@ func followBindings(t *rapid.T, edges map[edge]catalog.ExchangeType, changes cat
 	for _, change := range changes.Bindings {
 		e := edgeOf(change.Binding)
 		switch kind, present := edges[e]; {
+		case change.All:
+			maps.DeleteFunc(edges, func(other edge, _ catalog.ExchangeType) bool { return other.source == e.source })
 		case change.Added && !present:
 			edges[e] = change.Type
 		case !change.Added && kind == change.Type:

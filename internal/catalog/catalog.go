@@ -79,6 +79,12 @@ type BindingChange struct {
 	*Binding
 	Type  ExchangeType
 	Added bool
+	// All says that every binding of the source went. Only Vhost and Source are set then.
+	All bool
+}
+
+func allBindings(vhost, source string) BindingChange {
+	return BindingChange{Binding: &Binding{Vhost: vhost, Source: source}, All: true}
 }
 
 // New makes the empty catalog of a node that has yet to hear from its cluster.

@@ -118,11 +118,11 @@ func (c *Catalog) deleteExchange(command *DeleteExchange) Outcome {
 	if command.IfUnused && len(vhost.from[command.Name]) > 0 {
 		return InUse
 	}
-	kind := vhost.exchanges[command.Name].Matching()
-	c.changes.Bindings = slices.Grow(c.changes.Bindings, len(vhost.from[command.Name]))
-	for _, binding := range vhost.BindingsFrom(command.Name) {
-		remove(vhost.to, destination{binding.Queue, binding.Exchange}, binding)
-		c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, kind, false})
+	for key, binding := range vhost.from[command.Name] {
+		remove(vhost.to, key.destination, binding)
+	}
+	if len(vhost.from[command.Name]) > 0 {
+		c.changes.Bindings = append(c.changes.Bindings, allBindings(command.Vhost, command.Name))
 	}
 	delete(vhost.from, command.Name)
 	if queue := c.queues[vhost.exchanges[command.Name].Queue]; queue != nil {
@@ -165,14 +165,14 @@ func (c *Catalog) addBinding(binding *Binding) {
 	vhost, key := c.vhosts[binding.Vhost], binding.identity()
 	insert(vhost.from, key.source, key, binding)
 	insert(vhost.to, key.destination, binding, struct{}{})
-	c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[binding.Source].Matching(), true})
+	c.changes.Bindings = append(c.changes.Bindings, BindingChange{Binding: binding, Type: vhost.exchanges[binding.Source].Matching(), Added: true})
 }
 
 func (c *Catalog) removeBinding(binding *Binding) {
 	vhost, key := c.vhosts[binding.Vhost], binding.identity()
 	remove(vhost.from, key.source, key)
 	remove(vhost.to, key.destination, binding)
-	c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[binding.Source].Matching(), false})
+	c.changes.Bindings = append(c.changes.Bindings, BindingChange{Binding: binding, Type: vhost.exchanges[binding.Source].Matching()})
 }
 
 // removeBindings also deletes the auto-delete exchanges that lose their last binding.
@@ -196,7 +196,8 @@ func insert[Inner ~map[K]V, Name, K comparable, V any](outer map[Name]Inner, nam
 }
 
 func remove[Inner ~map[K]V, Name, K comparable, V any](outer map[Name]Inner, name Name, key K) {
-	if delete(outer[name], key); len(outer[name]) == 0 {
+	inner := outer[name]
+	if delete(inner, key); len(inner) == 0 {
 		delete(outer, name)
 	}
 }

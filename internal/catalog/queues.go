@@ -12,12 +12,15 @@ import (
 // putQueue adds or replaces a record.
 func (c *Catalog) putQueue(queue *Queue) {
 	old := c.queues[queue.ID]
-	if old != nil {
+	if old == nil {
+		if c.count(queue, 1); queue.IsExclusive() {
+			insert(c.exclusive, queue.Exclusive, queue.ID, struct{}{})
+		}
+	} else if old.Owner != queue.Owner || !slices.Equal(old.Copies, queue.Copies) {
 		c.count(old, -1)
-	} else if queue.IsExclusive() {
-		insert(c.exclusive, queue.Exclusive, queue.ID, struct{}{})
+		c.count(queue, 1)
 	}
-	if c.count(queue, 1); queue.Replicated() {
+	if queue.Replicated() {
 		c.replicated[queue.ID] = queue
 	} else {
 		delete(c.replicated, queue.ID)

@@ -144,10 +144,8 @@ func (c *Catalog) Restore(s *Snapshot) {
 		}
 	}
 	for _, vhost := range old.vhosts {
-		for source, set := range vhost.from {
-			for _, binding := range set {
-				c.changes.Bindings = append(c.changes.Bindings, BindingChange{binding, vhost.exchanges[source].Matching(), false})
-			}
+		for source := range vhost.from {
+			c.changes.Bindings = append(c.changes.Bindings, allBindings(vhost.Name, source))
 		}
 	}
 	for _, binding := range s.Bindings {

@@ -176,9 +176,10 @@ func (f *Files) replace(state Record, changes []Record) error {
 }
 
 func (f *Files) rewrite(state Record) error {
-	body := state.append(nil)
+	body := state.append(make([]byte, 0, state.sizeBound()))
 	header := fileHeader{Magic: fileMagic, Version: formatVersion, Salt: rand.Uint64(), Sequence: f.sequence, Size: 2*(alignment+batchSize(body)) + minRoom}
-	data := header.appendBatch(header.encode(), body, alignment)
+	// A snapshot may be large, and the collector stops the whole node while it waits for a copy to end. So nothing here grows.
+	data := header.appendBatch(append(make([]byte, 0, 2*alignment+batchSize(body)+minRoom), header.encode()...), body, alignment)
 	end := int64(len(data))
 	data = header.appendBatch(data, nil, end)
 	// Syncing space that has never been written costs a second trip to the device.

@@ -149,6 +149,15 @@ func appendMessage(out []byte, message proto.Message) []byte {
 	return out
 }
 
+// sizeBound is no less than what append adds.
+func (r *Record) sizeBound() int {
+	size := 4 + 3*binary.MaxVarintLen64 + proto.Size(r.HardState) + proto.Size(r.Snapshot)
+	for _, entry := range r.Entries {
+		size += binary.MaxVarintLen64 + proto.Size(entry)
+	}
+	return size
+}
+
 func (r *Record) append(out []byte) []byte {
 	for _, flag := range []bool{r.Restart, r.Partial, r.HardState != nil, r.Snapshot != nil} {
 		out = wire.AppendBool(out, flag)

@@ -97,6 +97,10 @@ func (r *Router) Update(changes []catalog.BindingChange) {
 	for i, checked := 0, 0; i < len(changes); i++ {
 		change := changes[i]
 		key := name{change.Vhost, change.Source}
+		if change.All {
+			delete(r.sources, key)
+			continue
+		}
 		s := r.sources[key]
 		if s == nil {
 			s = &source{index: newIndex(change.Type)}

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 
@@ -36,6 +37,9 @@ func CompareExchanges(wanted, current *catalog.Exchange) *amqp.Error {
 }
 
 func compareArguments(names []string, wanted, current amqp.Table, subject string) *amqp.Error {
+	if bytes.Equal(wanted, current) {
+		return nil
+	}
 	for _, name := range names {
 		if err := compareArgument(name, wanted, current, subject); err != nil {
 			return err
