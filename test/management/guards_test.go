@@ -108,7 +108,7 @@ func TestAPutMayDependOnWhatWasRead(t *testing.T) {
 
 func TestCtlUndoesNoChangeThatOvertakesIt(t *testing.T) {
 	t.Parallel()
-	node := harness.StartNode(t)
+	node := harness.StartNode(t, "--password-hashing", "sha256") // the default takes seconds under the race detector
 	admin := guestOf(t, node)
 	// through runs ctl behind a proxy that lets another change go ahead of its first PUT.
 	through := func(overtake func(), line string, status int, output string) {
