@@ -24,13 +24,13 @@ func drawSet(t *rapid.T) (set message.Set) {
 
 // drawRequest sets the fields of a kind, and leaves the others as they are.
 func drawRequest(t *rapid.T, r Request) Request {
-	r.Kind = RequestKind(rapid.IntRange(int(Hello), int(Peek)).Draw(t, "kind"))
+	r.Kind = RequestKind(rapid.IntRange(int(Hello), int(LightPublish)).Draw(t, "kind"))
 	r.Queue, r.Number = ident.Queue(rapid.Uint64().Draw(t, "queue")), rapid.Uint64().Draw(t, "number")
 	switch r.Kind {
 	case Attach:
 		r.Epoch, r.IDs = ident.Epoch(rapid.Uint64().Draw(t, "epoch")), drawSet(t)
 		r.Subscriptions = rapid.SliceOfN(rapid.Make[Subscription](), 0, 3).Draw(t, "subscriptions")
-	case Publish:
+	case Publish, LightPublish:
 		r.Persistent, r.Restart, r.Messages = rapid.Bool().Draw(t, "persistent"), rapid.Bool().Draw(t, "restart"), rapid.SliceOf(rapid.Byte()).Draw(t, "messages")
 	case Settle:
 		r.IDs, r.Rejected, r.Returned, r.Requeued = drawSet(t), drawSet(t), drawSet(t), drawSet(t)
@@ -49,7 +49,7 @@ func drawRequest(t *rapid.T, r Request) Request {
 func same[T Request | Reply | Transfer](a, b T) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
 
 func requestFrame(r *Request) []byte {
-	if r.Kind == Publish {
+	if r.Kind == Publish || r.Kind == LightPublish {
 		return append(r.AppendHead(nil), r.Messages...)
 	}
 	return r.AppendHead(nil)
@@ -97,7 +97,7 @@ func TestImpossibleRequestsAreMalformed(t *testing.T) {
 	for name, numbers := range map[string][]uint64{
 		"no kind":               {0, 1, 1},
 		"unknown kind":          {200, 1, 1},
-		"kind after the last":   {uint64(Peek) + 1, 1, 1}, // a new one belongs in drawRequest and the fuzzer's seeds
+		"kind after the last":   {uint64(LightPublish) + 1, 1, 1}, // a new one belongs in drawRequest and the fuzzer's seeds
 		"endless subscriptions": {uint64(Attach), 1, 1, 1, 0, 1 << 60},
 		"endless ranges":        {uint64(Settle), 1, 1, 1 << 60},
 		"ids that wrap around":  {uint64(Settle), 1, 1, 1, math.MaxUint64, 2, 0},
