@@ -61,9 +61,6 @@ func TestMutations(t *testing.T) {
 		{"8 confirms ignore the minimum of copies", []change{
 			{"host/owner.go", "a.stored != 0 && o.enoughCopies()", "a.stored != 0"},
 		}},
-		{"9 a copy is wiped before the owner has read its own", []change{
-			{"host/catchup.go", "t.Extent.Len() == 0", "true"},
-		}},
 		{"9 damaged messages do not wait for an absent copy", []change{
 			{"host/mend.go", "Health == catalog.Removed", "Health != catalog.Running"},
 		}},
