@@ -115,12 +115,7 @@ func TestBootFindsADamagedSegmentBeforeAnyoneReadsIt(t *testing.T) {
 
 func TestDamagedMessagesWaitForAHealthyCopyThatStartsLate(t *testing.T) {
 	t.Parallel()
-	p := startPair(t, client.Large(8, 64<<10))
-	harness.KillAll(p.cluster.Nodes...)
-	p.cluster.Start()
-	awaitSegmentsOnly(t, p.victim)
-	awaitSegmentsOnly(t, p.healthy)
-	p.crash("owner")
+	p := startSpilledPair(t)
 	harm{false, middle}.apply(t, files(t, p.victim, segment.pattern)[0], segment)
 	p.victim.Flags = append(p.victim.Flags, "--lost-after", "2s")
 	p.victim.Launch()
