@@ -85,36 +85,68 @@ func (t Table) Get(name string) (Value, bool) {
 	return Value{}, false
 }
 
-// Without returns a copy of the table that lacks the named field.
-func (t Table) Without(name string) Table {
+// Without returns a copy of the table that lacks the named fields.
+func (t Table) Without(names ...string) Table {
 	var rest Table
 	for field, value := range t.All() {
-		if string(field) != name {
+		if !slices.Contains(names, string(field)) {
+			if rest == nil {
+				rest = make(Table, 0, len(t))
+			}
 			rest = value.appendTo(appendShortString(rest, field))
 		}
 	}
 	return rest
 }
 
+// Narrow is for a reader that looks up many names. Of a long table it returns only
+// the fields that are wanted, so that the table is searched once. A short one it returns whole.
+func (t Table) Narrow(wanted map[string]bool) (kept Table) {
+	if len(t) < 1<<10 {
+		return t
+	}
+	seen := map[string]bool{}
+	for name, value := range t.All() {
+		if wanted[string(name)] && !seen[string(name)] {
+			kept, seen[string(name)] = kept.With(string(name), value), true
+		}
+	}
+	return kept
+}
+
 // Sorted returns a copy with the fields ordered by name, so that tables which
 // differ only in order have the same bytes.
 func (t Table) Sorted() Table {
+	// A field is small and has no pointer, so that a long table sorts quickly.
 	type field struct {
-		name  []byte
-		value Value
-		place int
+		prefix uint64
+		at     int
 	}
 	var fields []field
-	for name, value := range t.All() {
+	for r := (reader{data: t}); len(r.data) > 0; {
+		var prefix [8]byte
+		at := len(t) - len(r.data)
+		copy(prefix[:], r.shortString())
+		if r.value(); r.err != nil {
+			break
+		}
+		fields = append(fields, field{binary.BigEndian.Uint64(prefix[:]), at})
+	}
+	name := func(f field) []byte { return t[f.at+1:][:t[f.at]] }
+	slices.SortFunc(fields, func(a, b field) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
+		}
+		return cmp.Or(bytes.Compare(name(a), name(b)), a.at-b.at)
+	})
+	sorted := slices.Grow(Table(nil), len(t))
+	for _, f := range fields {
+		r := reader{data: t[f.at:]}
+		name, value := r.shortString(), r.value()
 		if value.Kind == KindTable {
 			value.Data = Table(value.Data).Sorted()
 		}
-		fields = append(fields, field{name, value, len(fields)})
-	}
-	slices.SortFunc(fields, func(a, b field) int { return cmp.Or(bytes.Compare(a.name, b.name), a.place-b.place) })
-	sorted := slices.Grow(Table(nil), len(t))
-	for _, f := range fields {
-		sorted = f.value.appendTo(appendShortString(sorted, f.name))
+		sorted = value.appendTo(appendShortString(sorted, name))
 	}
 	return sorted
 }

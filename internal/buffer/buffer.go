@@ -4,6 +4,8 @@ package buffer
 
 import (
 	"math/bits"
+	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 )
@@ -64,4 +66,28 @@ func Resize(data []byte, size int) []byte {
 // Append is append with pooled memory.
 func Append(data, more []byte) []byte {
 	return append(Grow(data, len(more)), more...)
+}
+
+// Join is bytes.Join without a separator, for pieces that add up to many megabytes. The runtime cannot
+// interrupt a copy, and the collector stops every goroutine while it waits for one, so Join pauses between pieces.
+func Join(pieces [][]byte) []byte {
+	size := 0
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	out := make([]byte, 0, size)
+	for _, piece := range pieces {
+		out = append(out, piece...)
+		runtime.Gosched()
+	}
+	return out
+}
+
+// Prepare is Get for a caller that has time now, and none later: it has the system map the first bytes.
+func Prepare(size, mapped int) []byte {
+	data := Get(size)
+	for page := range slices.Chunk(data[:mapped], 4<<10) {
+		page[0] = 0
+	}
+	return data
 }

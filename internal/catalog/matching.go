@@ -174,6 +174,7 @@ func (c *Catalog) setPolicy(name PolicyName, policy *Policy) Outcome {
 	}
 	type changed struct {
 		id      ident.Queue
+		queue   *Queue
 		applied *Applied
 	}
 	var all []changed
@@ -182,12 +183,13 @@ func (c *Catalog) setPolicy(name PolicyName, policy *Policy) Outcome {
 			continue
 		}
 		if applied := change.rematch(queue.Applied, queue.subject()); !applied.equal(queue.Applied) {
-			all = append(all, changed{queue.ID, applied})
+			all = append(all, changed{queue.ID, queue, applied})
 		}
 	}
 	slices.SortFunc(all, func(a, b changed) int { return cmp.Compare(a.id, b.id) })
+	c.changes.Queues = slices.Grow(c.changes.Queues, len(all))
 	for _, each := range all {
-		c.changeQueue(c.queues[each.id], func(q *Queue) { c.applyLive(q, each.applied) })
+		c.changeQueue(each.queue, func(q *Queue) { c.applyLive(q, each.applied) })
 	}
 	return Done
 }

@@ -129,7 +129,7 @@ func (a *Applied) locator() placement.Locator {
 // Settings are what the queue's arguments and its policies mean together.
 func (q *Queue) Settings() Settings {
 	merged := q.Definition
-	merged.Arguments = meaningful(q.Arguments)
+	merged.Arguments = q.Arguments.Narrow(settingNames)
 	for key, value := range q.Applied.Table().All() {
 		name := "x-" + string(key)
 		switch own, set := merged.Arguments.Get(name); {

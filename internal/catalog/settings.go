@@ -169,23 +169,9 @@ var settingNames = func() map[string]bool {
 	return names
 }()
 
-// meaningful leaves only those of a long table's fields that Settings reads, so that it is searched once and not for each of them.
-func meaningful(arguments amqp.Table) (kept amqp.Table) {
-	if len(arguments) < 1<<10 {
-		return arguments
-	}
-	seen := map[string]bool{}
-	for name, value := range arguments.All() {
-		if settingNames[string(name)] && !seen[string(name)] {
-			kept, seen[string(name)] = kept.With(string(name), value), true
-		}
-	}
-	return kept
-}
-
 // Settings reads the queue's arguments. Those of a queue in the catalog have no error.
 func (d *Definition) Settings() (Settings, *ArgumentError) {
-	a := &Arguments{Table: meaningful(d.Arguments)}
+	a := &Arguments{Table: d.Arguments.Narrow(settingNames)}
 	s := Settings{
 		Quorum:          Choice(a, ArgumentType, Classic, Quorum) == Quorum,
 		MessageTTL:      a.Integer("x-message-ttl", None, 0, MaxMilliseconds),

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/warrenmq/warren/internal/buffer"
 	"github.com/warrenmq/warren/internal/ident"
 )
 
@@ -27,9 +28,9 @@ type Snapshot struct {
 	Topics      []*TopicPermission    `json:"topics"`
 	Policies    []*Policy             `json:"policies"`
 	Parameters  []*Parameter          `json:"parameters"`
-	Exchanges   []*Exchange           `json:"exchanges"`
-	Queues      []*Queue              `json:"queues"`
-	Bindings    []*Binding            `json:"bindings"`
+	Exchanges   []*Exchange           `json:"exchanges,omitempty"`
+	Queues      []*Queue              `json:"queues,omitempty"`
+	Bindings    []*Binding            `json:"bindings,omitempty"`
 	Allotments  []*Allotment          `json:"allotments,omitempty"`
 }
 
@@ -51,7 +52,28 @@ func (c *Catalog) Snapshot() *Snapshot {
 // Encode gives equal bytes for equal states.
 func (s *Snapshot) Encode() []byte {
 	s.Sort()
-	return encode(s)
+	// The long lists are encoded a record at a time, since one growing buffer would hold up the node whenever it moved.
+	rest := *s
+	rest.Exchanges, rest.Queues, rest.Bindings = nil, nil, nil
+	pieces := [][]byte{bytes.TrimSuffix(encode(&rest), []byte("}"))}
+	pieces = appendList(pieces, "exchanges", s.Exchanges)
+	pieces = appendList(pieces, "queues", s.Queues)
+	pieces = appendList(pieces, "bindings", s.Bindings)
+	return buffer.Join(append(pieces, []byte("}")))
+}
+
+func appendList[T Exchange | Queue | Binding](pieces [][]byte, name string, records []*T) [][]byte {
+	const pieceSize = 64 << 10
+	piece := []byte(`,"` + name + `":[`)
+	for i, record := range records {
+		if i > 0 {
+			piece = append(piece, ',')
+		}
+		if piece = append(piece, encode(record)...); len(piece) >= pieceSize {
+			pieces, piece = append(pieces, piece), make([]byte, 0, pieceSize+pieceSize/8)
+		}
+	}
+	return append(pieces, append(piece, ']'))
 }
 
 // Sort puts the records in order.
@@ -65,7 +87,7 @@ func (s *Snapshot) Sort() {
 // Encode returns the contents of a Raft entry.
 func (b *Batch) Encode() []byte { return encode(b) }
 
-func encode[T Snapshot | Batch](value *T) []byte {
+func encode[T Snapshot | Batch | Exchange | Queue | Binding](value *T) []byte {
 	data, err := json.Marshal(value)
 	if err != nil {
 		panic(err) // these types hold nothing that JSON cannot

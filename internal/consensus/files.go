@@ -176,19 +176,22 @@ func (f *Files) replace(state Record, changes []Record) error {
 }
 
 func (f *Files) rewrite(state Record) error {
-	body := state.append(make([]byte, 0, state.sizeBound()))
-	header := fileHeader{Magic: fileMagic, Version: formatVersion, Salt: rand.Uint64(), Sequence: f.sequence, Size: 2*(alignment+batchSize(body)) + minRoom}
-	// A snapshot may be large, and the collector stops the whole node while it waits for a copy to end. So nothing here grows.
-	data := header.appendBatch(append(make([]byte, 0, 2*alignment+batchSize(body)+minRoom), header.encode()...), body, alignment)
-	end := int64(len(data))
-	data = header.appendBatch(data, nil, end)
+	body := state.pieces()
+	end := alignment + batchSize(body...)
+	header := fileHeader{Magic: fileMagic, Version: formatVersion, Salt: rand.Uint64(), Sequence: f.sequence, Size: 2*end + minRoom}
+	content := append([][]byte{header.appendBatchHeader(header.encode(), alignment, body...)}, body...)
+	padding := end
+	for _, piece := range content {
+		padding -= int64(len(piece))
+	}
+	content = append(content, make([]byte, padding), header.appendBatch(nil, nil, end))
 	// Syncing space that has never been written costs a second trip to the device.
-	log, err := f.install(LogFile, append(data, make([]byte, minRoom)...), header.Size)
+	log, err := f.install(LogFile, append(content, make([]byte, minRoom)), header.Size)
 	if err != nil {
 		return err
 	}
 	f.sequence++
-	mirror, err := f.install(MirrorFile, data, header.Size)
+	mirror, err := f.install(MirrorFile, content, header.Size)
 	if err == nil {
 		err = errors.Join(disk.Synced(f.directory), f.Close())
 	}
@@ -201,13 +204,15 @@ func (f *Files) rewrite(state Record) error {
 	return nil
 }
 
-func (f *Files) install(name string, data []byte, size int64) (disk.File, error) {
+func (f *Files) install(name string, content [][]byte, size int64) (disk.File, error) {
 	file, err := f.directory.Create(NewFile)
 	if err != nil {
 		return nil, err
 	}
-	if err = file.Resize(size); err == nil {
-		_, err = file.WriteAt(data, 0)
+	err = file.Resize(size)
+	for offset := int64(0); len(content) > 0 && err == nil; content = content[1:] {
+		_, err = file.WriteAt(content[0], offset)
+		offset += int64(len(content[0]))
 	}
 	if err == nil {
 		err = disk.Synced(file)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/warrenmq/warren/internal/wire"
@@ -44,8 +45,12 @@ func (h fileHeader) encode() []byte {
 
 func pad(data []byte) []byte { return append(data, make([]byte, -len(data)&(alignment-1))...) }
 
-func batchSize(body []byte) int64 {
-	return int64(batchHeaderSize+len(body)+alignment-1) &^ (alignment - 1)
+func batchSize(body ...[]byte) int64 {
+	size := int64(batchHeaderSize + alignment - 1)
+	for _, piece := range body {
+		size += int64(len(piece))
+	}
+	return size &^ (alignment - 1)
 }
 
 func (h *fileHeader) checksumAt(head []byte, offset int64) uint32 {
@@ -54,9 +59,17 @@ func (h *fileHeader) checksumAt(head []byte, offset int64) uint32 {
 
 // appendBatch takes whole sectors, and returns whole sectors.
 func (h *fileHeader) appendBatch(out, body []byte, offset int64) []byte {
+	return pad(append(h.appendBatchHeader(out, offset, body), body...))
+}
+
+func (h *fileHeader) appendBatchHeader(out []byte, offset int64, body ...[]byte) []byte {
+	var size, sum uint32
+	for _, piece := range body {
+		size, sum = size+uint32(len(piece)), crc32.Update(sum, castagnoli, piece)
+	}
 	start := len(out)
-	out = order.AppendUint32(order.AppendUint32(out, uint32(len(body))), crc32.Checksum(body, castagnoli))
-	return pad(append(order.AppendUint32(out, h.checksumAt(out[start:], offset)), body...))
+	out = order.AppendUint32(order.AppendUint32(out, size), sum)
+	return order.AppendUint32(out, h.checksumAt(out[start:], offset))
 }
 
 func (h *fileHeader) startsBatch(data []byte, offset int64) bool {
@@ -149,20 +162,35 @@ func appendMessage(out []byte, message proto.Message) []byte {
 	return out
 }
 
-// sizeBound is no less than what append adds.
-func (r *Record) sizeBound() int {
-	size := 4 + 3*binary.MaxVarintLen64 + proto.Size(r.HardState) + proto.Size(r.Snapshot)
-	for _, entry := range r.Entries {
-		size += binary.MaxVarintLen64 + proto.Size(entry)
-	}
-	return size
+func (r *Record) append(out []byte) []byte {
+	return r.appendEntries(appendMessage(r.appendState(out), r.Snapshot))
 }
 
-func (r *Record) append(out []byte) []byte {
+// pieces are what append would add. The snapshot's data may be very large, and is not copied.
+func (r *Record) pieces() [][]byte {
+	const dataField = 1
+	data := r.Snapshot.GetData()
+	if len(data) == 0 {
+		return [][]byte{r.append(nil)}
+	}
+	before := protowire.AppendTag(wire.AppendUint(r.appendState(nil), proto.Size(r.Snapshot)), dataField, protowire.BytesType)
+	after, _ := proto.Marshal(&pb.Snapshot{Metadata: r.Snapshot.GetMetadata()}) // Raft's own messages are valid
+	return [][]byte{protowire.AppendVarint(before, uint64(len(data))), data, r.appendEntries(after)}
+}
+
+func (r *Record) appendState(out []byte) []byte {
 	for _, flag := range []bool{r.Restart, r.Partial, r.HardState != nil, r.Snapshot != nil} {
 		out = wire.AppendBool(out, flag)
 	}
-	out = wire.AppendUint(appendMessage(appendMessage(out, r.HardState), r.Snapshot), len(r.Entries))
+	return appendMessage(out, r.HardState)
+}
+
+func (r *Record) appendEntries(out []byte) []byte {
+	size := binary.MaxVarintLen64
+	for _, entry := range r.Entries {
+		size += binary.MaxVarintLen64 + proto.Size(entry)
+	}
+	out = wire.AppendUint(slices.Grow(out, size), len(r.Entries))
 	for _, entry := range r.Entries {
 		out = appendMessage(out, entry)
 	}

@@ -69,6 +69,8 @@ type connection struct {
 
 	channels map[uint16]*channel
 	last     *channel
+	// spare, during a turn of the reader, may be the next buffer for the last channel's message.
+	spare []byte
 	// liveChannels also counts the closed ones that are still letting go.
 	liveChannels int
 	hasExclusive bool

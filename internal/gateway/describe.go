@@ -219,8 +219,8 @@ func (ch *channel) details(shared management.ChannelDetails) management.ChannelD
 }
 
 // Channels describes the connection's channels.
-func (client Client) Channels() []management.Channel {
-	all, shared := make([]management.Channel, 0, len(client.c.channels)), client.c.details()
+func (client Client) Channels() []*management.Channel {
+	all, shared := make([]*management.Channel, 0, len(client.c.channels)), client.c.details()
 	for _, ch := range client.c.channels {
 		if ch.counted {
 			all = append(all, ch.describe(ch.details(shared)))
@@ -229,8 +229,8 @@ func (client Client) Channels() []management.Channel {
 	return all
 }
 
-func (ch *channel) describe(details management.ChannelDetails) management.Channel {
-	d := management.Channel{
+func (ch *channel) describe(details management.ChannelDetails) *management.Channel {
+	d := &management.Channel{
 		Name: details.Name, Number: details.Number, Node: details.Node, User: details.User, Vhost: ch.conn.vhost, State: ch.conn.condition(),
 		Connection: management.ConnectionDetails{Name: details.ConnectionName, PeerHost: details.PeerHost, PeerPort: details.PeerPort},
 		Confirm:    ch.confirms.enabled, Transactional: ch.tx != nil, Consumers: ch.consumers.count, Prefetch: ch.prefetch, GlobalPrefetch: ch.pool,

@@ -10,6 +10,8 @@ import (
 const (
 	// wideFanout is the number of queues from which a message goes to them a part at a time. Half as many are such a part, at most.
 	wideFanout = 2048
+	// maxTurnFanout is how many of them one turn takes. A queue's first message may have to open it.
+	maxTurnFanout = 256
 	// maxGathered is the size up to which consecutive messages for the same queues go together, and so share each queue's batch.
 	maxGathered = 32 << 10
 )
@@ -78,7 +80,7 @@ func (c *connection) spread() {
 	if room <= 0 {
 		return // until the next answer
 	}
-	part := f.queues[:min(len(f.queues), (room+f.size-1)/f.size)]
+	part := f.queues[:min(len(f.queues), maxTurnFanout, (room+f.size-1)/f.size)]
 	c.countPublished(len(part) * f.size)
 	for _, m := range f.messages {
 		c.gateway.Courier.PublishShared(part, m.Message, f.channel, m.tag)

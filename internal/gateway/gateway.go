@@ -134,15 +134,17 @@ func (g *Gateway) Serve(conn net.Conn) {
 }
 
 func (g *Gateway) read(c *connection) {
-	var data []byte
+	var data, spare []byte
+	var next growth
 	var need int
 	var stalled, yielded bool
 	turn := func() {
 		before, known := len(data), c.partial
-		c.partial = 0
+		c.partial, c.spare = 0, spare
 		if data, need = c.receive(data); need > 0 {
 			c.partial = len(data)
 		}
+		c.spare, spare, next = nil, nil, c.nextGrowth()
 		c.hear(before - known)
 		c.bytesIn.Add(g.loop.Now(), before-len(data))
 		g.counts.BytesIn += int64(before - len(data))
@@ -153,14 +155,15 @@ func (g *Gateway) read(c *connection) {
 		}
 	}
 	_ = socket.Read(c.conn, func(input []byte) (int, int, error) { // whatever the error, the client is gone
-		for data = input; g.loop.Do(turn); {
-			if stalled {
+		for data = input; ; {
+			if spare = next.prepare(len(data)); !g.loop.Do(turn) {
+				return 0, 0, net.ErrClosed
+			} else if stalled {
 				<-c.wake
 			} else if !yielded {
 				return len(input) - len(data), need, nil
 			}
 		}
-		return 0, 0, net.ErrClosed
 	})
 	g.loop.Do(c.disconnected)
 }

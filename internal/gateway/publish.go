@@ -98,12 +98,44 @@ func (ch *channel) receiveContent(frame amqp.Frame) *amqp.Error {
 }
 
 func (ch *channel) growContent(arrived int) {
-	b, whole := &ch.gateway.budget, len(ch.content)+ch.remaining
-	size := arrived + arrived/2
+	if spare := ch.conn.spare; cap(spare) >= arrived && cap(spare) <= len(ch.content)+ch.remaining {
+		spare = append(spare, ch.content...)
+		buffer.Put(ch.content)
+		ch.content, ch.conn.spare = spare, nil
+		return
+	}
+	ch.content = buffer.Resize(ch.content, ch.grownSize(arrived))
+}
+
+func (ch *channel) grownSize(arrived int) int {
+	b, size := &ch.gateway.budget, arrived+arrived/2
 	if b.held < b.limit/idleShare || b.favoured == ch.conn && ch.conn.assembling == len(ch.content) {
 		size = roomAhead * arrived
 	}
-	ch.content = buffer.Resize(ch.content, min(size, whole))
+	return min(size, len(ch.content)+ch.remaining)
+}
+
+// A growth is the next move of a message that is too large for the pools. Such memory takes
+// milliseconds to get, so the connection's reader prepares it outside the loop.
+type growth struct {
+	// room is what the present buffer has left, and used what has to move into one of size.
+	room, used, size int
+}
+
+func (c *connection) nextGrowth() growth {
+	ch := c.last
+	if ch == nil || ch.expecting != expectBody || len(ch.content)+ch.remaining <= cap(ch.content) {
+		return growth{}
+	}
+	return growth{cap(ch.content) - len(ch.content), cap(ch.content), ch.grownSize(cap(ch.content) + c.frameMax)}
+}
+
+// prepare returns nil unless so much input will make the message move.
+func (g growth) prepare(input int) []byte {
+	if input <= g.room || !buffer.Large(g.size) {
+		return nil
+	}
+	return buffer.Prepare(g.size, g.used)
 }
 
 // dropContent keeps a small buffer for the next message.

@@ -73,7 +73,7 @@ func channelsOfConnection(c *call) (any, error) {
 func channel(c *call) (any, error) {
 	name, _, _ := strings.Cut(c.name(), " (")
 	found, err := c.Reporter.Channels(c.ctx, gateway.Filter{Name: cmp.Or(name, c.name())}, true)
-	if found = slices.DeleteFunc(found, func(ch management.Channel) bool { return ch.Name != c.name() }); len(found) > 0 {
+	if found = slices.DeleteFunc(found, func(ch *management.Channel) bool { return ch.Name != c.name() }); len(found) > 0 {
 		err = c.mayWatch(found[0].User)
 	}
 	return first(c, found, err)

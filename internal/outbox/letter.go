@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -40,6 +41,13 @@ func release(m message.Message, now time.Time) letter {
 	return l
 }
 
+// deathHeaders are those that a first death sets. A later one sets the first four.
+var deathHeaders = []string{
+	message.DeathHeader,
+	"x-last-death-exchange", "x-last-death-queue", "x-last-death-reason",
+	"x-first-death-exchange", "x-first-death-queue", "x-first-death-reason",
+}
+
 // bury records a death, and readdresses the message.
 func bury(m message.Message, queue string, reason message.Reason, to *catalog.DeadLetters, now time.Time) letter {
 	l, properties := open(m)
@@ -51,13 +59,13 @@ func bury(m message.Message, queue string, reason message.Reason, to *catalog.De
 			keys = append(keys, key)
 		}
 	}
-	death := amqp.Table{}.With("count", amqp.Int(1)).With("exchange", exchange).With("queue", name).With("reason", why).
+	death := make(amqp.Table, 0, 256).With("count", amqp.Int(1)).With("exchange", exchange).With("queue", name).With("reason", why).
 		With("routing-keys", amqp.Array(keys...)).With("time", amqp.Timestamp(now))
 	if properties.Expiration != nil {
 		death = death.With("original-expiration", amqp.String(string(properties.Expiration)))
 	}
 	l.deaths = []amqp.Table{death}
-	prefixes := []string{"x-last-death-"}
+	names := deathHeaders[:4]
 	// A history that a client sent is not Warren's to go on with.
 	if history, _ := l.headers.Get(message.DeathHeader); l.envelope.Dead {
 		for element := range history.Elements() {
@@ -70,27 +78,21 @@ func bury(m message.Message, queue string, reason message.Reason, to *catalog.De
 			}
 		}
 	} else {
-		prefixes = append(prefixes, "x-first-death-")
+		names = deathHeaders
 	}
 	entries := make([]amqp.Value, len(l.deaths))
 	for i, entry := range l.deaths {
 		entries[i] = amqp.Nested(entry)
 	}
-	l.set(message.DeathHeader, amqp.Array(entries...))
-	for _, prefix := range prefixes {
-		l.set(prefix+"exchange", exchange)
-		l.set(prefix+"queue", name)
-		l.set(prefix+"reason", why)
+	l.headers = slices.Grow(l.headers.Without(names...), 2*len(death)+256).With(message.DeathHeader, amqp.Array(entries...))
+	for i, header := range names[1:] {
+		l.headers = l.headers.With(header, [...]amqp.Value{exchange, name, why}[i%3])
 	}
 	if l.envelope.Exchange, l.envelope.Dead = []byte(to.Exchange), true; to.Key != nil {
 		l.envelope.RoutingKey, l.envelope.SoleKey = to.Key, true
 	}
 	l.envelope.Properties = amqp.ReplaceHeaders(amqp.ReplaceText(l.envelope.Properties, amqp.Expiration, nil), l.headers)
 	return l
-}
-
-func (l *letter) set(name string, value amqp.Value) {
-	l.headers = l.headers.Without(name).With(name, value)
 }
 
 func field(table amqp.Table, name string) string {

@@ -22,7 +22,7 @@ import (
 
 const (
 	// turnBudget is the bytes that all outboxes route and send in one turn. Past it, each may still use leastBudget.
-	turnBudget, leastBudget = 512 << 10, 1 << 10
+	turnBudget, leastBudget = 128 << 10, 1 << 10
 	// stepCost is the bytes that a step of routing counts as.
 	stepCost   = 8
 	retryAfter = 250 * time.Millisecond

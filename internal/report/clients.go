@@ -52,7 +52,7 @@ func (r *Reporter) Disconnect(ctx context.Context, filter gateway.Filter, reason
 }
 
 // ChannelsOf returns the connection of a name, if there is one, and its channels.
-func (r *Reporter) ChannelsOf(ctx context.Context, name string) ([]management.Connection, []management.Channel, error) {
+func (r *Reporter) ChannelsOf(ctx context.Context, name string) ([]management.Connection, []*management.Channel, error) {
 	v, err := r.survey(ctx, Question{Filter: gateway.Filter{Name: name}, Connections: true, Channels: true})
 	if err != nil {
 		return nil, nil, err
@@ -71,19 +71,19 @@ func (v *view) connections() []management.Connection {
 	return all
 }
 
-func (v *view) channels() []management.Channel {
-	all := []management.Channel{}
+func (v *view) channels() []*management.Channel {
+	all := []*management.Channel{}
 	for _, share := range v.shares {
 		all = append(all, share.Channels...)
 	}
-	slices.SortFunc(all, func(a, b management.Channel) int {
+	slices.SortFunc(all, func(a, b *management.Channel) int {
 		return cmp.Or(cmp.Compare(a.Connection.Name, b.Connection.Name), cmp.Compare(a.Number, b.Number))
 	})
 	return all
 }
 
 // Channels lists the channels of connections, with their consumers if asked.
-func (r *Reporter) Channels(ctx context.Context, filter gateway.Filter, consumers bool) ([]management.Channel, error) {
+func (r *Reporter) Channels(ctx context.Context, filter gateway.Filter, consumers bool) ([]*management.Channel, error) {
 	v, err := r.survey(ctx, Question{Filter: filter, Channels: true, Consumers: consumers, Queues: consumers})
 	if err != nil {
 		return nil, err

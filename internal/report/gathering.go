@@ -21,7 +21,7 @@ type gathering struct {
 	share *Share
 	steps []func()
 	// These are joined outside the loop, since one list would be copied each time that it grew.
-	channels  [][]management.Channel
+	channels  [][]*management.Channel
 	consumers [][]gateway.Consumer
 }
 

@@ -68,7 +68,7 @@ type Share struct {
 	Vhosts map[string]*gateway.VhostCounts `json:"vhosts,omitempty"`
 
 	Connections []management.Connection `json:"connections,omitempty"`
-	Channels    []management.Channel    `json:"channels,omitempty"`
+	Channels    []*management.Channel   `json:"channels,omitempty"`
 	Consumers   []gateway.Consumer      `json:"consumers,omitempty"`
 	Usage       gateway.Usage           `json:"usage,omitzero"`
 }

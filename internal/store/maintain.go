@@ -1,8 +1,6 @@
 package store
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/internal/loop"
@@ -95,8 +93,7 @@ func (s *Store) runJob(work func() error, done func(failed bool)) {
 
 // relieveMemory spills the copies that hold the most.
 func (s *Store) relieveMemory() {
-	holders := s.copiesWhere(func(c *Copy) bool { return c.memory > 0 })
-	slices.SortStableFunc(holders, func(a, b *Copy) int { return cmp.Compare(b.memory, a.memory) })
+	holders := s.rankedCopies(func(c *Copy) (int, bool) { return c.memory, c.memory > 0 })
 	job := spillJob{store: s}
 	for _, c := range holders {
 		for _, l := range c.lanes {

@@ -270,14 +270,34 @@ func (s *Store) updatePressure() {
 
 // copiesWhere returns the matching copies in a repeatable order.
 func (s *Store) copiesWhere(matches func(*Copy) bool) []*Copy {
-	var found []*Copy
-	for _, c := range s.copies {
-		if matches(c) {
-			found = append(found, c)
+	return s.rankedCopies(func(c *Copy) (int, bool) { return 0, matches(c) })
+}
+
+// rankedCopies returns the matching copies, highest rank first, and otherwise by id.
+func (s *Store) rankedCopies(rank func(*Copy) (rank int, matches bool)) []*Copy {
+	// The keys are kept beside the pointer, so that sorting many misses no cache.
+	type ranked struct {
+		rank  int
+		queue ident.Queue
+		copy  *Copy
+	}
+	var found []ranked
+	for id, c := range s.copies {
+		if rank, matches := rank(c); matches {
+			found = append(found, ranked{rank, id, c})
 		}
 	}
-	slices.SortFunc(found, func(a, b *Copy) int { return cmp.Compare(a.queue, b.queue) })
-	return found
+	slices.SortFunc(found, func(a, b ranked) int {
+		if a.rank != b.rank {
+			return cmp.Compare(b.rank, a.rank)
+		}
+		return cmp.Compare(a.queue, b.queue)
+	})
+	copies := make([]*Copy, len(found))
+	for i := range found {
+		copies[i] = found[i].copy
+	}
+	return copies
 }
 
 // begin starts a record's head in scratch memory.

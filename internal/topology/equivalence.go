@@ -40,6 +40,11 @@ func compareArguments(names []string, wanted, current amqp.Table, subject string
 	if bytes.Equal(wanted, current) {
 		return nil
 	}
+	compared := map[string]bool{}
+	for _, name := range names {
+		compared[name] = true
+	}
+	wanted, current = wanted.Narrow(compared), current.Narrow(compared)
 	for _, name := range names {
 		if err := compareArgument(name, wanted, current, subject); err != nil {
 			return err
