@@ -11,10 +11,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
-
-	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
 	"github.com/warrenmq/warren/internal/perf"
@@ -137,6 +134,7 @@ func (l load) run(ctx context.Context, label string, c *rig.Cluster, scaled func
 	n := &neighbour{ctx: ctx, cluster: c, scaled: scaled}
 	act := l.prepare(n)
 	watcher := n.newBystander(min(len(c.Nodes), 2))
+	defer watcher.stop()
 	for _, node := range c.Nodes {
 		n.check(node.ResetPeakMemory())
 	}
@@ -152,7 +150,7 @@ func (l load) run(ctx context.Context, label string, c *rig.Cluster, scaled func
 		act()
 		d.took = time.Since(began)
 	})
-	if d.blocked = watcher.blocked.Load(); n.refused() {
+	if d.blocked = watcher.blocked; n.refused() {
 		d.refusal, n.err = fmt.Errorf("the load was refused: %w", n.err), nil
 	}
 	for _, node := range c.Nodes {
@@ -163,60 +161,3 @@ func (l load) run(ctx context.Context, label string, c *rig.Cluster, scaled func
 	return d, cmp.Or(context.Cause(ctx), err, n.err)
 }
 
-// A bystander publishes to a queue of its own, on the node that takes the load.
-type bystander struct {
-	channel *amqp091.Channel
-	blocked atomic.Bool
-}
-
-const bystanderQueue = "bystander"
-
-func (n *neighbour) newBystander(copies int) *bystander {
-	b, connection := &bystander{}, n.dial(n.node())
-	if b.channel = n.open(connection); n.err != nil {
-		return nil
-	}
-	_, err := b.channel.QueueDeclare(bystanderQueue, true, false, false, false, local(amqp091.Table{"x-replication-factor": copies}))
-	n.check(cmp.Or(err, b.channel.Confirm(false)))
-	notices := connection.NotifyBlocked(make(chan amqp091.Blocking))
-	go func() {
-		for range notices {
-			b.blocked.Store(true)
-		}
-	}()
-	return b
-}
-
-// during returns the longest time between two confirms, from the start of act until a while after its end.
-func (b *bystander) during(act func()) (longest time.Duration, err error) {
-	over := make(chan struct{})
-	go func() {
-		defer close(over)
-		act()
-		time.Sleep(calm)
-	}()
-	defer func() { <-over }()
-	pace := time.NewTicker(bystanderPace)
-	defer pace.Stop()
-	message := amqp091.Publishing{DeliveryMode: amqp091.Persistent, Body: make([]byte, probeBodySize)}
-	for last := time.Now(); ; {
-		confirmation, err := b.channel.PublishWithDeferredConfirm("", bystanderQueue, false, false, message)
-		if err != nil {
-			return 0, fmt.Errorf("the bystander cannot publish: %w", err)
-		}
-		select {
-		case <-confirmation.Done():
-		case <-time.After(gapCeiling):
-			return gapCeiling, nil
-		}
-		if !confirmation.Acked() {
-			return 0, fmt.Errorf("the bystander's message was refused after %v", time.Since(last).Round(time.Millisecond))
-		}
-		longest, last = max(longest, time.Since(last)), time.Now()
-		select {
-		case <-over:
-			return longest, nil
-		case <-pace.C:
-		}
-	}
-}

@@ -35,6 +35,7 @@ type settings struct {
 }
 
 func main() {
+	standBy()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	err := newCommand().ExecuteContext(ctx)
 	if ctx.Err() != nil {

@@ -7,6 +7,11 @@ import (
 	"testing"
 )
 
+func TestMain(m *testing.M) {
+	standBy()
+	m.Run()
+}
+
 func TestCommandLinesThatAreRefused(t *testing.T) {
 	for arguments, want := range map[string]string{
 		"pong":                             `unknown workload "pong"`,
