@@ -41,8 +41,9 @@ type bystander struct {
 
 func (n *neighbour) newBystander(copies int) *bystander {
 	b := &bystander{stop: func() {}}
-	n.each(n.dial(n.node()), 1, func(channel *amqp091.Channel, _ int) error {
-		return declare(channel, bystanderQueue, amqp091.Table{"x-replication-factor": copies})
+	connection := n.dial(n.node())
+	n.each(connection, 1, func(channel *amqp091.Channel, _ int) error {
+		return cmp.Or(declare(channel, bystanderQueue, amqp091.Table{"x-replication-factor": copies}), connection.Close())
 	})
 	self, selfErr := os.Executable()
 	ctx, cancel := context.WithCancel(n.ctx)
