@@ -9,188 +9,135 @@ linters:
   enable: [depguard, errcheck, govet, ineffassign, staticcheck, unused]
   settings:
     depguard:
-      # A package under internal/ imports only packages on earlier lines:
+      # Imports point down this list. Tests may import anything.
       #
-      #   0  buffer
-      #   1  ident wire version disk loop amqp pattern meter paged
-      #   2  message socket auth config management
-      #   3  replica placement peer
-      #   4  store queue catalog protocol
-      #   5  route consensus
-      #   6  controller courier topology
-      #   7  outbox definitions
-      #   8  host gateway
-      #   9  report
-      #  10  httpapi metrics web
-      #  11  node
-      #  12  cli
-      #
-      # Each rule denies its packages to all but the importers that it names
-      # after a "!", so a new package imports nothing until it has a place here.
-      # Tests may import anything.
+      #   cli
+      #   node
+      #   protocols, admin
+      #   broker
+      #   queue
+      #   cluster
+      #   storage
+      #   base
       rules:
-        line-0:
+        base:
           files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{loop,message,socket,auth,config,management,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli,client,perf,devcluster}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/buffer$
-        line-1:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{message,socket,auth,config,management,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/ident$
-            - pkg: github.com/warrenmq/warren/internal/wire$
-            - pkg: github.com/warrenmq/warren/internal/disk$
-            - pkg: github.com/warrenmq/warren/internal/loop$
-            - pkg: github.com/warrenmq/warren/internal/pattern$
-            - pkg: github.com/warrenmq/warren/internal/meter$
-            - pkg: github.com/warrenmq/warren/internal/paged$
-        line-1-shared-with-tools:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{message,socket,auth,config,management,replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli,client,perf,devcluster}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/version$
-            - pkg: github.com/warrenmq/warren/internal/amqp$
-        line-2:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/message$
-            - pkg: github.com/warrenmq/warren/internal/socket$
-            - pkg: github.com/warrenmq/warren/internal/auth$
-            - pkg: github.com/warrenmq/warren/internal/config$
-        line-2-shared-with-tools:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{replica,placement,peer,store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli,client,perf,devcluster,web}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/management$
-        line-3:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{store,queue,catalog,protocol,route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/replica$
-            - pkg: github.com/warrenmq/warren/internal/placement$
-            - pkg: github.com/warrenmq/warren/internal/peer$
-        line-4:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{route,consensus,controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/store$
-            - pkg: github.com/warrenmq/warren/internal/queue$
-            - pkg: github.com/warrenmq/warren/internal/catalog$
-            - pkg: github.com/warrenmq/warren/internal/protocol$
-        line-5:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{controller,courier,topology,outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/route$
-            - pkg: github.com/warrenmq/warren/internal/consensus$
-        line-6:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{outbox,definitions,host,gateway,report,httpapi,metrics,node,cli}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/controller$
-            - pkg: github.com/warrenmq/warren/internal/courier$
-            - pkg: github.com/warrenmq/warren/internal/topology$
-        line-7:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{host,gateway,report,httpapi,metrics,node,cli}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/outbox$
-            - pkg: github.com/warrenmq/warren/internal/definitions$
-        line-8:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{report,httpapi,metrics,node,cli}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/host$
-            - pkg: github.com/warrenmq/warren/internal/gateway$
-        line-9:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{httpapi,metrics,node,cli}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/report$
-        line-10:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/{node,cli}/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/httpapi$
-            - pkg: github.com/warrenmq/warren/internal/metrics$
-            - pkg: github.com/warrenmq/warren/internal/web$
-        line-11:
-          files:
-            - "**/internal/**"
-            - "!$test"
-            - "!**/internal/cli/**"
-          deny:
-            - pkg: github.com/warrenmq/warren/internal/node$
-        line-12:
-          files:
-            - "**/internal/**"
+            - "**/internal/base/**"
             - "!$test"
           deny:
-            - pkg: github.com/warrenmq/warren/internal/cli$
-        # The broker knows nothing of the tools.
-        tools:
+            - pkg: github.com/warrenmq/warren/internal/storage
+            - pkg: github.com/warrenmq/warren/internal/cluster
+            - pkg: github.com/warrenmq/warren/internal/queue
+            - pkg: github.com/warrenmq/warren/internal/broker
+            - pkg: github.com/warrenmq/warren/internal/protocols
+            - pkg: github.com/warrenmq/warren/internal/admin
+            - pkg: github.com/warrenmq/warren/internal/node
+            - pkg: github.com/warrenmq/warren/internal/cli
+        storage:
           files:
-            - "**/internal/**"
+            - "**/internal/storage/**"
             - "!$test"
-            - "!**/internal/{perf,cli}/**"
           deny:
-            - pkg: github.com/warrenmq/warren/internal/client$
-        tools-of-the-cli:
+            - pkg: github.com/warrenmq/warren/internal/cluster
+            - pkg: github.com/warrenmq/warren/internal/queue
+            - pkg: github.com/warrenmq/warren/internal/broker
+            - pkg: github.com/warrenmq/warren/internal/protocols
+            - pkg: github.com/warrenmq/warren/internal/admin
+            - pkg: github.com/warrenmq/warren/internal/node
+            - pkg: github.com/warrenmq/warren/internal/cli
+        cluster:
           files:
-            - "**/internal/**"
+            - "**/internal/cluster/**"
             - "!$test"
-            - "!**/internal/cli/**"
           deny:
-            - pkg: github.com/warrenmq/warren/internal/perf$
-            - pkg: github.com/warrenmq/warren/internal/devcluster$
+            - pkg: github.com/warrenmq/warren/internal/queue
+            - pkg: github.com/warrenmq/warren/internal/broker
+            - pkg: github.com/warrenmq/warren/internal/protocols
+            - pkg: github.com/warrenmq/warren/internal/admin
+            - pkg: github.com/warrenmq/warren/internal/node
+            - pkg: github.com/warrenmq/warren/internal/cli
+        queue:
+          files:
+            - "**/internal/queue/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/broker
+            - pkg: github.com/warrenmq/warren/internal/protocols
+            - pkg: github.com/warrenmq/warren/internal/admin
+            - pkg: github.com/warrenmq/warren/internal/node
+            - pkg: github.com/warrenmq/warren/internal/cli
+        broker:
+          files:
+            - "**/internal/broker/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/protocols
+            - pkg: github.com/warrenmq/warren/internal/admin
+            - pkg: github.com/warrenmq/warren/internal/node
+            - pkg: github.com/warrenmq/warren/internal/cli
+        protocols:
+          files:
+            - "**/internal/protocols/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/admin
+            - pkg: github.com/warrenmq/warren/internal/node
+            - pkg: github.com/warrenmq/warren/internal/cli
+        admin:
+          files:
+            - "**/internal/admin/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/protocols
+            - pkg: github.com/warrenmq/warren/internal/node
+            - pkg: github.com/warrenmq/warren/internal/cli
+        node:
+          files:
+            - "**/internal/node/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/cli
+        # A protocol reaches queues and the cluster through the broker alone.
+        one-way-in:
+          files:
+            - "**/internal/protocols/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/queue
+            - pkg: github.com/warrenmq/warren/internal/cluster
+            - pkg: github.com/warrenmq/warren/internal/storage/store
+            - pkg: github.com/warrenmq/warren/internal/broker/courier
+            - pkg: github.com/warrenmq/warren/internal/broker/route
+            - pkg: github.com/warrenmq/warren/internal/broker/outbox
+        broker-goes-through-courier:
+          files:
+            - "**/internal/broker/*.go"
+            - "!$test"
+          deny:
+            - pkg: github.com/warrenmq/warren/internal/queue/host
+            - pkg: github.com/warrenmq/warren/internal/storage/store
         peer-is-handed-addresses:
           files:
-            - "**/internal/peer/**"
+            - "**/internal/cluster/peer/**"
             - "!$test"
           deny:
-            - pkg: github.com/warrenmq/warren/internal/catalog$
-        gateway-goes-through-courier:
+            - pkg: github.com/warrenmq/warren/internal/cluster/catalog
+        # The simulation runs these, so they have no I/O or goroutine.
+        simulated:
           files:
-            - "**/internal/gateway/**"
+            - "**/internal/{broker,queue}/**"
             - "!$test"
           deny:
-            - pkg: github.com/warrenmq/warren/internal/host$
-            - pkg: github.com/warrenmq/warren/internal/store$
-            - pkg: github.com/warrenmq/warren/internal/queue$
+            - pkg: os
+            - pkg: net$
+            - pkg: sync
+            - pkg: crypto/rand
         pure-state-machines:
           files:
-            - "**/internal/{queue,replica,catalog,placement,route}/**"
+            - "**/internal/{queue,queue/replica,storage/queuelog,cluster/catalog,cluster/placement,broker/route,broker/memory,broker/topology}/*.go"
             - "!$test"
           deny:
             - pkg: os
             - pkg: net
             - pkg: sync
-            - pkg: github.com/warrenmq/warren/internal/loop$
+            - pkg: github.com/warrenmq/warren/internal/base/loop

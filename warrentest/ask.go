@@ -9,11 +9,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
 )
 
 // get leaves no connection behind, for the sake of tests that look for leaks.
-func get[D management.Status | management.Queue](n *Node, path string) (document D, err error) {
+func get[D schema.Status | schema.Queue](n *Node, path string) (document D, err error) {
 	client := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
 	response, err := client.Get(n.ManagementURL() + path)
 	if err != nil {
@@ -33,8 +34,8 @@ func (c *Cluster) awaitVoters() {
 	deadline := time.Now().Add(patience)
 	for _, n := range c.Nodes {
 		for {
-			status, err := get[management.Status](n, "/api/warren/status")
-			if err == nil && status.Voters == min(len(c.Nodes), management.MaxVoters) && status.Leader != nil {
+			status, err := get[schema.Status](n, "/api/warren/status")
+			if err == nil && status.Voters == min(len(c.Nodes), catalog.MaxVoters) && status.Leader != nil {
 				break
 			} else if time.Now().After(deadline) {
 				c.t.Fatalf("warrentest: the cluster has %d voters after %v: %v", status.Voters, patience, err)
@@ -51,7 +52,7 @@ func (c *Cluster) Owner(queue string) *Node {
 	if running < 0 {
 		c.t.Fatalf("warrentest: no node runs that could name the owner of queue %q", queue)
 	}
-	found, err := get[management.Queue](c.Nodes[running], "/api/queues/%2F/"+url.PathEscape(queue))
+	found, err := get[schema.Queue](c.Nodes[running], "/api/queues/%2F/"+url.PathEscape(queue))
 	owner := slices.IndexFunc(c.Nodes, func(n *Node) bool { return n.Name() == found.Node })
 	if owner < 0 {
 		c.t.Fatalf("warrentest: cannot find the owner of queue %q: %v", queue, err)

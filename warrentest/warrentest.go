@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warrenmq/warren/internal/config"
 	"github.com/warrenmq/warren/internal/node"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/warrentest"
@@ -30,7 +30,7 @@ func TestNodeKeepsItsAddressAndMessagesThroughAStopAndAKill(t *testing.T) {
 	channel := client.Open(t, url)
 	channel.Send("", channel.Declare(client.Queue{Name: "orders", Durable: true}), "stopped")
 	broker.Stop()
-	channel.Connection.ExpectClose(amqp.ConnectionForced, "the broker is shutting down")
+	channel.Connection.ExpectClose(codec.ConnectionForced, "the broker is shutting down")
 	broker.Start()
 	channel = client.Open(t, url)
 	channel.Send("", "orders", "killed")

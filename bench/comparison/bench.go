@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/perf"
 )
 
 // broker is one of the two products.

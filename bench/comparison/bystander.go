@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/perf"
 )
 
 const (
@@ -160,4 +160,3 @@ func (l load) run(ctx context.Context, label string, c *rig.Cluster, scaled func
 	}
 	return d, cmp.Or(context.Cause(ctx), err, n.err)
 }
-

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/perf"
 )
 
 func standardRow(t *testing.T, name string) row {

@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/client"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/internal/cli/perf"
 )
 
 // line is a row's results.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/perf"
 )
 
 // unlaunchable is a broker that never starts.

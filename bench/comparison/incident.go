@@ -14,9 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/client"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/internal/cli/perf"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 const (
@@ -170,7 +171,7 @@ func (i *incident) strike() error {
 func (i *incident) connect(ctx context.Context) error {
 	for index := range i.queues {
 		// Mandatory, or a broker that had dropped the queue would confirm at once.
-		route, err := client.NewRoute(amqp.BasicPublish{RoutingKey: queueName(i.owner, index), Mandatory: true})
+		route, err := client.NewRoute(codec.BasicPublish{RoutingKey: queueName(i.owner, index), Mandatory: true})
 		if err != nil {
 			return err
 		}
@@ -188,7 +189,7 @@ func (i *incident) connect(ctx context.Context) error {
 	return err
 }
 
-var persistent = (&amqp.Properties{DeliveryMode: amqp.Persistent}).Append(nil)
+var persistent = (&message.Properties{DeliveryMode: message.Persistent}).Append(nil)
 
 // publish sends count messages to the queues in turn, and waits for all their confirms.
 func (i *incident) publish(count, size int) error {
@@ -283,7 +284,7 @@ func (i *incident) checkNothingLost(ctx context.Context) error {
 	each := i.publisher.Confirmed() / uint64(i.queues)
 	for index := range i.queues {
 		name := queueName(i.owner, index)
-		queue, err := connection.Declare(amqp.QueueDeclare{Queue: name, Passive: true})
+		queue, err := connection.Declare(codec.QueueDeclare{Queue: name, Passive: true})
 		if err != nil {
 			return fmt.Errorf("cannot count queue %s after the fault: %w", name, err)
 		}

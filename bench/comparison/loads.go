@@ -16,7 +16,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/base/field"
 )
 
 // A load is something that one client may ask for, and that costs far more than its bytes.
@@ -56,12 +56,12 @@ var loads = []load{
 }
 
 // copies is a CC header.
-func copies(count int, key func(number int) string) amqp.Table {
-	keys := make([]amqp.Value, count)
+func copies(count int, key func(number int) string) field.Table {
+	keys := make([]field.Value, count)
 	for number := range keys {
-		keys[number] = amqp.String(key(number))
+		keys[number] = field.String(key(number))
 	}
-	return amqp.Table{}.With("CC", amqp.Array(keys...))
+	return field.Table{}.With("CC", field.Array(keys...))
 }
 
 func emptyCopies(n *neighbour) func() {
@@ -71,14 +71,14 @@ func emptyCopies(n *neighbour) func() {
 
 func blindHeaders(n *neighbour) func() {
 	n.queues(1)
-	return n.publishing(burst{key: "q0", headers: slices.Repeat(amqp.Table{}.With("BCC", amqp.Array()), min(n.scaled(14_000), 14_000)), count: 1})
+	return n.publishing(burst{key: "q0", headers: slices.Repeat(field.Table{}.With("BCC", field.Array()), min(n.scaled(14_000), 14_000)), count: 1})
 }
 
 func headerBindings(n *neighbour) func() {
 	n.bindings("amq.headers", n.scaled(10_000), func(number int) (string, amqp091.Table) {
 		return "", amqp091.Table{"x-match": "all", "kind": "order", "customer": number}
 	})
-	headers := amqp.Table{}.With("kind", amqp.String("order")).With("customer", amqp.Int(0))
+	headers := field.Table{}.With("kind", field.String("order")).With("customer", field.Int(0))
 	return n.publishing(burst{exchange: "amq.headers", headers: headers, count: n.scaled(3000), size: 100})
 }
 

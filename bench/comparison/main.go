@@ -19,7 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/perf"
 )
 
 // The times for which the targets are set.

@@ -16,8 +16,10 @@ import (
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/client"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // callers is enough channels for declares and binds to share their syncs.
@@ -37,7 +39,7 @@ func (n *neighbour) check(err error) { n.err = cmp.Or(n.err, err) }
 // refused reports whether the error is the broker's answer to something that passes a limit.
 func (n *neighbour) refused() bool {
 	closed, _ := errors.AsType[*amqp091.Error](n.err)
-	return client.HasCode(n.err, amqp.PreconditionFailed) || closed != nil && closed.Code == amqp091.PreconditionFailed
+	return client.HasCode(n.err, codec.PreconditionFailed) || closed != nil && closed.Code == amqp091.PreconditionFailed
 }
 
 // node is the one that the neighbour shares with the bystander.
@@ -123,13 +125,13 @@ func (n *neighbour) bindings(exchange string, count int, binding func(number int
 // A burst is equal persistent messages, sent without waiting for their confirms.
 type burst struct {
 	exchange, key string
-	headers       amqp.Table
+	headers       field.Table
 	count, size   int
 }
 
 // publish waits for the last confirm.
 func (n *neighbour) publish(b burst) {
-	route, err := client.NewRoute(amqp.BasicPublish{Exchange: b.exchange, RoutingKey: b.key})
+	route, err := client.NewRoute(codec.BasicPublish{Exchange: b.exchange, RoutingKey: b.key})
 	if n.check(err); n.err != nil {
 		return
 	}
@@ -142,7 +144,7 @@ func (n *neighbour) publish(b burst) {
 		return
 	}
 	defer func() { _ = publisher.Close() }() // the confirms have told all there is to know
-	properties, body := (&amqp.Properties{DeliveryMode: amqp.Persistent, Headers: b.headers}).Append(nil), make([]byte, b.size)
+	properties, body := (&message.Properties{DeliveryMode: message.Persistent, Headers: b.headers}).Append(nil), make([]byte, b.size)
 	for sent := 0; sent < b.count && n.err == nil; sent++ {
 		n.check(publisher.Publish(route, properties, body))
 	}

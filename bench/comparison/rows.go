@@ -7,7 +7,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/perf"
 )
 
 // row is a workload with its targets: how many times better than RabbitMQ.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/perf"
 )
 
 // A startRow kills a node that holds what a workload has left, or wipes one if there is none.

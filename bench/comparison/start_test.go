@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/client"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/internal/cli/perf"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -79,14 +79,14 @@ func TestStartsOfARealNode(t *testing.T) {
 	}
 
 	for name, test := range map[string]struct {
-		loss func(queue string) amqp.Method
+		loss func(queue string) codec.Method
 		// queue is 0 or 1; the confirm is on the latter.
 		queue int
 		want  string
 	}{
-		"messages":       {func(queue string) amqp.Method { return &amqp.QueuePurge{Queue: queue} }, 0, "confirmed 21 messages but holds 11"},
-		"a queue":        {func(queue string) amqp.Method { return &amqp.QueueDelete{Queue: queue} }, 0, "NOT_FOUND"},
-		"the last queue": {func(queue string) amqp.Method { return &amqp.QueueDelete{Queue: queue} }, 1, "NOT_FOUND"},
+		"messages":       {func(queue string) codec.Method { return &codec.QueuePurge{Queue: queue} }, 0, "confirmed 21 messages but holds 11"},
+		"a queue":        {func(queue string) codec.Method { return &codec.QueueDelete{Queue: queue} }, 0, "NOT_FOUND"},
+		"the last queue": {func(queue string) codec.Method { return &codec.QueueDelete{Queue: queue} }, 1, "NOT_FOUND"},
 	} {
 		t.Run("fail after the loss of "+name, func(t *testing.T) {
 			c := &rig.Cluster{Directory: t.TempDir(), NextPort: b.firstPort}

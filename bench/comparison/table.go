@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/perf"
 )
 
 const absent = "-"

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/client"
+	"github.com/warrenmq/warren/internal/cli/client"
 )
 
 // bench is a Warren binary and a directory for its clusters.

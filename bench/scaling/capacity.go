@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/perf"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
 
 const (
@@ -83,7 +83,7 @@ func declareAnywhere(ctx context.Context, c *rig.Cluster) (map[string][]string, 
 	defer func() { _ = connection.Close() }() // every declare has been answered
 	queues := queuesPerNode * len(c.Nodes)
 	for index := range queues {
-		if _, err := connection.Declare(amqp.QueueDeclare{Queue: fmt.Sprint("stored-", index), Durable: true}); err != nil {
+		if _, err := connection.Declare(codec.QueueDeclare{Queue: fmt.Sprint("stored-", index), Durable: true}); err != nil {
 			return nil, err
 		}
 	}
@@ -113,7 +113,7 @@ func checkStored(ctx context.Context, c *rig.Cluster, owned map[string][]string,
 	var stored uint64
 	for _, names := range owned {
 		for _, name := range names {
-			queue, err := connection.Declare(amqp.QueueDeclare{Queue: name, Passive: true})
+			queue, err := connection.Declare(codec.QueueDeclare{Queue: name, Passive: true})
 			if err != nil {
 				return err
 			}

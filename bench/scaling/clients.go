@@ -13,9 +13,10 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/client"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/internal/cli/perf"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // noise keeps bodies from compressing.
@@ -34,13 +35,13 @@ type sender struct {
 }
 
 func newSender(connection *client.Connection, w perf.Workload, queues []string) (s *sender, err error) {
-	var properties amqp.Properties
+	var properties message.Properties
 	if w.Persistent {
-		properties.DeliveryMode = amqp.Persistent
+		properties.DeliveryMode = message.Persistent
 	}
 	s = &sender{properties: properties.Append(nil), body: make([]byte, w.BodySize)}
 	for _, name := range queues {
-		route, err := client.NewRoute(amqp.BasicPublish{RoutingKey: name})
+		route, err := client.NewRoute(codec.BasicPublish{RoutingKey: name})
 		if err != nil {
 			return nil, err
 		}
@@ -74,12 +75,12 @@ type receiver struct {
 }
 
 func newReceiver(connection *client.Connection, w perf.Workload, queues []string) (*receiver, error) {
-	if _, err := connection.Call(&amqp.BasicQos{PrefetchCount: uint16(w.Prefetch)}); err != nil {
+	if _, err := connection.Call(&codec.BasicQos{PrefetchCount: uint16(w.Prefetch)}); err != nil {
 		return nil, err
 	}
 	// Without waiting, since one queue's deliveries could overtake the next one's answer.
 	for _, name := range queues {
-		connection.Send(&amqp.BasicConsume{Queue: name, ConsumerTag: name, NoAck: w.Prefetch == 0, NoWait: true})
+		connection.Send(&codec.BasicConsume{Queue: name, ConsumerTag: name, NoAck: w.Prefetch == 0, NoWait: true})
 	}
 	return &receiver{connection: connection, workload: w, taken: make([]uint64, len(queues))}, connection.Flush()
 }

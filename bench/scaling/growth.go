@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/perf"
+	"github.com/warrenmq/warren/internal/cli/perf"
 )
 
 // growth measures rows on capped clusters of several sizes.

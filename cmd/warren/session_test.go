@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 // Where the three ranges of 'warren dev' lie in a block of ports.
@@ -156,9 +156,9 @@ func (s *devSession) ask(node int, args ...string) []byte {
 	return output
 }
 
-func (s *devSession) members(node int) []management.Node {
+func (s *devSession) members(node int) []schema.Node {
 	s.t.Helper()
-	var members []management.Node
+	var members []schema.Node
 	if err := json.Unmarshal(s.ask(node, "node", "list", "--json"), &members); err != nil {
 		s.t.Fatal(err)
 	}

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/auth"
-	"github.com/warrenmq/warren/internal/config"
-	"github.com/warrenmq/warren/internal/definitions"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/definitions"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/base/auth"
 	"github.com/warrenmq/warren/internal/node"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 type recoveredAdministrator struct {
@@ -46,7 +46,7 @@ func newRecoverAdminCommand() *cobra.Command {
 		} else if password == "" {
 			return report{}, errors.New("the password is empty, and nobody can log in without one")
 		}
-		user, err := definitions.ReadUser(&management.User{Name: args[0], Password: password}, auth.Algorithms[config.Default().PasswordHashing])
+		user, err := definitions.ReadUser(&schema.User{Name: args[0], Password: password}, auth.Algorithms[config.Default().PasswordHashing])
 		if err != nil {
 			return report{}, err
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 func newClusterCommand() *cobra.Command {
@@ -20,16 +20,16 @@ func newClusterCommand() *cobra.Command {
 
 // clusterStatus is the cluster as the node that was asked sees it.
 type clusterStatus struct {
-	management.Status
+	schema.Status
 	ClusterName string `json:"cluster_name"`
 	AnsweredBy  string `json:"answered_by"`
 	Connections int    `json:"connections"`
 	Consumers   int    `json:"consumers"`
-	management.Depth
+	schema.Depth
 }
 
 func reportClusterStatus(cmd *cobra.Command, _ []string) (report, error) {
-	var overview management.Overview
+	var overview schema.Overview
 	if err := getJSON(cmd, "/api/overview", &overview); err != nil {
 		return report{}, err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/warrenmq/warren/internal/config"
 	"github.com/warrenmq/warren/internal/node"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 func newConfigCommand() *cobra.Command {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/client"
+	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
 
 const (
@@ -91,7 +91,7 @@ func (f *consumeFlags) consume(cmd *cobra.Command, queue string) error {
 
 	err = reader.copy()
 	// Cancelling first keeps the last ack from drawing further messages.
-	connection.Send(&amqp.BasicCancel{ConsumerTag: consumerTag, NoWait: true})
+	connection.Send(&codec.BasicCancel{ConsumerTag: consumerTag, NoWait: true})
 	reader.acknowledge(reader.written)
 	closeErr := connection.Close()
 
@@ -120,10 +120,10 @@ type queueReader struct {
 
 func (r *queueReader) subscribe(queue string) error {
 	r.prefetch = min(r.wanted, consumePrefetch)
-	if _, err := r.connection.Call(&amqp.BasicQos{PrefetchCount: uint16(r.prefetch)}); err != nil {
+	if _, err := r.connection.Call(&codec.BasicQos{PrefetchCount: uint16(r.prefetch)}); err != nil {
 		return err
 	}
-	_, err := r.connection.Call(&amqp.BasicConsume{Queue: queue, ConsumerTag: consumerTag})
+	_, err := r.connection.Call(&codec.BasicConsume{Queue: queue, ConsumerTag: consumerTag})
 	return err
 }
 

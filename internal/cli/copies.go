@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 func newQueuePromoteCommand() *cobra.Command {
@@ -21,9 +21,9 @@ func newQueuePromoteCommand() *cobra.Command {
 	vhost := cmd.Flags().String("vhost", "/", "the queue's virtual host")
 	accept := cmd.Flags().Bool("accept-loss", false, "give up the messages that only the unreachable copies have")
 	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
-		var promotion management.Promotion
+		var promotion schema.Promotion
 		err := onQueue(cmd, *vhost, args[0], func(path string) error {
-			return postJSON(cmd, "/api/warren"+path+"/promote", management.Promote{AcceptLoss: *accept}, &promotion)
+			return postJSON(cmd, "/api/warren"+path+"/promote", schema.Promote{AcceptLoss: *accept}, &promotion)
 		})
 		if err != nil {
 			return report{}, err
@@ -36,7 +36,7 @@ func newQueuePromoteCommand() *cobra.Command {
 }
 
 // summarizeCopies lists the members, and says what is wrong with each that is not in sync and reachable.
-func summarizeCopies(queue management.Queue) string {
+func summarizeCopies(queue schema.Queue) string {
 	if len(queue.Copies) == 0 {
 		return strings.Join(queue.Members, ",")
 	}
@@ -54,7 +54,7 @@ func summarizeCopies(queue management.Queue) string {
 	return strings.Join(parts, ",")
 }
 
-func describeCopy(held management.Copy) string {
+func describeCopy(held schema.Copy) string {
 	text := held.State
 	switch {
 	case held.State == "owner":

@@ -23,21 +23,21 @@ func connectionVerbs() []verb {
 			peer_cert_issuer peer_cert_subject peer_cert_validity pid port protocol recv_oct send_oct
 			send_pend ssl ssl_cipher ssl_hash ssl_key_exchange ssl_protocol timeout vhost`,
 		unreported: "container_id recv_cnt send_cnt",
-		derived:    derivations{"pid": field("name"), "client_properties": tableField("client_properties")},
+		derived:    derivations{"pid": fieldOf("name"), "client_properties": tableField("client_properties")},
 	}.selectable(verb{
 		usage: "list_connections", summary: "List the cluster's connections", banner: "Listing connections ...", flags: vhostFilter,
 	}), listing{
 		path: "/api/channels", defaults: "pid user consumer_count messages_unacknowledged", keep: inChosenVhost,
 		others: `acks_uncommitted confirm connection global_prefetch_count messages_uncommitted messages_unconfirmed name node number
 			prefetch_count state transactional vhost`,
-		derived: derivations{"pid": field("name"), "connection": field("connection_details", "name")},
+		derived: derivations{"pid": fieldOf("name"), "connection": fieldOf("connection_details", "name")},
 	}.selectable(verb{
 		usage: "list_channels", summary: "List the cluster's channels", banner: "Listing channels ...", flags: vhostFilter,
 	}), listing{
 		path: "/api/consumers/$vhost", defaults: "queue_name channel_pid consumer_tag ack_required prefetch_count active arguments",
 		others: "activity_status",
 		derived: derivations{
-			"queue_name": field("queue", "name"), "channel_pid": field("channel_details", "name"), "arguments": tableField("arguments"),
+			"queue_name": fieldOf("queue", "name"), "channel_pid": fieldOf("channel_details", "name"), "arguments": tableField("arguments"),
 		},
 	}.selectable(verb{
 		usage: "list_consumers", summary: "List a vhost's consumers", banner: "Listing consumers in vhost $vhost ...", scope: inVhost,

@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 const (
@@ -67,7 +67,7 @@ func importDefinitions(c *invocation) error {
 		return err
 	}
 	// RabbitMQ gives no report, and an older Warren only what it has skipped.
-	result := management.Imported{Skipped: []string{}}
+	result := schema.Imported{Skipped: []string{}}
 	if len(answer) > 0 {
 		if err := c.api.decode(answer, &result); err != nil {
 			return err

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 const (
@@ -26,7 +26,7 @@ func queueVerbs() []verb {
 			head_message_timestamp memory message_bytes message_bytes_persistent message_bytes_ram message_bytes_ready
 			message_bytes_unacknowledged messages_persistent messages_ram messages_ready_ram messages_unacknowledged_ram owner_pid`,
 		derived: derivations{
-			"arguments": tableField("arguments"), "pid": field("node"),
+			"arguments": tableField("arguments"), "pid": fieldOf("node"),
 			"mirror_pids": besidesOwner("members"), "synchronised_mirror_pids": besidesOwner("online"),
 			"slave_pids": besidesOwner("members"), "synchronised_slave_pids": besidesOwner("online"),
 		},
@@ -34,7 +34,7 @@ func queueVerbs() []verb {
 	for count := range strings.FieldsSeq("messages " + queueCounts) {
 		// No script should take a queue that is down for an empty one.
 		queues.derived[count] = func(queue object) any {
-			if queue["state"] == management.QueueDown {
+			if queue["state"] == schema.QueueDown {
 				return nil
 			}
 			return queue[count]
@@ -42,7 +42,7 @@ func queueVerbs() []verb {
 	}
 	var asked nodeOverview
 	queues.keep = func(c *invocation, queue object) bool {
-		online, offline, local, down := c.enabled("online"), c.enabled("offline"), c.enabled("local"), queue["state"] == management.QueueDown
+		online, offline, local, down := c.enabled("online"), c.enabled("offline"), c.enabled("local"), queue["state"] == schema.QueueDown
 		return !online && !offline && !local || online && !down || offline && down || local && queue["node"] == asked.Node
 	}
 	listQueues := queues.selectable(verb{
@@ -84,8 +84,8 @@ func queueVerbs() []verb {
 	}), listing{
 		path: "/api/bindings/$vhost", defaults: "source_name source_kind destination_name destination_kind routing_key arguments",
 		derived: derivations{
-			"source_name": field("source"), "source_kind": func(object) any { return "exchange" },
-			"destination_name": field("destination"), "destination_kind": field("destination_type"),
+			"source_name": fieldOf("source"), "source_kind": func(object) any { return "exchange" },
+			"destination_name": fieldOf("destination"), "destination_kind": fieldOf("destination_type"),
 			"arguments": tableField("arguments"),
 		},
 	}.selectable(verb{
@@ -114,7 +114,7 @@ func deleteQueue(c *invocation) error {
 		}
 	}
 	c.banner = "Deleting queue '$1' on vhost '$vhost' " + strings.Join(conditions, "and ") + "..."
-	if ready := queue["messages_ready"]; ready != nil && queue["state"] != management.QueueDown {
+	if ready := queue["messages_ready"]; ready != nil && queue["state"] != schema.QueueDown {
 		c.remark("Queue was successfully deleted with %v ready messages", ready)
 	} else {
 		c.remark("Queue was successfully deleted")

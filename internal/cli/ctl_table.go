@@ -102,8 +102,8 @@ func (c *invocation) printJSONRows(columns []string, rows [][]any) {
 	c.output.WriteString("]\n")
 }
 
-// field derives a column from a field of another name, or from a nested one.
-func field(names ...string) func(object) any {
+// fieldOf derives a column from a field of another name, or from a nested one.
+func fieldOf(names ...string) func(object) any {
 	return func(item object) any {
 		var value any = item
 		for _, name := range names {

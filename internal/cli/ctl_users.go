@@ -58,7 +58,7 @@ func userVerbs() []verb {
 		banner: `Authenticating user "$1" ...`, run: authenticateUser,
 	}, {
 		usage: "list_users", summary: "List users and their tags", banner: "Listing users ...",
-		run: listing{path: "/api/users", defaults: "user tags", derived: derivations{"user": field("name")}}.print,
+		run: listing{path: "/api/users", defaults: "user tags", derived: derivations{"user": fieldOf("name")}}.print,
 	}}
 }
 

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/client"
+	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // printer picks how 'warren consume' writes a message to out.
@@ -65,7 +65,7 @@ type propertiesDocument struct {
 }
 
 func printDeliveryJSON(out io.Writer, delivery *client.Event) error {
-	var p amqp.Properties
+	var p message.Properties
 	if err := p.Parse(delivery.Properties); err != nil {
 		return fmt.Errorf("a message stays in the queue because its properties are malformed: %w", err)
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/config"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/node"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 func oneNode(cmd *cobra.Command, args []string) error {
@@ -29,7 +29,7 @@ func onNode(cmd *cobra.Command, name, verb string, body, into any) error {
 	return err
 }
 
-func fetchNode(cmd *cobra.Command, name string) (found management.Node, err error) {
+func fetchNode(cmd *cobra.Command, name string) (found schema.Node, err error) {
 	err = getJSON(cmd, "/api/nodes/"+url.PathEscape(name), &found)
 	return found, err
 }
@@ -47,7 +47,7 @@ func newDrainCommand() *cobra.Command {
 			return report{}, err
 		}
 		warnOfFewVoters(cmd)
-		var drained management.Node
+		var drained schema.Node
 		progress := gauge{}
 		err := follow(cmd, "the drain", func() (s stage, err error) {
 			moves, err := fetchMoves(cmd)
@@ -58,7 +58,7 @@ func newDrainCommand() *cobra.Command {
 			if s.text = counted(drained.Copies, "queue") + " left"; drained.Role != "learner" {
 				s.text += ", and its vote"
 			}
-			if moves = slices.DeleteFunc(moves, func(move management.Move) bool { return move.From != name }); len(moves) > 0 {
+			if moves = slices.DeleteFunc(moves, func(move schema.Move) bool { return move.From != name }); len(moves) > 0 {
 				s.text += "; under way: " + progress.stage(moves).text
 			}
 			if !drained.BeingDrained {
@@ -75,10 +75,10 @@ func newDrainCommand() *cobra.Command {
 // warnOfFewVoters counts the votes that will be left once the drains are done.
 func warnOfFewVoters(cmd *cobra.Command) {
 	nodes, _ := fetchNodes(cmd) // following the drain meets the same error, and reports it
-	voters := slices.DeleteFunc(slices.Clone(nodes), func(node management.Node) bool {
+	voters := slices.DeleteFunc(slices.Clone(nodes), func(node schema.Node) bool {
 		return node.BeingDrained || node.Role == "learner" && !node.Running
 	})
-	if problem := management.FewVoters(len(voters), len(nodes)); problem != "" {
+	if problem := schema.FewVoters(len(voters), len(nodes)); problem != "" {
 		cmd.PrintErrf("Warning: after this drain %s. Resume or add a node soon.\n", problem)
 	}
 }
@@ -103,8 +103,8 @@ func newForgetCommand() *cobra.Command {
 	}
 	accept := cmd.Flags().Bool("accept-loss", false, "give up the messages that only this node has")
 	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
-		var forgotten management.Forgotten
-		err := onNode(cmd, args[0], "forget", management.Forget{AcceptLoss: *accept}, &forgotten)
+		var forgotten schema.Forgotten
+		err := onNode(cmd, args[0], "forget", schema.Forget{AcceptLoss: *accept}, &forgotten)
 		text := printable(fmt.Sprintf("Node %q is forgotten.", args[0])) + "\n"
 		for _, queue := range forgotten.Lost {
 			text += printable(fmt.Sprintf("Queue %q in vhost %q may have lost messages.", queue.Name, queue.Vhost)) + "\n"
@@ -113,7 +113,7 @@ func newForgetCommand() *cobra.Command {
 			text += printable(fmt.Sprintf("Warning: queue %q in vhost %q takes no publishes until enough nodes run for its minimum of copies.", queue.Name, queue.Vhost)) + "\n"
 		}
 		if forgotten.Voters == 2 {
-			text += "Warning: " + management.TwoVoters + ".\n"
+			text += "Warning: " + schema.TwoVoters + ".\n"
 		}
 		return report{forgotten, text}, err
 	})

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/devcluster"
+	"github.com/warrenmq/warren/internal/cli/devcluster"
 )
 
 func newDevCommand() *cobra.Command {

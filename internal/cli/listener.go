@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/client"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/cli/client"
 )
 
 const vhostFlag = "vhost"
@@ -52,8 +52,8 @@ func findListeners(cmd *cobra.Command) ([]*url.URL, error) {
 	if strings.HasPrefix(node.Scheme, "http") {
 		// Only these fields, since RabbitMQ sends [] for some objects that are empty.
 		var overview struct {
-			Node      string                `json:"node"`
-			Listeners []management.Listener `json:"listeners"`
+			Node      string            `json:"node"`
+			Listeners []schema.Listener `json:"listeners"`
 		}
 		if err := getJSON(cmd, "/api/overview", &overview); err != nil {
 			return nil, err
@@ -70,13 +70,13 @@ func findListeners(cmd *cobra.Command) ([]*url.URL, error) {
 	return listeners, nil
 }
 
-func listenerURLs(api *url.URL, answering string, listeners []management.Listener) ([]*url.URL, error) {
+func listenerURLs(api *url.URL, answering string, listeners []schema.Listener) ([]*url.URL, error) {
 	apiAddress, _ := netip.ParseAddr(api.Hostname()) // a name gives the zero address
 	onThisMachine := apiAddress.IsLoopback() || api.Hostname() == "localhost"
 
 	// A password that went to the API over TLS is not then sent in the clear.
 	scheme, protocol := "amqp", "amqp"
-	if api.Scheme == "https" || !slices.ContainsFunc(listeners, func(listener management.Listener) bool {
+	if api.Scheme == "https" || !slices.ContainsFunc(listeners, func(listener schema.Listener) bool {
 		return listener.Node == answering && listener.Protocol == protocol
 	}) {
 		scheme, protocol = "amqps", "amqp/ssl"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 func newQueueMoveCommand() *cobra.Command {
@@ -25,7 +25,7 @@ func newQueueMoveCommand() *cobra.Command {
 		if *cancel == (*to != "") {
 			return report{}, usageError(cmd, errors.New("give either --to NODE or --cancel"))
 		}
-		var queue management.Queue
+		var queue schema.Queue
 		err := onQueue(cmd, *vhost, args[0], func(path string) error {
 			if *cancel {
 				if err := callJSON(cmd, http.MethodDelete, "/api/warren"+path+"/move", nil, nil); err != nil {
@@ -33,12 +33,12 @@ func newQueueMoveCommand() *cobra.Command {
 				}
 				return getJSON(cmd, "/api"+path, &queue)
 			}
-			if err := postJSON(cmd, "/api/warren"+path+"/move", management.MoveTo{Node: *to}, nil); err != nil {
+			if err := postJSON(cmd, "/api/warren"+path+"/move", schema.MoveTo{Node: *to}, nil); err != nil {
 				return err
 			}
 			progress := gauge{}
 			return follow(cmd, "the move", func() (stage, error) {
-				queue = management.Queue{}
+				queue = schema.Queue{}
 				err := getJSON(cmd, "/api"+path, &queue)
 				s := progress.stage(queue.Moves)
 				if s.done && queue.Node != *to {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 func newNodeCommand() *cobra.Command {
@@ -52,10 +52,10 @@ func listNodes(cmd *cobra.Command, _ []string) (report, error) {
 }
 
 // fetchNodes returns the nodes by name, with n2 before n10.
-func fetchNodes(cmd *cobra.Command) ([]management.Node, error) {
-	nodes := []management.Node{}
+func fetchNodes(cmd *cobra.Command) ([]schema.Node, error) {
+	nodes := []schema.Node{}
 	err := getJSON(cmd, "/api/nodes", &nodes)
-	slices.SortFunc(nodes, func(a, b management.Node) int { return management.CompareNodes(a.Name, b.Name) })
+	slices.SortFunc(nodes, func(a, b schema.Node) int { return schema.CompareNodes(a.Name, b.Name) })
 	return nodes, err
 }
 

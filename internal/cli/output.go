@@ -12,7 +12,7 @@ import (
 	"github.com/rivo/uniseg"
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 // unknownValue stands for a figure that only an absent node could give.
@@ -108,7 +108,7 @@ func counted(count int, noun string) string {
 }
 
 // nameQueues keeps a long list short.
-func nameQueues(queues []management.QueueName) string {
+func nameQueues(queues []schema.QueueName) string {
 	const most = 20
 	var names []string
 	for _, queue := range queues[:min(len(queues), most)] {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 const (
@@ -84,15 +84,15 @@ func sleep(ctx context.Context, pause time.Duration) error {
 }
 
 // A gauge follows moves. It keeps the last reading of each, since a queue that is down has none.
-type gauge map[management.Move]management.Move
+type gauge map[schema.Move]schema.Move
 
 // stage weighs each move by its bytes, and by a little for itself.
-func (g gauge) stage(moves []management.Move) (s stage) {
+func (g gauge) stage(moves []schema.Move) (s stage) {
 	const weight = 64 << 10
 	var bytes int64
-	var down []management.QueueName
+	var down []schema.QueueName
 	for _, move := range moves {
-		key := management.Move{QueueName: move.QueueName, From: move.From, To: move.To}
+		key := schema.Move{QueueName: move.QueueName, From: move.From, To: move.To}
 		if move.State == "down" {
 			down = append(down, move.QueueName)
 		} else {
@@ -110,7 +110,7 @@ func (g gauge) stage(moves []management.Move) (s stage) {
 	return s
 }
 
-func fetchMoves(cmd *cobra.Command) (moves []management.Move, err error) {
+func fetchMoves(cmd *cobra.Command) (moves []schema.Move, err error) {
 	err = getJSON(cmd, "/api/warren/moves", &moves)
 	return moves, err
 }

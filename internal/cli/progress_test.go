@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 func TestProgressStandsStillWhileAQueueIsDown(t *testing.T) {
@@ -14,13 +14,13 @@ func TestProgressStandsStillWhileAQueueIsDown(t *testing.T) {
 	cmd, progress, looks := &cobra.Command{}, gauge{}, 0
 	cmd.SetErr(&printed)
 	cmd.SetContext(t.Context())
-	big := management.QueueName{Name: "big", Vhost: "/"}
+	big := schema.QueueName{Name: "big", Vhost: "/"}
 	err := follow(cmd, "the move", func() (stage, error) {
 		switch looks++; {
 		case looks == 1:
-			return progress.stage([]management.Move{{QueueName: big, To: "n2", State: "moving", Bytes: 100 << 20, Copied: 25 << 20}}), nil
+			return progress.stage([]schema.Move{{QueueName: big, To: "n2", State: "moving", Bytes: 100 << 20, Copied: 25 << 20}}), nil
 		case strings.Count(printed.String(), "\n") == 1 && looks < 12:
-			return progress.stage([]management.Move{{QueueName: big, To: "n2", State: "down"}}), nil
+			return progress.stage([]schema.Move{{QueueName: big, To: "n2", State: "down"}}), nil
 		default:
 			return progress.stage(nil), nil
 		}

@@ -11,8 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/client"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 const publishWindow = 1000
@@ -69,9 +71,9 @@ func (f *publishFlags) check(args []string) error {
 }
 
 func (f *publishFlags) properties() ([]byte, error) {
-	var properties amqp.Properties
+	var properties message.Properties
 	if !f.transient {
-		properties.DeliveryMode = amqp.Persistent
+		properties.DeliveryMode = message.Persistent
 	}
 	if err := client.CheckName("content type", f.contentType); err != nil {
 		return nil, err
@@ -90,7 +92,7 @@ func (f *publishFlags) properties() ([]byte, error) {
 		if _, repeated := properties.Headers.Get(name); repeated {
 			return nil, fmt.Errorf("header %q is given twice", name)
 		}
-		properties.Headers = properties.Headers.With(name, amqp.String(value))
+		properties.Headers = properties.Headers.With(name, field.String(value))
 	}
 	return properties.Append(nil), nil
 }
@@ -100,7 +102,7 @@ func (f *publishFlags) publish(cmd *cobra.Command, key string, bodies []string) 
 	if err != nil {
 		return usageError(cmd, err)
 	}
-	route, err := client.NewRoute(amqp.BasicPublish{Exchange: f.exchange, RoutingKey: key, Mandatory: !f.allowUnroutable})
+	route, err := client.NewRoute(codec.BasicPublish{Exchange: f.exchange, RoutingKey: key, Mandatory: !f.allowUnroutable})
 	if err != nil {
 		return usageError(cmd, err)
 	}
@@ -154,9 +156,9 @@ func (f *publishFlags) explain(err error) error {
 // ensureQueue looks before it declares, so that it also accepts a queue that
 // was made with other settings.
 func ensureQueue(connection *client.Connection, name string) error {
-	_, err := connection.Declare(amqp.QueueDeclare{Queue: name, Passive: true})
-	if client.HasCode(err, amqp.NotFound) {
-		_, err = connection.Declare(amqp.QueueDeclare{Queue: name, Durable: true})
+	_, err := connection.Declare(codec.QueueDeclare{Queue: name, Passive: true})
+	if client.HasCode(err, codec.NotFound) {
+		_, err = connection.Declare(codec.QueueDeclare{Queue: name, Durable: true})
 	}
 	return err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 func newQueueCommand() *cobra.Command {
@@ -54,7 +54,7 @@ func newQueueShowCommand() *cobra.Command {
 	}
 	vhost := cmd.Flags().String("vhost", "/", "the queue's virtual host")
 	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
-		var queue management.Queue
+		var queue schema.Queue
 		if err := onQueue(cmd, *vhost, args[0], func(path string) error { return getJSON(cmd, "/api"+path, &queue) }); err != nil {
 			return report{}, err
 		}
@@ -106,17 +106,17 @@ func vhostsWith(cmd *cobra.Command, name string) (quoted []string) {
 }
 
 // fetchQueues returns the queues of vhost, or of all if it is empty, in order.
-func fetchQueues(cmd *cobra.Command, vhost string) ([]management.Queue, error) {
+func fetchQueues(cmd *cobra.Command, vhost string) ([]schema.Queue, error) {
 	path := "/api/queues"
 	if vhost != "" {
 		path += "/" + pathSegment(vhost)
 	}
-	var queues []management.Queue
+	var queues []schema.Queue
 	err := getJSON(cmd, path, &queues)
 	if vhost != "" && errors.Is(err, errNotFound) {
 		return nil, fmt.Errorf("no vhost %q; leave out --vhost to list the queues of all", vhost)
 	}
-	slices.SortFunc(queues, func(a, b management.Queue) int {
+	slices.SortFunc(queues, func(a, b schema.Queue) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 	return queues, err
@@ -133,21 +133,21 @@ func pathSegment(name string) string {
 // queueDocument is the API's queue with null for each count that is unknown,
 // so that no script takes a queue that is down for an empty one.
 type queueDocument struct {
-	management.Queue
+	schema.Queue
 	Messages       *uint64 `json:"messages"`
 	Ready          *uint64 `json:"messages_ready"`
 	Unacknowledged *uint64 `json:"messages_unacknowledged"`
 	Consumers      *int    `json:"consumers"`
 }
 
-func newQueueDocument(queue management.Queue) queueDocument {
+func newQueueDocument(queue schema.Queue) queueDocument {
 	if queueIsDown(queue) {
 		return queueDocument{Queue: queue}
 	}
 	return queueDocument{queue, &queue.Messages, &queue.Ready, &queue.Unacknowledged, &queue.Consumers}
 }
 
-func queueIsDown(queue management.Queue) bool { return queue.State == management.QueueDown }
+func queueIsDown(queue schema.Queue) bool { return queue.State == schema.QueueDown }
 
 func formatKnown[T int | uint64](count *T) string {
 	if count == nil {
@@ -156,7 +156,7 @@ func formatKnown[T int | uint64](count *T) string {
 	return fmt.Sprint(*count)
 }
 
-func queueFeatures(queue management.Queue) string {
+func queueFeatures(queue schema.Queue) string {
 	features := "transient"
 	if queue.Durable {
 		features = "durable"
@@ -190,7 +190,7 @@ func describeQueue(document queueDocument) (string, error) {
 		table.add("Copy", held.Node+": "+describeCopy(held))
 	}
 	for _, move := range queue.Moves {
-		table.add("Move", fmt.Sprintf("to %s: %s, %s", move.To, move.State, gauge{}.stage([]management.Move{move}).text))
+		table.add("Move", fmt.Sprintf("to %s: %s, %s", move.To, move.State, gauge{}.stage([]schema.Move{move}).text))
 	}
 	table.add("Type", queue.Type)
 	table.add("Features", queueFeatures(queue))

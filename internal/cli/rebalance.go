@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 func newRebalanceCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func newRebalanceCommand() *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "only print the plan")
 	cancel := cmd.Flags().Bool("cancel", false, "cancel every move that is not finished, except a drain's")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "cancel")
-	var earlier, plan []management.Move
+	var earlier, plan []schema.Move
 	printPlan := reporting(cmd, func(cmd *cobra.Command, _ []string) (_ report, err error) {
 		if *cancel {
 			return cancelMoves(cmd)
@@ -35,7 +35,7 @@ func newRebalanceCommand() *cobra.Command {
 		if err != nil {
 			return report{}, err
 		}
-		err = postJSON(cmd, "/api/warren/rebalance", management.Rebalance{DryRun: *dryRun}, &plan)
+		err = postJSON(cmd, "/api/warren/rebalance", schema.Rebalance{DryRun: *dryRun}, &plan)
 		return report{plan, describePlan(plan, len(earlier), omitted)}, err
 	}).RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -89,7 +89,7 @@ func fetchOmissions(cmd *cobra.Command) (omitted []string, err error) {
 		}
 	}
 	queues, err := fetchQueues(cmd, "")
-	queues = slices.DeleteFunc(queues, func(queue management.Queue) bool {
+	queues = slices.DeleteFunc(queues, func(queue schema.Queue) bool {
 		return len(queue.Moves) > 0 || len(queue.Online) == len(queue.Members)
 	})
 	if len(queues) > 0 {
@@ -100,8 +100,8 @@ func fetchOmissions(cmd *cobra.Command) (omitted []string, err error) {
 
 // missedGoals lists the queues that some moves have not brought to their places. A plan takes the
 // earlier moves as done, but their owners are no goal: the cluster may change those that a drain chose.
-func missedGoals(earlier, plan []management.Move, queues []management.Queue) (missed []management.QueueName) {
-	copies, owners := map[management.QueueName]map[string]bool{}, map[management.QueueName]string{}
+func missedGoals(earlier, plan []schema.Move, queues []schema.Queue) (missed []schema.QueueName) {
+	copies, owners := map[schema.QueueName]map[string]bool{}, map[schema.QueueName]string{}
 	for i, move := range slices.Concat(earlier, plan) {
 		if copies[move.QueueName] == nil {
 			copies[move.QueueName] = map[string]bool{}
@@ -112,7 +112,7 @@ func missedGoals(earlier, plan []management.Move, queues []management.Queue) (mi
 		}
 	}
 	for _, queue := range queues {
-		name := management.QueueName{Name: queue.Name, Vhost: queue.Vhost}
+		name := schema.QueueName{Name: queue.Name, Vhost: queue.Vhost}
 		met := owners[name] == "" || owners[name] == queue.Node
 		for node, wanted := range copies[name] {
 			met = met && slices.Contains(queue.Members, node) == wanted
@@ -124,7 +124,7 @@ func missedGoals(earlier, plan []management.Move, queues []management.Queue) (mi
 	return missed
 }
 
-func describePlan(plan []management.Move, underWay int, omitted []string) string {
+func describePlan(plan []schema.Move, underWay int, omitted []string) string {
 	var notes string
 	if underWay > 0 {
 		notes = fmt.Sprintf("Still under way, and taken as done: %s.\n", counted(underWay, "move"))
@@ -142,7 +142,7 @@ func describePlan(plan []management.Move, underWay int, omitted []string) string
 	}
 }
 
-func tabulateMoves(plan []management.Move) string {
+func tabulateMoves(plan []schema.Move) string {
 	var table textTable
 	var bytes int64
 	table.add("VHOST", "QUEUE", "WHAT", "FROM", "TO", "BYTES")

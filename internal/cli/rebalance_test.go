@@ -3,18 +3,18 @@ package cli
 import (
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 func TestAQueueMissesItsGoalOnlyIfItIsElsewhereThanPlanned(t *testing.T) {
-	name := management.QueueName{Name: "orders", Vhost: "/"}
-	moves := []management.Move{{QueueName: name, To: "n2", Owner: true}, {QueueName: name, From: "n1", To: "n3"}}
-	on := func(nodes ...string) []management.Queue {
-		return []management.Queue{{Name: name.Name, Vhost: name.Vhost, Node: nodes[0], Members: nodes}}
+	name := schema.QueueName{Name: "orders", Vhost: "/"}
+	moves := []schema.Move{{QueueName: name, To: "n2", Owner: true}, {QueueName: name, From: "n1", To: "n3"}}
+	on := func(nodes ...string) []schema.Queue {
+		return []schema.Queue{{Name: name.Name, Vhost: name.Vhost, Node: nodes[0], Members: nodes}}
 	}
 	for what, c := range map[string]struct {
-		earlier, plan []management.Move
-		queues        []management.Queue
+		earlier, plan []schema.Move
+		queues        []schema.Queue
 		missed        int
 	}{
 		"as planned":             {nil, moves, on("n2", "n3"), 0},

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/config"
 	"github.com/warrenmq/warren/internal/node"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 func newServeCommand() *cobra.Command {

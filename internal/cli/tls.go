@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/client"
+	"github.com/warrenmq/warren/internal/cli/client"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
 
 func TestCommandsReachTLSPorts(t *testing.T) {
@@ -73,8 +73,8 @@ func greetWithoutMechanisms(listener net.Listener) {
 		if err != nil {
 			return
 		}
-		if _, err := io.ReadFull(connection, make([]byte, len(amqp.ProtocolHeader))); err == nil {
-			_, _ = connection.Write(amqp.AppendMethod(nil, 0, &amqp.ConnectionStart{}))
+		if _, err := io.ReadFull(connection, make([]byte, len(codec.ProtocolHeader))); err == nil {
+			_, _ = connection.Write(codec.AppendMethod(nil, 0, &codec.ConnectionStart{}))
 		}
 		// Closing first would reset the connection, and lose the alert of a failed handshake.
 		_, _ = io.Copy(io.Discard, connection.(*tls.Conn).NetConn())

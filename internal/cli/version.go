@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warrenmq/warren/internal/version"
+	"github.com/warrenmq/warren/internal/base/version"
 )
 
 type versionDocument struct {

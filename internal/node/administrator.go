@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/disk"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/storage/disk"
 )
 
 // Whoever can write to a data directory can leave a user there, which the node then makes an administrator. That goes through

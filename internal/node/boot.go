@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/consensus"
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/cluster/consensus"
 )
 
 const (
@@ -118,5 +117,5 @@ func (c *Core) owedVote() bool {
 			voters++
 		}
 	}
-	return voters < management.MaxVoters && c.Consensus.Role(c.options.Node) != consensus.Voter && !c.Catalog.Member(c.options.Node).Draining
+	return voters < catalog.MaxVoters && c.Consensus.Role(c.options.Node) != consensus.Voter && !c.Catalog.Member(c.options.Node).Draining
 }

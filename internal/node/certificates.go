@@ -10,8 +10,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/warrenmq/warren/internal/config"
-	"github.com/warrenmq/warren/internal/socket"
+	"github.com/warrenmq/warren/internal/base/socket"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 var clientChecks = map[string]tls.ClientAuthType{"none": tls.NoClientCert, "optional": tls.VerifyClientCertIfGiven, "required": tls.RequireAndVerifyClientCert}

@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/consensus"
-	"github.com/warrenmq/warren/internal/disk"
-	"github.com/warrenmq/warren/internal/store"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/cluster/consensus"
+	"github.com/warrenmq/warren/internal/storage/disk"
+	"github.com/warrenmq/warren/internal/storage/store"
 )
 
 func checkIsDataDirectory(path string) error {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/warrenmq/warren/internal/consensus"
+	"github.com/warrenmq/warren/internal/cluster/consensus"
 )
 
 var errNoCatalog = errors.New("nothing is left of the catalog")

@@ -13,10 +13,10 @@ import (
 	"os"
 	"slices"
 
-	"github.com/warrenmq/warren/internal/consensus"
-	"github.com/warrenmq/warren/internal/disk"
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/peer"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/consensus"
+	"github.com/warrenmq/warren/internal/cluster/peer"
+	"github.com/warrenmq/warren/internal/storage/disk"
 )
 
 // What a data directory holds.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warrenmq/warren/internal/config"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 const lookupTimeout = 5 * time.Second

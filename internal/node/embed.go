@@ -5,7 +5,7 @@ import (
 	"errors"
 	"log/slog"
 
-	"github.com/warrenmq/warren/internal/config"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 // ErrKilled, as the cause of its context's end, has a node stop at once. To the others that is a crash.

@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/warrenmq/warren/internal/consensus"
-	"github.com/warrenmq/warren/internal/disk"
-	"github.com/warrenmq/warren/internal/store"
+	"github.com/warrenmq/warren/internal/cluster/consensus"
+	"github.com/warrenmq/warren/internal/storage/disk"
+	"github.com/warrenmq/warren/internal/storage/store"
 )
 
 // reserveFile holds the space that each start needs to write the catalog anew.

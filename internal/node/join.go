@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warrenmq/warren/internal/config"
-	"github.com/warrenmq/warren/internal/consensus"
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/peer"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/consensus"
+	"github.com/warrenmq/warren/internal/cluster/peer"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 const (

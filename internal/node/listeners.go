@@ -14,10 +14,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warrenmq/warren/internal/config"
-	"github.com/warrenmq/warren/internal/httpapi"
-	"github.com/warrenmq/warren/internal/socket"
-	"github.com/warrenmq/warren/internal/web"
+	"github.com/warrenmq/warren/internal/admin/dashboard"
+	"github.com/warrenmq/warren/internal/admin/httpapi"
+	"github.com/warrenmq/warren/internal/base/socket"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 const metricsProtocol, securedMetricsProtocol = "http/prometheus", "https/prometheus"
@@ -97,7 +97,7 @@ func (p *process) openHTTP(api *httpapi.Server) (err error) {
 	if p.httpListeners, err = p.openListeners(httpPorts(p.settings), socket.ForOperators); err != nil {
 		return err
 	}
-	dashboard := web.Under(p.settings.PathPrefix, web.New(api, p.settings.Secret, p.settings.LoginSessionTimeout))
+	dashboard := dashboard.Under(p.settings.PathPrefix, dashboard.New(api, p.settings.Secret, p.settings.LoginSessionTimeout))
 	for _, l := range p.httpListeners {
 		if l.protocol == metricsProtocol || l.protocol == securedMetricsProtocol {
 			p.serveHTTP(l, api.Metrics())
@@ -169,7 +169,7 @@ func (p *process) openAMQP() (err error) {
 	p.cleanups = append(p.cleanups, func() {
 		closeListeners(p.amqpListeners)
 		drop()            // first, or closing a TLS connection could wait for its client
-		p.gateway.Close() // the loop has stopped, so this needs no turn
+		p.gateway.Close() // the loop has stopped, so this needs no iteration
 		serving.Wait()
 	})
 	return nil

@@ -3,8 +3,8 @@ package node
 import (
 	"slices"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
 )
 
 // maxLoggedQueues is how many of a lost node's queues the log names.

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/warrenmq/warren/internal/peer"
+	"github.com/warrenmq/warren/internal/cluster/peer"
 )
 
 // checkOriginal refuses a copy of a running node that advertises that node's address. It belongs before the cluster port opens.

@@ -4,8 +4,8 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/warrenmq/warren/internal/consensus"
-	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/consensus"
 )
 
 // A waryDisk withholds a partial catalog in which its node is the only voter, since Raft would then elect it without

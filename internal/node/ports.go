@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/peer"
-	"github.com/warrenmq/warren/internal/socket"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/socket"
+	"github.com/warrenmq/warren/internal/cluster/peer"
 )
 
 // listen keeps an IPv4 address to IPv4. Go would take 0.0.0.0 for IPv6 too, which a host's firewall may leave open.
@@ -75,7 +75,7 @@ func (p *process) openClusterPort(ctx context.Context) (err error) {
 }
 
 // startMesh answers on the cluster port. A member enters its cluster in the
-// same turn, so that it never tells anyone that it is in none.
+// same iteration, so that it never tells anyone that it is in none.
 func (p *process) startMesh() {
 	if p.mesh == nil && p.clusterListener != nil {
 		p.mesh = peer.NewMesh(p.loop, p.descriptors.Limit(p.clusterListener, socket.ForNodes), peer.Options{Node: p.directory.Node, Address: p.advertised, Security: p.security, Log: p.log})

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/consensus"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/cluster/consensus"
 )
 
 // Survivor is what a stopped node knows of its cluster. Of several, the one with the highest Term, and then Index, knows the most.

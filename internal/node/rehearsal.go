@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/warrenmq/warren/internal/auth"
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/config"
-	"github.com/warrenmq/warren/internal/definitions"
-	"github.com/warrenmq/warren/internal/topology"
+	"github.com/warrenmq/warren/internal/admin/definitions"
+	"github.com/warrenmq/warren/internal/base/auth"
+	"github.com/warrenmq/warren/internal/broker/topology"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 // Rehearse founds a cluster in memory, with the default user and the definitions that a first start would give it.

@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warrenmq/warren/internal/auth"
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/config"
-	"github.com/warrenmq/warren/internal/definitions"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/definitions"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/base/auth"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/node/config"
 )
 
 // importPause is how long an import at the start waits before it tries the cluster again.
@@ -178,9 +178,9 @@ func seed(s *config.Node, files []definitionsFile, id string, founder catalog.Me
 	// RabbitMQ makes no default user beside definitions, so a set-up from there may not expect a guest that anyone can reach.
 	exposed := s.DefaultPassword == auth.Guest && !slices.Contains(s.LoopbackUsers, s.DefaultUser)
 	if !exposed || !slices.ContainsFunc(files, func(file definitionsFile) bool { return file.HasUsers() }) {
-		user, userErr := definitions.ReadUser(&management.User{Name: s.DefaultUser, Password: s.DefaultPassword, Tags: s.DefaultUserTags}, auth.Algorithms[s.PasswordHashing])
+		user, userErr := definitions.ReadUser(&schema.User{Name: s.DefaultUser, Password: s.DefaultPassword, Tags: s.DefaultUserTags}, auth.Algorithms[s.PasswordHashing])
 		allowed := &s.DefaultPermissions
-		permission, err := definitions.ReadPermission(&management.Permission{
+		permission, err := definitions.ReadPermission(&schema.Permission{
 			User: s.DefaultUser, Vhost: s.DefaultVhost, Configure: &allowed.Configure, Write: &allowed.Write, Read: &allowed.Read,
 		})
 		if err := cmp.Or(s.CheckFirstUser(), userErr, err); err != nil {

@@ -5,15 +5,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/consensus"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/cluster/consensus"
 )
 
 // waitingInterval is how long a start may take before the log says what it waits for.
 const waitingInterval = 3 * time.Second
 
-// hindrance says why the node does not serve. It belongs in a turn.
+// hindrance says why the node does not serve. It belongs on the loop.
 func (p *process) hindrance() string {
 	switch c := p.core; {
 	case p.stopping:
@@ -42,11 +42,11 @@ func (c *Core) absentVoters() (names []string) {
 			names = append(names, member.Name)
 		}
 	}
-	slices.SortFunc(names, management.CompareNodes)
+	slices.SortFunc(names, schema.CompareNodes)
 	return names
 }
 
-// logWaiting logs each new reason, until the node first has its place in the cluster. It belongs in a turn.
+// logWaiting logs each new reason, until the node first has its place in the cluster. It belongs on the loop.
 func (p *process) logWaiting(logged string) {
 	p.loop.After(waitingInterval, func() {
 		if p.core.ready || p.stopping {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // Consumer is a subscription. Its owner changes the credit as it likes, and then calls Wake.

@@ -1,31 +1,54 @@
 package queue
 
 import (
+	"math"
 	"math/bits"
+	"strconv"
 	"time"
 
-	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
+
+// DelayHeader has the milliseconds for which a delayed exchange holds a message back.
+const DelayHeader = "x-delay"
+
+// Delay reads DelayHeader. Some clients can send only a string or a float.
+func Delay(headers field.Table) int64 {
+	value, _ := headers.Get(DelayHeader)
+	var delay float64
+	switch number := value.Native().(type) {
+	case int64:
+		delay = float64(number)
+	case float64:
+		delay = math.Ceil(number)
+	case string:
+		whole, _ := strconv.ParseInt(number, 10, 64) // anything else is no delay
+		delay = float64(whole)
+	}
+	return int64(min(max(delay, 0), catalog.MaxMilliseconds))
+}
 
 // hopBits is how many of a delay's leading bits one hop covers.
 const hopBits = 5
 
 // Hop splits off the first stage of a delay in milliseconds, and names the
-// lane for stages of just that length.
+// subqueue for stages of just that length.
 //
-// Since all in a lane wait equally long, its first message is always the next
+// Since all in a subqueue wait equally long, its first message is always the next
 // to be due, and the rest can stay on disk. What remains is under a sixteenth,
-// and the message is written again to the lane for that.
-func Hop(delay int64) (stage int64, lane message.Lane) {
+// and the message is written again to the subqueue for that.
+func Hop(delay int64) (stage int64, subqueue message.Subqueue) {
 	shift := max(bits.Len64(uint64(delay))-hopBits, 0)
-	return delay >> shift << shift, message.Lane(int64(shift)<<hopBits | delay>>shift)
+	return delay >> shift << shift, message.Subqueue(int64(shift)<<hopBits | delay>>shift)
 }
 
-// NextDue removes and returns the lane head with the earliest deadline, if that has passed.
+// NextDue removes and returns the subqueue head with the earliest deadline, if that has passed.
 func (q *Queue) NextDue(now time.Time, out Output) (message.ID, message.Message, bool) {
-	var earliest *lane
-	for i := range q.lanes {
-		l := &q.lanes[i]
+	var earliest *subqueue
+	for i := range q.subqueues {
+		l := &q.subqueues[i]
 		switch empty := !q.ready.Overlaps(l.ids()); {
 		case empty:
 		case !q.timeHead(l, out):
@@ -49,10 +72,12 @@ func (q *Queue) NextDue(now time.Time, out Output) (message.ID, message.Message,
 	return earliest.timed, m, ok
 }
 
-func (l *lane) ids() message.Range { return message.Range{First: l.end.Lane().Start(), End: l.end} }
+func (l *subqueue) ids() message.Range {
+	return message.Range{First: l.end.Subqueue().Start(), End: l.end}
+}
 
-// timeHead reports whether the lane has a first message whose deadline is known.
-func (q *Queue) timeHead(l *lane, out Output) bool {
+// timeHead reports whether the subqueue has a first message whose deadline is known.
+func (q *Queue) timeHead(l *subqueue, out Output) bool {
 	for ids := range q.ready.Within(l.ids()) {
 		if l.timed != ids.First || l.deadline.IsZero() {
 			m, ok := out.Read(ids.First)

@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // Output is how a queue reaches its messages and its consumers.
@@ -42,8 +42,8 @@ func (q *Queue) Dispatch(now time.Time, out Output) {
 	for q.ready.Len() > 0 {
 		consumer := q.nextConsumer(out, crowded)
 		if consumer == nil {
-			for i := range q.lanes {
-				q.lanes[i].fresh = q.lanes[i].end
+			for i := range q.subqueues {
+				q.subqueues[i].fresh = q.subqueues[i].end
 			}
 			q.trim(now, out)
 			q.watchHead(now, out)
@@ -81,7 +81,7 @@ func (q *Queue) Get(node ident.Node, now time.Time, out Output) (Delivery, bool)
 // NextReady returns the first ready message from an id on, and whether it has been delivered before.
 func (q *Queue) NextReady(from message.ID) (id message.ID, redelivered, found bool) {
 	for ids := range q.ready.Within(message.Range{First: from, End: math.MaxUint64}) {
-		return ids.First, ids.First < q.Cursor(ids.First.Lane()), true
+		return ids.First, ids.First < q.Cursor(ids.First.Subqueue()), true
 	}
 	return 0, false, false
 }
@@ -89,7 +89,7 @@ func (q *Queue) NextReady(from message.ID) (id message.ID, redelivered, found bo
 func (q *Queue) take(d *Delivery, node ident.Node, id message.ID, m message.Message) {
 	q.takeReady(id, m)
 	q.heldBy(node).Add(message.One(id))
-	l := q.lane(id.Lane())
+	l := q.subqueue(id.Subqueue())
 	d.ID, d.Redelivered, d.Returns, d.Message = id, id < l.cursor || m.Redelivered(), q.returns.Of(id), m
 	l.cursor = max(l.cursor, id+1)
 }
@@ -120,7 +120,7 @@ func (q *Queue) head(now time.Time, out Output) (message.ID, message.Message, bo
 		if !ok {
 			break
 		}
-		if deadline, expires := m.Deadline(); !expires || now.Before(deadline) || id >= max(q.lane(id.Lane()).fresh, q.Cursor(id.Lane())) {
+		if deadline, expires := m.Deadline(); !expires || now.Before(deadline) || id >= max(q.subqueue(id.Subqueue()).fresh, q.Cursor(id.Subqueue())) {
 			return id, m, true
 		}
 		q.takeReady(id, m)

@@ -4,9 +4,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/message"
-	"github.com/warrenmq/warren/internal/meter"
+	"github.com/warrenmq/warren/internal/base/meter"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // gauges are what Dispatch notes for monitoring, so that a scrape reads no message.
@@ -20,7 +19,7 @@ type gauges struct {
 
 func (g *gauges) noteHead(id message.ID, m message.Message) {
 	_, _, properties, _ := m.Open()
-	g.head, g.timestamp = id, amqp.TimestampOf(properties)
+	g.head, g.timestamp = id, message.TimestampOf(properties)
 }
 
 // ConsumerCapacity is the part of the recent time in which no message had to wait for a consumer. It is 0 without any.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // Unlimited is a limit that is not set.

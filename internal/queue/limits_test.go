@@ -6,18 +6,18 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 func TestStagesAddUpToTheDelay(t *testing.T) {
-	stages := map[message.Lane]int64{}
+	stages := map[message.Subqueue]int64{}
 	rapid.Check(t, func(t *rapid.T) {
 		for rest := rapid.Int64Range(1, 315_360_000_000).Draw(t, "delay"); rest > 0; {
-			stage, lane := Hop(rest)
-			if stage > rest || (rest-stage)*16 >= rest || lane >= 1<<12 || stages[lane] != 0 && stages[lane] != stage {
-				t.Fatalf("%d begins with %d in lane %d, which had %d", rest, stage, lane, stages[lane])
+			stage, subqueue := Hop(rest)
+			if stage > rest || (rest-stage)*16 >= rest || subqueue >= 1<<12 || stages[subqueue] != 0 && stages[subqueue] != stage {
+				t.Fatalf("%d begins with %d in subqueue %d, which had %d", rest, stage, subqueue, stages[subqueue])
 			}
-			stages[lane], rest = stage, rest-stage
+			stages[subqueue], rest = stage, rest-stage
 		}
 	})
 }

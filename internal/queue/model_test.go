@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // A plainMessage is ready unless it is gone or has a holder.

@@ -2,22 +2,22 @@
 // which messages are ready, who holds the others, who gets the next, and which die.
 //
 // It keeps sets of ids, so its memory follows the gaps and not the backlog.
-// The lowest id goes first, so a lower lane is a higher priority.
+// The lowest id goes first, so a lower subqueue is a higher priority.
 package queue
 
 import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // Queue is the state of a queue at its owner.
 type Queue struct {
-	ready message.Set
-	held  []holding
-	lanes []lane
+	ready     message.Set
+	held      []holding
+	subqueues []subqueue
 	// dead messages have left the queue, and wait for TakeDead. It is nil while there are none.
 	dead *Dead
 
@@ -48,7 +48,7 @@ type Queue struct {
 // Dead is messages by the reason of their death.
 type Dead [message.ReasonCount]message.Set
 
-type lane struct {
+type subqueue struct {
 	// cursor is above every message that may have been delivered.
 	cursor message.ID
 	// fresh is the first message that has not yet had to wait for a consumer.
@@ -65,24 +65,24 @@ type holding struct {
 	ids  message.Set
 }
 
-// New makes a queue without limits, in which some messages are ready. OpenLane must follow for each of their lanes.
+// New makes a queue without limits, in which some messages are ready. OpenSubqueue must follow for each of their subqueues.
 func New(ready *message.Set) *Queue {
 	return &Queue{ready: ready.Clone(), rules: Rules{MaxLength: Unlimited, MaxBytes: Unlimited, DeliveryLimit: Unlimited}}
 }
 
-// OpenLane says where a lane ends. Its messages below mark count as delivered before.
-func (q *Queue) OpenLane(mark, end message.ID) {
-	*q.lane(end.Lane()) = lane{cursor: min(mark, end), fresh: end, end: end}
+// OpenSubqueue says where a subqueue ends. Its messages below mark count as delivered before.
+func (q *Queue) OpenSubqueue(mark, end message.ID) {
+	*q.subqueue(end.Subqueue()) = subqueue{cursor: min(mark, end), fresh: end, end: end}
 }
 
-func (q *Queue) lane(id message.Lane) *lane {
-	for i := range q.lanes {
-		if q.lanes[i].end.Lane() == id {
-			return &q.lanes[i]
+func (q *Queue) subqueue(id message.Subqueue) *subqueue {
+	for i := range q.subqueues {
+		if q.subqueues[i].end.Subqueue() == id {
+			return &q.subqueues[i]
 		}
 	}
-	q.lanes = append(q.lanes, lane{cursor: id.Start(), fresh: id.Start(), end: id.Start()})
-	return &q.lanes[len(q.lanes)-1]
+	q.subqueues = append(q.subqueues, subqueue{cursor: id.Start(), fresh: id.Start(), end: id.Start()})
+	return &q.subqueues[len(q.subqueues)-1]
 }
 
 // Ready is the number of messages that wait for a consumer.
@@ -97,19 +97,19 @@ func (q *Queue) Unacknowledged() int {
 	return count
 }
 
-// Cursor is above every message of a lane that may have been delivered.
-func (q *Queue) Cursor(id message.Lane) message.ID { return q.lane(id).cursor }
+// Cursor is above every message of a subqueue that may have been delivered.
+func (q *Queue) Cursor(id message.Subqueue) message.ID { return q.subqueue(id).cursor }
 
 // Left reports whether a message was admitted, and is neither ready nor held any more.
 func (q *Queue) Left(id message.ID) bool {
-	return id < q.lane(id.Lane()).end && !q.ready.Overlaps(message.One(id)) &&
+	return id < q.subqueue(id.Subqueue()).end && !q.ready.Overlaps(message.One(id)) &&
 		!slices.ContainsFunc(q.held, func(h holding) bool { return h.ids.Overlaps(message.One(id)) })
 }
 
 // Admit adds new messages.
 func (q *Queue) Admit(ids message.Range) {
 	q.makeReady(ids)
-	q.lane(ids.First.Lane()).end = ids.End
+	q.subqueue(ids.First.Subqueue()).end = ids.End
 }
 
 // Purge removes the ready messages and returns them.
@@ -230,7 +230,7 @@ func (q *Queue) Release(node ident.Node) {
 func (q *Queue) Claim(node ident.Node, ids *message.Set) {
 	q.Release(node)
 	delivered := ids.Clone()
-	for _, l := range q.lanes {
+	for _, l := range q.subqueues {
 		delivered.Remove(message.Range{First: l.cursor, End: l.end})
 	}
 	if q.takeUnread(q.heldBy(node), &delivered); q.rules.PriorityTakesOver {

@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 var anyNode = rapid.SampledFrom([]ident.Node{1, 2, 3})
@@ -36,7 +36,7 @@ func newMachine(t *rapid.T) *machine {
 		stored.gone, stored.delivered, stored.waited = rapid.Bool().Draw(t, "gone"), id < mark, true
 	}
 	m.queue = New(new(plain.ids((*plainMessage).ready)))
-	m.queue.OpenLane(mark, end)
+	m.queue.OpenSubqueue(mark, end)
 	return m
 }
 

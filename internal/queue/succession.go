@@ -1,6 +1,6 @@
 package queue
 
-import "github.com/warrenmq/warren/internal/message"
+import "github.com/warrenmq/warren/internal/storage/message"
 
 // succession is what it takes for a consumer of a higher priority to replace the single active one.
 // The active one gets nothing more, and is replaced once it has settled what it has.

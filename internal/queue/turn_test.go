@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // subscribeSome numbers its consumers from 1.
@@ -33,7 +33,7 @@ func TestTheTurnOfAConsumerThatGoesPassesToTheNext(t *testing.T) {
 }
 
 func TestBusyConsumersAreNotLookedAtAgain(t *testing.T) {
-	q, out := New(&message.Set{}), newLaneOutput()
+	q, out := New(&message.Set{}), newSubqueueOutput()
 	consumers := subscribeSome(q, 100, 1)
 	for range 200 {
 		out.admit(q, 0, time.Time{})
@@ -52,13 +52,13 @@ func TestBusyConsumersAreNotLookedAtAgain(t *testing.T) {
 }
 
 func TestALongBacklogIsDroppedInParts(t *testing.T) {
-	q, out, now := New(&message.Set{}), newLaneOutput(), time.UnixMilli(1000)
+	q, out, now := New(&message.Set{}), newSubqueueOutput(), time.UnixMilli(1000)
 	for range 2*maxSteps + 1 {
 		out.admit(q, 0, time.Time{})
 	}
 	q.SetRules(Rules{MaxLength: 0, MaxBytes: Unlimited, DeliveryLimit: Unlimited})
 	for _, left := range []int{maxSteps + 1, 1, 0} {
-		for range 2 { // a second call in the same turn gets no further
+		for range 2 { // a second call in the same iteration gets no further
 			if q.Dispatch(now, out); q.Ready() != left {
 				t.Fatalf("%d messages are left, want %d", q.Ready(), left)
 			}

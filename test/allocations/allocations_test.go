@@ -12,7 +12,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -71,9 +72,9 @@ func (p pace) publish(t *testing.T, nodes []member, paths ...path) {
 	for _, path := range paths {
 		t.Run(path.name, func(t *testing.T) {
 			q := nodes[0].declare(t, path.copies)
-			defer q.call(&amqp.QueueDelete{Queue: queueName})
+			defer q.call(&codec.QueueDelete{Queue: queueName})
 			// The purge gives the messages' buffers back, as a consumer would.
-			p.expect(t, path.limit, q.publisher(nodes[path.through], path.mode, path.topic, bodySize), func() { q.call(&amqp.QueuePurge{Queue: queueName}) })
+			p.expect(t, path.limit, q.publisher(nodes[path.through], path.mode, path.topic, bodySize), func() { q.call(&codec.QueuePurge{Queue: queueName}) })
 		})
 	}
 }
@@ -82,7 +83,7 @@ func (p pace) deliver(t *testing.T, nodes []member, paths ...path) {
 	for _, path := range paths {
 		t.Run(path.name, func(t *testing.T) {
 			q := nodes[0].declare(t, path.copies)
-			defer q.call(&amqp.QueueDelete{Queue: queueName})
+			defer q.call(&codec.QueueDelete{Queue: queueName})
 			harness.Check(t, q.publisher(nodes[0], path.mode, path.topic, bodySize)(p.backlog()))
 			p.expect(t, path.limit, q.consumer(nodes[path.through], p.batch), func() {})
 		})
@@ -95,21 +96,21 @@ func TestPublishing(t *testing.T) {
 	batched.publish(t, startNodes(t, 1),
 		path{name: "transient", copies: 1, mode: transient, limit: cost{0.05, 4}},
 		path{name: "transient through a topic exchange", copies: 1, mode: transient, topic: true, limit: cost{0.05, 4}},
-		path{name: "persistent", copies: 1, mode: amqp.Persistent, limit: cost{0.15, 6}})
+		path{name: "persistent", copies: 1, mode: message.Persistent, limit: cost{0.15, 6}})
 }
 
 func TestDeliveringFromMemory(t *testing.T) {
 	nodes := startNodes(t, 1)
 	batched.deliver(t, nodes,
 		path{name: "transient", copies: 1, mode: transient, limit: cost{0.1, 4}},
-		path{name: "persistent", copies: 1, mode: amqp.Persistent, limit: cost{0.15, 6}})
+		path{name: "persistent", copies: 1, mode: message.Persistent, limit: cost{0.15, 6}})
 	harness.Equal(t, "bytes in segments", nodes[0].segmentBytes(t), 0)
 }
 
 func TestDeliveringFromSegments(t *testing.T) {
 	n := startNodes(t, 1)[0]
 	q := n.declare(t, 1)
-	harness.Check(t, q.publisher(n, amqp.Persistent, false, bodySize)(batched.backlog()))
+	harness.Check(t, q.publisher(n, message.Persistent, false, bodySize)(batched.backlog()))
 	// A store that is short of memory writes out its oldest messages, and forgets them.
 	const ballast = 1 << 20
 	publishBallast := q.publisher(n, transient, false, ballast)
@@ -126,14 +127,14 @@ func TestCrossingNodes(t *testing.T) {
 	nodes := startNodes(t, 3)
 	t.Run("publishing", func(t *testing.T) {
 		batched.publish(t, nodes,
-			path{name: "from another node", through: 1, copies: 1, mode: amqp.Persistent, limit: cost{0.25, 8}},
-			path{name: "two copies", copies: 2, mode: amqp.Persistent, limit: cost{0.35, 20}},
-			path{name: "three copies", copies: 3, mode: amqp.Persistent, limit: cost{0.5, 30}})
+			path{name: "from another node", through: 1, copies: 1, mode: message.Persistent, limit: cost{0.25, 8}},
+			path{name: "two copies", copies: 2, mode: message.Persistent, limit: cost{0.35, 20}},
+			path{name: "three copies", copies: 3, mode: message.Persistent, limit: cost{0.5, 30}})
 	})
 	t.Run("delivering", func(t *testing.T) {
 		batched.deliver(t, nodes,
-			path{name: "to another node", through: 1, copies: 1, mode: amqp.Persistent, limit: cost{0.25, 8}},
-			path{name: "three copies", copies: 3, mode: amqp.Persistent, limit: cost{0.35, 20}})
+			path{name: "to another node", through: 1, copies: 1, mode: message.Persistent, limit: cost{0.25, 8}},
+			path{name: "three copies", copies: 3, mode: message.Persistent, limit: cost{0.35, 20}})
 	})
 }
 

@@ -8,10 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/client"
-	"github.com/warrenmq/warren/internal/config"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/cli/client"
 	"github.com/warrenmq/warren/internal/node"
+	"github.com/warrenmq/warren/internal/node/config"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -77,11 +79,11 @@ func (m member) dial(t *testing.T) *client.Connection {
 func (m member) declare(t *testing.T, copies int) queue {
 	t.Helper()
 	q := queue{t, m.dial(t)}
-	arguments := amqp.Table(nil).With("x-queue-leader-locator", amqp.String("client-local")).
-		With("x-replication-factor", amqp.Int(int64(copies))).With("x-min-copies", amqp.Int(int64(copies)))
-	_, err := q.control.Declare(amqp.QueueDeclare{Queue: queueName, Durable: true, Arguments: arguments})
+	arguments := field.Table(nil).With("x-queue-leader-locator", field.String("client-local")).
+		With("x-replication-factor", field.Int(int64(copies))).With("x-min-copies", field.Int(int64(copies)))
+	_, err := q.control.Declare(codec.QueueDeclare{Queue: queueName, Durable: true, Arguments: arguments})
 	harness.Check(t, err)
-	q.call(&amqp.QueueBind{Queue: queueName, Exchange: "amq.topic", RoutingKey: "orders.*.created"})
+	q.call(&codec.QueueBind{Queue: queueName, Exchange: "amq.topic", RoutingKey: "orders.*.created"})
 	return q
 }
 
@@ -90,7 +92,7 @@ type queue struct {
 	control *client.Connection
 }
 
-func (q queue) call(request amqp.Method) {
+func (q queue) call(request codec.Method) {
 	q.t.Helper()
 	_, err := q.control.Call(request)
 	harness.Check(q.t, err)
@@ -99,7 +101,7 @@ func (q queue) call(request amqp.Method) {
 // publisher returns a function that sends messages together and waits for their confirms.
 func (q queue) publisher(through member, mode uint8, topic bool, size int) func(count int) error {
 	q.t.Helper()
-	address := amqp.BasicPublish{RoutingKey: queueName, Mandatory: true}
+	address := codec.BasicPublish{RoutingKey: queueName, Mandatory: true}
 	if topic {
 		address.Exchange, address.RoutingKey = "amq.topic", "orders.eu.created"
 	}
@@ -107,7 +109,7 @@ func (q queue) publisher(through member, mode uint8, topic bool, size int) func(
 	harness.Check(q.t, err)
 	publisher, err := client.NewPublisher(through.dial(q.t), client.MaxWindow)
 	harness.Check(q.t, err)
-	properties := (&amqp.Properties{DeliveryMode: mode, ContentType: []byte("text/plain"), Headers: amqp.Table(nil).With("region", amqp.String("eu"))}).Append(nil)
+	properties := (&message.Properties{DeliveryMode: mode, ContentType: []byte("text/plain"), Headers: field.Table(nil).With("region", field.String("eu"))}).Append(nil)
 	body := make([]byte, size)
 	return func(count int) error {
 		for range count {
@@ -123,7 +125,7 @@ func (q queue) publisher(through member, mode uint8, topic bool, size int) func(
 func (q queue) consumer(through member, prefetch int) func(count int) error {
 	q.t.Helper()
 	connection := through.dial(q.t)
-	for _, request := range []amqp.Method{&amqp.BasicQos{PrefetchCount: uint16(prefetch)}, &amqp.BasicConsume{Queue: queueName}} {
+	for _, request := range []codec.Method{&codec.BasicQos{PrefetchCount: uint16(prefetch)}, &codec.BasicConsume{Queue: queueName}} {
 		_, err := connection.Call(request)
 		harness.Check(q.t, err)
 	}

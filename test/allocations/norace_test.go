@@ -5,7 +5,7 @@ package allocations_test
 import (
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 func (c cost) inThisBuild() cost { return c }
@@ -20,13 +20,13 @@ func TestLoneMessages(t *testing.T) {
 	t.Run("publishing", func(t *testing.T) {
 		lone.publish(t, nodes,
 			path{name: "transient", copies: 1, mode: transient, limit: cost{1, 24}},
-			path{name: "persistent", copies: 1, mode: amqp.Persistent, limit: cost{9, 256}})
+			path{name: "persistent", copies: 1, mode: message.Persistent, limit: cost{9, 256}})
 	})
 	t.Run("delivering", func(t *testing.T) {
 		// The node answers an ack after the step has ended, so a round needs several.
 		pace{batch: 1, batchesPerRound: 10, rounds: 30}.deliver(t, nodes, path{name: "transient", copies: 1, mode: transient, limit: cost{1.5, 24}})
 	})
 	t.Run("replicating", func(t *testing.T) {
-		lone.publish(t, startNodes(t, 2), path{name: "two copies", copies: 2, mode: amqp.Persistent, limit: cost{22, 1100}})
+		lone.publish(t, startNodes(t, 2), path{name: "two copies", copies: 2, mode: message.Persistent, limit: cost{22, 1100}})
 	})
 }

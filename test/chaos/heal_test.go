@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/chaos"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -79,7 +79,7 @@ func (r *run) whole() error {
 }
 
 func seesAllRunning(observer *harness.Node) error {
-	members, err := get[[]management.Node](observer, "/api/nodes")
+	members, err := get[[]schema.Node](observer, "/api/nodes")
 	if err != nil {
 		return err
 	}
@@ -100,13 +100,13 @@ func seesAllRunning(observer *harness.Node) error {
 
 // seesAllInSync returns each queue's depth.
 func seesAllInSync(observer *harness.Node) (map[string]int, error) {
-	described, err := get[[]management.Queue](observer, "/api/queues")
+	described, err := get[[]schema.Queue](observer, "/api/queues")
 	if err != nil {
 		return nil, err
 	}
 	depths := map[string]int{}
 	for _, q := range queues {
-		i := slices.IndexFunc(described, func(other management.Queue) bool { return other.Name == q.name })
+		i := slices.IndexFunc(described, func(other schema.Queue) bool { return other.Name == q.name })
 		if i < 0 {
 			return nil, fmt.Errorf("%s is gone", q.name)
 		}

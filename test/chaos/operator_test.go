@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/chaos"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -39,9 +39,9 @@ func setPolicy(node *harness.Node, name, definition string) error {
 }
 
 // operate counts as a fault only a change that is known to have been made.
-func (f fault) operate(name string, change func(*harness.Node, management.Queue) error) {
+func (f fault) operate(name string, change func(*harness.Node, schema.Queue) error) {
 	from, node := f.record.now(), f.unclaimed()
-	before, err := get[management.Queue](node, harness.QueuePath(name))
+	before, err := get[schema.Queue](node, harness.QueuePath(name))
 	if err == nil {
 		err = change(node, before)
 	}
@@ -54,7 +54,7 @@ func (f fault) operate(name string, change func(*harness.Node, management.Queue)
 }
 
 func (f fault) move() {
-	f.operate(pick(f.random, queues).name, func(node *harness.Node, q management.Queue) error {
+	f.operate(pick(f.random, queues).name, func(node *harness.Node, q schema.Queue) error {
 		destination := pick(f.random, slices.DeleteFunc(names(f.nodes), func(name string) bool { return name == q.Node }))
 		f.record.note("move: %s from %s of %v to %s, through %s", q.Name, q.Node, q.Members, destination, node.Name)
 		if f.random.IntN(ambushOneIn) == 0 {
@@ -80,11 +80,11 @@ func (f fault) ambush(name string) (wait func()) {
 
 func (f fault) changeFactor() {
 	changing := slices.DeleteFunc(slices.Clone(queues), func(q queue) bool { return !q.changing })
-	f.operate(pick(f.random, changing).name, func(node *harness.Node, q management.Queue) error {
+	f.operate(pick(f.random, changing).name, func(node *harness.Node, q schema.Queue) error {
 		factor := pick(f.random, slices.DeleteFunc([]int{1, 2, 3}, func(factor int) bool { return factor == factorOf(q) }))
 		f.record.note("%s: %s from %d to %d, through %s", chaos.Factor, q.Name, factorOf(q), factor, node.Name)
 		return setPolicy(node, q.Name, fmt.Sprintf(`"replication-factor":%d`, factor))
 	})
 }
 
-func factorOf(q management.Queue) int { return max(q.ReplicationFactor, 1) }
+func factorOf(q schema.Queue) int { return max(q.ReplicationFactor, 1) }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/chaos"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -56,7 +56,7 @@ func (f fault) wipe() {
 
 // wipeCandidates leaves out the nodes that would probably be spared.
 func (f fault) wipeCandidates() []*harness.Node {
-	described, _ := get[[]management.Queue](f.unclaimed(), "/api/queues") // Without an answer, any node will do.
+	described, _ := get[[]schema.Queue](f.unclaimed(), "/api/queues") // Without an answer, any node will do.
 	return slices.DeleteFunc(slices.Clone(f.order), func(node *harness.Node) bool { return holdsHoard(dependentsOf(node, described)) })
 }
 
@@ -79,22 +79,22 @@ func dependentsOnceLost(observer, victim *harness.Node) ([]string, error) {
 	if err := setPolicy(observer, "no-queue", fmt.Sprintf(`"max-length":%d`, time.Now().UnixMilli())); err != nil {
 		return nil, err
 	}
-	members, err := get[[]management.Node](observer, "/api/nodes")
+	members, err := get[[]schema.Node](observer, "/api/nodes")
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(members, func(m management.Node) bool { return m.Name == victim.Name && m.State == "lost" }) {
+	if !slices.ContainsFunc(members, func(m schema.Node) bool { return m.Name == victim.Name && m.State == "lost" }) {
 		return nil, fmt.Errorf("%s does not see it as lost", observer.Name)
 	}
-	described, err := get[[]management.Queue](observer, "/api/queues")
+	described, err := get[[]schema.Queue](observer, "/api/queues")
 	return dependentsOf(victim, described), err
 }
 
 // dependentsOf names the queues whose only in-sync copy is on a node.
-func dependentsOf(node *harness.Node, described []management.Queue) (dependents []string) {
+func dependentsOf(node *harness.Node, described []schema.Queue) (dependents []string) {
 	for _, q := range described {
 		inSync := slices.DeleteFunc(slices.Clone(q.Members), func(member string) bool {
-			return slices.ContainsFunc(q.Copies, func(c management.Copy) bool { return c.Node == member && !c.InSync })
+			return slices.ContainsFunc(q.Copies, func(c schema.Copy) bool { return c.Node == member && !c.InSync })
 		})
 		if slices.Equal(inSync, []string{node.Name}) {
 			dependents = append(dependents, q.Name)
@@ -112,10 +112,10 @@ func (r *run) promoteForfeited() {
 	if !observer.Running() || seesAllRunning(observer) != nil {
 		return
 	}
-	described, _ := get[[]management.Queue](observer, "/api/queues") // The caller tries again.
+	described, _ := get[[]schema.Queue](observer, "/api/queues") // The caller tries again.
 	for _, q := range described {
 		forfeited := slices.ContainsFunc(forfeits, func(f chaos.Forfeit) bool { return f.Queue == q.Name && f.Killed >= r.settled })
-		if forfeited && q.State == "down" && !slices.ContainsFunc(q.Copies, func(c management.Copy) bool { return c.InSync }) {
+		if forfeited && q.State == "down" && !slices.ContainsFunc(q.Copies, func(c schema.Copy) bool { return c.InSync }) {
 			err := request(observer, http.MethodPost, "/api/warren/queues/%2F/"+q.Name+"/promote", `{"accept_loss":true}`, nil)
 			r.record.note("promote: %s, with the error %v", q.Name, err)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -58,7 +58,7 @@ func (c *Connection) open() *Channel {
 // and only if the code calls for that. It takes the result of the offending
 // call, which is nil for a method that has no reply. The text follows the
 // code's name and is a pattern for harness.Match.
-func (c *Channel) ExpectClose(result error, code amqp.Code, text string) {
+func (c *Channel) ExpectClose(result error, code codec.Code, text string) {
 	c.t.Helper()
 	if refusal := new(amqp091.Error); result != nil && !errors.As(result, &refusal) {
 		c.t.Fatalf("the call failed in the client: %v", result)
@@ -160,14 +160,14 @@ func (c *Channel) Bind(queue, exchange, key string) {
 func (c *Connection) ExpectNoQueue(queue string) {
 	c.t.Helper()
 	channel := c.Open()
-	channel.ExpectClose(channel.TryInspect(queue), amqp.NotFound, "no "+QueueText(queue))
+	channel.ExpectClose(channel.TryInspect(queue), codec.NotFound, "no "+QueueText(queue))
 }
 
 // ExpectDown requires the answer for a durable queue whose node is gone.
 func (c *Connection) ExpectDown(queue, node string) {
 	c.t.Helper()
 	channel := c.Open()
-	channel.ExpectClose(channel.TryInspect(queue), amqp.NotFound, DownText(queue, node))
+	channel.ExpectClose(channel.TryInspect(queue), codec.NotFound, DownText(queue, node))
 }
 
 // AwaitUp waits for the return of a queue that is down, which nothing announces.
@@ -177,7 +177,7 @@ func (c *Connection) AwaitUp(queue, node string) {
 		channel := c.Open()
 		result := channel.TryInspect(queue)
 		if result != nil {
-			channel.ExpectClose(result, amqp.NotFound, DownText(queue, node))
+			channel.ExpectClose(result, codec.NotFound, DownText(queue, node))
 		}
 		return result
 	})
@@ -203,11 +203,11 @@ func (c *Connection) awaitNotFound(resource string, inspect func(*Channel) error
 		if !errors.As(inspect(channel), &refusal) {
 			return fmt.Errorf("%s still exists", resource)
 		}
-		if refusal.Code == int(amqp.ResourceLocked) {
+		if refusal.Code == int(codec.ResourceLocked) {
 			channel = c.Open()
 			return refusal
 		}
-		expectReply(c.t, refusal, amqp.NotFound, "no "+resource)
+		expectReply(c.t, refusal, codec.NotFound, "no "+resource)
 		return nil
 	})
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -86,12 +86,12 @@ func (c *Connection) Drop() { _ = c.socket.Close() }
 
 // ExpectClose waits until the broker closes the connection. The text follows
 // the code's name and is a pattern for harness.Match.
-func (c *Connection) ExpectClose(code amqp.Code, text string) {
+func (c *Connection) ExpectClose(code codec.Code, text string) {
 	c.t.Helper()
 	expectReply(c.t, harness.Await(c.t, "connection.close", c.closed), code, text)
 }
 
-func expectReply(t testing.TB, got *amqp091.Error, code amqp.Code, text string) {
+func expectReply(t testing.TB, got *amqp091.Error, code codec.Code, text string) {
 	t.Helper()
 	harness.Match(t, "refusal", fmt.Sprintf("%d %s", got.Code, got.Reason), fmt.Sprintf("%d %v - %s", code, code, text))
 }

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -29,6 +29,6 @@ func TestExamples(t *testing.T) {
 		nodes[2].AwaitDepth("tasks", 0, 0)
 
 		harness.Check(t, working.command.Process.Kill())
-		nodes[2].AwaitQueue("tasks", "no worker", func(queue management.Queue) bool { return queue.Consumers == 0 })
+		nodes[2].AwaitQueue("tasks", "no worker", func(queue schema.Queue) bool { return queue.Consumers == 0 })
 	}
 }

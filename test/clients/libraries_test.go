@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -61,7 +61,7 @@ func TestPikaKeepsWorkingWhenTheOwnerIsKilled(t *testing.T) {
 	cluster := startCluster(t)
 	owner := cluster.Nodes[0]
 	client.Open(t, owner.URL()).Declare(client.Queue{Name: "orders", Durable: true, Arguments: client.Locator("client-local")})
-	owner.AwaitQueue("orders", "two copies in sync", func(queue management.Queue) bool {
+	owner.AwaitQueue("orders", "two copies in sync", func(queue schema.Queue) bool {
 		return queue.Node == owner.Name && len(queue.Online) == 2
 	})
 	var copies []*harness.Node

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -95,14 +95,14 @@ func TestAConsumerThatStopsReadingHoldsUpNobodyElse(t *testing.T) {
 	body := strings.Repeat("x", 256<<10)
 	clogged := durableOn(t, owner, "clogged", slices.Repeat([]string{body}, count)...).Name
 	stalled := wire.Open(t, gateway.URL())
-	wire.Call[*amqp.BasicConsumeOk](stalled, 1, &amqp.BasicConsume{Queue: clogged, NoAck: true})
+	wire.Call[*codec.BasicConsumeOk](stalled, 1, &codec.BasicConsume{Queue: clogged, NoAck: true})
 
 	traffic.Start(t, durableOn(t, owner, "flowing").Name, gateway.URL(), gateway.URL()).FinishUndisturbed()
 	if client.Open(t, owner.URL()).Inspect(clogged).Messages == 0 {
 		t.Fatal("the whole backlog was sent towards a client that does not read")
 	}
 	for range count {
-		wire.Expect[*amqp.BasicDeliver](stalled, 1)
+		wire.Expect[*codec.BasicDeliver](stalled, 1)
 		harness.Equal(t, "body size", len(stalled.ExpectContent(1).Body), len(body))
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -27,7 +27,7 @@ func TestAPIRefusals(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
 	queue := durableOn(t, node, "orders").Name
-	refusal := func(user *url.Userinfo, path string, status int) (body management.Error) {
+	refusal := func(user *url.Userinfo, path string, status int) (body schema.Error) {
 		t.Helper()
 		response := node.Request(user, path)
 		harness.Equal(t, "status of "+path, response.Status, status)
@@ -46,15 +46,15 @@ func TestAPIRefusals(t *testing.T) {
 		harness.Match(t, "content type", node.Request(harness.Guest(), path).Header.Get("Content-Type"), "application/json…")
 	}
 	for _, path := range []string{harness.QueuePath("missing"), "/api/queues/missing", "/api/queues/missing/" + queue} {
-		harness.Equal(t, path, refusal(harness.Guest(), path, http.StatusNotFound), management.Error{Error: "Object Not Found", Reason: "Not Found"})
+		harness.Equal(t, path, refusal(harness.Guest(), path, http.StatusNotFound), schema.Error{Error: "Object Not Found", Reason: "Not Found"})
 	}
 }
 
 // steady leaves out what depends on the moment or the route. Package management_test checks that.
-func steady(queues ...management.Queue) []management.Queue {
+func steady(queues ...schema.Queue) []schema.Queue {
 	for i := range queues {
 		q := &queues[i]
-		q.Trends, q.Stats, q.IdleSince, q.ConsumerDetails, q.StoredBytes = management.Trends{}, management.QueueStats{}, "", nil, 0
+		q.Trends, q.Stats, q.IdleSince, q.ConsumerDetails, q.StoredBytes = schema.Trends{}, schema.QueueStats{}, "", nil, 0
 	}
 	return queues
 }
@@ -73,20 +73,20 @@ func TestAPIShowsQueuesAlikeOnEveryNode(t *testing.T) {
 		node.AwaitDepth(name, 3, 2)
 		queue := steady(node.Queue(name))[0]
 		harness.Equal(t, "locator", queue.Arguments["x-queue-leader-locator"], "client-local")
-		expectDocument(t, "the queue on "+node.Name, queue, management.Queue{
+		expectDocument(t, "the queue on "+node.Name, queue, schema.Queue{
 			Name: name, Vhost: "/", Type: "classic", Durable: true, Arguments: queue.Arguments,
 			State: "running", Node: owner.Name, Members: []string{owner.Name}, Online: []string{owner.Name},
-			Depth: management.Depth{Messages: 5, Ready: 3, Unacknowledged: 2}, Consumers: 1, Leader: owner.Name, EffectivePolicy: map[string]any{},
+			Depth: schema.Depth{Messages: 5, Ready: 3, Unacknowledged: 2}, Consumers: 1, Leader: owner.Name, EffectivePolicy: map[string]any{},
 		})
 		for _, path := range []string{"/api/queues", "/api/queues/%2F"} {
-			expectDocument(t, path, steady(harness.Get[[]management.Queue](node, path)...), []management.Queue{queue})
+			expectDocument(t, path, steady(harness.Get[[]schema.Queue](node, path)...), []schema.Queue{queue})
 		}
 	}
 
 	owner.Kill()
 	gateway.AwaitState(owner, "lost")
 	down := steady(gateway.Queue(name))[0]
-	expectDocument(t, "the queue without its node", down, management.Queue{
+	expectDocument(t, "the queue without its node", down, schema.Queue{
 		Name: name, Vhost: "/", Type: "classic", Durable: true, Arguments: down.Arguments,
 		State: "down", Node: owner.Name, Members: []string{owner.Name}, Online: []string{}, Leader: owner.Name, EffectivePolicy: map[string]any{},
 	})
@@ -106,13 +106,13 @@ func TestAPIShowsNodesAndTotalsOfTheWholeCluster(t *testing.T) {
 	reader.Prefetch(1)
 	reader.Subscribe(queue).Expect("1")
 
-	var overview management.Overview
+	var overview schema.Overview
 	harness.Eventually(t, func() error {
-		overview = harness.Get[management.Overview](observer, "/api/overview")
+		overview = harness.Get[schema.Overview](observer, "/api/overview")
 		stats := overview.MessageStats
 		// The exchanges are the default one and the five named amq.*.
-		if overview.ObjectTotals != (management.ObjectTotals{Connections: 2, Channels: 2, Consumers: 1, Exchanges: 6, Queues: 1}) ||
-			overview.QueueTotals.Depth != (management.Depth{Messages: 3, Ready: 2, Unacknowledged: 1}) ||
+		if overview.ObjectTotals != (schema.ObjectTotals{Connections: 2, Channels: 2, Consumers: 1, Exchanges: 6, Queues: 1}) ||
+			overview.QueueTotals.Depth != (schema.Depth{Messages: 3, Ready: 2, Unacknowledged: 1}) ||
 			[...]uint64{stats.Publish, stats.Confirm, stats.DeliverGet, stats.Ack, stats.ReturnUnroutable, stats.DropUnroutable, stats.PublishFailed} != [...]uint64{6, 6, 2, 1, 1, 1, 0} {
 			return fmt.Errorf("wrong totals in %+v", overview)
 		}

@@ -3,7 +3,9 @@ package cluster_test
 import (
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
 	"github.com/warrenmq/warren/test/wire"
@@ -24,8 +26,8 @@ func besideTraffic(t *testing.T, node *harness.Node, tests map[string]func(*test
 func TestBadFramesAreRefusedAndHarmNobodyElse(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
-	publish := wire.Method(1, &amqp.BasicPublish{RoutingKey: "bystander"})
-	closes := func(code amqp.Code, text string, frames ...[]byte) func(*testing.T) {
+	publish := wire.Method(1, &codec.BasicPublish{RoutingKey: "bystander"})
+	closes := func(code codec.Code, text string, frames ...[]byte) func(*testing.T) {
 		return func(t *testing.T) {
 			connection := wire.Open(t, node.URL())
 			connection.Write(frames...)
@@ -38,27 +40,27 @@ func TestBadFramesAreRefusedAndHarmNobodyElse(t *testing.T) {
 			}
 		}
 	}
-	badEnd := wire.Method(1, &amqp.BasicQos{})
+	badEnd := wire.Method(1, &codec.BasicQos{})
 	badEnd[len(badEnd)-1] = 0
 	deep := wire.NestedTable(101)
 
 	besideTraffic(t, node, map[string]func(*testing.T){
-		"bad end octet":      closes(amqp.FrameError, "…invalid_frame_end_marker…", badEnd),
-		"unknown frame type": closes(amqp.FrameError, "…unknown_frame", amqp.AppendFrame(nil, 9, 1, nil)),
-		"truncated method":   closes(amqp.FrameError, "cannot decode …", wire.RawMethod(1, amqp.QueueDeclareID, "\x00\x00\x09abc")),
-		"unknown field type": closes(amqp.FrameError, "…field type…", publish, wire.Header(1, 0, amqp.Properties{Headers: amqp.Table("\x01kU\x00\x01")})),
-		"2 GB frame":         closes(amqp.FrameError, "…frame_too_large,2147483648…", []byte("\x01\x00\x01\x80\x00\x00\x00")),
-		"nested arguments":   closes(amqp.FrameError, "…nested…", wire.Method(1, &amqp.QueueDeclare{Queue: "deep", Arguments: deep})),
-		"nested headers":     closes(amqp.FrameError, "…nested…", publish, wire.Header(1, 0, amqp.Properties{Headers: deep})),
-		"body over 16 MiB": closes(amqp.PreconditionFailed, "message size 16777217 is larger than configured max size 16777216",
-			publish, wire.Header(1, 16<<20+1, amqp.Properties{})),
-		"largest body size": closes(amqp.PreconditionFailed, "message size 18446744073709551615 is larger …",
-			publish, wire.Header(1, 1<<64-1, amqp.Properties{})),
+		"bad end octet":      closes(codec.FrameError, "…invalid_frame_end_marker…", badEnd),
+		"unknown frame type": closes(codec.FrameError, "…unknown_frame", codec.AppendFrame(nil, 9, 1, nil)),
+		"truncated method":   closes(codec.FrameError, "cannot decode …", wire.RawMethod(1, codec.QueueDeclareID, "\x00\x00\x09abc")),
+		"unknown field type": closes(codec.FrameError, "…field type…", publish, wire.Header(1, 0, message.Properties{Headers: field.Table("\x01kU\x00\x01")})),
+		"2 GB frame":         closes(codec.FrameError, "…frame_too_large,2147483648…", []byte("\x01\x00\x01\x80\x00\x00\x00")),
+		"nested arguments":   closes(codec.FrameError, "…nested…", wire.Method(1, &codec.QueueDeclare{Queue: "deep", Arguments: deep})),
+		"nested headers":     closes(codec.FrameError, "…nested…", publish, wire.Header(1, 0, message.Properties{Headers: deep})),
+		"body over 16 MiB": closes(codec.PreconditionFailed, "message size 16777217 is larger than configured max size 16777216",
+			publish, wire.Header(1, 16<<20+1, message.Properties{})),
+		"largest body size": closes(codec.PreconditionFailed, "message size 18446744073709551615 is larger …",
+			publish, wire.Header(1, 1<<64-1, message.Properties{})),
 		"2 GB frame before login": func(t *testing.T) {
 			connection := wire.Dial(t, node.URL())
 			connection.Greet()
 			connection.Write([]byte("\x01\x00\x00\x80\x00\x00\x00"))
-			connection.ExpectClose(amqp.FrameError, "…frame_too_large…")
+			connection.ExpectClose(codec.FrameError, "…frame_too_large…")
 		},
 	})
 }
@@ -71,7 +73,7 @@ func TestStalledHandshakesAreEndedAndHarmNobodyElse(t *testing.T) {
 		greeted.Greet()
 		loggedIn.Login()
 		tuned.Login()
-		tuned.Send(0, &amqp.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax})
+		tuned.Send(0, &codec.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax})
 		wire.Open(t, node.URL())
 
 		for _, stalled := range []*wire.Connection{greeted, loggedIn, tuned} {

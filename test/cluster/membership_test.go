@@ -9,8 +9,8 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -25,7 +25,7 @@ func TestWithoutAMajorityQueuesWorkAndChangesFail(t *testing.T) {
 
 	harness.KillAll(cluster.Others(survivors...)...)
 	channel := client.Open(t, gateway.URL())
-	channel.ExpectClose(channel.TryDeclare(client.Queue{Name: "refused", Durable: true}), amqp.InternalError, "…majority…")
+	channel.ExpectClose(channel.TryDeclare(client.Queue{Name: "refused", Durable: true}), codec.InternalError, "…majority…")
 	// The lease ran out during that wait, so this node may have missed a binding.
 	harness.Equal(t, "unroutable is acked", client.Open(t, gateway.URL()).Offer("amq.direct", "key", false, client.Persistent("")), false)
 	flow.AwaitProgress()
@@ -107,7 +107,7 @@ func TestLoneNodeBecomesAClusterAndKeepsItsData(t *testing.T) {
 	lone.ClusterAddress, lone.Join = "", nil
 	lone.Start()
 	queue := durableOn(t, lone, "early", "0", "1").Name
-	for _, listener := range harness.Get[management.Overview](lone, "/api/overview").Listeners {
+	for _, listener := range harness.Get[schema.Overview](lone, "/api/overview").Listeners {
 		if listener.Protocol == "clustering" {
 			t.Fatalf("a lone node has a cluster port: %+v", listener)
 		}

@@ -6,7 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
 )
@@ -15,8 +16,8 @@ func TestANodeAboveItsMemoryLimitBlocksOnlyPublishers(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
 	before := wire.Open(t, node.URL())
-	wire.Call[*amqp.QueueDeclareOk](before, 1, &amqp.QueueDeclare{Queue: "jobs", Durable: true})
-	before.Publish(1, &amqp.BasicPublish{RoutingKey: "jobs"}, amqp.Properties{DeliveryMode: amqp.Persistent}, "stored")
+	wire.Call[*codec.QueueDeclareOk](before, 1, &codec.QueueDeclare{Queue: "jobs", Durable: true})
+	before.Publish(1, &codec.BasicPublish{RoutingKey: "jobs"}, message.Properties{DeliveryMode: message.Persistent}, "stored")
 	node.AwaitDepth("jobs", 1, 0)
 	node.Stop()
 
@@ -25,13 +26,13 @@ func TestANodeAboveItsMemoryLimitBlocksOnlyPublishers(t *testing.T) {
 	node.Start()
 	node.AwaitLog("memory is above the limit")
 	publisher, consumer := wire.Open(t, node.URL()), wire.Open(t, node.URL())
-	publisher.Publish(1, &amqp.BasicPublish{RoutingKey: "nowhere"}, amqp.Properties{}, "held")
-	harness.Equal(t, "reason", wire.Expect[*amqp.ConnectionBlocked](publisher, 0).Reason, "low on memory")
+	publisher.Publish(1, &codec.BasicPublish{RoutingKey: "nowhere"}, message.Properties{}, "held")
+	harness.Equal(t, "reason", wire.Expect[*codec.ConnectionBlocked](publisher, 0).Reason, "low on memory")
 
-	wire.Call[*amqp.BasicConsumeOk](consumer, 1, &amqp.BasicConsume{Queue: "jobs"})
-	delivery := wire.Expect[*amqp.BasicDeliver](consumer, 1)
+	wire.Call[*codec.BasicConsumeOk](consumer, 1, &codec.BasicConsume{Queue: "jobs"})
+	delivery := wire.Expect[*codec.BasicDeliver](consumer, 1)
 	harness.Equal(t, "body", consumer.ExpectContent(1).Body, "stored")
-	consumer.Send(1, &amqp.BasicAck{DeliveryTag: delivery.DeliveryTag})
+	consumer.Send(1, &codec.BasicAck{DeliveryTag: delivery.DeliveryTag})
 	node.AwaitDepth("jobs", 0, 0)
 }
 
@@ -43,10 +44,10 @@ func TestANodeAboveItsMemoryLimitLetsBegunMessagesEnd(t *testing.T) {
 	node.AwaitLog("memory is above the limit")
 	publisher := wire.Open(t, node.URL())
 	publisher.OpenChannel(2)
-	wire.Call[*amqp.QueueDeclareOk](publisher, 1, &amqp.QueueDeclare{Queue: "uploads", Durable: true})
-	publisher.Pour(0, wire.Interleaved(2, &amqp.BasicPublish{RoutingKey: "uploads"}, strings.Repeat("x", 1<<20)))
+	wire.Call[*codec.QueueDeclareOk](publisher, 1, &codec.QueueDeclare{Queue: "uploads", Durable: true})
+	publisher.Pour(0, wire.Interleaved(2, &codec.BasicPublish{RoutingKey: "uploads"}, strings.Repeat("x", 1<<20)))
 	node.AwaitDepth("uploads", 2, 0)
-	harness.Equal(t, "reason", wire.Expect[*amqp.ConnectionBlocked](publisher, 0).Reason, "low on memory")
+	harness.Equal(t, "reason", wire.Expect[*codec.ConnectionBlocked](publisher, 0).Reason, "low on memory")
 }
 
 func TestSmallPublishesBetweenItsFramesDoNotKeepABegunMessageFromEnding(t *testing.T) {
@@ -55,11 +56,11 @@ func TestSmallPublishesBetweenItsFramesDoNotKeepABegunMessageFromEnding(t *testi
 	node.Flags = append(node.Flags, "--memory-limit", "1MB")
 	node.Start()
 	node.AwaitLog("memory is above the limit")
-	c, publish := wire.Open(t, node.URL()), &amqp.BasicPublish{RoutingKey: "uploads"}
-	wire.Call[*amqp.QueueDeclareOk](c, 1, &amqp.QueueDeclare{Queue: "uploads", Durable: true})
+	c, publish := wire.Open(t, node.URL()), &codec.BasicPublish{RoutingKey: "uploads"}
+	wire.Call[*codec.QueueDeclareOk](c, 1, &codec.QueueDeclare{Queue: "uploads", Durable: true})
 	c.OpenChannel(2)
 	const pieces, piece, ahead = 200, 64 << 10, 100
-	frames := slices.Concat(wire.Method(2, publish), wire.Header(2, pieces*piece, amqp.Properties{}))
+	frames := slices.Concat(wire.Method(2, publish), wire.Header(2, pieces*piece, message.Properties{}))
 	for i := range pieces {
 		if i >= ahead {
 			frames = append(frames, wire.Interleaved(1, publish, "small")...)
@@ -68,7 +69,7 @@ func TestSmallPublishesBetweenItsFramesDoNotKeepABegunMessageFromEnding(t *testi
 	}
 	c.Pour(0, frames)
 	node.AwaitDepth("uploads", pieces-ahead+1, 0)
-	harness.Equal(t, "reason", wire.Expect[*amqp.ConnectionBlocked](c, 0).Reason, "low on memory")
+	harness.Equal(t, "reason", wire.Expect[*codec.ConnectionBlocked](c, 0).Reason, "low on memory")
 }
 
 // neverFinishing leaves so many MiB of one channel's message unfinished, and publishes on another for as long as it can.
@@ -77,9 +78,9 @@ func neverFinishing(t *testing.T, memoryLimit string, mebibytes uint64) (*harnes
 	node := harness.NewNode(t, "n1")
 	node.Flags = append(node.Flags, "--memory-limit", memoryLimit, "--max-message-size", "64MiB")
 	node.Start()
-	c, publish := wire.Open(t, node.URL()), &amqp.BasicPublish{RoutingKey: "nowhere"}
+	c, publish := wire.Open(t, node.URL()), &codec.BasicPublish{RoutingKey: "nowhere"}
 	c.OpenChannel(2)
-	c.Write(wire.Method(2, publish), wire.Header(2, (mebibytes+1)<<20, amqp.Properties{}))
+	c.Write(wire.Method(2, publish), wire.Header(2, (mebibytes+1)<<20, message.Properties{}))
 	piece := wire.Body(2, strings.Repeat("x", 64<<10))
 	for range mebibytes << 20 / (64 << 10) {
 		c.Write(piece)
@@ -91,7 +92,7 @@ func neverFinishing(t *testing.T, memoryLimit string, mebibytes uint64) (*harnes
 func TestAConnectionThatNeverFinishesIsStoppedByTheMemoryLimit(t *testing.T) {
 	t.Parallel()
 	node, c := neverFinishing(t, "1MB", 12)
-	harness.Equal(t, "reason", wire.Expect[*amqp.ConnectionBlocked](c, 0).Reason, "low on memory")
+	harness.Equal(t, "reason", wire.Expect[*codec.ConnectionBlocked](c, 0).Reason, "low on memory")
 	node.AwaitLog("short of memory", "unfinished")
 }
 
@@ -99,7 +100,7 @@ func TestAConnectionThatNeverFinishesDoesNotStarveOthers(t *testing.T) {
 	t.Parallel()
 	node, _ := neverFinishing(t, "128MiB", 36)
 	other := wire.Open(t, node.URL())
-	wire.Call[*amqp.QueueDeclareOk](other, 1, &amqp.QueueDeclare{Queue: "uploads", Durable: true})
-	other.Pour(0, wire.Interleaved(1, &amqp.BasicPublish{RoutingKey: "uploads"}, strings.Repeat("x", 4<<20)))
+	wire.Call[*codec.QueueDeclareOk](other, 1, &codec.QueueDeclare{Queue: "uploads", Durable: true})
+	other.Pour(0, wire.Interleaved(1, &codec.BasicPublish{RoutingKey: "uploads"}, strings.Repeat("x", 4<<20)))
 	node.AwaitDepth("uploads", 1, 0)
 }

@@ -4,8 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -31,7 +32,7 @@ func TestOwnerKilledUnderLoad(t *testing.T) {
 		victim.Kill()
 		killed := time.Now()
 		refused := channel.Connection.Open()
-		refused.ExpectClose(refused.TryDeclare(durable), amqp.NotFound, client.DownText(durable.Name, victim.Name))
+		refused.ExpectClose(refused.TryDeclare(durable), codec.NotFound, client.DownText(durable.Name, victim.Name))
 		t.Logf("the redeclare was refused %v after the kill", time.Since(killed))
 		stricken.ExpectRefusal()
 		transientConsumer.ExpectCancel()
@@ -74,7 +75,7 @@ func TestDurableQueueIsDownUntilItsNodeReturns(t *testing.T) {
 		},
 	} {
 		refused := channel.Connection.Open()
-		refused.ExpectClose(use(refused), amqp.NotFound, client.DownText(down.Name, victim.Name))
+		refused.ExpectClose(use(refused), codec.NotFound, client.DownText(down.Name, victim.Name))
 	}
 
 	harness.Equal(t, "acked", channel.Offer("", down.Name, false, client.Persistent("plain")), false)
@@ -83,9 +84,9 @@ func TestDurableQueueIsDownUntilItsNodeReturns(t *testing.T) {
 	harness.Equal(t, "half routable is acked", channel.Offer("amq.fanout", "", false, client.Persistent("half")), false)
 	channel.ExpectContents(healthy.Name, "half")
 	// Without confirms, the count is the only trace.
-	wire.Open(t, gateway.URL()).Publish(1, &amqp.BasicPublish{RoutingKey: down.Name}, amqp.Properties{}, "unconfirmed")
-	gateway.AwaitQueue(down.Name, "4 failed publishes", func(queue management.Queue) bool { return queue.PublishFailed == 4 })
-	harness.Equal(t, "failed publishes", harness.Get[management.Overview](gateway, "/api/overview").MessageStats.PublishFailed, 4)
+	wire.Open(t, gateway.URL()).Publish(1, &codec.BasicPublish{RoutingKey: down.Name}, message.Properties{}, "unconfirmed")
+	gateway.AwaitQueue(down.Name, "4 failed publishes", func(queue schema.Queue) bool { return queue.PublishFailed == 4 })
+	harness.Equal(t, "failed publishes", harness.Get[schema.Overview](gateway, "/api/overview").MessageStats.PublishFailed, 4)
 
 	declareMany(t, gateway, "new", 6, nil)
 	harness.Equal(t, "new queues on the lost node", owned(gateway, "new")[victim.Name], 0)
@@ -141,7 +142,7 @@ func TestExclusiveQueueGoesWithItsNode(t *testing.T) {
 	owner.Bind(owner.Declare(queue), "amq.fanout", "")
 	channel.Send("amq.fanout", "", "old")
 	locked := channel.Connection.Open()
-	locked.ExpectClose(locked.TryDeclare(queue), amqp.ResourceLocked, client.LockedText(queue.Name))
+	locked.ExpectClose(locked.TryDeclare(queue), codec.ResourceLocked, client.LockedText(queue.Name))
 
 	victim.Kill()
 	survivor.AwaitNoQueue(queue.Name)

@@ -5,7 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -22,15 +23,15 @@ func TestBodiesInterleavedOnManyChannelsAreConfirmed(t *testing.T) {
 	const first = 2
 	for channel := uint16(first); channel < first+channels; channel++ {
 		publisher.OpenChannel(channel)
-		wire.Call[*amqp.ConfirmSelectOk](publisher, channel, &amqp.ConfirmSelect{})
-		publisher.Write(wire.Method(channel, &amqp.BasicPublish{RoutingKey: queue}), wire.Header(channel, uint64(len(bodies[0])), amqp.Properties{}))
+		wire.Call[*codec.ConfirmSelectOk](publisher, channel, &codec.ConfirmSelect{})
+		publisher.Write(wire.Method(channel, &codec.BasicPublish{RoutingKey: queue}), wire.Header(channel, uint64(len(bodies[0])), message.Properties{}))
 	}
 	for offset := 0; offset < len(bodies[0]); offset += piece {
 		for i, body := range bodies {
 			channel, end := uint16(first+i), min(offset+piece, len(body))
 			publisher.Write(wire.Body(channel, body[offset:end]))
 			if end == len(body) {
-				wire.Expect[*amqp.BasicAck](publisher, channel)
+				wire.Expect[*codec.BasicAck](publisher, channel)
 			}
 		}
 	}
@@ -79,7 +80,7 @@ func TestNodeHoldsOnlySoManyPublishesForAFullDisk(t *testing.T) {
 
 func openWithHeartbeats(t *testing.T, node *harness.Node) *wire.Connection {
 	t.Helper()
-	return wire.OpenTuned(t, node.URL(), amqp.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax, Heartbeat: 1})
+	return wire.OpenTuned(t, node.URL(), codec.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax, Heartbeat: 1})
 }
 
 func TestClientThatStopsReadingALargeMessageLosesIt(t *testing.T) {
@@ -89,9 +90,9 @@ func TestClientThatStopsReadingALargeMessageLosesIt(t *testing.T) {
 	node := harness.StartNode(t)
 	queue := durableOn(t, node, "large", body).Name
 	frozen := openWithHeartbeats(t, node)
-	wire.Call[*amqp.BasicGetOk](frozen, 1, &amqp.BasicGet{Queue: queue})
+	wire.Call[*codec.BasicGetOk](frozen, 1, &codec.BasicGet{Queue: queue})
 	// A frame that arrives behind the unread reply must not suspend the check.
-	frozen.Write(amqp.AppendHeartbeat(nil))
+	frozen.Write(codec.AppendHeartbeat(nil))
 
 	node.AwaitLog("missed heartbeats from client")
 	node.AwaitDepth(queue, 1, 0)
@@ -103,7 +104,7 @@ func TestPipelinedGetsGoOnlyAsFastAsTheClientReads(t *testing.T) {
 	bodies := client.Large(128, 256<<10)
 	node := harness.StartNode(t)
 	queue := durableOn(t, node, "backlog", bodies...).Name
-	gets := slices.Repeat([]amqp.Method{&amqp.BasicGet{Queue: queue}}, len(bodies))
+	gets := slices.Repeat([]codec.Method{&codec.BasicGet{Queue: queue}}, len(bodies))
 
 	// The heartbeat check ends the experiment, and the flags then show what was handed out.
 	openWithHeartbeats(t, node).Send(1, gets...)
@@ -113,7 +114,7 @@ func TestPipelinedGetsGoOnlyAsFastAsTheClientReads(t *testing.T) {
 	reader, taken := wire.Open(t, node.URL()), 0
 	reader.Send(1, gets...)
 	for i, body := range bodies {
-		if wire.Expect[*amqp.BasicGetOk](reader, 1).Redelivered {
+		if wire.Expect[*codec.BasicGetOk](reader, 1).Redelivered {
 			taken++
 		}
 		if reader.ExpectContent(1).Body != body {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -59,7 +59,7 @@ func TestCleanShutdownTellsClientsAndKeepsWhatIsDurable(t *testing.T) {
 	channel.Take(queue.Name, "unacked")
 
 	node.Stop()
-	channel.Connection.ExpectClose(amqp.ConnectionForced, "…")
+	channel.Connection.ExpectClose(codec.ConnectionForced, "…")
 	node.Start()
 	channel = client.Open(t, node.URL())
 	channel.Send(exchange, "order.paid", "routed")
@@ -73,7 +73,7 @@ func TestWholeClusterRestartsInAnyOrder(t *testing.T) {
 	for i, order := range []string{"n1 n2 n3", "n1 n3 n2", "n2 n1 n3", "n2 n3 n1", "n3 n1 n2", "n3 n2 n1"} {
 		ending, end := "killed", harness.KillAll
 		if i%3 == 0 {
-			ending, end = "stopped", stopInTurn
+			ending, end = "stopped", stopOnLoop
 		}
 		t.Run(ending+" then "+order, func(t *testing.T) {
 			t.Parallel()
@@ -82,7 +82,7 @@ func TestWholeClusterRestartsInAnyOrder(t *testing.T) {
 	}
 }
 
-func stopInTurn(nodes ...*harness.Node) {
+func stopOnLoop(nodes ...*harness.Node) {
 	for _, node := range nodes {
 		node.Stop()
 	}

@@ -3,7 +3,7 @@ package cluster_test
 import (
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -50,7 +50,7 @@ func TestNodeThatIsFrozenTooLongIsLostAndStartsAfresh(t *testing.T) {
 	remote.ExpectNoQueue(transient.Name)
 
 	victim.Thaw()
-	stranded.ExpectClose(amqp.ConnectionForced, "…")
+	stranded.ExpectClose(codec.ConnectionForced, "…")
 	cluster.AwaitSettled()
 	remote.AwaitUp(durable.Name, victim.Name)
 	flow.Resubscribe()

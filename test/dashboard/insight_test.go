@@ -10,7 +10,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -36,12 +36,12 @@ func TestPeekLeavesNoTrace(t *testing.T) {
 	held := channel.Take("orders", "held")
 	for range 3 {
 		var seen []string
-		for _, m := range ask[[]management.Message](t, other, "/api/warren/queues/%2F/orders/peek", `{"count":9}`) {
+		for _, m := range ask[[]schema.Message](t, other, "/api/warren/queues/%2F/orders/peek", `{"count":9}`) {
 			seen = append(seen, fmt.Sprintf("%.4s %d of %d", m.Payload, len(m.Payload), m.Size))
 		}
 		harness.Equal(t, "messages", strings.Join(seen, ", "), "high 4 of 4, low 3 of 3, €€€€ 65535 of 3145728")
 	}
-	harness.Equal(t, "a short peek", len(ask[[]management.Message](t, other, "/api/warren/queues/%2F/orders/peek", `{"count":2}`)), 2)
+	harness.Equal(t, "a short peek", len(ask[[]schema.Message](t, other, "/api/warren/queues/%2F/orders/peek", `{"count":2}`)), 2)
 	harness.Equal(t, "a peek at too many", other.Post("/api/warren/queues/%2F/orders/peek", `{"count":101}`).Status, 400)
 	harness.Equal(t, "a peek at nothing", other.Post("/api/warren/queues/%2F/none/peek", `{"count":1}`).Status, 404)
 	harness.Check(t, held.Ack(false))
@@ -58,8 +58,8 @@ func TestPeekReadsABacklogFromDisk(t *testing.T) {
 	channel.Connection.Finish()
 	node.Stop()
 	node.Start()
-	seen := ask[[]management.Message](t, node, "/api/warren/queues/%2F/orders/peek", `{"count":100}`)
-	if !slices.EqualFunc(seen, bodies, func(m management.Message, body string) bool { return m.Payload == body[:64<<10] }) {
+	seen := ask[[]schema.Message](t, node, "/api/warren/queues/%2F/orders/peek", `{"count":100}`)
+	if !slices.EqualFunc(seen, bodies, func(m schema.Message, body string) bool { return m.Payload == body[:64<<10] }) {
 		t.Fatalf("the %d messages are not the first of the queue", len(seen))
 	}
 }
@@ -84,7 +84,7 @@ func TestDeadLettersGoBackToTheirOwnQueuesOrStay(t *testing.T) {
 	harness.Check(t, client.Failure(channel.QueueDelete("gone", false, false, false)))
 
 	sendBack := func(count string) string {
-		return fmt.Sprint(ask[management.SentBack](t, cluster.Nodes[1], "/api/warren/queues/%2F/failed/send-back", `{"count":`+count+`}`))
+		return fmt.Sprint(ask[schema.SentBack](t, cluster.Nodes[1], "/api/warren/queues/%2F/failed/send-back", `{"count":`+count+`}`))
 	}
 	harness.Equal(t, "first answer", sendBack("2"), "{1 map[it has no x-death header:1]}")
 	harness.Equal(t, "second answer", sendBack("9"), "{1 map[it has no x-death header:1 its queue is full:1 its queue no longer exists:1]}")
@@ -105,7 +105,7 @@ func TestALetterPushesOutNoLiveMessage(t *testing.T) {
 		channel.Send("", limit, "m1", "m2", "m3", "m4")
 		channel.AwaitReady(failed, 2)
 		harness.Check(t, channel.Take(limit, "m3").Ack(false))
-		answer := ask[management.SentBack](t, node, "/api/warren/queues/%2F/"+url.PathEscape(failed)+"/send-back", `{"count":9}`)
+		answer := ask[schema.SentBack](t, node, "/api/warren/queues/%2F/"+url.PathEscape(failed)+"/send-back", `{"count":9}`)
 		harness.Equal(t, "answer under "+limit, fmt.Sprint(answer), "{1 map[its queue is full:1]}")
 		channel.ExpectContents(limit, "m4", "m1")
 		channel.ExpectContents(failed, "m2")
@@ -124,7 +124,7 @@ func TestALetterStaysIfItsQueueIsDeletedOnTheWay(t *testing.T) {
 	harness.Check(t, channel.Take("orders", "letter").Reject(false))
 	channel.AwaitReady("failed", 1)
 	n2.Freeze()
-	var answer management.SentBack
+	var answer schema.SentBack
 	answered := make(chan error, 1)
 	go func() {
 		answered <- n1.TryRequest(t.Context(), http.MethodPost, "/api/warren/queues/%2F/failed/send-back", `{"count":1}`, &answer)
@@ -147,7 +147,7 @@ func TestRouteNamesTheQueuesAndSendsNothing(t *testing.T) {
 		{"shop", `{"routing_key":"order.new"}`}: "[{orders /}]", {"shop", `{"routing_key":"other"}`}: "[{rest /}]",
 		{"amq.default", `{"routing_key":"orders","headers":{"CC":["rest"]}}`}: "[{orders /} {rest /}]", {"amq.direct", `{}`}: "[]",
 	} {
-		harness.Equal(t, trial[1], fmt.Sprint(ask[[]management.QueueName](t, node, "/api/warren/exchanges/%2F/"+trial[0]+"/route", trial[1])), want)
+		harness.Equal(t, trial[1], fmt.Sprint(ask[[]schema.QueueName](t, node, "/api/warren/exchanges/%2F/"+trial[0]+"/route", trial[1])), want)
 	}
 	channel.ExpectReady("orders", 0)
 }
@@ -162,7 +162,7 @@ func TestQueuesAreSearchedSortedAndPagedAcrossNodes(t *testing.T) {
 	}
 	expect := func(query, want string) {
 		t.Helper()
-		page := harness.Get[management.Page[management.Queue]](cluster.Nodes[0], "/api/warren/queues?"+query)
+		page := harness.Get[schema.Page[schema.Queue]](cluster.Nodes[0], "/api/warren/queues?"+query)
 		got := fmt.Sprintf("%d of %d, page %d:", page.FilteredCount, page.TotalCount, page.Page)
 		for _, queue := range page.Items {
 			got += fmt.Sprintf(" %s=%d", queue.Name, queue.Ready)
@@ -190,7 +190,7 @@ func TestStatusSaysWhatEachDeathWouldDoAndEventsSayWhatItDid(t *testing.T) {
 	expectRisks := func(want string) {
 		t.Helper()
 		harness.Eventually(t, func() error {
-			if got := fmt.Sprint(harness.Get[management.Status](n1, "/api/warren/status").Risks); got != want {
+			if got := fmt.Sprint(harness.Get[schema.Status](n1, "/api/warren/status").Risks); got != want {
 				return fmt.Errorf("the risks are %s, want %s", got, want)
 			}
 			return nil
@@ -200,11 +200,11 @@ func TestStatusSaysWhatEachDeathWouldDoAndEventsSayWhatItDid(t *testing.T) {
 	n2.Kill()
 	expectRisks("[{n1 2 [{strict /} {triple /}] 0 0 true} {n3 2 [{strict /} {triple /}] 0 0 true}]")
 	n1.AwaitState(n2, "lost")
-	events := fmt.Sprint(harness.Get[[]management.Event](n1, "/api/warren/events"))
+	events := fmt.Sprint(harness.Get[[]schema.Event](n1, "/api/warren/events"))
 	for _, want := range []string{"…warning n2 is lost …", "…down until a copy that is in sync returns n2 is lost 1 [{single /}]…", "…failed over from n2 to n… n2 is …{triple /}…"} {
 		harness.Match(t, "events", events, want)
 	}
-	harness.Equal(t, "the most at risk", harness.Get[management.Page[management.Queue]](n1, "/api/warren/queues?sort=risk").Items[0].Name, "single")
+	harness.Equal(t, "the most at risk", harness.Get[schema.Page[schema.Queue]](n1, "/api/warren/queues?sort=risk").Items[0].Name, "single")
 	n2.Start()
 	awaitEvent(t, n1, "good served again by n2 n2 has started again 1 [{single /}]")
 }
@@ -212,7 +212,7 @@ func TestStatusSaysWhatEachDeathWouldDoAndEventsSayWhatItDid(t *testing.T) {
 func awaitEvent(t *testing.T, node *harness.Node, want string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		if events := fmt.Sprint(harness.Get[[]management.Event](node, "/api/warren/events")); !strings.Contains(events, want) {
+		if events := fmt.Sprint(harness.Get[[]schema.Event](node, "/api/warren/events")); !strings.Contains(events, want) {
 			return fmt.Errorf("the events are %s, want %s", events, want)
 		}
 		return nil
@@ -228,8 +228,8 @@ func TestWithoutAMajorityAQueueThatLacksACopyIsShownAsStalled(t *testing.T) {
 	channel.Send("", declare(channel, "pair", amqp091.Table{"x-queue-leader-locator": "client-local", "x-replication-factor": int32(2)}), "kept")
 	n2.Kill()
 	awaitEvent(t, n1, "n1 reaches no majority of the voters")
-	harness.Match(t, "summary", harness.Get[management.Status](n1, "/api/warren/status").Summary, "…1 of 2 queues is stalled…")
-	queues := harness.Get[management.Page[management.Queue]](n1, "/api/warren/queues?sort=risk").Items
+	harness.Match(t, "summary", harness.Get[schema.Status](n1, "/api/warren/status").Summary, "…1 of 2 queues is stalled…")
+	queues := harness.Get[schema.Page[schema.Queue]](n1, "/api/warren/queues?sort=risk").Items
 	harness.Equal(t, "states", fmt.Sprintln(queues[0].Name, queues[0].State, queues[1].Name, queues[1].State), "pair minority alone running\n")
 	n2.Start()
 	awaitEvent(t, n1, "a majority of the voters is back")

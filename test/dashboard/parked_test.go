@@ -5,7 +5,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -26,6 +26,6 @@ func TestALetterThatAClientParkedGoesBackWithItsKey(t *testing.T) {
 	channel.SendMessage("", "jobs.parked", amqp091.Publishing{Headers: retried.Headers, Body: retried.Body})
 	harness.Check(t, retried.Ack(false))
 
-	harness.Equal(t, "letters sent", ask[management.SentBack](t, node, "/api/warren/queues/%2F/jobs.parked/send-back", `{"count":1}`).Sent, 1)
+	harness.Equal(t, "letters sent", ask[schema.SentBack](t, node, "/api/warren/queues/%2F/jobs.parked/send-back", `{"count":1}`).Sent, 1)
 	harness.Equal(t, "key", worker.Expect("stubborn")[0].RoutingKey, "job")
 }

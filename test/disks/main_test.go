@@ -15,7 +15,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -44,7 +44,7 @@ func declareOn(t *testing.T, owner *harness.Node, name string, copies int) []str
 }
 
 func awaitInSync(observer *harness.Node, name string, copies int, without ...string) {
-	observer.AwaitQueue(name, fmt.Sprintf("%d copies in sync, on none of %q", copies, without), func(queue management.Queue) bool {
+	observer.AwaitQueue(name, fmt.Sprintf("%d copies in sync, on none of %q", copies, without), func(queue schema.Queue) bool {
 		return queue.State == "running" && len(queue.Online) == copies && slices.Contains(queue.Online, queue.Node) &&
 			!slices.ContainsFunc(without, func(node string) bool { return slices.Contains(queue.Online, node) })
 	})

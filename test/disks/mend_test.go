@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -55,7 +55,7 @@ func strandDamage(t *testing.T, flags ...string) (*pair, *client.Channel) {
 	}
 	p.victim.Launch()
 	p.gateway.Start()
-	p.gateway.AwaitQueue(orders, "one message waiting", func(queue management.Queue) bool { return queue.Damaged == 1 })
+	p.gateway.AwaitQueue(orders, "one message waiting", func(queue schema.Queue) bool { return queue.Damaged == 1 })
 	channel := client.Open(t, p.gateway.URL())
 	channel.ExpectContents(orders, slices.Delete(slices.Clone(p.bodies), 2, 3)...)
 	p.victim.AwaitSamples("/metrics", harness.Samples{lossMetric: 0})
@@ -71,7 +71,7 @@ func TestDamagedMessageWaitsForACopyThatHasBeenReplaced(t *testing.T) {
 
 	p.healthy.Start()
 	harness.Equal(t, "redelivered", client.Flags(channel.Subscribe(orders).Expect(p.bodies[2])), "R")
-	p.gateway.AwaitQueue(orders, "nothing waiting", func(queue management.Queue) bool { return queue.Damaged == 0 })
+	p.gateway.AwaitQueue(orders, "nothing waiting", func(queue schema.Queue) bool { return queue.Damaged == 0 })
 }
 
 func TestOperatorGivesUpDamagedMessages(t *testing.T) {
@@ -83,7 +83,7 @@ func TestOperatorGivesUpDamagedMessages(t *testing.T) {
 	_, status = p.gateway.Command("queue", "promote", orders, "--accept-loss")
 	harness.Equal(t, "status", status, 0)
 	p.victim.AwaitSamples("/metrics", harness.Samples{lossMetric: 1})
-	p.gateway.AwaitQueue(orders, "nothing waiting", func(queue management.Queue) bool { return queue.Damaged == 0 })
+	p.gateway.AwaitQueue(orders, "nothing waiting", func(queue schema.Queue) bool { return queue.Damaged == 0 })
 }
 
 func TestJournalThatHasLostItsLastBatchesAfterACrashIsReported(t *testing.T) {
@@ -110,6 +110,6 @@ func TestPurgeAlsoTakesTheMessagesThatWaitForACopy(t *testing.T) {
 	p, channel := strandDamage(t, "--urgent-repair-after", "500ms")
 	awaitInSync(p.gateway, orders, 2, p.healthy.Name)
 	harness.Check(t, client.Failure(channel.QueuePurge(orders, false)))
-	p.gateway.AwaitQueue(orders, "nothing waiting", func(queue management.Queue) bool { return queue.Damaged+len(queue.Awaited) == 0 })
+	p.gateway.AwaitQueue(orders, "nothing waiting", func(queue schema.Queue) bool { return queue.Damaged+len(queue.Awaited) == 0 })
 	p.victim.AwaitSamples("/metrics", harness.Samples{lossMetric: 0})
 }

@@ -1,4 +1,4 @@
-// Package fuzzing holds what the fuzz targets share. .ci/fuzz runs them all.
+// Package fuzzing holds what the fuzz targets and the property tests of parsers share. .ci/fuzz runs the targets.
 package fuzzing
 
 import (

@@ -10,12 +10,12 @@ import (
 	"github.com/warrenmq/warren/test/harness"
 )
 
-// severalTurns is more than a node lets go of at once.
-const severalTurns = 2500
+// severalIterations is more than a node lets go of at once.
+const severalIterations = 2500
 
 func TestCloseOkWaitsForThousandsOfExclusiveQueues(t *testing.T) {
 	t.Parallel()
-	s := &stage{TB: t, count: severalTurns}
+	s := &stage{TB: t, count: severalIterations}
 	s.start()
 	owner := client.Dial(t, s.node.URL())
 	s.each(owner, func(channel *amqp091.Channel, name string) error {
@@ -43,7 +43,7 @@ func (s *stage) subscribeAll(arguments amqp091.Table) *client.Channel {
 
 func TestCloseOkWaitsForThousandsOfConsumers(t *testing.T) {
 	t.Parallel()
-	s := &stage{TB: t, count: severalTurns}
+	s := &stage{TB: t, count: severalIterations}
 	s.start()
 	channel := s.subscribeAll(nil)
 	s.list("consumers", s.count)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -51,8 +51,8 @@ func expectNoPlace(t *testing.T, node *harness.Node, text string) {
 	t.Helper()
 	c := wire.Dial(t, node.URL())
 	c.Login()
-	c.Send(0, &amqp.ConnectionTuneOk{}, &amqp.ConnectionOpen{VirtualHost: "/"})
-	c.ExpectClose(amqp.NotAllowed, "access to vhost '/' refused for user 'guest': "+text)
+	c.Send(0, &codec.ConnectionTuneOk{}, &codec.ConnectionOpen{VirtualHost: "/"})
+	c.ExpectClose(codec.NotAllowed, "access to vhost '/' refused for user 'guest': "+text)
 }
 
 const (
@@ -144,7 +144,7 @@ func TestTheClientHangsUpFirst(t *testing.T) {
 	}
 	// One that never does is dropped after a while.
 	stays := wire.Open(t, node.URL())
-	wire.Call[*amqp.ConnectionCloseOk](stays, 0, &amqp.ConnectionClose{Code: amqp.Success})
+	wire.Call[*codec.ConnectionCloseOk](stays, 0, &codec.ConnectionClose{Code: codec.Success})
 	stays.ExpectEnd()
 	closing.Wait()
 }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -28,8 +30,8 @@ func TestThousandsOfBlindHeadersAreAllRemoved(t *testing.T) {
 	s := &stage{TB: t, count: 2}
 	s.start()
 	s.declare(nil)
-	headers := slices.Repeat(amqp.Table{}.With("BCC", amqp.Array()), 14_000).With("BCC", amqp.Array(amqp.String(name(1)))).With("kept", amqp.Bool(true))
-	wire.Open(t, s.node.URL()).Publish(1, &amqp.BasicPublish{RoutingKey: name(0)}, amqp.Properties{Headers: headers}, "blind")
+	headers := slices.Repeat(field.Table{}.With("BCC", field.Array()), 14_000).With("BCC", field.Array(field.String(name(1)))).With("kept", field.Bool(true))
+	wire.Open(t, s.node.URL()).Publish(1, &codec.BasicPublish{RoutingKey: name(0)}, message.Properties{Headers: headers}, "blind")
 	for number := range s.count {
 		if got := s.channel.Subscribe(name(number)).Expect("blind")[0].Headers; len(got) != 1 || got["kept"] != true {
 			t.Errorf("got the headers %v", got)
@@ -54,7 +56,7 @@ func TestAMessageThatIsTooCostlyToRoute(t *testing.T) {
 
 	refused := s.channel.Connection.Open()
 	harness.Check(t, refused.Publish("amq.fanout", "", false, false, costly))
-	refused.ExpectClose(nil, amqp.PreconditionFailed, "routing the message takes more than 2000000 steps; give it fewer CC and BCC keys, or its exchanges fewer bindings")
+	refused.ExpectClose(nil, codec.PreconditionFailed, "routing the message takes more than 2000000 steps; give it fewer CC and BCC keys, or its exchanges fewer bindings")
 	s.channel.SendMessage("amq.fanout", "", withCopies("modest", 100))
 	s.channel.ExpectContents(end, "modest")
 
@@ -80,31 +82,31 @@ func TestKeysThatAreTooCostlyToCheck(t *testing.T) {
 	s.request("permit", http.MethodPut, "/api/topic-permissions/%2F/guest", fmt.Sprintf(`{"exchange":"amq.topic","write":%q,"read":""}`, `^\d{1,900}$`))
 	s.channel.SendMessage("amq.topic", "1", withCopies("modest", 100))
 	harness.Check(t, s.channel.Publish("amq.topic", "1", false, false, withCopies("costly", 10_000)))
-	s.channel.ExpectClose(nil, amqp.PreconditionFailed, "checking the message's keys against the topic permission may take more than 2000000 steps; give it fewer CC and BCC keys")
+	s.channel.ExpectClose(nil, codec.PreconditionFailed, "checking the message's keys against the topic permission may take more than 2000000 steps; give it fewer CC and BCC keys")
 }
 
 func TestMethodsWithLargeArgumentsAreAllCarriedOut(t *testing.T) {
 	t.Parallel()
-	node, arguments := harness.StartNode(t), amqp.Table{}
+	node, arguments := harness.StartNode(t), field.Table{}
 	for number := range 5000 {
-		arguments = arguments.With(name(number), amqp.Bool(true))
+		arguments = arguments.With(name(number), field.Bool(true))
 	}
 	c := wire.Open(t, node.URL())
-	wire.Call[*amqp.QueueDeclareOk](c, 1, &amqp.QueueDeclare{Queue: "large", Arguments: arguments})
+	wire.Call[*codec.QueueDeclareOk](c, 1, &codec.QueueDeclare{Queue: "large", Arguments: arguments})
 	const channels = 8
 	var frames [][]byte
 	for number := uint16(2); number < 2+channels; number++ {
 		c.OpenChannel(number)
 		frames = append(frames,
-			wire.Method(number, &amqp.BasicConsume{Queue: "large", NoWait: true}),
-			wire.Method(number, &amqp.QueueBind{Queue: "large", Exchange: "amq.headers", Arguments: arguments, NoWait: true}),
-			wire.Method(number, &amqp.QueueDeclare{Queue: "large", Arguments: arguments}))
+			wire.Method(number, &codec.BasicConsume{Queue: "large", NoWait: true}),
+			wire.Method(number, &codec.QueueBind{Queue: "large", Exchange: "amq.headers", Arguments: arguments, NoWait: true}),
+			wire.Method(number, &codec.QueueDeclare{Queue: "large", Arguments: arguments}))
 	}
 	c.Write(frames...)
 	for range channels {
-		if frame, _ := c.Frame(); amqp.PeekMethod(frame.Payload) != amqp.QueueDeclareOkID {
-			t.Fatalf("got %v", amqp.PeekMethod(frame.Payload))
+		if frame, _ := c.Frame(); codec.PeekMethod(frame.Payload) != codec.QueueDeclareOkID {
+			t.Fatalf("got %v", codec.PeekMethod(frame.Payload))
 		}
 	}
-	harness.Equal(t, "consumers", wire.Call[*amqp.QueueDeclareOk](c, 1, &amqp.QueueDeclare{Queue: "large", Passive: true}).ConsumerCount, channels)
+	harness.Equal(t, "consumers", wire.Call[*codec.QueueDeclareOk](c, 1, &codec.QueueDeclare{Queue: "large", Passive: true}).ConsumerCount, channels)
 }

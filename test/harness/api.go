@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 // A kept connection would be a dead one after a restart.
@@ -61,10 +61,10 @@ func Get[T any](n *Node, path string) (document T) {
 }
 
 // Members is the cluster as this node sees it, by name.
-func (n *Node) Members() map[string]management.Node {
+func (n *Node) Members() map[string]schema.Node {
 	n.t.Helper()
-	members := map[string]management.Node{}
-	for _, member := range Get[[]management.Node](n, "/api/nodes") {
+	members := map[string]schema.Node{}
+	for _, member := range Get[[]schema.Node](n, "/api/nodes") {
 		if _, listed := members[member.Name]; listed {
 			n.t.Fatalf("%s lists two nodes named %s", n.Name, member.Name)
 		}
@@ -88,19 +88,19 @@ func (n *Node) AwaitState(other *Node, state string) {
 func QueuePath(name string) string { return "/api/queues/%2F/" + url.PathEscape(name) }
 
 // Queue describes a queue that must exist.
-func (n *Node) Queue(name string) management.Queue {
+func (n *Node) Queue(name string) schema.Queue {
 	n.t.Helper()
-	return Get[management.Queue](n, QueuePath(name))
+	return Get[schema.Queue](n, QueuePath(name))
 }
 
 // Queues describes every queue.
-func (n *Node) Queues() []management.Queue {
+func (n *Node) Queues() []schema.Queue {
 	n.t.Helper()
-	return Get[[]management.Queue](n, "/api/queues")
+	return Get[[]schema.Queue](n, "/api/queues")
 }
 
 // AwaitQueue waits until the description of a queue satisfies a condition.
-func (n *Node) AwaitQueue(name, what string, condition func(management.Queue) bool) {
+func (n *Node) AwaitQueue(name, what string, condition func(schema.Queue) bool) {
 	n.t.Helper()
 	Eventually(n.t, func() error {
 		if queue := n.Queue(name); !condition(queue) {
@@ -113,8 +113,8 @@ func (n *Node) AwaitQueue(name, what string, condition func(management.Queue) bo
 // AwaitDepth waits until a running queue holds exactly these numbers of messages.
 func (n *Node) AwaitDepth(name string, ready, unacknowledged uint64) {
 	n.t.Helper()
-	want := management.Depth{Messages: ready + unacknowledged, Ready: ready, Unacknowledged: unacknowledged}
-	n.AwaitQueue(name, fmt.Sprintf("%+v", want), func(queue management.Queue) bool {
+	want := schema.Depth{Messages: ready + unacknowledged, Ready: ready, Unacknowledged: unacknowledged}
+	n.AwaitQueue(name, fmt.Sprintf("%+v", want), func(queue schema.Queue) bool {
 		return queue.State == "running" && queue.Depth == want
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
 )
 
 // Cluster is a set of nodes named n1, n2, … that share a secret and a join list.
@@ -134,7 +134,7 @@ func (c *Cluster) leaderSeenBy(observer *Node) (leader *Node, err error) {
 			voters++
 		}
 	}
-	if size := len(c.Nodes); leader == nil || len(members) != size || running != size || voters != min(size, management.MaxVoters) {
+	if size := len(c.Nodes); leader == nil || len(members) != size || running != size || voters != min(size, catalog.MaxVoters) {
 		return nil, fmt.Errorf("the cluster has not settled: %s sees %+v", observer.Name, members)
 	}
 	return leader, nil

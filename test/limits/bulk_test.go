@@ -7,8 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
 )
@@ -17,7 +18,7 @@ import (
 const hoarders = 40
 
 func TestClientsThatNeverReadTheLargestMessages(t *testing.T) {
-	for name, ask := range map[string]amqp.Method{"consume": &amqp.BasicConsume{Queue: "large"}, "get": &amqp.BasicGet{Queue: "large"}} {
+	for name, ask := range map[string]codec.Method{"consume": &codec.BasicConsume{Queue: "large"}, "get": &codec.BasicGet{Queue: "large"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			node := startCapped(t)
@@ -32,7 +33,7 @@ func TestClientsThatNeverReadTheLargestMessages(t *testing.T) {
 			declare(t, node, "", small.key)
 			harness.Check(t, small.publish(t, node))
 			harness.Check(t, small.consume(t, node, small.key))
-			node.AwaitQueue(backlog.key, "every message", func(q management.Queue) bool { return q.Messages == hoarders })
+			node.AwaitQueue(backlog.key, "every message", func(q schema.Queue) bool { return q.Messages == hoarders })
 		})
 	}
 }
@@ -73,8 +74,8 @@ func TestUnfinishedMessagesOfOneConnectionHaveALimit(t *testing.T) {
 // appendLargest adds a message that goes nowhere, and may lack its last frame.
 func appendLargest(out []byte, channel uint16, whole bool) []byte {
 	const part = 64 * kibibyte
-	out = append(out, wire.Method(channel, &amqp.BasicPublish{RoutingKey: "nowhere", Mandatory: true})...)
-	out = append(out, wire.Header(channel, 16*mebibyte, amqp.Properties{})...)
+	out = append(out, wire.Method(channel, &codec.BasicPublish{RoutingKey: "nowhere", Mandatory: true})...)
+	out = append(out, wire.Header(channel, 16*mebibyte, message.Properties{})...)
 	frame := wire.Body(channel, strings.Repeat("x", part))
 	for left := 16 * mebibyte; left > part || whole && left > 0; left -= part {
 		out = append(out, frame...)

@@ -5,8 +5,8 @@ package limits_test
 import (
 	"testing"
 
-	"github.com/warrenmq/warren/internal/client"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/cli/client"
 	testclient "github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -34,7 +34,7 @@ func TestRunningOutOfDescriptorsOnlyRefusesConnections(t *testing.T) {
 	earlier.Send("", "orders", bodies...)
 	other.Kill()
 	other.Start()
-	node.AwaitQueue("orders", "three copies", func(q management.Queue) bool { return len(q.Online) == 3 })
+	node.AwaitQueue("orders", "three copies", func(q schema.Queue) bool { return len(q.Online) == 3 })
 	earlier.ExpectContents("orders", bodies...)
 
 	for _, connection := range crowd {

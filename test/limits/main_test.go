@@ -11,8 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/client"
+	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -42,7 +43,7 @@ type load struct {
 }
 
 func (l load) publish(t *testing.T, node *harness.Node) error {
-	route, err := client.NewRoute(amqp.BasicPublish{Exchange: l.exchange, RoutingKey: l.key, Mandatory: true})
+	route, err := client.NewRoute(codec.BasicPublish{Exchange: l.exchange, RoutingKey: l.key, Mandatory: true})
 	if err != nil {
 		return err
 	}
@@ -56,9 +57,9 @@ func (l load) publish(t *testing.T, node *harness.Node) error {
 		return err
 	}
 	defer connection.Abort()
-	properties := amqp.Properties{DeliveryMode: amqp.Persistent}
+	properties := message.Properties{DeliveryMode: message.Persistent}
 	if l.transient {
-		properties = amqp.Properties{}
+		properties = message.Properties{}
 	}
 	encoded, body := properties.Append(nil), make([]byte, l.size)
 	for number := range l.count {
@@ -90,7 +91,7 @@ func consume(t *testing.T, node *harness.Node, queue string, count int, check fu
 		return err
 	}
 	defer connection.Abort()
-	if _, err := connection.Call(&amqp.BasicConsume{Queue: queue}); err != nil {
+	if _, err := connection.Call(&codec.BasicConsume{Queue: queue}); err != nil {
 		return err
 	}
 	for received := 1; received <= count; received++ {
@@ -129,10 +130,10 @@ func declare(t *testing.T, node *harness.Node, exchange string, queues ...string
 	connection, err := dial(t, node)
 	harness.Check(t, err)
 	for _, queue := range queues {
-		_, err = connection.Declare(amqp.QueueDeclare{Queue: queue, Durable: true})
+		_, err = connection.Declare(codec.QueueDeclare{Queue: queue, Durable: true})
 		harness.Check(t, err)
 		if exchange != "" {
-			_, err = connection.Call(&amqp.QueueBind{Queue: queue, Exchange: exchange})
+			_, err = connection.Call(&codec.QueueBind{Queue: queue, Exchange: exchange})
 			harness.Check(t, err)
 		}
 	}

@@ -8,8 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
 )
@@ -32,11 +33,11 @@ func TestConsumersThatNeverRead(t *testing.T) {
 	declare(t, node, "", backlog.key)
 	const consumers = 200
 	for range consumers {
-		wire.Call[*amqp.BasicConsumeOk](wire.Open(t, node.URL()), 1, &amqp.BasicConsume{Queue: backlog.key})
+		wire.Call[*codec.BasicConsumeOk](wire.Open(t, node.URL()), 1, &codec.BasicConsume{Queue: backlog.key})
 	}
 	harness.Check(t, backlog.publish(t, node))
 	expectService(t, node)
-	node.AwaitQueue(backlog.key, "every message", func(q management.Queue) bool {
+	node.AwaitQueue(backlog.key, "every message", func(q schema.Queue) bool {
 		return q.Messages == uint64(backlog.count) && q.Consumers == consumers
 	})
 }
@@ -50,7 +51,7 @@ func TestConsumersThatNeverAck(t *testing.T) {
 	for range 2 {
 		connection, err := dial(t, node)
 		harness.Check(t, err)
-		_, err = connection.Call(&amqp.BasicConsume{Queue: backlog.key})
+		_, err = connection.Call(&codec.BasicConsume{Queue: backlog.key})
 		harness.Check(t, err)
 		hoarders = append(hoarders, connection.Abort)
 		go func() {
@@ -61,7 +62,7 @@ func TestConsumersThatNeverAck(t *testing.T) {
 	}
 	harness.Check(t, backlog.publish(t, node))
 	expectService(t, node)
-	node.AwaitQueue(backlog.key, "held messages", func(q management.Queue) bool { return q.Unacknowledged > 100_000 })
+	node.AwaitQueue(backlog.key, "held messages", func(q schema.Queue) bool { return q.Unacknowledged > 100_000 })
 	for _, leave := range hoarders {
 		leave()
 	}
@@ -82,7 +83,7 @@ func TestPublishersThatInterleaveLargeMessages(t *testing.T) {
 	const publishers, channels = 32, 3
 	node := startCapped(t)
 	declare(t, node, "", "uploads")
-	frames := wire.Interleaved(channels, &amqp.BasicPublish{RoutingKey: "uploads"}, strings.Repeat("x", 8*mebibyte))
+	frames := wire.Interleaved(channels, &codec.BasicPublish{RoutingKey: "uploads"}, strings.Repeat("x", 8*mebibyte))
 	for range publishers {
 		connection := wire.Open(t, node.URL())
 		for channel := uint16(2); channel <= channels; channel++ {
@@ -104,17 +105,17 @@ func TestEndlessTransactions(t *testing.T) {
 	var connections []*wire.Connection
 	for range 10 {
 		connection := wire.Open(t, node.URL())
-		wire.Call[*amqp.TxSelectOk](connection, 1, &amqp.TxSelect{})
+		wire.Call[*codec.TxSelectOk](connection, 1, &codec.TxSelect{})
 		connections = append(connections, connection)
 	}
 	body := strings.Repeat("x", 100*kibibyte)
 	for range 1000 {
 		for _, connection := range connections {
-			connection.Publish(1, &amqp.BasicPublish{RoutingKey: "orders"}, amqp.Properties{DeliveryMode: amqp.Persistent}, body)
+			connection.Publish(1, &codec.BasicPublish{RoutingKey: "orders"}, message.Properties{DeliveryMode: message.Persistent}, body)
 		}
 	}
 	for _, connection := range connections {
-		connection.ExpectChannelClose(1, amqp.PreconditionFailed, "…commit more often")
+		connection.ExpectChannelClose(1, codec.PreconditionFailed, "…commit more often")
 	}
 	node.AwaitDepth("orders", 0, 0)
 	expectService(t, node)
@@ -134,8 +135,8 @@ func TestFanOutToAThousandQueues(t *testing.T) {
 }
 
 func TestTenThousandConnectionsThatStall(t *testing.T) {
-	publish := wire.Method(1, &amqp.BasicPublish{RoutingKey: "nowhere"})
-	header, frame := wire.Header(1, 16*mebibyte, amqp.Properties{}), wire.Body(1, strings.Repeat("x", wire.FrameMax-amqp.FrameOverhead))
+	publish := wire.Method(1, &codec.BasicPublish{RoutingKey: "nowhere"})
+	header, frame := wire.Header(1, 16*mebibyte, message.Properties{}), wire.Body(1, strings.Repeat("x", wire.FrameMax-codec.FrameOverhead))
 	for name, stall := range map[string]func(t *testing.T, url string){
 		"in the handshake": func(t *testing.T, url string) {
 			connection := wire.Dial(t, url)

@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/client"
+	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	testclient "github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -31,8 +32,8 @@ func TestOneUnackedMessageDoesNotHoldTheDisk(t *testing.T) {
 	node := harness.StartNode(t)
 	declare(t, node, "", "orders")
 	holder := wire.Open(t, node.URL())
-	holder.Publish(1, &amqp.BasicPublish{RoutingKey: "orders"}, amqp.Properties{DeliveryMode: amqp.Persistent}, "held")
-	wire.Call[*amqp.BasicGetOk](holder, 1, &amqp.BasicGet{Queue: "orders"})
+	holder.Publish(1, &codec.BasicPublish{RoutingKey: "orders"}, message.Properties{DeliveryMode: message.Persistent}, "held")
+	wire.Call[*codec.BasicGetOk](holder, 1, &codec.BasicGet{Queue: "orders"})
 
 	// Each round outgrows the memory for messages, so that segments come and go too.
 	round := load{key: "orders", count: gigabyte / 10 / (16 * kibibyte), size: 16 * kibibyte}
@@ -54,7 +55,7 @@ func TestQueuesUsedOnceDoNotHoldTheDisk(t *testing.T) {
 	const workers, each = 20, 250
 	queues := names("once", workers*each)
 	declare(t, node, "", queues...)
-	inTurn := func(use func(load) error) {
+	onLoop := func(use func(load) error) {
 		together(t, workers, func(worker int) (err error) {
 			for _, queue := range queues[worker*each:][:each] {
 				err = errors.Join(err, use(load{key: queue, count: 4, size: 16 * kibibyte}))
@@ -62,8 +63,8 @@ func TestQueuesUsedOnceDoNotHoldTheDisk(t *testing.T) {
 			return err
 		})
 	}
-	inTurn(func(l load) error { return l.publish(t, node) })
-	inTurn(func(l load) error { return l.consume(t, node, l.key) })
+	onLoop(func(l load) error { return l.publish(t, node) })
+	onLoop(func(l load) error { return l.consume(t, node, l.key) })
 	awaitDisk(t, node, idleDisk)
 }
 
@@ -105,8 +106,8 @@ func TestMemoryStaysFlatAsQueuesAndConsumersComeAndGo(t *testing.T) {
 	expectFlat(t, node, func(worker, count int) error {
 		for i := range count {
 			tag := fmt.Sprint("consumer-", i)
-			for _, request := range []amqp.Method{
-				&amqp.QueueDeclare{AutoDelete: true, Exclusive: i%2 == 0}, &amqp.BasicConsume{ConsumerTag: tag}, &amqp.BasicCancel{ConsumerTag: tag},
+			for _, request := range []codec.Method{
+				&codec.QueueDeclare{AutoDelete: true, Exclusive: i%2 == 0}, &codec.BasicConsume{ConsumerTag: tag}, &codec.BasicCancel{ConsumerTag: tag},
 			} {
 				if _, err := connections[worker].Call(request); err != nil {
 					return err
@@ -126,7 +127,7 @@ func TestMemoryStaysFlatAsConnectionsComeAndGo(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			if _, err = connection.Call(&amqp.BasicConsume{Queue: "orders"}); i%2 == 0 {
+			if _, err = connection.Call(&codec.BasicConsume{Queue: "orders"}); i%2 == 0 {
 				err = errors.Join(err, connection.Close())
 			}
 			if connection.Abort(); err != nil {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/httpapi"
+	"github.com/warrenmq/warren/internal/admin/httpapi"
 )
 
 // right is the least that a route needs. A member has permissions on the vhost

@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 )
 
@@ -68,7 +68,7 @@ func (s suite) ClosingConnections(t *testing.T) {
 		connection := user.open().Connection
 		name, _ := admin.names()
 		closer.remove("/api/connections/" + name)
-		connection.ExpectClose(amqp.ConnectionForced, reason)
+		connection.ExpectClose(codec.ConnectionForced, reason)
 		admin.await("/api/vhosts/$v/connections", `[]`)
 	}
 
@@ -76,7 +76,7 @@ func (s suite) ClosingConnections(t *testing.T) {
 	admin.await("/api/connections/username/$v-user", `["<any>","<any>"]`)
 	admin.header = http.Header{"X-Reason": {"all of you"}}
 	admin.remove("/api/connections/username/$v-user")
-	first.Connection.ExpectClose(amqp.ConnectionForced, "all of you")
-	second.Connection.ExpectClose(amqp.ConnectionForced, "all of you")
+	first.Connection.ExpectClose(codec.ConnectionForced, "all of you")
+	second.Connection.ExpectClose(codec.ConnectionForced, "all of you")
 	spared.Declare(client.Queue{Name: "q"})
 }

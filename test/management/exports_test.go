@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -167,7 +167,7 @@ func TestUnsupportedItemsRefuseAnImportUnlessSkipped(t *testing.T) {
 	admin.rejects("POST /api/definitions", file, "nothing was imported…skip_unsupported…: "+strings.Join(items, "\n"))
 	harness.Equal(t, "definitions after the refusal", admin.export(), before)
 
-	skipped, err := json.Marshal(management.Imported{Skipped: items})
+	skipped, err := json.Marshal(schema.Imported{Skipped: items})
 	harness.Check(t, err)
 	admin.expect("POST /api/definitions?skip_unsupported=true", file, http.StatusOK, string(skipped))
 	expectSameItems(t, admin.export(), realExport(t, "4.2"))

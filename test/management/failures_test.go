@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -98,7 +98,7 @@ func TestADeletionClosesBusyConnectionsOnOtherNodes(t *testing.T) {
 
 			admin.remove("/api/" + subject.kind + "s/" + subject.name)
 			for _, channel := range []*client.Channel{idle, publisher, worker} {
-				channel.Connection.ExpectClose(amqp.ConnectionForced, admin.expand(subject.kind+" '"+subject.name+"' is deleted"))
+				channel.Connection.ExpectClose(codec.ConnectionForced, admin.expand(subject.kind+" '"+subject.name+"' is deleted"))
 			}
 			harness.Await(t, "the end of one client", ended)
 			harness.Await(t, "the end of the other", ended)
@@ -169,7 +169,7 @@ func TestClosingSaysWhenANodeIsSilent(t *testing.T) {
 
 	silent := `{"reason":"node '` + victim.Name + `' did not answer…"}`
 	admin.expect("DELETE /api/connections/username/guest", "", 503, silent)
-	near.Connection.ExpectClose(amqp.ConnectionForced, "Closed via management plugin")
+	near.Connection.ExpectClose(codec.ConnectionForced, "Closed via management plugin")
 	asked.AwaitState(victim, "suspect")
 	admin.expect("DELETE /api/connections/"+farName, "", 503, silent)
 	expectCtl(t, asked, "close_all_connections why", 1, `…node "`+victim.Name+`" is suspect…`)

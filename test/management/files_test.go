@@ -10,7 +10,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -173,7 +173,7 @@ func TestTenThousandQueuesImport(t *testing.T) {
 	nodes := harness.StartCluster(t, 3).Nodes
 	importManyQueues(t, nodes[0])
 	admin := guestOf(t, nodes[1])
-	export := fetch[management.Definitions](admin, "/api/definitions")
+	export := fetch[schema.Definitions](admin, "/api/definitions")
 	harness.Equal(t, "queues", len(export.Queues), manyQueues)
 	harness.Equal(t, "bindings", len(export.Bindings), manyQueues)
 	channel := admin.open()

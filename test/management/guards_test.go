@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -142,14 +142,14 @@ func TestAnUnbindRemovesOnlyItsOwnBinding(t *testing.T) {
 		harness.Check(t, channel.QueueBind("q", key, "amq.direct", false, table{"a": "b"}))
 	}
 	const between = "/api/bindings/%2F/e/amq.direct/q/q"
-	all := fetch[[]management.Binding](admin, between)
+	all := fetch[[]schema.Binding](admin, between)
 	harness.Equal(t, "bindings", len(all), 2*len(keys))
 	for _, binding := range all {
 		path := between + "/" + url.PathEscape(binding.PropertiesKey)
 		admin.shows(path, fmt.Sprintf(`{"routing_key":%q}`, binding.Key))
 		admin.remove(path)
 		admin.lacks(path)
-		harness.Equal(t, "bindings without "+binding.PropertiesKey, len(fetch[[]management.Binding](admin, between)), len(all)-1)
+		harness.Equal(t, "bindings without "+binding.PropertiesKey, len(fetch[[]schema.Binding](admin, between)), len(all)-1)
 		harness.Check(t, channel.QueueBind("q", binding.Key, "amq.direct", false, table(binding.Arguments)))
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -181,9 +181,9 @@ func TestARoundTripKeepsEveryFieldType(t *testing.T) {
 	second.shows("/api/exchanges/%2F/amq.headers/bindings/source", `[]`)
 
 	// An edit of the plain arguments counts.
-	export := fetch[management.Definitions](first, "/api/definitions/%2F")
+	export := fetch[schema.Definitions](first, "/api/definitions/%2F")
 	export.Bindings[0].Arguments["h"] = "edited"
-	edited, err := json.Marshal(management.Definitions{Bindings: export.Bindings[:1]})
+	edited, err := json.Marshal(schema.Definitions{Bindings: export.Bindings[:1]})
 	harness.Check(t, err)
 	second.expect("POST /api/definitions/%2F", string(edited), http.StatusNoContent, "")
 	second.shows("/api/exchanges/%2F/amq.headers/bindings/source", `[{"arguments":{"h":"edited"}}]`)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -34,7 +34,7 @@ func (s suite) PermissionDocuments(t *testing.T) {
 
 func (c caller) expectRefusal(channel *client.Channel, result error, right, resource string) {
 	c.t.Helper()
-	channel.ExpectClose(result, amqp.AccessRefused, fmt.Sprintf("%s access to %s in vhost '%s' refused for user '%s'", right, resource, c.vhost, c.login.Username()))
+	channel.ExpectClose(result, codec.AccessRefused, fmt.Sprintf("%s access to %s in vhost '%s' refused for user '%s'", right, resource, c.vhost, c.login.Username()))
 }
 
 // publish returns once a message is confirmed or its channel is closed.
@@ -151,7 +151,7 @@ func (s suite) Impersonator(t *testing.T) {
 	channel.SendMessage("", "q", message)
 	harness.Equal(t, "user-id", channel.Take("q", "a").UserId, "somebody")
 	channel = admin.member("chief", "administrator").open()
-	channel.ExpectClose(publish(channel, "", "q", message), amqp.PreconditionFailed,
+	channel.ExpectClose(publish(channel, "", "q", message), codec.PreconditionFailed,
 		admin.expand("user_id property set to 'somebody' but authenticated user was '$v-chief'"))
 }
 

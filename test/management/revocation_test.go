@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -51,13 +51,13 @@ func TestAClientThatCannotBeToldOfACancelLosesItsChannel(t *testing.T) {
 	c.Greet()
 	credentials := c.Credentials()
 	credentials.ClientProperties = nil
-	wire.Call[*amqp.ConnectionTune](c, 0, credentials)
-	c.Send(0, &amqp.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax})
-	wire.Call[*amqp.ConnectionOpenOk](c, 0, &amqp.ConnectionOpen{VirtualHost: admin.vhost})
+	wire.Call[*codec.ConnectionTune](c, 0, credentials)
+	c.Send(0, &codec.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax})
+	wire.Call[*codec.ConnectionOpenOk](c, 0, &codec.ConnectionOpen{VirtualHost: admin.vhost})
 	c.OpenChannel(1)
-	wire.Call[*amqp.BasicConsumeOk](c, 1, &amqp.BasicConsume{Queue: "q"})
+	wire.Call[*codec.BasicConsumeOk](c, 1, &codec.BasicConsume{Queue: "q"})
 	admin.remove("/api/permissions/$v/$v-user")
-	c.ExpectChannelClose(1, amqp.AccessRefused, "read access to queue 'q' in vhost 'own' refused for user 'own-user'")
+	c.ExpectChannelClose(1, codec.AccessRefused, "read access to queue 'q' in vhost 'own' refused for user 'own-user'")
 	c.OpenChannel(1)
 }
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -31,7 +31,7 @@ func TestTuningSettingsReachClients(t *testing.T) {
 	channel.Send("", "q", largest)
 	channel.ExpectContents("q", largest)
 	err := channel.PublishWithContext(t.Context(), "", "q", false, false, client.Persistent(largest+"!"))
-	channel.ExpectClose(err, amqp.PreconditionFailed, "message size 100001 is larger than configured max size 100000")
+	channel.ExpectClose(err, codec.PreconditionFailed, "message size 100001 is larger than configured max size 100000")
 }
 
 // It is not parallel, since it keeps the processors busy.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 )
 
@@ -38,7 +38,7 @@ func (s suite) Users(t *testing.T) {
 	admin.rejects("PUT "+path, `{"password_hash":"not base64!","tags":""}`, "")
 	admin.rejects("PUT "+path, `{"password":"a","password_hash":"YWJjZA==","tags":""}`, "")
 	admin.remove(path)
-	channel.Connection.ExpectClose(amqp.ConnectionForced, admin.expand("user '$v' is deleted"))
+	channel.Connection.ExpectClose(codec.ConnectionForced, admin.expand("user '$v' is deleted"))
 	admin.lacks(path)
 	admin.create(path, `{"password_hash":"","tags":""}`)
 	admin.lacks("/api/permissions/$v/$v")
@@ -78,7 +78,7 @@ func (s suite) UsersInBulk(t *testing.T) {
 		t.Errorf("the users without permissions are %q, want a and not b of %s", idle, admin.vhost)
 	}
 	admin.expect("POST /api/users/bulk-delete", `{"users":["$v-a","$v-missing","$v-b"]}`, 204, "")
-	channel.Connection.ExpectClose(amqp.ConnectionForced, admin.expand("user '$v-b' is deleted"))
+	channel.Connection.ExpectClose(codec.ConnectionForced, admin.expand("user '$v-b' is deleted"))
 	admin.lacks("/api/users/$v-a")
 	admin.lacks("/api/users/$v-b")
 	admin.rejects("POST /api/users/bulk-delete", `{}`, "")
@@ -107,7 +107,7 @@ func (s suite) UserLimits(t *testing.T) {
 		t.Fatal("a channel over the limit was opened")
 	}
 	// RabbitMQ puts the node's name where the user's belongs.
-	connection.ExpectClose(amqp.NotAllowed, "number of channels opened for user '…' has reached the maximum allowed user limit of (1)")
+	connection.ExpectClose(codec.NotAllowed, "number of channels opened for user '…' has reached the maximum allowed user limit of (1)")
 	admin.remove(limits + "/max-channels")
 	user.open().Connection.Open()
 }

@@ -3,7 +3,7 @@ package management_test
 import (
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/wire"
 )
@@ -13,8 +13,8 @@ func (c caller) expectNotAllowed(text string) {
 	c.t.Helper()
 	connection := wire.Dial(c.t, c.amqpURL())
 	connection.Login()
-	connection.Send(0, &amqp.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax}, &amqp.ConnectionOpen{VirtualHost: c.vhost})
-	connection.ExpectClose(amqp.NotAllowed, c.expand(text))
+	connection.Send(0, &codec.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax}, &codec.ConnectionOpen{VirtualHost: c.vhost})
+	connection.ExpectClose(codec.NotAllowed, c.expand(text))
 }
 
 func (s suite) Vhosts(t *testing.T) {
@@ -68,7 +68,7 @@ func (s suite) DeletingAVhostTakesAllThatIsInIt(t *testing.T) {
 	admin.create("/api/policies/$v/p", `{"pattern":"","definition":{"max-length":9}}`)
 	admin.update("/api/vhost-limits/$v/max-queues", `{"value":9}`)
 	admin.remove("/api/vhosts/$v")
-	channel.Connection.ExpectClose(amqp.ConnectionForced, admin.expand("vhost '$v' is deleted"))
+	channel.Connection.ExpectClose(codec.ConnectionForced, admin.expand("vhost '$v' is deleted"))
 	admin.expectNotAllowed("vhost $v not found")
 
 	admin.create("/api/vhosts/$v", "")
@@ -91,7 +91,7 @@ func (s suite) VhostsAreIsolated(t *testing.T) {
 	here.ExpectContents("q", "here")
 	here.ExpectContents("only-here")
 	there.ExpectContents("q", "there")
-	there.ExpectClose(there.TryInspect("only-here"), amqp.NotFound, admin.expand("no queue 'only-here' in vhost '$v-other'"))
+	there.ExpectClose(there.TryInspect("only-here"), codec.NotFound, admin.expand("no queue 'only-here' in vhost '$v-other'"))
 	admin.member("user", "").in("$v-other").expectNotAllowed(admin.expand("access to vhost '$v-other' refused for user '$v-user'"))
 }
 
@@ -108,7 +108,7 @@ func (s suite) VhostLimits(t *testing.T) {
 
 	channel := admin.declare("q", "q")
 	const full = "cannot declare queue 'more': queue limit in vhost '$v' (1) is reached"
-	channel.ExpectClose(channel.TryDeclare(client.Queue{Name: "more"}), amqp.PreconditionFailed, admin.expand(full))
+	channel.ExpectClose(channel.TryDeclare(client.Queue{Name: "more"}), codec.PreconditionFailed, admin.expand(full))
 	admin.await("/api/vhosts/$v/connections", `["<any>"]`)
 	admin.expectNotAllowed("access to vhost '$v' refused for user '…': connection limit (1) is reached")
 	admin.update(limits+"/max-connections", `{"value":0}`)

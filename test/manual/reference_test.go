@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/warrenmq/warren/internal/cli"
-	"github.com/warrenmq/warren/internal/config"
+	"github.com/warrenmq/warren/internal/node/config"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -97,7 +97,7 @@ func TestEveryCommandAndFlagIsDescribed(t *testing.T) {
 
 func TestEveryQueueArgumentHasItsRow(t *testing.T) {
 	const pattern = "[\"`](x-[a-z-]+)[\"`]"
-	code := found(pattern, read(t, "internal/catalog/settings.go", "internal/catalog/records.go", "internal/topology/arguments.go"))
+	code := found(pattern, read(t, "internal/cluster/catalog/settings.go", "internal/cluster/catalog/records.go", "internal/broker/topology/arguments.go"))
 	documented := found(pattern, firstCells(read(t, "docs/arguments.md")))
 	expectWithin(t, "docs/arguments.md has a row for no argument", documented, code)
 	maps.Copy(documented, found(pattern, read(t, "docs/arguments.md")))

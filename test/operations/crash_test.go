@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -17,7 +17,7 @@ var steps = []struct {
 }{
 	{"accepted", func(_, _ *harness.Node, _ string) {}},
 	{"assigned", func(via, destination *harness.Node, queue string) {
-		via.AwaitQueue(queue, "a new member", func(q management.Queue) bool { return slices.Contains(q.Members, destination.Name) })
+		via.AwaitQueue(queue, "a new member", func(q schema.Queue) bool { return slices.Contains(q.Members, destination.Name) })
 	}},
 	{"copying", func(via, _ *harness.Node, queue string) { awaitCopying(via, queue) }},
 	{"handed-over", func(_, destination *harness.Node, queue string) { destination.AwaitLog("handed over", "queue="+queue) }},
@@ -70,7 +70,7 @@ func TestMoveIsGivenUpIfItsDestinationStaysLost(t *testing.T) {
 	source, destination, bodies := cluster.Nodes[0], cluster.Nodes[1], backlog(512)
 	declareOn(t, source, "orders", nil, bodies...)
 	command := begin(source, "queue move orders --to n2")
-	source.AwaitQueue("orders", "a part copied", func(q management.Queue) bool { return len(q.Moves) > 0 && q.Moves[0].Copied > 0 })
+	source.AwaitQueue("orders", "a part copied", func(q schema.Queue) bool { return len(q.Moves) > 0 && q.Moves[0].Copied > 0 })
 	destination.Kill()
 	expect(t, command, 1, "…given up because n2 is lost…runs on n1\n")
 	harness.Equal(t, "copies", names(awaitSettled(cluster, source, "orders", 1)...), "n1")

@@ -8,8 +8,8 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -41,7 +41,7 @@ func TestDrainedLeaderGivesUpClientsQueuesAndVoteUntilResumed(t *testing.T) {
 	visitor.Take("single", "0")
 
 	expect(t, begin(node, "node drain "+node.Name), 0, "Warning: …only 2 voters…is drained, and can be stopped.\n")
-	visitor.Connection.ExpectClose(amqp.ConnectionForced, "this node is drained; connect to another")
+	visitor.Connection.ExpectClose(codec.ConnectionForced, "this node is drained; connect to another")
 	via.AwaitNoQueue("mine")
 	declareMany(t, via, "new", 3, factor(all))
 	declareMany(t, via, "random", 6, client.Locator("random"))
@@ -98,7 +98,7 @@ func TestDrainCarriesOnWithoutItsCommandAndCanBeCalledOff(t *testing.T) {
 	n2.Kill()
 	n2.Flags = append(n2.Flags, "--move-rate", "0")
 	n2.Start()
-	n1.AwaitQueue("orders", "no copy on n2", func(q management.Queue) bool { return !slices.Contains(q.Members, "n2") })
+	n1.AwaitQueue("orders", "no copy on n2", func(q schema.Queue) bool { return !slices.Contains(q.Members, "n2") })
 	run(t, n1, "node drain n2")
 	expectDrained(t, n1, n2)
 	expectContents(t, n1, []string{"orders"}, bodies)

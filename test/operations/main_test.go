@@ -15,10 +15,10 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/disk"
-	"github.com/warrenmq/warren/internal/loop"
-	"github.com/warrenmq/warren/internal/management"
-	"github.com/warrenmq/warren/internal/store"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/storage/disk"
+	"github.com/warrenmq/warren/internal/storage/store"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -31,7 +31,7 @@ const (
 	// all is a factor above any test's number of nodes.
 	all = 99
 	// onlyTwoVoters is the status of a cluster that has shrunk to two, and has no other problem.
-	onlyTwoVoters = "The cluster needs attention: " + management.TwoVoters + ".\n"
+	onlyTwoVoters = "The cluster needs attention: " + schema.TwoVoters + ".\n"
 )
 
 var (
@@ -84,8 +84,8 @@ func startMove(t *testing.T, via *harness.Node, queue string, to *harness.Node) 
 	harness.Equal(t, "status with "+string(response.Body), response.Status, 202)
 }
 
-func moves(node *harness.Node) []management.Move {
-	return harness.Get[[]management.Move](node, "/api/warren/moves")
+func moves(node *harness.Node) []schema.Move {
+	return harness.Get[[]schema.Move](node, "/api/warren/moves")
 }
 
 func awaitNoMoves(t *testing.T, node *harness.Node) {
@@ -100,7 +100,7 @@ func awaitNoMoves(t *testing.T, node *harness.Node) {
 
 // awaitCopying waits until a move has copied something, which it also has if it is over.
 func awaitCopying(node *harness.Node, queue string) {
-	node.AwaitQueue(queue, "a move that has copied something", func(q management.Queue) bool {
+	node.AwaitQueue(queue, "a move that has copied something", func(q schema.Queue) bool {
 		return len(q.Moves) == 0 || q.Moves[0].Copied > 0
 	})
 }
@@ -169,8 +169,8 @@ func expectFresh(t *testing.T, deliveries []amqp091.Delivery) {
 
 // awaitSettled waits until a queue is at rest on that many copies, and returns them with the owner first.
 func awaitSettled(cluster *harness.Cluster, via *harness.Node, queue string, count int) (copies []*harness.Node) {
-	var seen management.Queue
-	via.AwaitQueue(queue, fmt.Sprint(count, " copies, all in sync, and no move"), func(q management.Queue) bool {
+	var seen schema.Queue
+	via.AwaitQueue(queue, fmt.Sprint(count, " copies, all in sync, and no move"), func(q schema.Queue) bool {
 		seen = q
 		return q.State == "running" && len(q.Moves) == 0 && len(q.Members) == count && len(q.Online) == count
 	})

@@ -8,8 +8,8 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/httpapi"
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/httpapi"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -118,7 +118,7 @@ func TestPrioritiesDelaysAndDeadLettersCrossAMove(t *testing.T) {
 	client.ExpectDeaths(t, letters[1], client.Death("work", "expired", 1))
 	client.ExpectDeaths(t, letters[2], client.Death("work", "rejected", 1))
 	source.AwaitDepth("work", 0, 0)
-	source.AwaitQueue(delays, "one message left", func(q management.Queue) bool { return q.Messages == 1 })
+	source.AwaitQueue(delays, "one message left", func(q schema.Queue) bool { return q.Messages == 1 })
 	channel.ExpectContents("due", "first", "second")
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -154,7 +154,7 @@ func TestSecondSurvivorBringsItsQueuesBack(t *testing.T) {
 			leave(cluster, lost...)
 			cluster.AwaitSettled()
 			awaitStatus(t, first, onlyTwoVoters)
-			first.AwaitQueue("pair", "two copies", func(q management.Queue) bool { return len(q.Online) == 2 })
+			first.AwaitQueue("pair", "two copies", func(q schema.Queue) bool { return len(q.Online) == 2 })
 			expectContents(t, second, []string{"first", "second", "pair", "everywhere"}, bodies)
 			declare(t, second, "afterwards", factor(2), "works")
 		})

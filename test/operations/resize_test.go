@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
 )
@@ -25,7 +25,7 @@ func expectEven(t *testing.T, via *harness.Node) {
 	}
 }
 
-func isCopying(queue management.Queue) bool { return len(queue.Members) > len(queue.Online) }
+func isCopying(queue schema.Queue) bool { return len(queue.Members) > len(queue.Online) }
 
 func TestLoadedClusterGrowsToFiveAndShrinksToThree(t *testing.T) {
 	t.Parallel()
@@ -148,7 +148,7 @@ func TestRebalanceFailsIfItsMovesAreCancelledOrGivenUp(t *testing.T) {
 	} {
 		command := begin(n1, "cluster rebalance")
 		harness.Eventually(t, func() error {
-			if started := slices.DeleteFunc(n1.Queues(), func(q management.Queue) bool { return !isCopying(q) }); len(started) != 2 {
+			if started := slices.DeleteFunc(n1.Queues(), func(q schema.Queue) bool { return !isCopying(q) }); len(started) != 2 {
 				return fmt.Errorf("want two copies on their way:\n%s", layout(n1))
 			}
 			return nil

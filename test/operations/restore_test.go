@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -147,7 +147,7 @@ func TestMembersMoveToNewAddressesOneAtATime(t *testing.T) {
 		}
 		cluster.Start()
 		awaitWell(t, node)
-		members := harness.Get[[]management.Node](cluster.Others(node)[0], "/api/nodes")
+		members := harness.Get[[]schema.Node](cluster.Others(node)[0], "/api/nodes")
 		harness.Equal(t, "address of "+node.Name, members[i].ClusterAddress, node.ClusterAddress)
 	}
 	expectContents(t, cluster.Nodes[0], queues, bodies)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -39,7 +39,7 @@ func TestHealthyMeansThatTheRestartedNodeTakesClients(t *testing.T) {
 	restarted.Flags = append(restarted.Flags, "--definitions", definitions)
 	restarted.Launch()
 	harness.Eventually(t, func() error {
-		if status := harness.Get[management.Status](via, "/api/warren/status"); !status.Healthy {
+		if status := harness.Get[schema.Status](via, "/api/warren/status"); !status.Healthy {
 			return fmt.Errorf("%s", status.Summary)
 		}
 		return nil

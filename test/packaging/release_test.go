@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/version"
+	"github.com/warrenmq/warren/internal/base/version"
 	"github.com/warrenmq/warren/test/harness"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 )
 
@@ -12,7 +12,7 @@ import (
 func (s suite) expectRefused(t *testing.T, arguments table, text string) {
 	t.Helper()
 	queue, channel := client.Queue{Name: s.queueName(t), Durable: true, Arguments: arguments}, s.open(t)
-	channel.ExpectClose(channel.TryDeclare(queue), amqp.PreconditionFailed, fmt.Sprintf(text, client.QueueText(queue.Name)))
+	channel.ExpectClose(channel.TryDeclare(queue), codec.PreconditionFailed, fmt.Sprintf(text, client.QueueText(queue.Name)))
 	channel.Connection.ExpectNoQueue(queue.Name)
 }
 
@@ -52,7 +52,7 @@ func (s suite) QuorumQueueMustBeDurableAndShared(t *testing.T) {
 	} {
 		queue.Name, queue.Arguments = s.queueName(t), quorum
 		channel := s.open(t)
-		channel.ExpectClose(channel.TryDeclare(queue), amqp.PreconditionFailed, "invalid property '"+property+"' for "+client.QueueText(queue.Name))
+		channel.ExpectClose(channel.TryDeclare(queue), codec.PreconditionFailed, "invalid property '"+property+"' for "+client.QueueText(queue.Name))
 	}
 }
 
@@ -68,7 +68,7 @@ func (s suite) RedeclareMustRepeatEachArgument(t *testing.T) {
 				t.Helper()
 				channel := s.open(t)
 				channel.ExpectClose(channel.TryDeclare(client.Queue{Name: queue, Durable: true, Arguments: arguments}),
-					amqp.PreconditionFailed, "inequivalent arg '"+argument+"' for "+client.QueueText(queue)+": "+detail)
+					codec.PreconditionFailed, "inequivalent arg '"+argument+"' for "+client.QueueText(queue)+": "+detail)
 			}
 			redeclare(table{argument: values[1]}, fmt.Sprintf("received '%v' but current is '%v'", values[1], values[0]))
 			if argument == "x-message-ttl" {

@@ -8,7 +8,9 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -41,7 +43,7 @@ func (s suite) GreetingOffersWhatClientsLookFor(t *testing.T) {
 }
 
 func (s suite) TuneProposesTheUsualLimits(t *testing.T) {
-	harness.Equal(t, "connection.tune", *wire.Dial(t, s.url).Login(), amqp.ConnectionTune{ChannelMax: 2047, FrameMax: 131072, Heartbeat: 60})
+	harness.Equal(t, "connection.tune", *wire.Dial(t, s.url).Login(), codec.ConnectionTune{ChannelMax: 2047, FrameMax: 131072, Heartbeat: 60})
 }
 
 func (s suite) user(t *testing.T) (name, password string) {
@@ -50,11 +52,11 @@ func (s suite) user(t *testing.T) (name, password string) {
 	return uri.Username, uri.Password
 }
 
-func login(connection *wire.Connection, mechanism, user, password string) *amqp.ConnectionStartOk {
+func login(connection *wire.Connection, mechanism, user, password string) *codec.ConnectionStartOk {
 	credentials := connection.Credentials()
 	credentials.Mechanism, credentials.Response = mechanism, "\x00"+user+"\x00"+password
 	if mechanism == "AMQPLAIN" {
-		credentials.Response = string(amqp.Table{}.With("LOGIN", amqp.String(user)).With("PASSWORD", amqp.String(password)))
+		credentials.Response = string(field.Table{}.With("LOGIN", field.String(user)).With("PASSWORD", field.String(password)))
 	}
 	return credentials
 }
@@ -63,7 +65,7 @@ func (s suite) LoginWithAMQPLAIN(t *testing.T) {
 	user, password := s.user(t)
 	connection := wire.Dial(t, s.url)
 	connection.Greet()
-	wire.Call[*amqp.ConnectionTune](connection, 0, login(connection, "AMQPLAIN", user, password))
+	wire.Call[*codec.ConnectionTune](connection, 0, login(connection, "AMQPLAIN", user, password))
 }
 
 func (s suite) WrongCredentials(t *testing.T) {
@@ -77,7 +79,7 @@ func (s suite) WrongCredentials(t *testing.T) {
 			connection := wire.Dial(t, s.url)
 			connection.Greet()
 			connection.Send(0, login(connection, attempt.mechanism, attempt.user, attempt.password))
-			connection.ExpectClose(amqp.AccessRefused,
+			connection.ExpectClose(codec.AccessRefused,
 				"Login was refused using authentication mechanism "+attempt.mechanism+". For details see the broker logfile.")
 		})
 	}
@@ -97,19 +99,19 @@ func (s suite) UnknownVhost(t *testing.T) {
 	for _, vhost := range []string{"nowhere", ""} {
 		connection := wire.Dial(t, s.url)
 		connection.Login()
-		connection.Send(0, &amqp.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax}, &amqp.ConnectionOpen{VirtualHost: vhost})
-		harness.Equal(t, "blamed method", connection.ExpectClose(amqp.NotAllowed, "vhost "+vhost+" not found"), amqp.ConnectionOpenID)
+		connection.Send(0, &codec.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax}, &codec.ConnectionOpen{VirtualHost: vhost})
+		harness.Equal(t, "blamed method", connection.ExpectClose(codec.NotAllowed, "vhost "+vhost+" not found"), codec.ConnectionOpenID)
 	}
 }
 
 func (s suite) UnknownProtocolVersion(t *testing.T) {
 	connection := wire.Dial(t, s.url)
 	connection.Write([]byte("AMQP\x00\x00\x09\x07"))
-	harness.Equal(t, "answer", connection.Remainder(), amqp.ProtocolHeader)
+	harness.Equal(t, "answer", connection.Remainder(), codec.ProtocolHeader)
 }
 
 func (s suite) HeartbeatsKeepAConnectionAndSilenceEndsIt(t *testing.T) {
-	limits := amqp.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax, Heartbeat: 1}
+	limits := codec.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax, Heartbeat: 1}
 	// The lively one is older, so it would be cut first if its heartbeats did not count.
 	lively := wire.OpenTuned(t, s.url, limits)
 	silent := wire.OpenTuned(t, s.url, limits)
@@ -118,9 +120,9 @@ func (s suite) HeartbeatsKeepAConnectionAndSilenceEndsIt(t *testing.T) {
 		if time.Since(opened) > harness.Patience {
 			t.Fatal("the silent connection was not cut")
 		}
-		if frame.Type == amqp.FrameHeartbeat {
+		if frame.Type == codec.FrameHeartbeat {
 			heartbeats++
-			lively.Write(amqp.AppendHeartbeat(nil))
+			lively.Write(codec.AppendHeartbeat(nil))
 		}
 	}
 	if lasted := time.Since(opened); heartbeats == 0 || lasted < time.Second {
@@ -130,25 +132,25 @@ func (s suite) HeartbeatsKeepAConnectionAndSilenceEndsIt(t *testing.T) {
 }
 
 func (s suite) CloseIsAnswered(t *testing.T) {
-	wire.Call[*amqp.ConnectionCloseOk](s.wire(t), 0, &amqp.ConnectionClose{Code: amqp.Success})
+	wire.Call[*codec.ConnectionCloseOk](s.wire(t), 0, &codec.ConnectionClose{Code: codec.Success})
 }
 
 func (s suite) ChannelMaxLimitsTheCountNotTheNumbers(t *testing.T) {
-	connection := wire.OpenTuned(t, s.url, amqp.ConnectionTuneOk{ChannelMax: 2, FrameMax: wire.FrameMax})
+	connection := wire.OpenTuned(t, s.url, codec.ConnectionTuneOk{ChannelMax: 2, FrameMax: wire.FrameMax})
 	connection.OpenChannel(65535)
-	connection.Send(2, &amqp.ChannelOpen{})
-	connection.ExpectClose(amqp.NotAllowed, "number of channels opened (2) has reached the negotiated channel_max (2)")
+	connection.Send(2, &codec.ChannelOpen{})
+	connection.ExpectClose(codec.NotAllowed, "number of channels opened (2) has reached the negotiated channel_max (2)")
 }
 
 func (s suite) ReopenedChannelStartsAfresh(t *testing.T) {
 	queue := s.queue(t, "held")
 	connection := s.wire(t)
 	for round := range 20 {
-		message := wire.Call[*amqp.BasicGetOk](connection, 1, &amqp.BasicGet{Queue: queue})
-		harness.Equal(t, "get-ok", *message, amqp.BasicGetOk{DeliveryTag: 1, Redelivered: round > 0, RoutingKey: queue})
+		message := wire.Call[*codec.BasicGetOk](connection, 1, &codec.BasicGet{Queue: queue})
+		harness.Equal(t, "get-ok", *message, codec.BasicGetOk{DeliveryTag: 1, Redelivered: round > 0, RoutingKey: queue})
 		connection.ExpectContent(1)
-		wire.Call[*amqp.BasicRecoverOk](connection, 1, &amqp.BasicRecover{Requeue: true})
-		wire.Call[*amqp.ChannelCloseOk](connection, 1, &amqp.ChannelClose{Code: amqp.Success})
+		wire.Call[*codec.BasicRecoverOk](connection, 1, &codec.BasicRecover{Requeue: true})
+		wire.Call[*codec.ChannelCloseOk](connection, 1, &codec.ChannelClose{Code: codec.Success})
 		connection.OpenChannel(1)
 	}
 }
@@ -157,10 +159,10 @@ func (s suite) FailedChannelIgnoresInputUntilCloseOk(t *testing.T) {
 	queue, missing := s.queue(t), client.Name("missing")
 	connection := s.wire(t)
 	connection.OpenChannel(2)
-	connection.Send(1, &amqp.BasicGet{Queue: missing}, &amqp.BasicQos{PrefetchCount: 1})
-	connection.Publish(1, &amqp.BasicPublish{RoutingKey: queue}, amqp.Properties{}, "ignored")
-	connection.ExpectChannelClose(1, amqp.NotFound, "no "+client.QueueText(missing))
-	wire.Call[*amqp.BasicGetEmpty](connection, 2, &amqp.BasicGet{Queue: queue})
+	connection.Send(1, &codec.BasicGet{Queue: missing}, &codec.BasicQos{PrefetchCount: 1})
+	connection.Publish(1, &codec.BasicPublish{RoutingKey: queue}, message.Properties{}, "ignored")
+	connection.ExpectChannelClose(1, codec.NotFound, "no "+client.QueueText(missing))
+	wire.Call[*codec.BasicGetEmpty](connection, 2, &codec.BasicGet{Queue: queue})
 	connection.OpenChannel(1)
 }
 
@@ -169,16 +171,16 @@ func (s suite) RefusalsBlameTheirMethod(t *testing.T) {
 	s.open(t).SubscribeWith(client.Subscription{Queue: queue, Exclusive: true})
 	connection := s.wire(t)
 	for i, refused := range []struct {
-		method amqp.Method
-		code   amqp.Code
+		method codec.Method
+		code   codec.Code
 	}{
-		{&amqp.QueueDeclare{Queue: missing, Passive: true}, amqp.NotFound},
-		{&amqp.QueueDeclare{Queue: queue}, amqp.PreconditionFailed},
-		{&amqp.ExchangeDeclare{Exchange: missing, Passive: true}, amqp.NotFound},
-		{&amqp.ExchangeDeclare{Exchange: "amq.direct", Type: "topic", Durable: true}, amqp.PreconditionFailed},
-		{&amqp.QueueBind{Queue: queue, Exchange: missing}, amqp.NotFound},
-		{&amqp.BasicConsume{Queue: queue}, amqp.AccessRefused},
-		{&amqp.BasicAck{DeliveryTag: 1}, amqp.PreconditionFailed},
+		{&codec.QueueDeclare{Queue: missing, Passive: true}, codec.NotFound},
+		{&codec.QueueDeclare{Queue: queue}, codec.PreconditionFailed},
+		{&codec.ExchangeDeclare{Exchange: missing, Passive: true}, codec.NotFound},
+		{&codec.ExchangeDeclare{Exchange: "amq.direct", Type: "topic", Durable: true}, codec.PreconditionFailed},
+		{&codec.QueueBind{Queue: queue, Exchange: missing}, codec.NotFound},
+		{&codec.BasicConsume{Queue: queue}, codec.AccessRefused},
+		{&codec.BasicAck{DeliveryTag: 1}, codec.PreconditionFailed},
 	} {
 		channel := uint16(i + 2)
 		connection.OpenChannel(channel)
@@ -188,29 +190,29 @@ func (s suite) RefusalsBlameTheirMethod(t *testing.T) {
 }
 
 func (s suite) FlowOnIsAccepted(t *testing.T) {
-	harness.Equal(t, "active", wire.Call[*amqp.ChannelFlowOk](s.wire(t), 1, &amqp.ChannelFlow{Active: true}).Active, true)
+	harness.Equal(t, "active", wire.Call[*codec.ChannelFlowOk](s.wire(t), 1, &codec.ChannelFlow{Active: true}).Active, true)
 }
 
 func (s suite) FeaturesNotImplemented(t *testing.T) {
 	for text, frames := range map[string][][]byte{
-		"immediate=true":        {wire.Method(1, &amqp.BasicPublish{Immediate: true}), wire.Header(1, 0, amqp.Properties{})},
-		"prefetch_size!=0 (10)": {wire.Method(1, &amqp.BasicQos{PrefetchSize: 10})},
-		"requeue=false":         {wire.Method(1, &amqp.BasicRecover{})},
-		"active=false":          {wire.Method(1, &amqp.ChannelFlow{})},
+		"immediate=true":        {wire.Method(1, &codec.BasicPublish{Immediate: true}), wire.Header(1, 0, message.Properties{})},
+		"prefetch_size!=0 (10)": {wire.Method(1, &codec.BasicQos{PrefetchSize: 10})},
+		"requeue=false":         {wire.Method(1, &codec.BasicRecover{})},
+		"active=false":          {wire.Method(1, &codec.ChannelFlow{})},
 	} {
 		t.Run(text, func(t *testing.T) {
 			connection := s.wire(t)
 			connection.Write(frames...)
-			connection.ExpectClose(amqp.NotImplemented, text)
+			connection.ExpectClose(codec.NotImplemented, text)
 		})
 	}
 }
 
 func (s suite) CommitAndRollbackNeedATransaction(t *testing.T) {
-	for _, method := range []amqp.Method{&amqp.TxCommit{}, &amqp.TxRollback{}} {
+	for _, method := range []codec.Method{&codec.TxCommit{}, &codec.TxRollback{}} {
 		connection := s.wire(t)
 		connection.Send(1, method)
-		connection.ExpectChannelClose(1, amqp.PreconditionFailed, "channel is not transactional")
+		connection.ExpectChannelClose(1, codec.PreconditionFailed, "channel is not transactional")
 	}
 }
 
@@ -219,66 +221,66 @@ func (s suite) NoWaitMethodsActAndStaySilent(t *testing.T) {
 	connection := s.wire(t)
 	ready := func() uint32 {
 		t.Helper()
-		return wire.Call[*amqp.QueueDeclareOk](connection, 1, &amqp.QueueDeclare{Queue: queue, Passive: true}).MessageCount
+		return wire.Call[*codec.QueueDeclareOk](connection, 1, &codec.QueueDeclare{Queue: queue, Passive: true}).MessageCount
 	}
 	publish := func() {
 		t.Helper()
-		connection.Publish(1, &amqp.BasicPublish{Exchange: source}, amqp.Properties{}, "body")
-		wire.Expect[*amqp.BasicAck](connection, 1)
+		connection.Publish(1, &codec.BasicPublish{Exchange: source}, message.Properties{}, "body")
+		wire.Expect[*codec.BasicAck](connection, 1)
 	}
 
 	connection.Send(1,
-		&amqp.ConfirmSelect{NoWait: true},
-		&amqp.ExchangeDeclare{Exchange: source, Type: "fanout", NoWait: true},
-		&amqp.ExchangeDeclare{Exchange: destination, Type: "fanout", NoWait: true},
-		&amqp.QueueDeclare{Queue: queue, Durable: true, NoWait: true},
-		&amqp.ExchangeBind{Source: source, Destination: destination, NoWait: true},
-		&amqp.QueueBind{Queue: queue, Exchange: destination, NoWait: true})
+		&codec.ConfirmSelect{NoWait: true},
+		&codec.ExchangeDeclare{Exchange: source, Type: "fanout", NoWait: true},
+		&codec.ExchangeDeclare{Exchange: destination, Type: "fanout", NoWait: true},
+		&codec.QueueDeclare{Queue: queue, Durable: true, NoWait: true},
+		&codec.ExchangeBind{Source: source, Destination: destination, NoWait: true},
+		&codec.QueueBind{Queue: queue, Exchange: destination, NoWait: true})
 	publish()
 	harness.Equal(t, "messages after binding", ready(), 1)
 
-	connection.Send(1, &amqp.QueuePurge{Queue: queue, NoWait: true}, &amqp.ExchangeUnbind{Source: source, Destination: destination, NoWait: true})
+	connection.Send(1, &codec.QueuePurge{Queue: queue, NoWait: true}, &codec.ExchangeUnbind{Source: source, Destination: destination, NoWait: true})
 	publish()
 	harness.Equal(t, "messages after purging and unbinding", ready(), 0)
 
-	connection.Send(1, &amqp.BasicConsume{Queue: queue, ConsumerTag: "quiet", NoAck: true, NoWait: true})
+	connection.Send(1, &codec.BasicConsume{Queue: queue, ConsumerTag: "quiet", NoAck: true, NoWait: true})
 	s.open(t).Send("", queue, "body")
-	harness.Equal(t, "consumer", wire.Expect[*amqp.BasicDeliver](connection, 1).ConsumerTag, "quiet")
+	harness.Equal(t, "consumer", wire.Expect[*codec.BasicDeliver](connection, 1).ConsumerTag, "quiet")
 	connection.ExpectContent(1)
 
 	connection.Send(1,
-		&amqp.BasicCancel{ConsumerTag: "quiet", NoWait: true},
-		&amqp.QueueDelete{Queue: queue, IfUnused: true, NoWait: true},
-		&amqp.ExchangeDelete{Exchange: source, NoWait: true},
-		&amqp.ExchangeDeclare{Exchange: source, Passive: true})
-	connection.ExpectChannelClose(1, amqp.NotFound, "no "+client.ExchangeText(source))
+		&codec.BasicCancel{ConsumerTag: "quiet", NoWait: true},
+		&codec.QueueDelete{Queue: queue, IfUnused: true, NoWait: true},
+		&codec.ExchangeDelete{Exchange: source, NoWait: true},
+		&codec.ExchangeDeclare{Exchange: source, Passive: true})
+	connection.ExpectChannelClose(1, codec.NotFound, "no "+client.ExchangeText(source))
 	client.Dial(t, s.url).ExpectNoQueue(queue)
 }
 
 func (s suite) NoWaitMethodsStillReportErrors(t *testing.T) {
 	missing := client.Name("missing")
 	channel := s.open(t)
-	channel.ExpectClose(channel.QueueBind(missing, "", "amq.fanout", true, nil), amqp.NotFound, "no "+client.QueueText(missing))
+	channel.ExpectClose(channel.QueueBind(missing, "", "amq.fanout", true, nil), codec.NotFound, "no "+client.QueueText(missing))
 }
 
 func (s suite) PipelinedMethodsAreAnsweredInOrder(t *testing.T) {
 	queue := s.queueName(t)
 	connection := s.wire(t)
 	publish := func(body string) []byte {
-		return slices.Concat(wire.Method(1, &amqp.BasicPublish{RoutingKey: queue}),
-			wire.Header(1, uint64(len(body)), amqp.Properties{DeliveryMode: amqp.Persistent}), wire.Body(1, body))
+		return slices.Concat(wire.Method(1, &codec.BasicPublish{RoutingKey: queue}),
+			wire.Header(1, uint64(len(body)), message.Properties{DeliveryMode: message.Persistent}), wire.Body(1, body))
 	}
 	connection.Write(
-		wire.Method(1, &amqp.QueueDeclare{Queue: queue, Durable: true}),
+		wire.Method(1, &codec.QueueDeclare{Queue: queue, Durable: true}),
 		publish("purged"), publish("purged"),
-		wire.Method(1, &amqp.QueuePurge{Queue: queue}),
+		wire.Method(1, &codec.QueuePurge{Queue: queue}),
 		publish("fetched"), publish("deleted"),
-		wire.Method(1, &amqp.BasicGet{Queue: queue, NoAck: true}),
-		wire.Method(1, &amqp.QueueDelete{Queue: queue}))
+		wire.Method(1, &codec.BasicGet{Queue: queue, NoAck: true}),
+		wire.Method(1, &codec.QueueDelete{Queue: queue}))
 
-	wire.Expect[*amqp.QueueDeclareOk](connection, 1)
-	harness.Equal(t, "purged messages", wire.Expect[*amqp.QueuePurgeOk](connection, 1).MessageCount, 2)
-	harness.Equal(t, "messages left by get", wire.Expect[*amqp.BasicGetOk](connection, 1).MessageCount, 1)
+	wire.Expect[*codec.QueueDeclareOk](connection, 1)
+	harness.Equal(t, "purged messages", wire.Expect[*codec.QueuePurgeOk](connection, 1).MessageCount, 2)
+	harness.Equal(t, "messages left by get", wire.Expect[*codec.BasicGetOk](connection, 1).MessageCount, 1)
 	harness.Equal(t, "body", connection.ExpectContent(1).Body, "fetched")
-	harness.Equal(t, "deleted messages", wire.Expect[*amqp.QueueDeleteOk](connection, 1).MessageCount, 1)
+	harness.Equal(t, "deleted messages", wire.Expect[*codec.QueueDeleteOk](connection, 1).MessageCount, 1)
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -17,25 +17,25 @@ func (s suite) DeliveriesFollowConsumeOk(t *testing.T) {
 	queue := s.boundQueue(t, exchange, "")
 	s.open(t).Send(exchange, "key", "0", "1")
 	connection := s.wire(t)
-	tag := wire.Call[*amqp.BasicConsumeOk](connection, 1, &amqp.BasicConsume{Queue: queue}).ConsumerTag
+	tag := wire.Call[*codec.BasicConsumeOk](connection, 1, &codec.BasicConsume{Queue: queue}).ConsumerTag
 	harness.Match(t, "generated tag", tag, "amq.ctag-…")
 	for i := range 2 {
-		harness.Equal(t, "basic.deliver", *wire.Expect[*amqp.BasicDeliver](connection, 1),
-			amqp.BasicDeliver{ConsumerTag: tag, DeliveryTag: uint64(i + 1), Exchange: exchange, RoutingKey: "key"})
+		harness.Equal(t, "basic.deliver", *wire.Expect[*codec.BasicDeliver](connection, 1),
+			codec.BasicDeliver{ConsumerTag: tag, DeliveryTag: uint64(i + 1), Exchange: exchange, RoutingKey: "key"})
 		harness.Equal(t, "body", connection.ExpectContent(1).Body, strconv.Itoa(i))
 	}
 }
 
 func (s suite) ConsumerTagIsUniqueWithinItsChannel(t *testing.T) {
-	consume := &amqp.BasicConsume{Queue: s.queue(t), ConsumerTag: "t"}
+	consume := &codec.BasicConsume{Queue: s.queue(t), ConsumerTag: "t"}
 	connection := s.wire(t)
 	connection.OpenChannel(2)
-	wire.Call[*amqp.BasicConsumeOk](connection, 1, consume)
-	wire.Call[*amqp.BasicConsumeOk](connection, 2, consume)
-	harness.Equal(t, "cancelled tag", wire.Call[*amqp.BasicCancelOk](connection, 1, &amqp.BasicCancel{ConsumerTag: "t"}).ConsumerTag, "t")
-	wire.Call[*amqp.BasicConsumeOk](connection, 1, consume)
+	wire.Call[*codec.BasicConsumeOk](connection, 1, consume)
+	wire.Call[*codec.BasicConsumeOk](connection, 2, consume)
+	harness.Equal(t, "cancelled tag", wire.Call[*codec.BasicCancelOk](connection, 1, &codec.BasicCancel{ConsumerTag: "t"}).ConsumerTag, "t")
+	wire.Call[*codec.BasicConsumeOk](connection, 1, consume)
 	connection.Send(1, consume)
-	connection.ExpectClose(amqp.NotAllowed, "attempt to reuse consumer tag 't'")
+	connection.ExpectClose(codec.NotAllowed, "attempt to reuse consumer tag 't'")
 }
 
 func (s suite) ConsumersTakeTurns(t *testing.T) {
@@ -70,7 +70,7 @@ func (s suite) BadConsumerPriority(t *testing.T) {
 	queue := s.queue(t)
 	channel := s.open(t)
 	channel.ExpectClose(client.Failure(channel.TrySubscribe(client.Subscription{Queue: queue, Arguments: amqp091.Table{"x-priority": "high"}})),
-		amqp.PreconditionFailed, "invalid arg 'x-priority' for "+client.QueueText(queue)+": …")
+		codec.PreconditionFailed, "invalid arg 'x-priority' for "+client.QueueText(queue)+": …")
 }
 
 func (s suite) ExclusiveConsumerClashesWithAnyOther(t *testing.T) {
@@ -79,7 +79,7 @@ func (s suite) ExclusiveConsumerClashesWithAnyOther(t *testing.T) {
 		first := s.open(t).SubscribeWith(client.Subscription{Queue: queue, Exclusive: exclusive[0]})
 		channel := s.open(t)
 		channel.ExpectClose(client.Failure(channel.TrySubscribe(client.Subscription{Queue: queue, Exclusive: exclusive[1]})),
-			amqp.AccessRefused, client.QueueText(queue)+" in exclusive use")
+			codec.AccessRefused, client.QueueText(queue)+" in exclusive use")
 		first.Cancel()
 	}
 }
@@ -109,13 +109,13 @@ func (s suite) CancelInMidStreamLosesNothing(t *testing.T) {
 	const count = 1000
 	queue := s.queue(t, client.Numbers(0, count)...)
 	connection := s.wire(t)
-	wire.Call[*amqp.BasicConsumeOk](connection, 1, &amqp.BasicConsume{Queue: queue, ConsumerTag: "brief", NoAck: true})
-	connection.Send(1, &amqp.BasicCancel{ConsumerTag: "brief"})
+	wire.Call[*codec.BasicConsumeOk](connection, 1, &codec.BasicConsume{Queue: queue, ConsumerTag: "brief", NoAck: true})
+	connection.Send(1, &codec.BasicCancel{ConsumerTag: "brief"})
 	delivered := 0
-	for ; connection.Next(1).ID() != amqp.BasicCancelOkID; delivered++ {
+	for ; connection.Next(1).ID() != codec.BasicCancelOkID; delivered++ {
 		harness.Equal(t, "body", connection.ExpectContent(1).Body, strconv.Itoa(delivered))
 	}
-	left := wire.Call[*amqp.QueueDeclareOk](connection, 1, &amqp.QueueDeclare{Queue: queue, Passive: true}).MessageCount
+	left := wire.Call[*codec.QueueDeclareOk](connection, 1, &codec.QueueDeclare{Queue: queue, Passive: true}).MessageCount
 	harness.Equal(t, "messages delivered or left", delivered+int(left), count)
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -65,7 +65,7 @@ func (d departures) DelayedMessagesAreOutOfClientsReach(t *testing.T) {
 	for name, call := range uses {
 		t.Run(name, func(t *testing.T) {
 			channel := d.broker.open(t)
-			channel.ExpectClose(call(channel), amqp.AccessRefused, "…"+queue+"…")
+			channel.ExpectClose(call(channel), codec.AccessRefused, "…"+queue+"…")
 		})
 	}
 	channel := d.broker.open(t)
@@ -90,6 +90,6 @@ func (d departures) DelayedExchangeArguments(t *testing.T) {
 	} {
 		channel := d.broker.open(t)
 		exchange := client.Exchange{Name: refused.name, Type: "x-delayed-message", Durable: true, Arguments: refused.arguments}
-		channel.ExpectClose(channel.TryDeclareExchange(exchange), amqp.PreconditionFailed, refused.text)
+		channel.ExpectClose(channel.TryDeclareExchange(exchange), codec.PreconditionFailed, refused.text)
 	}
 }

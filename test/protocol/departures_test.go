@@ -4,7 +4,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -26,28 +27,28 @@ func (d departures) OtherProtocolsAreToldTheOneThatIsSpoken(t *testing.T) {
 	for _, opening := range []string{"GET / HT", "AMQP\x00\x01\x00\x00", "AMQP\x03\x01\x00\x00"} {
 		connection := wire.Dial(t, d.broker.url)
 		connection.Write([]byte(opening))
-		harness.Equal(t, "answer", connection.Remainder(), amqp.ProtocolHeader)
+		harness.Equal(t, "answer", connection.Remainder(), codec.ProtocolHeader)
 	}
 }
 
 func (d departures) SmallestFrameMaxIsAccepted(t *testing.T) {
 	queue, body := d.broker.queue(t), patterned(20_000)
-	connection := wire.OpenTuned(t, d.broker.url, amqp.ConnectionTuneOk{ChannelMax: 1, FrameMax: amqp.MinFrameMax})
-	connection.Publish(1, &amqp.BasicPublish{RoutingKey: queue}, amqp.Properties{}, body)
-	wire.Call[*amqp.BasicGetOk](connection, 1, &amqp.BasicGet{Queue: queue, NoAck: true})
-	if content := connection.ExpectContent(1); content.Body != body || content.LargestFrame > amqp.MinFrameMax {
+	connection := wire.OpenTuned(t, d.broker.url, codec.ConnectionTuneOk{ChannelMax: 1, FrameMax: codec.MinFrameMax})
+	connection.Publish(1, &codec.BasicPublish{RoutingKey: queue}, message.Properties{}, body)
+	wire.Call[*codec.BasicGetOk](connection, 1, &codec.BasicGet{Queue: queue, NoAck: true})
+	if content := connection.ExpectContent(1); content.Body != body || content.LargestFrame > codec.MinFrameMax {
 		t.Fatalf("a body of %d bytes came as %d bytes in frames of up to %d", len(body), len(content.Body), content.LargestFrame)
 	}
 }
 
 func (d departures) BadLimitsAreRefusedWithAReason(t *testing.T) {
 	for name, refused := range map[string]struct {
-		limits amqp.ConnectionTuneOk
+		limits codec.ConnectionTuneOk
 		text   string
 	}{
-		"frames too small":  {amqp.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: amqp.MinFrameMax - 1}, "…frame…"},
-		"frames too large":  {amqp.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax + 1}, "…frame…"},
-		"too many channels": {amqp.ConnectionTuneOk{ChannelMax: wire.ChannelMax + 1, FrameMax: wire.FrameMax}, "…channel…"},
+		"frames too small":  {codec.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: codec.MinFrameMax - 1}, "…frame…"},
+		"frames too large":  {codec.ConnectionTuneOk{ChannelMax: wire.ChannelMax, FrameMax: wire.FrameMax + 1}, "…frame…"},
+		"too many channels": {codec.ConnectionTuneOk{ChannelMax: wire.ChannelMax + 1, FrameMax: wire.FrameMax}, "…channel…"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			connection := wire.Dial(t, d.broker.url)
@@ -69,7 +70,7 @@ func (d departures) UnknownMechanismIsRefusedWithAReason(t *testing.T) {
 
 func (d departures) UnknownMethodIsRefusedWithAReason(t *testing.T) {
 	const unknownClass, unknownBasicMethod = 999<<16 | 10, 60<<16 | 999
-	for _, id := range []amqp.MethodID{unknownClass, unknownBasicMethod} {
+	for _, id := range []codec.MethodID{unknownClass, unknownBasicMethod} {
 		connection := d.broker.wire(t)
 		connection.Write(wire.RawMethod(1, id, ""))
 		connection.ExpectCloseSaying("…999…")
@@ -85,8 +86,8 @@ func (d departures) AutoAckPassesAFullGlobalPrefetch(t *testing.T) {
 
 func (d departures) DamagedTableValueIsRefusedWithAReason(t *testing.T) {
 	connection := d.broker.wire(t)
-	connection.Write(wire.RawMethod(1, amqp.QueueDeclareID, "\x00\x00\x01q\x00\x00\x00\x00\x04\x01a?\x00"))
-	connection.ExpectClose(amqp.FrameError, "cannot decode …")
+	connection.Write(wire.RawMethod(1, codec.QueueDeclareID, "\x00\x00\x01q\x00\x00\x00\x00\x04\x01a?\x00"))
+	connection.ExpectClose(codec.FrameError, "cannot decode …")
 }
 
 // To accept one of these and not act on it would lose or keep messages silently.
@@ -95,7 +96,7 @@ func (d departures) StreamsAreRefusedByName(t *testing.T) {
 	d.broker.expectRefused(t, table{"x-max-age": "1D"}, "invalid arg 'x-max-age' for %s: …stream…")
 	channel := d.broker.open(t)
 	subscription := client.Subscription{Queue: d.broker.queue(t), Arguments: table{"x-stream-offset": "first"}}
-	channel.ExpectClose(client.Failure(channel.TrySubscribe(subscription)), amqp.PreconditionFailed, "invalid arg 'x-stream-offset' …stream…")
+	channel.ExpectClose(client.Failure(channel.TrySubscribe(subscription)), codec.PreconditionFailed, "invalid arg 'x-stream-offset' …stream…")
 }
 
 // The handshake has no room for a reason, so the operator is told.
@@ -104,7 +105,7 @@ func TestRefusalOfAMQP10IsLoggedByName(t *testing.T) {
 	node := harness.StartNode(t)
 	connection := wire.Dial(t, node.URL())
 	connection.Write([]byte("AMQP\x03\x01\x00\x00"))
-	harness.Equal(t, "answer", connection.Remainder(), amqp.ProtocolHeader)
+	harness.Equal(t, "answer", connection.Remainder(), codec.ProtocolHeader)
 	node.Stop()
 	harness.Match(t, "log", node.Log(), "…AMQP 1.0…")
 }
@@ -126,7 +127,7 @@ func (d departures) DeleteQuorumQueueIfEmpty(t *testing.T) {
 	queue := d.broker.queueWith(t, quorum)
 	channel := d.broker.open(t)
 	channel.Send("", queue, "body")
-	channel.ExpectClose(client.Failure(channel.QueueDelete(queue, false, true, false)), amqp.PreconditionFailed, client.QueueText(queue)+" not empty")
+	channel.ExpectClose(client.Failure(channel.QueueDelete(queue, false, true, false)), codec.PreconditionFailed, client.QueueText(queue)+" not empty")
 	channel = d.broker.open(t)
 	channel.ExpectContents(queue, "body")
 	harness.Check(t, client.Failure(channel.QueueDelete(queue, false, true, false)))

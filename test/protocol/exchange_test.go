@@ -5,7 +5,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -34,7 +34,7 @@ func (s suite) DefaultExchangeCannotBeChanged(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			channel := s.open(t)
-			channel.ExpectClose(call(channel), amqp.AccessRefused, "operation not permitted on the default exchange")
+			channel.ExpectClose(call(channel), codec.AccessRefused, "operation not permitted on the default exchange")
 		})
 	}
 }
@@ -42,19 +42,19 @@ func (s suite) DefaultExchangeCannotBeChanged(t *testing.T) {
 func (s suite) SystemExchangeCannotBeDeleted(t *testing.T) {
 	channel := s.open(t)
 	channel.ExpectClose(channel.ExchangeDelete("amq.direct", false, false),
-		amqp.AccessRefused, "deletion of system "+client.ExchangeText("amq.direct")+" not allowed")
+		codec.AccessRefused, "deletion of system "+client.ExchangeText("amq.direct")+" not allowed")
 }
 
 func (s suite) ReservedExchangeName(t *testing.T) {
 	channel := s.open(t)
 	channel.ExpectClose(channel.TryDeclareExchange(client.Exchange{Name: "amq.a", Type: "direct"}),
-		amqp.AccessRefused, "exchange name 'amq.a' contains reserved prefix 'amq.*'")
+		codec.AccessRefused, "exchange name 'amq.a' contains reserved prefix 'amq.*'")
 }
 
 func (s suite) UnknownExchangeType(t *testing.T) {
 	channel := s.open(t)
 	channel.ExpectClose(channel.TryDeclareExchange(client.Exchange{Name: s.exchangeName(t), Type: "x-no-such-type"}),
-		amqp.PreconditionFailed, "unknown exchange type 'x-no-such-type'")
+		codec.PreconditionFailed, "unknown exchange type 'x-no-such-type'")
 }
 
 func (s suite) MissingExchange(t *testing.T) {
@@ -68,7 +68,7 @@ func (s suite) MissingExchange(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			channel := s.open(t)
-			channel.ExpectClose(call(channel), amqp.NotFound, "no "+client.ExchangeText(missing))
+			channel.ExpectClose(call(channel), codec.NotFound, "no "+client.ExchangeText(missing))
 		})
 	}
 }
@@ -93,7 +93,7 @@ func (s suite) InequivalentExchange(t *testing.T) {
 			redeclare.change(&exchange)
 			channel := s.open(t)
 			channel.ExpectClose(channel.TryDeclareExchange(exchange),
-				amqp.PreconditionFailed, "inequivalent arg '"+argument+"' for "+client.ExchangeText(name)+": "+redeclare.detail)
+				codec.PreconditionFailed, "inequivalent arg '"+argument+"' for "+client.ExchangeText(name)+": "+redeclare.detail)
 		})
 	}
 }
@@ -109,7 +109,7 @@ func (s suite) AlternateExchangeMustBeAString(t *testing.T) {
 	name := s.exchangeName(t)
 	channel := s.open(t)
 	channel.ExpectClose(channel.TryDeclareExchange(client.Exchange{Name: name, Type: "direct", Arguments: amqp091.Table{"alternate-exchange": int32(1)}}),
-		amqp.PreconditionFailed, "invalid type 'signedint' for arg 'alternate-exchange' in "+client.ExchangeText(name))
+		codec.PreconditionFailed, "invalid type 'signedint' for arg 'alternate-exchange' in "+client.ExchangeText(name))
 }
 
 func (s suite) InternalExchangeTakesMessagesOnlyFromExchanges(t *testing.T) {
@@ -120,7 +120,7 @@ func (s suite) InternalExchangeTakesMessagesOnlyFromExchanges(t *testing.T) {
 	harness.Check(t, channel.ExchangeBind(internal, "", front, false, nil))
 	channel.Send(front, "", "routed")
 	channel.ExpectClose(channel.Publish(internal, "", false, false, client.Persistent("direct")),
-		amqp.AccessRefused, "cannot publish to internal "+client.ExchangeText(internal))
+		codec.AccessRefused, "cannot publish to internal "+client.ExchangeText(internal))
 	s.open(t).ExpectContents(queue, "routed")
 }
 
@@ -141,12 +141,12 @@ func (s suite) DeleteExchangeIfUnused(t *testing.T) {
 	exchange := s.exchange(t, "direct")
 	queue := s.boundQueue(t, exchange, "key")
 	channel := s.open(t)
-	channel.ExpectClose(channel.ExchangeDelete(exchange, true, false), amqp.PreconditionFailed, client.ExchangeText(exchange)+" in use")
+	channel.ExpectClose(channel.ExchangeDelete(exchange, true, false), codec.PreconditionFailed, client.ExchangeText(exchange)+" in use")
 
 	channel = s.open(t)
 	harness.Check(t, channel.QueueUnbind(queue, "key", exchange, nil))
 	harness.Check(t, channel.ExchangeDelete(exchange, true, false))
-	channel.ExpectClose(channel.TryInspectExchange(exchange), amqp.NotFound, "no "+client.ExchangeText(exchange))
+	channel.ExpectClose(channel.TryInspectExchange(exchange), codec.NotFound, "no "+client.ExchangeText(exchange))
 }
 
 func (s suite) AutoDeleteExchangeGoesWithItsLastBinding(t *testing.T) {
@@ -157,7 +157,7 @@ func (s suite) AutoDeleteExchangeGoesWithItsLastBinding(t *testing.T) {
 	harness.Check(t, channel.QueueUnbind(queue, "first", exchange, nil))
 	harness.Check(t, channel.TryInspectExchange(exchange))
 	harness.Check(t, channel.QueueUnbind(queue, "last", exchange, nil))
-	channel.ExpectClose(channel.TryInspectExchange(exchange), amqp.NotFound, "no "+client.ExchangeText(exchange))
+	channel.ExpectClose(channel.TryInspectExchange(exchange), codec.NotFound, "no "+client.ExchangeText(exchange))
 }
 
 func (s suite) AutoDeleteExchangesFallInAChain(t *testing.T) {

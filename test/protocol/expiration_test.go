@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -59,7 +59,7 @@ func (s suite) BadExpiration(t *testing.T) {
 			channel := s.open(t)
 			channel.SendMessage("", queue, client.Expiring("longest", "315360000000"))
 			channel.ExpectClose(channel.Publish("", queue, false, false, client.Expiring("", expiration)),
-				amqp.PreconditionFailed, "invalid expiration '"+expiration+"': …")
+				codec.PreconditionFailed, "invalid expiration '"+expiration+"': …")
 		})
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -23,62 +25,62 @@ func patterned(size int) string {
 }
 
 func (s suite) MalformedFrames(t *testing.T) {
-	publish := wire.Method(1, &amqp.BasicPublish{RoutingKey: client.Name("missing")})
-	header := wire.Header(1, 4, amqp.Properties{})
-	qos := wire.Method(1, &amqp.BasicQos{})
+	publish := wire.Method(1, &codec.BasicPublish{RoutingKey: client.Name("missing")})
+	header := wire.Header(1, 4, message.Properties{})
+	qos := wire.Method(1, &codec.BasicQos{})
 	badEnd := wire.Body(1, "body")
 	badEnd[len(badEnd)-1] = 0
 
 	for name, input := range map[string]struct {
 		frames [][]byte
-		code   amqp.Code
+		code   codec.Code
 		text   string
 	}{
 		"frame too large": {
-			[][]byte{publish, wire.Header(1, wire.FrameMax+1, amqp.Properties{}), wire.Body(1, patterned(wire.FrameMax+1))},
-			amqp.FrameError, "type 3, all octets = …"},
+			[][]byte{publish, wire.Header(1, wire.FrameMax+1, message.Properties{}), wire.Body(1, patterned(wire.FrameMax+1))},
+			codec.FrameError, "type 3, all octets = …"},
 		"bad end octet": {
 			[][]byte{publish, header, badEnd},
-			amqp.FrameError, "type 3, all octets = …"},
+			codec.FrameError, "type 3, all octets = …"},
 		"unknown frame type": {
-			[][]byte{amqp.AppendFrame(nil, 9, 1, []byte("what"))},
-			amqp.FrameError, "type 9, all octets = …"},
+			[][]byte{codec.AppendFrame(nil, 9, 1, []byte("what"))},
+			codec.FrameError, "type 9, all octets = …"},
 		"truncated method": {
-			[][]byte{wire.RawMethod(1, amqp.QueueDeclareID, "\x00\x00\x09abc")},
-			amqp.FrameError, "cannot decode …"},
+			[][]byte{wire.RawMethod(1, codec.QueueDeclareID, "\x00\x00\x09abc")},
+			codec.FrameError, "cannot decode …"},
 		"table longer than its frame": {
-			[][]byte{wire.RawMethod(1, amqp.QueueDeclareID, "\x00\x00\x01q\x00\x00\x00\x01\x00")},
-			amqp.FrameError, "cannot decode …"},
+			[][]byte{wire.RawMethod(1, codec.QueueDeclareID, "\x00\x00\x01q\x00\x00\x00\x01\x00")},
+			codec.FrameError, "cannot decode …"},
 		"name not UTF-8": {
-			[][]byte{wire.Method(1, &amqp.QueueDeclare{Queue: "\xff\xfe"})},
-			amqp.FrameError, "Malformed UTF-8 in shortstr"},
+			[][]byte{wire.Method(1, &codec.QueueDeclare{Queue: "\xff\xfe"})},
+			codec.FrameError, "Malformed UTF-8 in shortstr"},
 		"channel not open": {
-			[][]byte{wire.Method(7, &amqp.BasicQos{})},
-			amqp.ChannelError, "expected 'channel.open'"},
+			[][]byte{wire.Method(7, &codec.BasicQos{})},
+			codec.ChannelError, "expected 'channel.open'"},
 		"channel opened twice": {
-			[][]byte{wire.Method(1, &amqp.ChannelOpen{})},
-			amqp.ChannelError, "second 'channel.open' seen"},
+			[][]byte{wire.Method(1, &codec.ChannelOpen{})},
+			codec.ChannelError, "second 'channel.open' seen"},
 		"channel method on channel 0": {
-			[][]byte{wire.Method(0, &amqp.BasicQos{})},
-			amqp.ChannelError, "unexpected method in connection state running"},
+			[][]byte{wire.Method(0, &codec.BasicQos{})},
+			codec.ChannelError, "unexpected method in connection state running"},
 		"header with no method": {
 			[][]byte{header},
-			amqp.UnexpectedFrame, "expected method frame, got non method frame instead"},
+			codec.UnexpectedFrame, "expected method frame, got non method frame instead"},
 		"body with no method": {
 			[][]byte{wire.Body(1, "body")},
-			amqp.UnexpectedFrame, "expected method frame, got non method frame instead"},
+			codec.UnexpectedFrame, "expected method frame, got non method frame instead"},
 		"body in place of the header": {
 			[][]byte{publish, wire.Body(1, "body")},
-			amqp.UnexpectedFrame, "expected content header for class 60, got non content header frame instead"},
+			codec.UnexpectedFrame, "expected content header for class 60, got non content header frame instead"},
 		"method in place of the header": {
 			[][]byte{publish, qos},
-			amqp.UnexpectedFrame, "expected content header for class 60, got non content header frame instead"},
+			codec.UnexpectedFrame, "expected content header for class 60, got non content header frame instead"},
 		"method before the body is complete": {
 			[][]byte{publish, header, wire.Body(1, "bo"), qos},
-			amqp.UnexpectedFrame, "expected content body, got non content body frame instead"},
+			codec.UnexpectedFrame, "expected content body, got non content body frame instead"},
 		"body longer than announced": {
 			[][]byte{publish, header, wire.Body(1, "body and more"), qos},
-			amqp.UnexpectedFrame, "…"},
+			codec.UnexpectedFrame, "…"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			connection := s.wire(t)
@@ -91,19 +93,19 @@ func (s suite) MalformedFrames(t *testing.T) {
 func (s suite) PayloadMayBeAFullFrameMax(t *testing.T) {
 	queue, body := s.queue(t), patterned(wire.FrameMax)
 	connection := s.wire(t)
-	connection.Write(wire.Method(1, &amqp.BasicPublish{RoutingKey: queue}), wire.Header(1, wire.FrameMax, amqp.Properties{}), wire.Body(1, body))
+	connection.Write(wire.Method(1, &codec.BasicPublish{RoutingKey: queue}), wire.Header(1, wire.FrameMax, message.Properties{}), wire.Body(1, body))
 	s.open(t).Subscribe(queue).Expect(body)
 }
 
 func (s suite) BodiesAreCutToTheReadersFrameMax(t *testing.T) {
 	const frameMax = 8192
-	const room = frameMax - amqp.FrameOverhead
+	const room = frameMax - codec.FrameOverhead
 	bodies := []string{"", patterned(room), patterned(room + 1), patterned(3 * room), patterned(300_000)}
 	queue := s.queue(t, bodies...)
-	connection := wire.OpenTuned(t, s.url, amqp.ConnectionTuneOk{ChannelMax: 1, FrameMax: frameMax})
-	wire.Call[*amqp.BasicConsumeOk](connection, 1, &amqp.BasicConsume{Queue: queue, NoAck: true})
+	connection := wire.OpenTuned(t, s.url, codec.ConnectionTuneOk{ChannelMax: 1, FrameMax: frameMax})
+	wire.Call[*codec.BasicConsumeOk](connection, 1, &codec.BasicConsume{Queue: queue, NoAck: true})
 	for _, body := range bodies {
-		wire.Expect[*amqp.BasicDeliver](connection, 1)
+		wire.Expect[*codec.BasicDeliver](connection, 1)
 		if content := connection.ExpectContent(1); content.Body != body || content.LargestFrame > frameMax {
 			t.Fatalf("a body of %d bytes came as %d bytes in frames of up to %d", len(body), len(content.Body), content.LargestFrame)
 		}
@@ -112,11 +114,11 @@ func (s suite) BodiesAreCutToTheReadersFrameMax(t *testing.T) {
 
 func (s suite) HeaderLargerThanTheReadersFrameMaxIsSentWhole(t *testing.T) {
 	queue := s.queue(t)
-	properties := amqp.Properties{Headers: amqp.Table{}.With("large", amqp.String(strings.Repeat("x", 20_000)))}
-	reader := wire.OpenTuned(t, s.url, amqp.ConnectionTuneOk{ChannelMax: 1, FrameMax: 8192})
-	wire.Call[*amqp.BasicConsumeOk](reader, 1, &amqp.BasicConsume{Queue: queue, NoAck: true})
-	s.wire(t).Publish(1, &amqp.BasicPublish{RoutingKey: queue}, properties, "body")
-	wire.Expect[*amqp.BasicDeliver](reader, 1)
+	properties := message.Properties{Headers: field.Table{}.With("large", field.String(strings.Repeat("x", 20_000)))}
+	reader := wire.OpenTuned(t, s.url, codec.ConnectionTuneOk{ChannelMax: 1, FrameMax: 8192})
+	wire.Call[*codec.BasicConsumeOk](reader, 1, &codec.BasicConsume{Queue: queue, NoAck: true})
+	s.wire(t).Publish(1, &codec.BasicPublish{RoutingKey: queue}, properties, "body")
+	wire.Expect[*codec.BasicDeliver](reader, 1)
 	if !slices.Equal(reader.ExpectContent(1).Properties, properties.Append(nil)) {
 		t.Fatal("the properties changed")
 	}
@@ -125,8 +127,8 @@ func (s suite) HeaderLargerThanTheReadersFrameMaxIsSentWhole(t *testing.T) {
 func (s suite) FramesMayArriveByteByByte(t *testing.T) {
 	queue := s.queue(t)
 	connection := s.wire(t)
-	for _, octet := range slices.Concat(wire.Method(1, &amqp.BasicPublish{RoutingKey: queue}),
-		wire.Header(1, 7, amqp.Properties{}), wire.Body(1, "tri"), wire.Body(1, "ckle")) {
+	for _, octet := range slices.Concat(wire.Method(1, &codec.BasicPublish{RoutingKey: queue}),
+		wire.Header(1, 7, message.Properties{}), wire.Body(1, "tri"), wire.Body(1, "ckle")) {
 		connection.Write([]byte{octet})
 	}
 	s.open(t).Subscribe(queue).Expect("trickle")
@@ -137,9 +139,9 @@ func (s suite) ContentOfTwoChannelsMayInterleave(t *testing.T) {
 	connection := s.wire(t)
 	connection.OpenChannel(2)
 	connection.Write(
-		wire.Method(1, &amqp.BasicPublish{RoutingKey: first}), wire.Method(2, &amqp.BasicPublish{RoutingKey: second}),
-		wire.Header(2, 6, amqp.Properties{}), wire.Header(1, 5, amqp.Properties{}),
-		wire.Body(1, "fir"), wire.Body(2, "sec"), amqp.AppendHeartbeat(nil))
+		wire.Method(1, &codec.BasicPublish{RoutingKey: first}), wire.Method(2, &codec.BasicPublish{RoutingKey: second}),
+		wire.Header(2, 6, message.Properties{}), wire.Header(1, 5, message.Properties{}),
+		wire.Body(1, "fir"), wire.Body(2, "sec"), codec.AppendHeartbeat(nil))
 	// A round trip, so that the rest arrives in another read.
 	connection.OpenChannel(3)
 	connection.Write(wire.Body(2, "ond"), wire.Body(1, "st"))
@@ -156,8 +158,8 @@ func (s suite) LargestBodyPasses(t *testing.T) {
 func (s suite) LargerBodyIsRefused(t *testing.T) {
 	queue := s.queue(t)
 	connection := s.wire(t)
-	connection.Publish(1, &amqp.BasicPublish{RoutingKey: queue}, amqp.Properties{}, strings.Repeat("x", maxBodySize+1))
-	connection.ExpectChannelClose(1, amqp.PreconditionFailed, "message size 16777217 is larger than configured max size 16777216")
+	connection.Publish(1, &codec.BasicPublish{RoutingKey: queue}, message.Properties{}, strings.Repeat("x", maxBodySize+1))
+	connection.ExpectChannelClose(1, codec.PreconditionFailed, "message size 16777217 is larger than configured max size 16777216")
 	connection.OpenChannel(2)
 	s.open(t).ExpectReady(queue, 0)
 }
@@ -165,7 +167,7 @@ func (s suite) LargerBodyIsRefused(t *testing.T) {
 func (s suite) UnfinishedMessageIsNotStored(t *testing.T) {
 	queue := s.queue(t)
 	connection := s.wire(t)
-	connection.Write(wire.Method(1, &amqp.BasicPublish{RoutingKey: queue}), wire.Header(1, 8, amqp.Properties{}), wire.Body(1, "half"))
-	wire.Call[*amqp.ConnectionCloseOk](connection, 0, &amqp.ConnectionClose{Code: amqp.Success})
+	connection.Write(wire.Method(1, &codec.BasicPublish{RoutingKey: queue}), wire.Header(1, 8, message.Properties{}), wire.Body(1, "half"))
+	wire.Call[*codec.ConnectionCloseOk](connection, 0, &codec.ConnectionClose{Code: codec.Success})
 	harness.Equal(t, "messages", len(s.open(t).Drain(queue)), 0)
 }

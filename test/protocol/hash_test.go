@@ -5,7 +5,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -71,7 +71,7 @@ func (s suite) BadConsistentHashWeight(t *testing.T) {
 	exchange, queue := s.exchange(t, "x-consistent-hash"), s.queue(t)
 	for weight, text := range map[string]string{"heavy": "an integer: …", "0": "greater than 0"} {
 		channel := s.open(t)
-		channel.ExpectClose(channel.QueueBind(queue, weight, exchange, false, nil), amqp.PreconditionFailed, "The binding key must be "+text)
+		channel.ExpectClose(channel.QueueBind(queue, weight, exchange, false, nil), codec.PreconditionFailed, "The binding key must be "+text)
 	}
 }
 
@@ -79,6 +79,6 @@ func (s suite) BadConsistentHashArguments(t *testing.T) {
 	for _, arguments := range []table{{"hash-property": "colour"}, {"hash-property": "message_id", "hash-header": "h"}} {
 		channel := s.open(t)
 		exchange := client.Exchange{Name: s.exchangeName(t), Type: "x-consistent-hash", Arguments: arguments}
-		channel.ExpectClose(channel.TryDeclareExchange(exchange), amqp.PreconditionFailed, "…property…")
+		channel.ExpectClose(channel.TryDeclareExchange(exchange), codec.PreconditionFailed, "…property…")
 	}
 }

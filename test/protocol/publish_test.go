@@ -7,7 +7,8 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -15,25 +16,25 @@ import (
 
 func (s suite) MandatoryMessageIsReturnedBeforeItsAck(t *testing.T) {
 	exchange := s.exchange(t, "direct")
-	properties := amqp.Properties{MessageID: []byte("id"), DeliveryMode: amqp.Persistent}
+	properties := message.Properties{MessageID: []byte("id"), DeliveryMode: message.Persistent}
 	connection := s.wire(t)
-	wire.Call[*amqp.ConfirmSelectOk](connection, 1, &amqp.ConfirmSelect{})
-	connection.Publish(1, &amqp.BasicPublish{Exchange: exchange, RoutingKey: "key", Mandatory: true}, properties, "body")
+	wire.Call[*codec.ConfirmSelectOk](connection, 1, &codec.ConfirmSelect{})
+	connection.Publish(1, &codec.BasicPublish{Exchange: exchange, RoutingKey: "key", Mandatory: true}, properties, "body")
 
-	harness.Equal(t, "basic.return", *wire.Expect[*amqp.BasicReturn](connection, 1),
-		amqp.BasicReturn{Code: amqp.NoRoute, Text: "NO_ROUTE", Exchange: exchange, RoutingKey: "key"})
+	harness.Equal(t, "basic.return", *wire.Expect[*codec.BasicReturn](connection, 1),
+		codec.BasicReturn{Code: codec.NoRoute, Text: "NO_ROUTE", Exchange: exchange, RoutingKey: "key"})
 	content := connection.ExpectContent(1)
 	harness.Equal(t, "properties", string(content.Properties), string(properties.Append(nil)))
 	harness.Equal(t, "body", content.Body, "body")
-	harness.Equal(t, "acked publish", wire.Expect[*amqp.BasicAck](connection, 1).DeliveryTag, 1)
+	harness.Equal(t, "acked publish", wire.Expect[*codec.BasicAck](connection, 1).DeliveryTag, 1)
 }
 
 func (s suite) MandatoryMessageIsReturnedWithoutConfirms(t *testing.T) {
 	connection := s.wire(t)
-	connection.Publish(1, &amqp.BasicPublish{RoutingKey: client.Name("missing"), Mandatory: true}, amqp.Properties{}, "body")
-	wire.Expect[*amqp.BasicReturn](connection, 1)
+	connection.Publish(1, &codec.BasicPublish{RoutingKey: client.Name("missing"), Mandatory: true}, message.Properties{}, "body")
+	wire.Expect[*codec.BasicReturn](connection, 1)
 	connection.ExpectContent(1)
-	wire.Call[*amqp.BasicQosOk](connection, 1, &amqp.BasicQos{})
+	wire.Call[*codec.BasicQosOk](connection, 1, &codec.BasicQos{})
 }
 
 func (s suite) OnlyUnroutableMandatoryMessagesAreReturned(t *testing.T) {
@@ -51,19 +52,19 @@ func (s suite) EveryPublishIsConfirmedExactlyOnce(t *testing.T) {
 	s.boundQueue(t, exchange, "two")
 	connection := s.wire(t)
 	// Numbering starts with confirm.select, and a second one changes nothing.
-	connection.Publish(1, &amqp.BasicPublish{Exchange: exchange, RoutingKey: "one"}, amqp.Properties{}, "uncounted")
-	wire.Call[*amqp.ConfirmSelectOk](connection, 1, &amqp.ConfirmSelect{})
+	connection.Publish(1, &codec.BasicPublish{Exchange: exchange, RoutingKey: "one"}, message.Properties{}, "uncounted")
+	wire.Call[*codec.ConfirmSelectOk](connection, 1, &codec.ConfirmSelect{})
 	pending := map[uint64]bool{}
 	for i := range count {
 		key, mode := []string{"one", "two", "none"}[i%3], uint8(1+i%2)
-		connection.Publish(1, &amqp.BasicPublish{Exchange: exchange, RoutingKey: key}, amqp.Properties{DeliveryMode: mode}, "body")
+		connection.Publish(1, &codec.BasicPublish{Exchange: exchange, RoutingKey: key}, message.Properties{DeliveryMode: mode}, "body")
 		pending[uint64(i+1)] = true
 		if i == count/2 {
-			connection.Send(1, &amqp.ConfirmSelect{NoWait: true})
+			connection.Send(1, &codec.ConfirmSelect{NoWait: true})
 		}
 	}
 	for len(pending) > 0 {
-		ack := wire.Expect[*amqp.BasicAck](connection, 1)
+		ack := wire.Expect[*codec.BasicAck](connection, 1)
 		if !pending[ack.DeliveryTag] {
 			t.Fatalf("%+v names no pending publish", ack)
 		}
@@ -73,7 +74,7 @@ func (s suite) EveryPublishIsConfirmedExactlyOnce(t *testing.T) {
 			}
 		}
 	}
-	wire.Call[*amqp.BasicQosOk](connection, 1, &amqp.BasicQos{})
+	wire.Call[*codec.BasicQosOk](connection, 1, &codec.BasicQos{})
 }
 
 func (s suite) PersistentAndTransientMessagesKeepOneOrder(t *testing.T) {
@@ -95,7 +96,7 @@ func (s suite) EachChannelKeepsItsOrderInASharedQueue(t *testing.T) {
 	}
 	for i := range channels * each {
 		channel := uint16(1 + i%channels)
-		connection.Publish(channel, &amqp.BasicPublish{RoutingKey: queue}, amqp.Properties{AppID: fmt.Append(nil, channel)}, strconv.Itoa(i/channels))
+		connection.Publish(channel, &codec.BasicPublish{RoutingKey: queue}, message.Properties{AppID: fmt.Append(nil, channel)}, strconv.Itoa(i/channels))
 	}
 	consumer := s.open(t).Subscribe(queue)
 	next := map[string]int{}
@@ -111,22 +112,22 @@ func (s suite) PublishFollowedByCloseIsKept(t *testing.T) {
 	connection := s.wire(t)
 	bodies := client.Numbers(0, 100)
 	for _, body := range bodies {
-		connection.Publish(1, &amqp.BasicPublish{RoutingKey: queue}, amqp.Properties{}, body)
+		connection.Publish(1, &codec.BasicPublish{RoutingKey: queue}, message.Properties{}, body)
 	}
-	wire.Call[*amqp.ConnectionCloseOk](connection, 0, &amqp.ConnectionClose{Code: amqp.Success})
+	wire.Call[*codec.ConnectionCloseOk](connection, 0, &codec.ConnectionClose{Code: codec.Success})
 	s.open(t).Subscribe(queue).Expect(bodies...)
 }
 
 func (s suite) PublishFollowedByCloseStillReportsItsError(t *testing.T) {
 	missing := client.Name("missing")
 	connection := s.wire(t)
-	connection.Write(wire.Method(1, &amqp.BasicPublish{Exchange: missing}), wire.Header(1, 0, amqp.Properties{}),
-		wire.Method(1, &amqp.ChannelClose{Code: amqp.Success}))
-	refusal := wire.Expect[*amqp.ChannelClose](connection, 1)
+	connection.Write(wire.Method(1, &codec.BasicPublish{Exchange: missing}), wire.Header(1, 0, message.Properties{}),
+		wire.Method(1, &codec.ChannelClose{Code: codec.Success}))
+	refusal := wire.Expect[*codec.ChannelClose](connection, 1)
 	harness.Equal(t, "channel.close", *refusal,
-		amqp.ChannelClose{Code: amqp.NotFound, Text: "NOT_FOUND - no " + client.ExchangeText(missing), Cause: amqp.BasicPublishID})
+		codec.ChannelClose{Code: codec.NotFound, Text: "NOT_FOUND - no " + client.ExchangeText(missing), Cause: codec.BasicPublishID})
 	// The two closes crossed, and each is still answered.
-	wire.Call[*amqp.ChannelCloseOk](connection, 1, &amqp.ChannelCloseOk{})
+	wire.Call[*codec.ChannelCloseOk](connection, 1, &codec.ChannelCloseOk{})
 	connection.OpenChannel(2)
 }
 
@@ -136,6 +137,6 @@ func (s suite) UserIDMustBeThePublishers(t *testing.T) {
 	channel := s.open(t)
 	channel.SendMessage("", queue, amqp091.Publishing{UserId: user, Body: []byte("own")})
 	channel.ExpectClose(channel.Publish("", queue, false, false, amqp091.Publishing{UserId: "other"}),
-		amqp.PreconditionFailed, "user_id property set to 'other' but authenticated user was '"+user+"'")
+		codec.PreconditionFailed, "user_id property set to 'other' but authenticated user was '"+user+"'")
 	harness.Equal(t, "user id", s.open(t).ExpectContents(queue, "own")[0].UserId, user)
 }

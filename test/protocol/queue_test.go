@@ -6,7 +6,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -55,7 +55,7 @@ func (s suite) ServerNamedQueues(t *testing.T) {
 
 func (s suite) ReservedQueueName(t *testing.T) {
 	channel := s.open(t)
-	channel.ExpectClose(channel.TryDeclare(client.Queue{Name: "amq.a"}), amqp.AccessRefused, "queue name 'amq.a' contains reserved prefix 'amq.*'")
+	channel.ExpectClose(channel.TryDeclare(client.Queue{Name: "amq.a"}), codec.AccessRefused, "queue name 'amq.a' contains reserved prefix 'amq.*'")
 }
 
 func (s suite) NewlinesAreStrippedFromQueueNames(t *testing.T) {
@@ -75,7 +75,7 @@ func (s suite) QueueNamesAreNotFileNames(t *testing.T) {
 
 func (s suite) LongReplyTextIsCut(t *testing.T) {
 	channel := s.open(t)
-	channel.ExpectClose(channel.TryInspect(strings.Repeat("n", 255)), amqp.NotFound, "no queue 'nnn…nnn...")
+	channel.ExpectClose(channel.TryInspect(strings.Repeat("n", 255)), codec.NotFound, "no queue 'nnn…nnn...")
 }
 
 func (s suite) MissingQueue(t *testing.T) {
@@ -83,7 +83,7 @@ func (s suite) MissingQueue(t *testing.T) {
 	for name, call := range queueUses(missing) {
 		t.Run(name, func(t *testing.T) {
 			channel := s.open(t)
-			channel.ExpectClose(call(channel), amqp.NotFound, "no "+client.QueueText(missing))
+			channel.ExpectClose(call(channel), codec.NotFound, "no "+client.QueueText(missing))
 		})
 	}
 }
@@ -94,7 +94,7 @@ func (s suite) EmptyNameNeedsAnEarlierDeclare(t *testing.T) {
 	for name, call := range uses {
 		t.Run(name, func(t *testing.T) {
 			channel := s.open(t)
-			channel.ExpectClose(call(channel), amqp.NotFound, "no previously declared queue")
+			channel.ExpectClose(call(channel), codec.NotFound, "no previously declared queue")
 		})
 	}
 }
@@ -131,7 +131,7 @@ func (s suite) InequivalentQueue(t *testing.T) {
 			redeclare.change(&queue)
 			channel := s.open(t)
 			channel.ExpectClose(channel.TryDeclare(queue),
-				amqp.PreconditionFailed, "inequivalent arg '"+argument+"' for "+client.QueueText(queue.Name)+": "+redeclare.detail)
+				codec.PreconditionFailed, "inequivalent arg '"+argument+"' for "+client.QueueText(queue.Name)+": "+redeclare.detail)
 		})
 	}
 }
@@ -148,7 +148,7 @@ func (s suite) BadQueueArgument(t *testing.T) {
 		queue := s.queueName(t)
 		channel := s.open(t)
 		channel.ExpectClose(channel.TryDeclare(client.Queue{Name: queue, Arguments: amqp091.Table{"x-queue-leader-locator": value}}),
-			amqp.PreconditionFailed, "invalid arg 'x-queue-leader-locator' for "+client.QueueText(queue)+": …")
+			codec.PreconditionFailed, "invalid arg 'x-queue-leader-locator' for "+client.QueueText(queue)+": …")
 	}
 }
 
@@ -161,7 +161,7 @@ func (s suite) ExclusiveQueueIsLockedToOtherConnections(t *testing.T) {
 	for name, call := range uses {
 		t.Run(name, func(t *testing.T) {
 			channel := s.open(t)
-			channel.ExpectClose(call(channel), amqp.ResourceLocked, client.LockedText(queue))
+			channel.ExpectClose(call(channel), codec.ResourceLocked, client.LockedText(queue))
 		})
 	}
 	s.open(t).Send("", queue, "anyone may publish")
@@ -179,7 +179,7 @@ func (s suite) ExclusivityCannotChange(t *testing.T) {
 			queue = s.queueName(t)
 		}
 		channel.Declare(client.Queue{Name: queue, Exclusive: exclusive})
-		channel.ExpectClose(channel.TryDeclare(client.Queue{Name: queue, Exclusive: !exclusive}), amqp.ResourceLocked, client.LockedText(queue))
+		channel.ExpectClose(channel.TryDeclare(client.Queue{Name: queue, Exclusive: !exclusive}), codec.ResourceLocked, client.LockedText(queue))
 	}
 }
 
@@ -256,7 +256,7 @@ func (s suite) DeletedQueueLeavesNothingToItsSuccessor(t *testing.T) {
 func (s suite) DeleteQueueIfEmpty(t *testing.T) {
 	queue := s.queue(t, "body")
 	channel := s.open(t)
-	channel.ExpectClose(client.Failure(channel.QueueDelete(queue, false, true, false)), amqp.PreconditionFailed, client.QueueText(queue)+" not empty")
+	channel.ExpectClose(client.Failure(channel.QueueDelete(queue, false, true, false)), codec.PreconditionFailed, client.QueueText(queue)+" not empty")
 
 	channel = s.open(t)
 	channel.Send("", queue, "after the refusal")
@@ -269,7 +269,7 @@ func (s suite) DeleteQueueIfUnused(t *testing.T) {
 	queue := s.queue(t)
 	consumer := s.open(t).Subscribe(queue)
 	channel := s.open(t)
-	channel.ExpectClose(client.Failure(channel.QueueDelete(queue, true, false, false)), amqp.PreconditionFailed, client.QueueText(queue)+" in use")
+	channel.ExpectClose(client.Failure(channel.QueueDelete(queue, true, false, false)), codec.PreconditionFailed, client.QueueText(queue)+" in use")
 
 	channel = s.open(t)
 	channel.Send("", queue, "after the refusal")
@@ -282,9 +282,9 @@ func (s suite) DeleteQueueIfUnused(t *testing.T) {
 func (s suite) DeletingAQueueCancelsItsConsumers(t *testing.T) {
 	queue := s.queue(t)
 	connection := s.wire(t)
-	wire.Call[*amqp.BasicConsumeOk](connection, 1, &amqp.BasicConsume{Queue: queue, ConsumerTag: "tag"})
+	wire.Call[*codec.BasicConsumeOk](connection, 1, &codec.BasicConsume{Queue: queue, ConsumerTag: "tag"})
 	harness.Check(t, client.Failure(s.open(t).QueueDelete(queue, false, false, false)))
-	harness.Equal(t, "basic.cancel", *wire.Expect[*amqp.BasicCancel](connection, 1), amqp.BasicCancel{ConsumerTag: "tag", NoWait: true})
+	harness.Equal(t, "basic.cancel", *wire.Expect[*codec.BasicCancel](connection, 1), codec.BasicCancel{ConsumerTag: "tag", NoWait: true})
 	// The channel lives on, and the tag is free again.
-	wire.Call[*amqp.BasicConsumeOk](connection, 1, &amqp.BasicConsume{Queue: s.queue(t), ConsumerTag: "tag"})
+	wire.Call[*codec.BasicConsumeOk](connection, 1, &codec.BasicConsume{Queue: s.queue(t), ConsumerTag: "tag"})
 }

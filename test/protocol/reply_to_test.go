@@ -6,7 +6,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -42,14 +42,14 @@ func (s suite) ReplyAddressAnswersDeclaresWhileItsConsumerLives(t *testing.T) {
 	server.Declare(client.Queue{Name: address})
 	caller.Cancel()
 	server.Connection.AwaitNoQueue(address)
-	caller.Channel.ExpectClose(caller.Channel.Publish("", queue, false, false, request), amqp.PreconditionFailed, "fast reply consumer does not exist")
+	caller.Channel.ExpectClose(caller.Channel.Publish("", queue, false, false, request), codec.PreconditionFailed, "fast reply consumer does not exist")
 }
 
 func (s suite) DirectReplyToRefusals(t *testing.T) {
 	channel := s.open(t)
-	channel.ExpectClose(client.Failure(channel.TrySubscribe(client.Subscription{Queue: replyTo})), amqp.PreconditionFailed, "reply consumer cannot acknowledge")
+	channel.ExpectClose(client.Failure(channel.TrySubscribe(client.Subscription{Queue: replyTo})), codec.PreconditionFailed, "reply consumer cannot acknowledge")
 	channel = s.open(t)
-	channel.ExpectClose(channel.Publish("", s.queue(t), false, false, request), amqp.PreconditionFailed, "fast reply consumer does not exist")
+	channel.ExpectClose(channel.Publish("", s.queue(t), false, false, request), codec.PreconditionFailed, "fast reply consumer does not exist")
 	channel = s.open(t).SubscribeWith(replies).Channel
-	channel.ExpectClose(client.Failure(channel.TrySubscribe(replies)), amqp.PreconditionFailed, "reply consumer already set")
+	channel.ExpectClose(client.Failure(channel.TrySubscribe(replies)), codec.PreconditionFailed, "reply consumer already set")
 }

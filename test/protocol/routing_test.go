@@ -8,7 +8,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -131,7 +131,7 @@ func (s suite) HeadersExchange(t *testing.T) {
 func (s suite) BadHeadersMatch(t *testing.T) {
 	channel := s.open(t)
 	channel.ExpectClose(channel.QueueBind(s.queue(t), "", s.exchange(t, "headers"), false, amqp091.Table{"x-match": "most"}),
-		amqp.PreconditionFailed, "Invalid x-match field value …; expected all, any, all-with-x, or any-with-x")
+		codec.PreconditionFailed, "Invalid x-match field value …; expected all, any, all-with-x, or any-with-x")
 }
 
 func (s suite) BindingTwiceMakesOneBinding(t *testing.T) {
@@ -236,6 +236,6 @@ func (s suite) CCAndBCCMustBeArrays(t *testing.T) {
 	for _, header := range []string{"CC", "BCC"} {
 		channel := s.open(t)
 		channel.ExpectClose(channel.Publish("", s.queue(t), false, false, withHeaders("", amqp091.Table{header: "text"})),
-			amqp.PreconditionFailed, "invalid message: …")
+			codec.PreconditionFailed, "invalid message: …")
 	}
 }

@@ -3,7 +3,7 @@ package protocol_test
 import (
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/wire"
@@ -111,14 +111,14 @@ func (s suite) RecoverRequeuesEverythingUnacked(t *testing.T) {
 	queue := s.queue(t, "0", "1", "2")
 	connection := s.wire(t)
 	for range 2 {
-		wire.Call[*amqp.BasicGetOk](connection, 1, &amqp.BasicGet{Queue: queue})
+		wire.Call[*codec.BasicGetOk](connection, 1, &codec.BasicGet{Queue: queue})
 		connection.ExpectContent(1)
 	}
-	wire.Call[*amqp.BasicRecoverOk](connection, 1, &amqp.BasicRecover{Requeue: true})
-	harness.Equal(t, "ready messages", wire.Call[*amqp.QueueDeclareOk](connection, 1, &amqp.QueueDeclare{Queue: queue, Passive: true}).MessageCount, 3)
+	wire.Call[*codec.BasicRecoverOk](connection, 1, &codec.BasicRecover{Requeue: true})
+	harness.Equal(t, "ready messages", wire.Call[*codec.QueueDeclareOk](connection, 1, &codec.QueueDeclare{Queue: queue, Passive: true}).MessageCount, 3)
 	harness.Equal(t, "redelivered", client.Flags(s.open(t).ExpectContents(queue, "0", "1", "2")), "RR-")
-	connection.Send(1, &amqp.BasicAck{DeliveryTag: 1})
-	connection.ExpectChannelClose(1, amqp.PreconditionFailed, "unknown delivery tag 1")
+	connection.Send(1, &codec.BasicAck{DeliveryTag: 1})
+	connection.ExpectChannelClose(1, codec.PreconditionFailed, "unknown delivery tag 1")
 }
 
 func (s suite) UnknownDeliveryTag(t *testing.T) {
@@ -140,7 +140,7 @@ func (s suite) UnknownDeliveryTag(t *testing.T) {
 			t.Run(method+" "+history, func(t *testing.T) {
 				channel := s.open(t)
 				prepare(t, channel)
-				channel.ExpectClose(settle(channel), amqp.PreconditionFailed, "unknown delivery tag 1")
+				channel.ExpectClose(settle(channel), codec.PreconditionFailed, "unknown delivery tag 1")
 			})
 		}
 	}

@@ -3,7 +3,7 @@ package protocol_test
 import (
 	"testing"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -66,7 +66,7 @@ func (s suite) TagCannotBeSettledTwiceInATransaction(t *testing.T) {
 	channel := client.Dial(t, s.url).Transact()
 	held := channel.Take(s.queue(t, "body"), "body")
 	harness.Check(t, held.Ack(false))
-	channel.ExpectClose(held.Ack(false), amqp.PreconditionFailed, "unknown delivery tag 1")
+	channel.ExpectClose(held.Ack(false), codec.PreconditionFailed, "unknown delivery tag 1")
 }
 
 func (s suite) CommitReturnsAMandatoryMessage(t *testing.T) {
@@ -79,12 +79,12 @@ func (s suite) CommitReturnsAMandatoryMessage(t *testing.T) {
 func (s suite) CommitToAFullQueueIsPartial(t *testing.T) {
 	queue, channel := s.queueWith(t, table{"x-max-length": 1, "x-overflow": "reject-publish"}), client.Dial(t, s.url).Transact()
 	channel.Post("", queue, "0", "1")
-	channel.ExpectClose(channel.TxCommit(), amqp.PreconditionFailed, "partial tx completion")
+	channel.ExpectClose(channel.TxCommit(), codec.PreconditionFailed, "partial tx completion")
 	s.open(t).ExpectContents(queue, "0")
 }
 
 func (s suite) TransactionsAndConfirmsDoNotMix(t *testing.T) {
 	confirming, transacting := s.open(t), client.Dial(t, s.url).Transact()
-	confirming.ExpectClose(confirming.Tx(), amqp.PreconditionFailed, "cannot switch from confirm to tx mode")
-	transacting.ExpectClose(transacting.Confirm(false), amqp.PreconditionFailed, "cannot switch from tx to confirm mode")
+	confirming.ExpectClose(confirming.Tx(), codec.PreconditionFailed, "cannot switch from confirm to tx mode")
+	transacting.ExpectClose(transacting.Confirm(false), codec.PreconditionFailed, "cannot switch from tx to confirm mode")
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -36,7 +36,7 @@ func TestDelayedMessageWaitsOnAsManyCopiesAsItsQueueHas(t *testing.T) {
 	channel.Subscribe("orders").Expect("a reminder")
 
 	harness.Check(t, channel.ExchangeUnbind("between", "", "later", false, nil))
-	other.AwaitQueue("amq.delayed.later", "one copy again", func(queue management.Queue) bool { return queue.ReplicationFactor == 0 })
+	other.AwaitQueue("amq.delayed.later", "one copy again", func(queue schema.Queue) bool { return queue.ReplicationFactor == 0 })
 }
 
 func putPolicyOn(t *testing.T, node *harness.Node, name, document string) error {
@@ -64,7 +64,7 @@ func TestDelayedExchangeFollowsAnAlternateExchangeThatAPolicySets(t *testing.T) 
 	harness.Check(t, channel.ExchangeBind("between", "", "later", false, nil))
 	channel.Bind(channel.Declare(client.Queue{Name: "orders", Durable: true, Arguments: factor(3)}), "amq.fanout", "")
 	harness.Check(t, putPolicyOn(t, node, "rest", `{"pattern": "^between$", "definition": {"alternate-exchange": "amq.fanout"}}`))
-	node.AwaitQueue("amq.delayed.later", "a factor of 3", func(queue management.Queue) bool { return queue.ReplicationFactor == 3 })
+	node.AwaitQueue("amq.delayed.later", "a factor of 3", func(queue schema.Queue) bool { return queue.ReplicationFactor == 3 })
 }
 
 func TestMessagePastALimitThatNobodyChoseIsSetAside(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -49,7 +49,7 @@ func TestBadReplicationArgumentsAreRefused(t *testing.T) {
 	expectRefusal := func(queue client.Queue, text string) {
 		t.Helper()
 		channel := connection.Open()
-		channel.ExpectClose(channel.TryDeclare(queue), amqp.PreconditionFailed, text)
+		channel.ExpectClose(channel.TryDeclare(queue), codec.PreconditionFailed, text)
 	}
 	for _, argument := range []string{"x-replication-factor", "x-min-copies", "x-quorum-initial-group-size"} {
 		for _, value := range []any{int32(0), int32(-1), "two"} {

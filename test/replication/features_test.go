@@ -6,7 +6,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -102,7 +102,7 @@ func TestExclusiveConsumerStaysExclusiveThroughAFailover(t *testing.T) {
 	channel.Send("", queue.name, "after")
 	harness.Check(t, consumer.Expect("after")[0].Ack(false))
 	rival.ExpectClose(client.Failure(rival.TrySubscribe(client.Subscription{Queue: queue.name})),
-		amqp.AccessRefused, client.QueueText(queue.name)+" in exclusive use")
+		codec.AccessRefused, client.QueueText(queue.name)+" in exclusive use")
 
 	consumer.Cancel()
 	channel.Send("", queue.name, "free")
@@ -125,7 +125,7 @@ func TestExclusiveQueueThroughAWitnessLivesElsewhereAndEndsWithItsConnection(t *
 		other := stranger.Open()
 		other.Send("", queue, "reply")
 		channel.Subscribe(queue).Expect("reply")
-		other.ExpectClose(other.TryGet(queue), amqp.ResourceLocked, client.LockedText(queue))
+		other.ExpectClose(other.TryGet(queue), codec.ResourceLocked, client.LockedText(queue))
 
 		end(channel.Connection)
 		stranger.AwaitNoQueue(queue)

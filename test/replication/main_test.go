@@ -11,7 +11,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -49,7 +49,7 @@ func declareOn(t *testing.T, cluster *harness.Cluster, owner *harness.Node, name
 	return &replicated{name: name, cluster: cluster, observer: owner}
 }
 
-func hasCopies(queue management.Queue, count int, without ...*harness.Node) bool {
+func hasCopies(queue schema.Queue, count int, without ...*harness.Node) bool {
 	return queue.State == "running" && len(queue.Online) == count && slices.Contains(queue.Online, queue.Node) &&
 		!slices.ContainsFunc(without, func(node *harness.Node) bool { return slices.Contains(queue.Online, node.Name) })
 }
@@ -57,8 +57,8 @@ func hasCopies(queue management.Queue, count int, without ...*harness.Node) bool
 // awaitInSync waits until the queue runs on that many copies, none of them on
 // the given nodes, and returns the copies with the owner first.
 func (r *replicated) awaitInSync(count int, without ...*harness.Node) (copies []*harness.Node) {
-	var seen management.Queue
-	r.observer.AwaitQueue(r.name, fmt.Sprintf("%d copies in sync, on none of %q", count, names(without)), func(queue management.Queue) bool {
+	var seen schema.Queue
+	r.observer.AwaitQueue(r.name, fmt.Sprintf("%d copies in sync, on none of %q", count, names(without)), func(queue schema.Queue) bool {
 		seen = queue
 		return hasCopies(queue, count, without...)
 	})

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -19,11 +19,11 @@ func expectCommand(t *testing.T, node *harness.Node, command string, status int,
 	harness.Equal(t, "exit status of "+command, gotStatus, status)
 }
 
-func copyOn(queue management.Queue, node *harness.Node) management.Copy {
-	if i := slices.IndexFunc(queue.Copies, func(held management.Copy) bool { return held.Node == node.Name }); i >= 0 {
+func copyOn(queue schema.Queue, node *harness.Node) schema.Copy {
+	if i := slices.IndexFunc(queue.Copies, func(held schema.Copy) bool { return held.Node == node.Name }); i >= 0 {
 		return queue.Copies[i]
 	}
-	return management.Copy{}
+	return schema.Copy{}
 }
 
 func TestOperatorSeesACopyFailAndBeRepaired(t *testing.T) {
@@ -38,14 +38,14 @@ func TestOperatorSeesACopyFailAndBeRepaired(t *testing.T) {
 	client.Open(t, observer.URL()).Send("", queue.name, client.Large(count, 64<<10)...)
 	queue.awaitInSync(1, backup)
 	observer.AwaitState(backup, "suspect")
-	harness.Equal(t, "the lost copy", copyOn(observer.Queues()[0], backup), management.Copy{Node: backup.Name, State: "unreachable"})
+	harness.Equal(t, "the lost copy", copyOn(observer.Queues()[0], backup), schema.Copy{Node: backup.Name, State: "unreachable"})
 	expectCommand(t, observer, "queue show orders", 0, "…Copy "+backup.Name+": unreachable, out of sync …")
 	expectCommand(t, observer, "cluster status", 0, "The cluster needs attention: 1 of 3 nodes is not running; 1 of 1 queue is short of copies.…")
 
 	// On this link the repair would take far longer than the look at it.
 	backup.Proxy.Slow()
 	cluster.Start()
-	var held management.Copy
+	var held schema.Copy
 	harness.Eventually(t, func() error {
 		if held = copyOn(observer.Queues()[0], backup); held.RepairPercent == nil || *held.RepairPercent == 0 {
 			return fmt.Errorf("want a repair under way, got %+v", held)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 	"github.com/warrenmq/warren/test/traffic"
@@ -36,7 +36,7 @@ func setPolicy(t *testing.T, node *harness.Node, definition string) {
 
 // awaitExactly is awaitInSync for a queue that is to have no other copies.
 func (r *replicated) awaitExactly(count int) []*harness.Node {
-	r.observer.AwaitQueue(r.name, fmt.Sprintf("%d copies and no more", count), func(queue management.Queue) bool {
+	r.observer.AwaitQueue(r.name, fmt.Sprintf("%d copies and no more", count), func(queue schema.Queue) bool {
 		return hasCopies(queue, count) && len(queue.Members) == count
 	})
 	return r.awaitInSync(count)

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -32,7 +32,7 @@ func TestCopyThatReturnsToARolledBackOwnerHasItsMessagesDelivered(t *testing.T) 
 			channel = client.Open(t, queue.gateway.URL())
 			channel.Send("", queue.name, client.Numbers(20, 30)...) // these get the ids of the missing ones
 			if name == "replaced meanwhile" {
-				queue.gateway.AwaitQueue(queue.name, "the copy being replaced", func(q management.Queue) bool { return !slices.Contains(q.Members, queue.backup.Name) })
+				queue.gateway.AwaitQueue(queue.name, "the copy being replaced", func(q schema.Queue) bool { return !slices.Contains(q.Members, queue.backup.Name) })
 			}
 
 			harness.Equal(t, "awaited", strings.Join(queue.gateway.Queue(queue.name).Awaited, " "), queue.backup.Name)
@@ -87,7 +87,7 @@ func TestIdleQueueComparesItsCopiesBeforeOneIsDeleted(t *testing.T) {
 	harness.Check(t, putPolicyOn(t, other, "one", `{"pattern": "", "definition": {"replication-factor": 1}}`))
 	channel = client.Open(t, other.URL())
 	for _, name := range names {
-		other.AwaitQueue(name, "one copy", func(queue management.Queue) bool { return len(queue.Members) == 1 })
+		other.AwaitQueue(name, "one copy", func(queue schema.Queue) bool { return len(queue.Members) == 1 })
 		channel.Subscribe(name).Expect("first", "second")
 	}
 }

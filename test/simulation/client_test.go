@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/courier"
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/message"
-	"github.com/warrenmq/warren/internal/protocol"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/broker/courier"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/queue/rpc"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 const (
@@ -158,9 +158,9 @@ func (p *publisher) Failed(tag uint64, _ message.Message, why courier.Failure) {
 }
 
 // Held stands for connection.blocked, under which promise 4 does not count the time.
-func (p *publisher) Held(_ ident.Queue, reason protocol.Outcome) {
+func (p *publisher) Held(_ ident.Queue, reason rpc.Outcome) {
 	for _, e := range p.waiting {
-		if reason != protocol.Busy {
+		if reason != rpc.Busy {
 			e.sentAt, e.pausedFor = p.client.world.Now(), p.client.machine.pausedFor
 		}
 	}
@@ -189,7 +189,7 @@ func (c *client) subscribe(queue *ledger) {
 	k := &consumer{client: c, queue: queue, line: line}
 	c.consumers[queue] = k
 	k.subscription = line.Subscribe(k, 0, false, courier.AtOnce, func(answer courier.Answer) {
-		if k.active = answer.Outcome == protocol.OK; !k.active {
+		if k.active = answer.Outcome == rpc.OK; !k.active {
 			k.Cancelled()
 		}
 	})
@@ -202,7 +202,7 @@ func (c *client) get(queue *ledger) {
 		return
 	}
 	line.Get(courier.AtOnce, func(answer courier.Answer) {
-		if answer.Outcome != protocol.OK && c.spared(queue) {
+		if answer.Outcome != rpc.OK && c.spared(queue) {
 			c.world.fail("promise 6: a get from %s failed", queue.name)
 		}
 		if ids := message.One(answer.ID); len(answer.Message) > 0 {
@@ -222,7 +222,7 @@ func (k *consumer) Deliver(ids message.Range, redelivered bool, messages []byte)
 		k.line.Requeue(ids)
 		return
 	}
-	if fresh := &k.fresh[ids.First.Lane()%4]; !redelivered && ids.First < *fresh && !w.amnesic {
+	if fresh := &k.fresh[ids.First.Subqueue()%4]; !redelivered && ids.First < *fresh && !w.amnesic {
 		w.fail("promise 3: %s got message %d of %s after %d", c.machine.name, ids.First, k.queue.name, *fresh-1)
 	} else if !redelivered {
 		*fresh = ids.End
@@ -231,7 +231,7 @@ func (k *consumer) Deliver(ids message.Range, redelivered bool, messages []byte)
 		m := message.First(messages)
 		messages = messages[len(m):]
 		_, _, _, body := m.Open()
-		if e := k.queue.delivered(strings.TrimSpace(string(body)), id, redelivered, m.Redelivered(), k.queue.recordOn(c.machine).Lineage); e != nil {
+		if e := k.queue.delivered(strings.TrimSpace(string(body)), id, redelivered, m.Redelivered(), k.queue.recordOn(c.machine).Timeline); e != nil {
 			c.machine.loop.After(w.anyScale(k.queue.holdTime), func() { k.settle(id, e) })
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/placement"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/cluster/placement"
 )
 
 // present lists the machines that have not been wiped.

@@ -11,13 +11,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/courier"
-	"github.com/warrenmq/warren/internal/disk"
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/loop"
-	"github.com/warrenmq/warren/internal/message"
-	"github.com/warrenmq/warren/internal/store"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/broker/courier"
+	"github.com/warrenmq/warren/internal/storage/disk"
+	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/store"
 )
 
 // TestDiskSeeds damages, rolls back, wipes and fills disks. A confirmed message may be lost only if no disk is left that has it.
@@ -40,7 +40,7 @@ func (w *world) playDisks() {
 	}
 	w.declare(plain, 2, 0, nil).audience = nobody
 	w.declare(plain, pick(w, 2, 3), pick(w, 0, 0, 2), nil)
-	w.declare(priorities, pick(w, 1, 2, 3), 0, amqp.Table{}.With("x-max-priority", amqp.Int(3)))
+	w.declare(priorities, pick(w, 1, 2, 3), 0, field.Table{}.With("x-max-priority", field.Int(3)))
 	for _, queue := range w.queues {
 		queue.managed, queue.holdTime = true, 5*time.Millisecond
 	}

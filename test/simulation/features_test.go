@@ -4,10 +4,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/message"
-	"github.com/warrenmq/warren/internal/route"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/queue"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 type feature uint8
@@ -31,19 +31,19 @@ func (w *world) declareFeatures() {
 	for range w.Random.IntN(3) {
 		switch kind := pick(w, priorities, rejecting, deduplicating, mortal, mortal, delaying); kind {
 		case priorities:
-			w.declare(kind, pick(w, 2, 3), 0, amqp.Table{}.With("x-max-priority", amqp.Int(3)))
+			w.declare(kind, pick(w, 2, 3), 0, field.Table{}.With("x-max-priority", field.Int(3)))
 		case rejecting:
-			w.declare(kind, 2, 0, amqp.Table{}.With("x-overflow", amqp.String("reject-publish")).
-				With(pick(w, "x-max-length", "x-max-length-bytes"), amqp.Int(pick[int64](w, 5, 300))))
+			w.declare(kind, 2, 0, field.Table{}.With("x-overflow", field.String("reject-publish")).
+				With(pick(w, "x-max-length", "x-max-length-bytes"), field.Int(pick[int64](w, 5, 300))))
 		case deduplicating:
-			w.declare(kind, 2, 0, amqp.Table{}.With("x-message-deduplication", amqp.Bool(true)).With("x-cache-size", amqp.Int(100_000)))
+			w.declare(kind, 2, 0, field.Table{}.With("x-message-deduplication", field.Bool(true)).With("x-cache-size", field.Int(100_000)))
 		case mortal:
 			target := w.declare(sink, pick(w, 1, 2, 2), 0, nil)
-			target.source = w.declare(kind, pick(w, 2, 3), 0, amqp.Table{}.
-				With("x-dead-letter-exchange", amqp.String("")).With("x-dead-letter-routing-key", amqp.String(target.name)).
-				With("x-message-ttl", amqp.Int(pick[int64](w, 0, 50, 2000))).With("x-delivery-limit", amqp.Int(pick[int64](w, 0, 1))).
-				With("x-overflow", amqp.String(pick(w, "drop-head", "drop-head", "reject-publish-dlx"))).
-				With(pick(w, "x-max-length", "x-max-length-bytes"), amqp.Int(pick[int64](w, 5, 300))))
+			target.source = w.declare(kind, pick(w, 2, 3), 0, field.Table{}.
+				With("x-dead-letter-exchange", field.String("")).With("x-dead-letter-routing-key", field.String(target.name)).
+				With("x-message-ttl", field.Int(pick[int64](w, 0, 50, 2000))).With("x-delivery-limit", field.Int(pick[int64](w, 0, 1))).
+				With("x-overflow", field.String(pick(w, "drop-head", "drop-head", "reject-publish-dlx"))).
+				With(pick(w, "x-max-length", "x-max-length-bytes"), field.Int(pick[int64](w, 5, 300))))
 		default:
 			w.declareDelays(w.declare(sink, 2, 0, nil))
 		}
@@ -54,7 +54,7 @@ func (w *world) declareDelays(target *ledger) {
 	queue := w.newLedger(delaying, 2)
 	exchange := &catalog.Exchange{
 		Vhost: catalog.DefaultVhost, Name: queue.name, Type: catalog.Delayed, Factor: 2,
-		Arguments: amqp.Table{}.With(catalog.DelayedType, amqp.String("fanout")),
+		Arguments: field.Table{}.With(catalog.DelayedType, field.String("fanout")),
 	}
 	w.commit(catalog.Command{DeclareExchange: exchange})
 	w.commit(catalog.Command{Bind: &catalog.Binding{Vhost: exchange.Vhost, Source: exchange.Name, Queue: target.id}})
@@ -79,11 +79,11 @@ func (l *ledger) compose(e *entry) {
 }
 
 func (l *ledger) encode(e *entry) message.Message {
-	properties := amqp.Properties{Priority: e.priority}
+	properties := message.Properties{Priority: e.priority}
 	if l.feature == deduplicating {
-		properties.Headers = amqp.Table{}.With("x-deduplication-header", amqp.String(e.body))
+		properties.Headers = field.Table{}.With("x-deduplication-header", field.String(e.body))
 	} else if e.delay > 0 {
-		properties.Headers = amqp.Table{}.With(route.DelayHeader, amqp.Int(e.delay.Milliseconds()))
+		properties.Headers = field.Table{}.With(queue.DelayHeader, field.Int(e.delay.Milliseconds()))
 	}
 	body := e.body + strings.Repeat(" ", l.world.Random.IntN(100))
 	return append(message.Begin(nil, &message.Envelope{Properties: properties.Append(nil), Persistent: e.persistent}, len(body)), body...)

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/message"
-	"github.com/warrenmq/warren/internal/replica"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/queuelog"
 )
 
 type audience uint8
@@ -50,7 +50,7 @@ type ledger struct {
 	byBody     map[string]*entry
 	byID       map[message.ID]*entry
 	deliveries int
-	committed  replica.Position
+	committed  queuelog.Position
 }
 
 type entry struct {
@@ -65,7 +65,7 @@ type entry struct {
 	// version is that of the record which the owner had when the message was sent.
 	version uint64
 
-	// A safe message must come through crashes. Any other may go, but only with the lineage that confirmed it.
+	// A safe message must come through crashes. Any other may go, but only with the timeline that confirmed it.
 	safe                     bool
 	confirmedIn, deliveredIn ident.Epoch
 
@@ -114,45 +114,45 @@ func (l *ledger) follow() *catalog.Queue {
 		return record
 	}
 	if l.managed {
-		w.note("%s has factor %d, epoch %d of lineage %d, owner %d, %d in sync of %d; secured: %v; moves: %v",
-			l.name, record.Factor, record.Epoch, record.Lineage, record.Owner, record.InSync, record.Copies, record.Secured, record.Moves)
+		w.note("%s has factor %d, epoch %d of timeline %d, owner %d, %d in sync of %d; persisted: %v; moves: %v",
+			l.name, record.Factor, record.Epoch, record.Timeline, record.Owner, record.InSync, record.Copies, record.Persisted, record.Moves)
 	}
 	if l.trap != nil && record.Version >= l.trapVersion {
 		w.After(w.anyScale(10*time.Millisecond), l.trap)
 		l.trap = nil
 	}
 	switch {
-	case !record.Secured && len(record.Copies) > 1:
-		w.fail("%s has copies on %d, and is not secured", l.name, record.Copies)
-	case record.Lineage != old.Lineage && record.Secured && !securedAnew(old, record) && !w.amnesic:
-		w.fail("%s is secured, and began a new lineage", l.name)
-	case record.Lineage != old.Lineage:
-		if l.committed = (replica.Position{}); record.Secured {
-			l.secured(record)
+	case !record.Persisted && len(record.Copies) > 1:
+		w.fail("%s has copies on %d, and is not persisted", l.name, record.Copies)
+	case record.Timeline != old.Timeline && record.Persisted && !persistedAnew(old, record) && !w.amnesic:
+		w.fail("%s is persisted, and began a new timeline", l.name)
+	case record.Timeline != old.Timeline:
+		if l.committed = (queuelog.Position{}); record.Persisted {
+			l.persisted(record)
 		}
-	case record.Secured && !old.Secured:
-		l.secured(record)
+	case record.Persisted && !old.Persisted:
+		l.persisted(record)
 	}
 	return record
 }
 
-// securedAnew reports whether there were changes enough between two looks to begin a lineage unsecured, and then secure it.
-func securedAnew(old, record *catalog.Queue) bool {
-	if old.Secured {
+// persistedAnew reports whether there were changes enough between two looks to begin a timeline unpersisted, and then persist it.
+func persistedAnew(old, record *catalog.Queue) bool {
+	if old.Persisted {
 		return record.Version >= old.Version+3
 	}
 	return record.Version >= old.Version+2
 }
 
-// secured makes all of the lineage's messages safe. They stay so, since relaxing takes nothing off the disk.
-func (l *ledger) secured(record *catalog.Queue) {
+// persisted makes all of the timeline's messages safe. They stay so, since relaxing takes nothing off the disk.
+func (l *ledger) persisted(record *catalog.Queue) {
 	owner := l.world.machine(record.Owner)
 	for _, e := range l.entries {
-		if e.safe || !e.confirmed || e.confirmedIn != record.Lineage {
+		if e.safe || !e.confirmed || e.confirmedIn != record.Timeline {
 			continue
 		}
 		if e.safe = true; !e.acked && !l.world.badDisks && !owner.messages.Keeps([]byte(e.body)) {
-			l.world.fail("%s is secured, and %s is not synced on %s", l.name, e.body, owner.name)
+			l.world.fail("%s is persisted, and %s is not synced on %s", l.name, e.body, owner.name)
 		}
 	}
 }
@@ -162,8 +162,8 @@ func (l *ledger) confirmed(e *entry) {
 	w, record := l.world, l.follow()
 	// Whatever has changed since the message was sent, the owner may not have known of.
 	steady := e.version == record.Version
-	e.confirmed, e.confirmedIn = true, l.recordOn(e.publisher.client.machine).Lineage
-	e.safe = e.persistent && l.durable || record.Secured && record.Lineage == e.confirmedIn || steady && record.Spreads()
+	e.confirmed, e.confirmedIn = true, l.recordOn(e.publisher.client.machine).Timeline
+	e.safe = e.persistent && l.durable || record.Persisted && record.Timeline == e.confirmedIn || steady && record.Spreads()
 	if !e.safe || e.acked || l.gone || w.badDisks || l.feature == mortal || l.feature == delaying || !w.chance(1, 2) {
 		return
 	}
@@ -190,15 +190,15 @@ func (l *ledger) confirmed(e *entry) {
 // checkLogs is what all the rules are for: every in-sync copy holds every committed entry.
 func (l *ledger) checkLogs() {
 	w, record := l.world, l.follow()
-	if !record.Secured || l.gone || w.amnesic {
+	if !record.Persisted || l.gone || w.amnesic {
 		return
 	}
-	logs := map[ident.Node]*replica.Log{}
+	logs := map[ident.Node]*queuelog.Log{}
 	for _, m := range w.machines {
-		if logs[m.id] = (&replica.Log{}); m.store != nil && m.store.Has(l.id) {
+		if logs[m.id] = (&queuelog.Log{}); m.store != nil && m.store.Has(l.id) {
 			logs[m.id] = m.store.Copy(l.id).Log()
 		}
-		if base := logs[m.id].Base(); base.Epoch >= record.Lineage && base.Index > l.committed.Index {
+		if base := logs[m.id].Base(); base.Epoch >= record.Timeline && base.Index > l.committed.Index {
 			l.committed = base
 		}
 	}
@@ -209,7 +209,7 @@ func (l *ledger) checkLogs() {
 	}
 }
 
-func (l *ledger) delivered(body string, id message.ID, redelivered, retrieved bool, lineage ident.Epoch) *entry {
+func (l *ledger) delivered(body string, id message.ID, redelivered, retrieved bool, timeline ident.Epoch) *entry {
 	w, e := l.world, l.byBody[body]
 	l.deliveries++
 	_, _ = fmt.Fprint(w.trace, body, id, redelivered)
@@ -225,7 +225,7 @@ func (l *ledger) delivered(body string, id message.ID, redelivered, retrieved bo
 		return e
 	case e.delivered && e.id != id:
 		w.fail("%s is stored twice, as %d and %d", body, e.id, id)
-	case l.byID[id] != nil && l.byID[id] != e && l.byID[id].deliveredIn == lineage:
+	case l.byID[id] != nil && l.byID[id] != e && l.byID[id].deliveredIn == timeline:
 		w.fail("%s and %s are both message %d", l.byID[id].body, body, id)
 	case e.unflagged && !redelivered:
 		w.fail("promise 2: %s was delivered twice without the flag", body)
@@ -233,7 +233,7 @@ func (l *ledger) delivered(body string, id message.ID, redelivered, retrieved bo
 		l.checkFirstDelivery(e)
 	}
 	l.checkCalmDelivery(e, redelivered)
-	e.deliveredIn = lineage
+	e.deliveredIn = timeline
 	e.delivered, e.unflagged, e.id, l.byID[id] = true, e.unflagged || !redelivered, id, e
 	return e
 }
@@ -255,16 +255,16 @@ func (l *ledger) audit() {
 		*publisher
 		priority uint8
 	}
-	last, lineage := map[stream]*entry{}, l.follow().Lineage
+	last, timeline := map[stream]*entry{}, l.follow().Timeline
 	for _, e := range l.entries {
-		if e.confirmed && !e.acked && !e.excused && (e.safe || e.confirmedIn == lineage) {
+		if e.confirmed && !e.acked && !e.excused && (e.safe || e.confirmedIn == timeline) {
 			l.world.fail("promise 2: %s was confirmed, and is lost", e.body)
 		}
 		if e.rejected && e.delivered {
 			l.world.fail("%s was rejected, and delivered", e.body)
 		}
 		// A queue with one copy may give an id again that a crash has freed, but not a safe message's.
-		if !e.delivered || !e.safe && e.deliveredIn != lineage {
+		if !e.delivered || !e.safe && e.deliveredIn != timeline {
 			continue
 		}
 		if before := last[stream{e.publisher, e.priority}]; before != nil && before.id >= e.id {

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/consensus"
-	"github.com/warrenmq/warren/internal/ident"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/cluster/consensus"
 )
 
 // moveQueue asks for a move whatever the target's health, since a real operator's view may be late.

@@ -23,108 +23,108 @@ func TestMutations(t *testing.T) {
 		changes []change
 	}{
 		{"1 the confirm comes before a copy's sync", []change{
-			{"host/follower.go", "min(f.matched, f.host.Store.Copy(f.queue).Synced())", "f.matched"},
+			{"queue/host/follower.go", "min(f.matched, f.host.Store.Copy(f.queue).Synced())", "f.matched"},
 		}},
 		{"1 the confirm comes before the owner's sync", []change{
-			{"host/owner.go", "Index: o.copy.Synced()}", "Index: o.copy.Last().Index}"},
+			{"queue/host/owner.go", "Index: o.copy.Synced()}", "Index: o.copy.Last().Index}"},
 		}},
 		{"2 a copy is dropped before the catalog agrees", []change{
-			{"replica/owner.go", "	return o.proposed, true", "	o.inSync = slices.DeleteFunc(slices.Clone(o.inSync), failed)\n	return o.proposed, true"},
+			{"queue/replica/owner.go", "	return o.proposed, true", "	o.inSync = slices.DeleteFunc(slices.Clone(o.inSync), failed)\n	return o.proposed, true"},
 		}},
 		{"3 a copy is added without being waited for", []change{
-			{"replica/owner.go", "		everywhere = min(everywhere, p.synced)", "		if slices.Contains(o.inSync, p.node) {\n everywhere = min(everywhere, p.synced)\n}"},
+			{"queue/replica/owner.go", "		everywhere = min(everywhere, p.synced)", "		if slices.Contains(o.inSync, p.node) {\n everywhere = min(everywhere, p.synced)\n}"},
 		}},
 		{"3 a copy is added before it holds what is committed", []change{
-			{"replica/owner.go", "p.joining && p.synced >= max(o.commit, o.marker) &&", "p.joining &&"},
+			{"queue/replica/owner.go", "p.joining && p.synced >= max(o.commit, o.marker) &&", "p.joining &&"},
 		}},
 		{"4 a copy that is not in sync is made owner", []change{
-			{"catalog/copies.go", "node != queue.Owner && slices.Contains(queue.InSync, node)", "node != queue.Owner && slices.Contains(queue.Copies, node)"},
-			{"catalog/copies.go", "	q.Successor, q.Pinned, q.Offers = 0, false, nil", "	q.Successor, q.InSync = 0, append(without(q.InSync, node), node)"},
+			{"cluster/catalog/copies.go", "node != queue.Owner && slices.Contains(queue.InSync, node)", "node != queue.Owner && slices.Contains(queue.Copies, node)"},
+			{"cluster/catalog/copies.go", "	q.Successor, q.Pinned, q.Offers = 0, false, nil", "	q.Successor, q.InSync = 0, append(without(q.InSync, node), node)"},
 		}},
 		{"5 a new boot leads the epoch of the last", []change{
-			{"catalog/copies.go", "c.changeQueue(queue, func(q *Queue) { c.grant(q, owner.ID) })", "c.changeQueue(queue, func(q *Queue) { q.Boot = owner.Boot })"},
-			{"replica/owner.go", " || grant.Epoch <= last.Epoch", ""},
+			{"cluster/catalog/copies.go", "c.changeQueue(queue, func(q *Queue) { c.grant(q, owner.ID) })", "c.changeQueue(queue, func(q *Queue) { q.Boot = owner.Boot })"},
+			{"queue/replica/owner.go", " || grant.Epoch <= last.Epoch", ""},
 		}},
 		{"6 a copy follows an owner that its catalog does not name", []change{
-			{"host/follower.go", "record == nil || record.Owner != f.owner || record.Epoch != f.epoch ||", "record == nil ||"},
-			{"replica/log.go", " || epoch < l.Last.Epoch", ""},
+			{"queue/host/follower.go", "record == nil || record.Owner != f.owner || record.Epoch != f.epoch ||", "record == nil ||"},
+			{"storage/queuelog/log.go", " || epoch < l.Last.Epoch", ""},
 		}},
 		{"6 a copy acknowledges entries that it has not matched", []change{
-			{"host/follower.go", "min(f.matched, f.host.Store.Copy(f.queue).Synced())", "f.host.Store.Copy(f.queue).Synced()"},
+			{"queue/host/follower.go", "min(f.matched, f.host.Store.Copy(f.queue).Synced())", "f.host.Store.Copy(f.queue).Synced()"},
 		}},
 		{"7 a copy keeps entries whose epoch differs", []change{
-			{"replica/log.go", "case l.Holds(entry):", "case entry.Index <= l.Last.Index:"},
+			{"storage/queuelog/log.go", "case l.Holds(entry):", "case entry.Index <= l.Last.Index:"},
 		}},
 		{"7 a copy cuts its log where the epochs agree", []change{
-			{"replica/log.go", "case l.Holds(entry):", "case entry == previous || entry.Index <= l.Applied:"},
+			{"storage/queuelog/log.go", "case l.Holds(entry):", "case entry == previous || entry.Index <= l.Applied:"},
 		}},
 		{"8 confirms ignore the minimum of copies", []change{
-			{"host/owner.go", "a.stored != 0 && o.enoughCopies()", "a.stored != 0"},
+			{"queue/host/owner.go", "a.stored != 0 && o.enoughCopies()", "a.stored != 0"},
 		}},
 		{"9 damaged messages do not wait for an absent copy", []change{
-			{"host/mend.go", "Health == catalog.Removed", "Health != catalog.Running"},
+			{"queue/host/mend.go", "Health == catalog.Removed", "Health != catalog.Running"},
 		}},
 		{"10 an owner goes on without a gap", []change{
-			{"host/survey.go", "len(uncompared) > 0 &&", "false &&"},
+			{"queue/host/survey.go", "len(uncompared) > 0 &&", "false &&"},
 		}},
 		{"10 an awaited copy is deleted", []change{
-			{"host/host.go", "record == nil || !record.Awaits(h.Node)", "true"},
+			{"queue/host/host.go", "record == nil || !record.Awaits(h.Node)", "true"},
 		}},
 		{"10 a promoted copy does not ask the others", []change{
-			{"catalog/gaps.go", "offer.Messages > 0", "false"},
+			{"cluster/catalog/gaps.go", "offer.Messages > 0", "false"},
 		}},
 		{"a resend is stored again", []change{
-			{"host/attachment.go", "	case request.Number <= origin.Number:\n", ""},
+			{"queue/host/attachment.go", "	case request.Number <= origin.Number:\n", ""},
 		}},
 		{"deliveries pass the mark", []change{
-			{"host/mark.go", "return id < m.committed", "return true"},
+			{"queue/host/mark.go", "return id < m.committed", "return true"},
 		}},
 		{"a letter leaves its queue before its target has it", []change{
-			{"outbox/outbox.go", "{&t.owed, &t.flying}", "{&t.owed}"},
+			{"broker/outbox/outbox.go", "{&t.owed, &t.flying}", "{&t.owed}"},
 		}},
 		{"an inherited letter is not flagged", []change{
-			{"host/deaths.go", "Add(reason, &dying, true)", "Add(reason, &dying, false)"},
+			{"queue/host/deaths.go", "Add(reason, &dying, true)", "Add(reason, &dying, false)"},
 		}},
 		{"a resend forgets what was rejected", []change{
-			{"host/attachment.go", "request.Number <= origin.Rejected:", "false:"},
+			{"queue/host/attachment.go", "request.Number <= origin.Rejected:", "false:"},
 		}},
 		{"a new owner forgets the keys", []change{
-			{"host/owner.go", "queue.New(&ready), notes.Keys,", "queue.New(&ready), replica.Keys{},"},
+			{"queue/host/owner.go", "queue.New(&ready), annotations.Keys,", "queue.New(&ready), replica.Keys{},"},
 		}},
 		{"a delay ends with its first stage", []change{
-			{"host/deaths.go", "envelope.Due.After(envelope.Deadline)", "envelope.Dead"},
+			{"queue/host/deaths.go", "envelope.Due.After(envelope.Deadline)", "envelope.Dead"},
 		}},
-		{"a queue is secured before its messages are synced", []change{
-			{"host/secure.go", "	case !s.written:\n", ""},
+		{"a queue is persisted before its messages are synced", []change{
+			{"queue/host/persist.go", "	case !s.written:\n", ""},
 		}},
-		{"the store calls a copy secure before the sync", []change{
-			{"store/checkpoint.go", "s.journal.afterSync(request.done)", "request.done()"},
+		{"the store calls a copy persist before the sync", []change{
+			{"storage/store/checkpoint.go", "s.journal.afterSync(request.done)", "request.done()"},
 		}},
 		{"a write counts though entries have gone unjournaled since", []change{
-			{"host/secure.go", "s.written || s.attempt == attempt", "s.attempt >= attempt"},
+			{"queue/host/persist.go", "s.written || s.attempt == attempt", "s.attempt >= attempt"},
 		}},
-		{"securing does not raise the marks", []change{
-			{"host/secure.go", "		o.markDelivered()\n", ""},
+		{"persisting does not raise the marks", []change{
+			{"queue/host/persist.go", "		o.markDelivered()\n", ""},
 		}},
 		{"a boot ends without raising the marks", []change{
-			{"host/host.go", "!o.record.Secured && o.queue != nil", "false"},
+			{"queue/host/host.go", "!o.record.Persisted && o.queue != nil", "false"},
 		}},
-		{"copies are assigned before the queue is secured", []change{
-			{"catalog/copies.go", " || !queue.Secured || ", " || "},
-			{"controller/copies.go", "if !queue.Secured {", "if false {"},
-			{"controller/copies.go", "queue.Secured && len(queue.Copies)", "len(queue.Copies)"},
+		{"copies are assigned before the queue is persisted", []change{
+			{"cluster/catalog/copies.go", " || !queue.Persisted || ", " || "},
+			{"cluster/controller/copies.go", "if !queue.Persisted {", "if false {"},
+			{"cluster/controller/copies.go", "queue.Persisted && len(queue.Copies)", "len(queue.Copies)"},
 		}},
 		{"a queue relaxes while it has other copies", []change{
-			{"catalog/copies.go", "q.Factor > 1 || len(q.Copies) > 1", "q.Factor > 1"},
+			{"cluster/catalog/copies.go", "q.Factor > 1 || len(q.Copies) > 1", "q.Factor > 1"},
 		}},
 		{"a move hands over before its destination has caught up", []change{
-			{"catalog/moves.go", "c.canSucceed(q, m.To)", "slices.Contains(q.Copies, m.To)"},
+			{"cluster/catalog/moves.go", "c.canSucceed(q, m.To)", "slices.Contains(q.Copies, m.To)"},
 		}},
 		{"a move hands over with the mark ahead of the deliveries", []change{
-			{"host/succession.go", "		o.markExactly()\n", ""},
+			{"queue/host/succession.go", "		o.markExactly()\n", ""},
 		}},
 		{"answers do not wait for the lease holders", []change{
-			{"consensus/leases.go", "h.expiry.After(now) {", "false {"},
+			{"cluster/consensus/leases.go", "h.expiry.After(now) {", "false {"},
 		}},
 	} {
 		broken := overlay(t, m.changes) // also for a rule that -run leaves out, so that none falls behind the code

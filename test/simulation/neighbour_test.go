@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/internal/courier"
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/message"
-	"github.com/warrenmq/warren/internal/protocol"
-	"github.com/warrenmq/warren/internal/store"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/broker/courier"
+	"github.com/warrenmq/warren/internal/queue/rpc"
+	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/store"
 )
 
 // A counter is a publisher that only counts its confirms.
@@ -21,7 +21,7 @@ type counter struct {
 
 func (c *counter) Stored(_ uint64, count, _ int)                 { c.stored += count }
 func (*counter) Failed(uint64, message.Message, courier.Failure) {}
-func (*counter) Held(ident.Queue, protocol.Outcome)              {}
+func (*counter) Held(ident.Queue, rpc.Outcome)                   {}
 func (c *counter) Light() bool                                   { return c.light }
 
 func TestLightPublisherGoesOnWhileADiskIsBehindUpToABound(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/peer"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/peer"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/pattern"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/base/pattern"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
 )
 
 // operate does what an operator might, amid whatever faults are under way, and
@@ -48,9 +48,9 @@ func (w *world) chooseManaged() {
 	if w.chance(1, 6) || w.gentle && w.chance(1, 2) {
 		w.declareAs(catalog.Definition{}, plain, pick(w, 1, 1, 2), 0).managed = true
 	}
-	kind, arguments := plain, amqp.Table(nil)
+	kind, arguments := plain, field.Table(nil)
 	if w.chance(1, 4) {
-		kind, arguments = priorities, arguments.With("x-max-priority", amqp.Int(3))
+		kind, arguments = priorities, arguments.With("x-max-priority", field.Int(3))
 	}
 	queue := w.declare(kind, pick(w, 1, 1, 1, 2), 0, arguments)
 	queue.managed, queue.allTransient, queue.holdTime = true, w.chance(2, 3), pick(w, queue.holdTime, 5*time.Second)
@@ -104,6 +104,6 @@ func (l *ledger) setFactor(factor int) catalog.Command {
 		panic(err)
 	}
 	return catalog.Command{PutPolicy: &catalog.Policy{
-		PolicyName: name, Pattern: exactly, ApplyTo: catalog.ToAll, Definition: amqp.Table{}.With("replication-factor", amqp.Int(int64(factor))),
+		PolicyName: name, Pattern: exactly, ApplyTo: catalog.ToAll, Definition: field.Table{}.With("replication-factor", field.Int(int64(factor))),
 	}}
 }

@@ -18,10 +18,10 @@ import (
 	"testing/cryptotest"
 	"time"
 
-	"github.com/warrenmq/warren/internal/amqp"
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/message"
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 var (
@@ -153,7 +153,7 @@ func (w *world) commit(command catalog.Command) {
 	w.await("a command", 10*time.Second, func() bool { return done })
 }
 
-func (w *world) declare(kind feature, factor, minCopies int, arguments amqp.Table) *ledger {
+func (w *world) declare(kind feature, factor, minCopies int, arguments field.Table) *ledger {
 	return w.declareAs(catalog.Definition{Durable: true, Arguments: arguments}, kind, factor, minCopies)
 }
 
@@ -194,7 +194,7 @@ func (w *world) awaitHealth() {
 				})
 		}) && !slices.ContainsFunc(newest.Queues(), func(record *catalog.Queue) bool {
 			return newest.Down(record) || len(record.InSync) != newest.WantedCopies(record) || len(record.Copies) != len(record.InSync) ||
-				record.Secured != record.Spreads() || len(record.Moves)+len(record.Gaps) > 0
+				record.Persisted != record.Spreads() || len(record.Moves)+len(record.Gaps) > 0
 		})
 	})
 }

@@ -9,15 +9,15 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/warrenmq/warren/internal/catalog"
-	"github.com/warrenmq/warren/internal/config"
-	"github.com/warrenmq/warren/internal/consensus"
-	"github.com/warrenmq/warren/internal/disk"
-	"github.com/warrenmq/warren/internal/ident"
-	"github.com/warrenmq/warren/internal/loop"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/cluster/consensus"
+	"github.com/warrenmq/warren/internal/cluster/peer"
 	"github.com/warrenmq/warren/internal/node"
-	"github.com/warrenmq/warren/internal/peer"
-	"github.com/warrenmq/warren/internal/store"
+	"github.com/warrenmq/warren/internal/node/config"
+	"github.com/warrenmq/warren/internal/storage/disk"
+	"github.com/warrenmq/warren/internal/storage/store"
 )
 
 // Small files and short waits bring retiring, spilling, snapshots and repair into every run.

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
 )
@@ -33,7 +33,7 @@ func TestDamagedCopyOnAnUpgradedNodeIsRebuiltFromAnOlderOne(t *testing.T) {
 	upgraded.Start()
 
 	older.AwaitLog("copy is repaired", "messages_copied=112")
-	observer.AwaitQueue("orders", "two copies", func(queue management.Queue) bool { return len(queue.Online) == 2 })
+	observer.AwaitQueue("orders", "two copies", func(queue schema.Queue) bool { return len(queue.Online) == 2 })
 	older.Kill()
 	client.Open(t, observer.URL()).Subscribe("orders").Expect(bodies...)
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/internal/management"
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -79,7 +79,7 @@ func (u *upgrade) replace(node *harness.Node) {
 func (u *upgrade) crash(victim *harness.Node) {
 	u.t.Logf("killing %s, which is %s", victim.Name, version(victim))
 	survivor := u.cluster.Others(victim)[0]
-	replicated := slices.DeleteFunc(survivor.Queues(), func(queue management.Queue) bool { return len(queue.Members) < 2 })
+	replicated := slices.DeleteFunc(survivor.Queues(), func(queue schema.Queue) bool { return len(queue.Members) < 2 })
 	for _, queue := range replicated {
 		if response := survivor.Post("/api/warren/queues/%2F/"+queue.Name+"/move", `{"node":"`+victim.Name+`"}`); response.Status >= http.StatusMultipleChoices {
 			u.t.Fatalf("moving %s to %s: %s", queue.Name, victim.Name, response.Body)
@@ -88,14 +88,14 @@ func (u *upgrade) crash(victim *harness.Node) {
 	u.awaitWhole()
 	victim.Kill()
 	for _, queue := range replicated {
-		survivor.AwaitQueue(queue.Name, "another owner", func(q management.Queue) bool {
+		survivor.AwaitQueue(queue.Name, "another owner", func(q schema.Queue) bool {
 			queue = q
-			return q.State == management.QueueRunning && q.Node != victim.Name
+			return q.State == schema.QueueRunning && q.Node != victim.Name
 		})
 		u.failovers[version(victim)+" to "+version(u.cluster.Node(queue.Node))]++
 	}
 	u.awaitProgress(func(s *stream) bool {
-		return slices.ContainsFunc(replicated, func(queue management.Queue) bool { return queue.Name == s.queue })
+		return slices.ContainsFunc(replicated, func(queue schema.Queue) bool { return queue.Name == s.queue })
 	})
 	victim.Start()
 	u.awaitWhole()
@@ -107,7 +107,7 @@ func (u *upgrade) awaitWhole() {
 	harness.Eventually(u.t, func() error {
 		var layouts []string
 		for _, node := range u.cluster.Nodes {
-			if status := harness.Get[management.Status](node, "/api/warren/status"); !strings.HasPrefix(status.Summary, "All is well") {
+			if status := harness.Get[schema.Status](node, "/api/warren/status"); !strings.HasPrefix(status.Summary, "All is well") {
 				return fmt.Errorf("%s says: %s", node.Name, status.Summary)
 			}
 			layout := ""

@@ -15,7 +15,8 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/internal/amqp"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -53,7 +54,7 @@ func (c *Connection) Write(pieces ...[]byte) {
 
 // Pour writes in the background, however slowly the broker reads. Heartbeats follow, unless their interval is 0.
 func (c *Connection) Pour(heartbeat time.Duration, data []byte) {
-	c.PourAndRepeat(heartbeat, data, amqp.AppendHeartbeat(nil))
+	c.PourAndRepeat(heartbeat, data, codec.AppendHeartbeat(nil))
 }
 
 // PourAndRepeat is Pour with other frames in place of the heartbeats.
@@ -67,28 +68,28 @@ func (c *Connection) PourAndRepeat(interval time.Duration, data, repeated []byte
 }
 
 // Send sends methods on a channel, in one write.
-func (c *Connection) Send(channel uint16, methods ...amqp.Method) {
+func (c *Connection) Send(channel uint16, methods ...codec.Method) {
 	c.t.Helper()
 	var frames []byte
 	for _, method := range methods {
-		frames = amqp.AppendMethod(frames, channel, method)
+		frames = codec.AppendMethod(frames, channel, method)
 	}
 	c.Write(frames)
 }
 
 // Publish sends a method and its content.
-func (c *Connection) Publish(channel uint16, method *amqp.BasicPublish, properties amqp.Properties, body string) {
+func (c *Connection) Publish(channel uint16, method *codec.BasicPublish, properties message.Properties, body string) {
 	c.t.Helper()
-	c.Write(amqp.AppendContent(Method(channel, method), channel, properties.Append(nil), []byte(body), c.frameMax))
+	c.Write(codec.AppendContent(Method(channel, method), channel, properties.Append(nil), []byte(body), c.frameMax))
 }
 
 // Frame waits for the next frame of any type. It returns false if the broker
 // closes the socket instead.
-func (c *Connection) Frame() (amqp.Frame, bool) {
+func (c *Connection) Frame() (codec.Frame, bool) {
 	c.t.Helper()
 	harness.Check(c.t, c.socket.SetReadDeadline(time.Now().Add(harness.Patience)))
 	for {
-		frame, size, malformed := amqp.ParseFrame(c.unread, maxPayload)
+		frame, size, malformed := codec.ParseFrame(c.unread, maxPayload)
 		if malformed != nil {
 			c.t.Fatalf("the broker sent a malformed frame: %v", malformed)
 		}
@@ -100,17 +101,17 @@ func (c *Connection) Frame() (amqp.Frame, bool) {
 		if _, err := io.ReadFull(c.socket, more); errors.Is(err, os.ErrDeadlineExceeded) {
 			c.t.Fatalf("waited %v for a frame", harness.Patience)
 		} else if err != nil {
-			return amqp.Frame{}, false
+			return codec.Frame{}, false
 		}
 		c.unread = append(c.unread, more...)
 	}
 }
 
 // ExpectFrame waits for the next frame other than a heartbeat.
-func (c *Connection) ExpectFrame(kind amqp.FrameType, channel uint16) []byte {
+func (c *Connection) ExpectFrame(kind codec.FrameType, channel uint16) []byte {
 	c.t.Helper()
 	frame, open := c.Frame()
-	for open && frame.Type == amqp.FrameHeartbeat {
+	for open && frame.Type == codec.FrameHeartbeat {
 		frame, open = c.Frame()
 	}
 	if !open {
@@ -122,17 +123,17 @@ func (c *Connection) ExpectFrame(kind amqp.FrameType, channel uint16) []byte {
 	return frame.Payload
 }
 
-func describe(frame amqp.Frame) string {
-	if method, err := amqp.DecodeMethod(frame.Payload); frame.Type == amqp.FrameMethod && err == nil {
+func describe(frame codec.Frame) string {
+	if method, err := codec.DecodeMethod(frame.Payload); frame.Type == codec.FrameMethod && err == nil {
 		return fmt.Sprintf("%v %+v on channel %d", method.ID(), method, frame.Channel)
 	}
 	return fmt.Sprintf("a frame of type %d with %d bytes on channel %d", frame.Type, len(frame.Payload), frame.Channel)
 }
 
 // Next waits for the next method, which must be on that channel.
-func (c *Connection) Next(channel uint16) amqp.Method {
+func (c *Connection) Next(channel uint16) codec.Method {
 	c.t.Helper()
-	method, err := amqp.DecodeMethod(c.ExpectFrame(amqp.FrameMethod, channel))
+	method, err := codec.DecodeMethod(c.ExpectFrame(codec.FrameMethod, channel))
 	if err != nil {
 		c.t.Fatalf("the broker sent a malformed method: %v", err)
 	}
@@ -140,7 +141,7 @@ func (c *Connection) Next(channel uint16) amqp.Method {
 }
 
 // Expect waits for the next method, which must be an M on that channel.
-func Expect[M amqp.Method](c *Connection, channel uint16) M {
+func Expect[M codec.Method](c *Connection, channel uint16) M {
 	c.t.Helper()
 	next := c.Next(channel)
 	method, ok := next.(M)
@@ -151,7 +152,7 @@ func Expect[M amqp.Method](c *Connection, channel uint16) M {
 }
 
 // Call sends a request and waits for its reply.
-func Call[M amqp.Method](c *Connection, channel uint16, request amqp.Method) M {
+func Call[M codec.Method](c *Connection, channel uint16, request codec.Method) M {
 	c.t.Helper()
 	c.Send(channel, request)
 	return Expect[M](c, channel)
@@ -167,36 +168,36 @@ type Content struct {
 // ExpectContent waits for the content that follows a method.
 func (c *Connection) ExpectContent(channel uint16) Content {
 	c.t.Helper()
-	size, properties, err := amqp.ParseHeader(c.ExpectFrame(amqp.FrameHeader, channel))
+	size, properties, err := codec.ParseHeader(c.ExpectFrame(codec.FrameHeader, channel))
 	if err != nil {
 		c.t.Fatalf("the broker sent a malformed header: %v", err)
 	}
 	content := Content{Properties: properties}
 	for uint64(len(content.Body)) < size {
-		piece := c.ExpectFrame(amqp.FrameBody, channel)
+		piece := c.ExpectFrame(codec.FrameBody, channel)
 		content.Body += string(piece)
-		content.LargestFrame = max(content.LargestFrame, len(piece)+amqp.FrameOverhead)
+		content.LargestFrame = max(content.LargestFrame, len(piece)+codec.FrameOverhead)
 	}
 	return content
 }
 
 // ExpectChannelClose waits for channel.close, answers it and returns the method
 // that it blames. The text follows the code's name and is a pattern for harness.Match.
-func (c *Connection) ExpectChannelClose(channel uint16, code amqp.Code, text string) amqp.MethodID {
+func (c *Connection) ExpectChannelClose(channel uint16, code codec.Code, text string) codec.MethodID {
 	c.t.Helper()
-	refusal := Expect[*amqp.ChannelClose](c, channel)
+	refusal := Expect[*codec.ChannelClose](c, channel)
 	c.expectReply(refusal.Code, refusal.Text, code, text)
-	c.Send(channel, &amqp.ChannelCloseOk{})
+	c.Send(channel, &codec.ChannelCloseOk{})
 	return refusal.Cause
 }
 
 // ExpectClose is ExpectChannelClose for connection.close.
-func (c *Connection) ExpectClose(code amqp.Code, text string) amqp.MethodID {
+func (c *Connection) ExpectClose(code codec.Code, text string) codec.MethodID {
 	c.t.Helper()
-	refusal := Expect[*amqp.ConnectionClose](c, 0)
+	refusal := Expect[*codec.ConnectionClose](c, 0)
 	c.expectReply(refusal.Code, refusal.Text, code, text)
 	// A broker need not wait for the answer, so the write may fail.
-	_, _ = c.socket.Write(Method(0, &amqp.ConnectionCloseOk{}))
+	_, _ = c.socket.Write(Method(0, &codec.ConnectionCloseOk{}))
 	return refusal.Cause
 }
 
@@ -204,15 +205,15 @@ func (c *Connection) ExpectClose(code amqp.Code, text string) amqp.MethodID {
 // is a pattern for harness.Match.
 func (c *Connection) ExpectCloseSaying(text string) {
 	c.t.Helper()
-	refusal := Expect[*amqp.ConnectionClose](c, 0)
-	if refusal.Code == amqp.Success {
+	refusal := Expect[*codec.ConnectionClose](c, 0)
+	if refusal.Code == codec.Success {
 		c.t.Fatalf("connection.close reports success: %s", refusal.Text)
 	}
 	c.expectReply(refusal.Code, refusal.Text, refusal.Code, text)
-	_, _ = c.socket.Write(Method(0, &amqp.ConnectionCloseOk{}))
+	_, _ = c.socket.Write(Method(0, &codec.ConnectionCloseOk{}))
 }
 
-func (c *Connection) expectReply(gotCode amqp.Code, gotText string, code amqp.Code, text string) {
+func (c *Connection) expectReply(gotCode codec.Code, gotText string, code codec.Code, text string) {
 	c.t.Helper()
 	harness.Match(c.t, "refusal", fmt.Sprintf("%d %s", gotCode, gotText), fmt.Sprintf("%d %v - %s", code, code, text))
 }

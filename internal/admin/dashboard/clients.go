@@ -1,0 +1,33 @@
+package dashboard
+
+import (
+	"cmp"
+
+	"github.com/warrenmq/warren/internal/admin/schema"
+)
+
+var connectionsPage = page{name: "connections", section: "Connections", keys: []string{"search", "page"}, load: func(v *visit) (any, error) {
+	return paged[schema.Connection](v, "/api/connections", "name")
+}}
+
+var channelsPage = page{name: "channels", section: "Channels", keys: []string{"search", "page"}, load: func(v *visit) (any, error) {
+	return paged[schema.Channel](v, "/api/channels", "name")
+}}
+
+var connectionPage = page{
+	name: "connection", section: "Connections", keys: []string{"name"},
+	load: func(v *visit) (any, error) {
+		var data struct {
+			schema.Connection
+			List []schema.Channel
+		}
+		path := route("/api/connections/{}", v.Query("name"))
+		return &data, cmp.Or(v.get(path, &data.Connection), v.get(path+"/channels", &data.List))
+	},
+	actions: map[string]action{"close": {
+		ask: asking("Close the connection %s? Its unacknowledged messages are requeued, and its exclusive queues deleted.", "name"), leaves: "connections",
+		run: func(v *visit) (string, error) {
+			return "The connection is closed.", v.delete(route("/api/connections/{}", v.Query("name")))
+		},
+	}},
+}

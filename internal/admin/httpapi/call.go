@@ -1,0 +1,230 @@
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/warrenmq/warren/internal/admin/definitions"
+	"github.com/warrenmq/warren/internal/admin/report"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+)
+
+// maxBodySize is for all but a publish and an import.
+const maxBodySize = 1 << 20
+
+// A call is one request. Its Node is nil while that starts, and its user on routes that need no login.
+type call struct {
+	*Node
+	server  *Server
+	ctx     context.Context
+	w       http.ResponseWriter
+	request *http.Request
+	query   url.Values
+	names   map[string]string
+	user    *catalog.User
+}
+
+// A handler returns a document, a status alone, a reply, or written if it has answered by itself.
+type (
+	status int
+	reply  struct {
+		status   int
+		document any
+	}
+	written struct{}
+)
+
+const (
+	created   = status(http.StatusCreated)
+	noContent = status(http.StatusNoContent)
+)
+
+// put is RabbitMQ's answer to a PUT.
+func put(existed bool) status {
+	if existed {
+		return noContent
+	}
+	return created
+}
+
+// A failure is an error with its status and its name.
+type failure struct {
+	status       int
+	name, reason string
+}
+
+func (f failure) Error() string { return f.reason }
+
+var errNoVhost = failure{http.StatusNotFound, "not_found", "vhost_not_found"}
+
+func badRequest(err error) error {
+	if err == nil {
+		return nil
+	}
+	return report.Refusal(err.Error())
+}
+
+func (c *call) vhost() string { return c.names["vhost"] }
+func (c *call) name() string  { return c.names["name"] }
+
+func (c *call) asks(parameter string) bool { return c.query.Get(parameter) == "true" }
+
+// readWithin bounds the time and the size of the body, as something reads it.
+func (c *call) readWithin(limit int, read func() ([]byte, error)) ([]byte, error) {
+	var data []byte
+	var err error = &http.MaxBytesError{}
+	if c.request.ContentLength <= int64(limit) {
+		control := http.NewResponseController(c.w)
+		_ = control.SetReadDeadline(time.Now().Add(requestTimeout)) // a closed connection fails the read too
+		c.request.Body = http.MaxBytesReader(c.w, c.request.Body, int64(limit))
+		if data, err = read(); err == nil {
+			_ = control.SetReadDeadline(time.Time{})
+		}
+	}
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		return nil, failure{http.StatusRequestEntityTooLarge, "request_too_large", fmt.Sprintf("the body is larger than this route's limit of %d bytes", limit)}
+	}
+	return data, badRequest(err)
+}
+
+func (c *call) readBody() ([]byte, error) { return io.ReadAll(c.request.Body) }
+
+// decode reads an empty body as {}.
+func (c *call) decode(into any) error { return c.decodeUpTo(maxBodySize, into) }
+
+func (c *call) decodeUpTo(limit int, into any) error {
+	data, err := c.readWithin(limit, c.readBody)
+	if err != nil || len(bytes.TrimSpace(data)) == 0 {
+		return err
+	}
+	if data, err = definitions.CheckJSON(data); err == nil {
+		err = definitions.Read(data, into)
+	}
+	if err != nil {
+		return report.Refusal("cannot read the body: " + err.Error())
+	}
+	return nil
+}
+
+// read looks something up in the catalog. If that is not there, the error is report.ErrNotFound.
+func read[T any](c *call, find func(*catalog.Catalog) (T, bool)) (result T, err error) {
+	var found bool
+	if err = c.Reporter.Read(func(cat *catalog.Catalog) { result, found = find(cat) }); err == nil && !found {
+		err = report.ErrNotFound
+	}
+	return result, err
+}
+
+// exists is read for a question that may be answered with no.
+func (c *call) exists(find func(*catalog.Catalog) bool) (bool, error) {
+	return read(c, func(cat *catalog.Catalog) (bool, bool) { return find(cat), true })
+}
+
+// collect gathers from the vhost in the path or, without one, from all that the user sees.
+func collect[T any](c *call, gather func(*catalog.Catalog, *catalog.Vhost) []T) ([]T, error) {
+	return read(c, func(cat *catalog.Catalog) ([]T, bool) {
+		all := []T{}
+		if c.vhost() != "" {
+			vhost := cat.Vhost(c.vhost())
+			if vhost == nil {
+				return nil, false
+			}
+			return append(all, gather(cat, vhost)...), true
+		}
+		for _, vhost := range cat.Vhosts() {
+			if c.sees(vhost) {
+				all = append(all, gather(cat, vhost)...)
+			}
+		}
+		return all, true
+	})
+}
+
+// change proposes a command. If what that needs is not there, the error is missing.
+func (c *call) change(command catalog.Command, missing error) error {
+	outcomes, err := c.Reporter.Propose(c.ctx, command)
+	if err == nil && outcomes[0] != catalog.Done {
+		return missing
+	}
+	return err
+}
+
+// store is change for a PUT.
+func (c *call) store(command catalog.Command, missing error, find func(*catalog.Catalog) bool) (any, error) {
+	existed, err := c.exists(find)
+	if err != nil {
+		return nil, err
+	}
+	return put(existed), c.change(command, missing)
+}
+
+// remove is change for a DELETE, whose subject must be there.
+func (c *call) remove(command catalog.Command, find func(*catalog.Catalog) bool) (any, error) {
+	if _, err := read(c, func(cat *catalog.Catalog) (struct{}, bool) { return struct{}{}, find(cat) }); err != nil {
+		return nil, err
+	}
+	return noContent, c.change(command, report.ErrNotFound)
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	f, known := errors.AsType[failure](err)
+	_, refused := errors.AsType[report.Refusal](err)
+	switch broker, fromBroker := errors.AsType[*codec.Error](err); {
+	case known:
+	case refused:
+		f = failure{http.StatusBadRequest, "bad_request", err.Error()}
+	case errors.Is(err, report.ErrNotFound):
+		f = failure{http.StatusNotFound, "Object Not Found", "Not Found"}
+	case fromBroker:
+		f = translate(broker)
+	default:
+		f = failure{http.StatusServiceUnavailable, "unavailable", err.Error()}
+	}
+	if f == errNoLogin {
+		w.Header().Set("WWW-Authenticate", `Basic realm="Warren"`)
+		respond(w, status(f.status))
+		return
+	}
+	respond(w, reply{f.status, schema.Error{Error: f.name, Reason: f.reason}})
+}
+
+func translate(err *codec.Error) failure {
+	switch err.Code {
+	case codec.AccessRefused, codec.NotAllowed:
+		return accessRefused(err.Reason)
+	case codec.NotFound:
+		return failure{http.StatusNotFound, "not_found", err.Reason}
+	case codec.InternalError, codec.ConnectionForced, codec.ResourceError:
+		return failure{http.StatusServiceUnavailable, "unavailable", err.Reason}
+	default:
+		return failure{http.StatusBadRequest, "bad_request", err.Reason}
+	}
+}
+
+func respond(w http.ResponseWriter, answer any) {
+	switch answer := answer.(type) {
+	case written:
+	case status:
+		w.WriteHeader(int(answer))
+	case reply:
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Cache-Control", "no-store")
+		w.WriteHeader(answer.status)
+		if items, isList := answer.document.([]any); isList {
+			_ = writeList(w, items) // the client has gone
+		} else {
+			_ = json.NewEncoder(w).Encode(answer.document) // likewise
+		}
+	default:
+		respond(w, reply{http.StatusOK, answer})
+	}
+}

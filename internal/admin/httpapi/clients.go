@@ -1,0 +1,99 @@
+package httpapi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/warrenmq/warren/internal/admin/report"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/protocols/gateway"
+)
+
+// listed picks the connections that the path names. A user who does not monitor sees only the user's own.
+func (c *call) listed() (gateway.Filter, error) {
+	filter := gateway.Filter{User: c.names["user"], Vhost: c.vhost()}
+	if c.monitors() {
+		return filter, nil
+	} else if filter.User != "" && filter.User != c.user.Name {
+		return filter, errNotYours
+	}
+	filter.User = c.user.Name
+	return filter, nil
+}
+
+func connections(c *call) (any, error) {
+	filter, err := c.listed()
+	if err != nil {
+		return nil, err
+	}
+	all, err := c.Reporter.Connections(c.ctx, filter)
+	return list(c, all, err)
+}
+
+func channels(c *call) (any, error) {
+	filter, _ := c.listed() // the path names no user
+	all, err := c.Reporter.Channels(c.ctx, filter, false)
+	return list(c, all, err)
+}
+
+func consumers(c *call) (any, error) {
+	if _, err := collect(c, func(*catalog.Catalog, *catalog.Vhost) []struct{} { return nil }); err != nil {
+		return nil, err
+	}
+	filter, _ := c.listed() // the path names no user
+	all, err := c.Reporter.Consumers(c.ctx, filter)
+	return list(c, all, err)
+}
+
+func (c *call) mayWatch(user string) error {
+	if !c.monitors() && user != c.user.Name {
+		return errNotYours
+	}
+	return nil
+}
+
+func connection(c *call) (any, error) {
+	found, err := c.Reporter.Connections(c.ctx, gateway.Filter{Name: c.name()})
+	if len(found) > 0 {
+		err = c.mayWatch(found[0].User)
+	}
+	return first(c, found, err)
+}
+
+func channelsOfConnection(c *call) (any, error) {
+	connections, all, err := c.Reporter.ChannelsOf(c.ctx, c.name())
+	if len(connections) == 0 {
+		return nil, cmp.Or(err, report.ErrNotFound)
+	}
+	return list(c, all, c.mayWatch(connections[0].User))
+}
+
+func channel(c *call) (any, error) {
+	name, _, _ := strings.Cut(c.name(), " (")
+	found, err := c.Reporter.Channels(c.ctx, gateway.Filter{Name: cmp.Or(name, c.name())}, true)
+	if found = slices.DeleteFunc(found, func(ch *schema.Channel) bool { return ch.Name != c.name() }); len(found) > 0 {
+		err = c.mayWatch(found[0].User)
+	}
+	return first(c, found, err)
+}
+
+// closeConnections closes one connection, or all of a user's. Only an administrator may close another user's.
+func closeConnections(c *call) (any, error) {
+	filter, onlyOf := gateway.Filter{Name: c.name(), User: c.names["user"]}, c.user.Name
+	if c.administers() {
+		onlyOf = ""
+	} else if filter.User != "" && filter.User != onlyOf {
+		return nil, errNotYours
+	}
+	found, err := c.Reporter.Disconnect(c.ctx, filter, cmp.Or(c.request.Header.Get("X-Reason"), "Closed via management plugin"), onlyOf)
+	switch {
+	case err != nil || filter.Name == "":
+	case len(found) == 0:
+		err = report.ErrNotFound
+	case onlyOf != "" && found[0].User != onlyOf:
+		err = errNotYours
+	}
+	return noContent, err
+}

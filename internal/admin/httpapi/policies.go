@@ -1,0 +1,109 @@
+package httpapi
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/admin/definitions"
+	"github.com/warrenmq/warren/internal/admin/report"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+)
+
+type policyKind struct{ operator bool }
+
+var userPolicies, operatorPolicies = policyKind{}, policyKind{operator: true}
+
+func (k policyKind) name(c *call) catalog.PolicyName {
+	return catalog.PolicyName{Vhost: c.vhost(), Name: c.name(), Operator: k.operator}
+}
+
+// record returns the policy that the path names, or nil.
+func (k policyKind) record(c *call, cat *catalog.Catalog) *catalog.Policy {
+	if vhost := cat.Vhost(c.vhost()); vhost != nil {
+		return vhost.Policy(k.name(c))
+	}
+	return nil
+}
+
+func (k policyKind) list(c *call) (any, error) {
+	all, err := collect(c, func(_ *catalog.Catalog, vhost *catalog.Vhost) []*catalog.Policy { return vhost.Policies(k.operator) })
+	return list(c, definitions.Each(all, definitions.Policy), err)
+}
+
+func (k policyKind) get(c *call) (any, error) {
+	policy, err := read(c, func(cat *catalog.Catalog) (*catalog.Policy, bool) { return k.record(c, cat), k.record(c, cat) != nil })
+	if err != nil {
+		return nil, err
+	}
+	c.w.Header().Set("ETag", entityTag(policy, definitions.Policy))
+	return one(c, definitions.Policy(policy), nil)
+}
+
+func (k policyKind) read(c *call, body *schema.Policy) (*catalog.Policy, error) {
+	body.Vhost, body.Name = c.vhost(), c.name()
+	policy, err := definitions.ReadPolicy(body, k.operator)
+	return policy, badRequest(err)
+}
+
+func (k policyKind) put(c *call) (any, error) {
+	var body schema.Policy
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	policy, err := k.read(c, &body)
+	if err != nil {
+		return nil, err
+	}
+	var old *catalog.Policy
+	err = c.replace(func(cat *catalog.Catalog) ([]catalog.Command, error) {
+		if old = k.record(c, cat); cat.Vhost(c.vhost()) == nil {
+			return nil, errNoVhost
+		}
+		return []catalog.Command{{PutPolicy: policy}}, c.checkConditions(entityTag(old, definitions.Policy))
+	})
+	return put(old != nil), err
+}
+
+func (k policyKind) delete(c *call) (any, error) {
+	return c.remove(catalog.Command{DeletePolicy: new(k.name(c))}, func(cat *catalog.Catalog) bool { return k.record(c, cat) != nil })
+}
+
+// parameters are only another view of limits and operator policies.
+func (c *call) parameters() ([]schema.Parameter, error) {
+	component := c.names["component"]
+	if component != "" && component != definitions.VhostLimits && component != definitions.OperatorPolicies {
+		return nil, failure{http.StatusNotImplemented, "not_implemented", definitions.Lacking(component).Error()}
+	}
+	all, err := collect(c, func(_ *catalog.Catalog, vhost *catalog.Vhost) []schema.Parameter {
+		return definitions.Parameters(vhost)
+	})
+	return slices.DeleteFunc(all, func(p schema.Parameter) bool {
+		return component != "" && p.Component != component || c.name() != "" && p.Name != c.name()
+	}), err
+}
+
+func parameters(c *call) (any, error) {
+	all, err := c.parameters()
+	return list(c, all, err)
+}
+
+func parameter(c *call) (any, error) {
+	found, err := c.parameters()
+	switch method := c.request.Method; {
+	case err != nil, method == http.MethodGet, method == http.MethodHead:
+		return first(c, found, err)
+	case !c.administers():
+		return nil, errNotAdministrator
+	case method == http.MethodDelete && c.names["component"] == definitions.OperatorPolicies:
+		return operatorPolicies.delete(c)
+	case method == http.MethodDelete && len(found) == 0:
+		return nil, report.ErrNotFound
+	case method == http.MethodDelete:
+		_, err := c.Reporter.Propose(c.ctx, catalog.Command{SetLimit: &catalog.SetLimit{Vhost: c.vhost(), Limit: catalog.MaxConnections}},
+			catalog.Command{SetLimit: &catalog.SetLimit{Vhost: c.vhost(), Limit: catalog.MaxQueues}})
+		return noContent, err
+	default:
+		return lacks("way to set this as a parameter; use /api/vhost-limits or /api/operator-policies")(c)
+	}
+}

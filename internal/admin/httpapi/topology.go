@@ -1,0 +1,199 @@
+package httpapi
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/admin/definitions"
+	"github.com/warrenmq/warren/internal/admin/report"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/broker/topology"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/protocols/gateway"
+)
+
+// onChannel lends a channel of the user's in the vhost.
+func (c *call) onChannel(trusted bool, use func(*gateway.Direct) error) error {
+	channel, err := c.Gateway.Direct(c.ctx, catalog.Access{User: c.user.Name, Vhost: c.vhost()}, trusted)
+	if refusal, refused := errors.AsType[*codec.Error](err); refused && refusal.Code == codec.NotAllowed {
+		return accessRefused(noPermissions(c.user.Name, c.vhost()))
+	} else if err != nil {
+		return err
+	}
+	err = use(channel)
+	return cmp.Or(err, channel.Close())
+}
+
+// perform has a method carried out as if the user had sent it.
+func (c *call) perform(method codec.Method) error {
+	return c.onChannel(false, func(channel *gateway.Direct) error {
+		_, err := channel.Call(method)
+		return err
+	})
+}
+
+// inVhost answers a question about the vhost in the path, with no if that has gone.
+func (c *call) inVhost(ask func(*catalog.Vhost) bool) (bool, error) {
+	return c.exists(func(cat *catalog.Catalog) bool { return cat.Vhost(c.vhost()) != nil && ask(cat.Vhost(c.vhost())) })
+}
+
+// performOn is perform for a DELETE, whose subject must be there.
+func (c *call) performOn(find func(*catalog.Vhost) bool, method codec.Method) (any, error) {
+	if found, err := c.inVhost(find); !found {
+		return nil, cmp.Or(err, report.ErrNotFound)
+	}
+	return noContent, c.perform(method)
+}
+
+// exchangeName reads amq.default as the exchange that has no name.
+func exchangeName(name string) string {
+	if name == topology.DefaultExchange {
+		return ""
+	}
+	return name
+}
+
+func findExchange(vhost *catalog.Vhost, name string) *catalog.Exchange {
+	if exchangeName(name) == "" {
+		return &catalog.Exchange{Vhost: vhost.Name, Type: catalog.Direct, Durable: true}
+	}
+	return vhost.Exchange(name)
+}
+
+func (c *call) hasExchange(vhost *catalog.Vhost) bool { return findExchange(vhost, c.name()) != nil }
+func (c *call) hasQueue(vhost *catalog.Vhost) bool    { return vhost.Queue(c.name()) != nil }
+
+func (c *call) exchanges() ([]schema.Exchange, error) {
+	return c.Reporter.Exchanges(c.ctx, func(cat *catalog.Catalog) (all []*catalog.Exchange) {
+		for _, vhost := range cat.Vhosts() {
+			switch {
+			case !c.sees(vhost) || c.vhost() != "" && c.vhost() != vhost.Name:
+			case c.name() == "":
+				all = append(append(all, findExchange(vhost, "")), vhost.Exchanges()...)
+			case c.hasExchange(vhost):
+				all = append(all, findExchange(vhost, c.name()))
+			}
+		}
+		return all
+	})
+}
+
+func exchanges(c *call) (any, error) {
+	all, err := c.exchanges()
+	return list(c, all, err)
+}
+
+func exchange(c *call) (any, error) {
+	found, err := c.exchanges()
+	return first(c, found, err)
+}
+
+func putExchange(c *call) (any, error) {
+	body := schema.Exchange{Type: string(catalog.Direct)}
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	arguments, err := definitions.ExchangeArguments(&body)
+	if !topology.KnownType(catalog.ExchangeType(body.Type)) {
+		err = fmt.Errorf("invalid exchange type '%s'", body.Type)
+	}
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	existed, err := c.inVhost(c.hasExchange)
+	return put(existed), cmp.Or(err, c.perform(&codec.ExchangeDeclare{
+		Exchange: exchangeName(c.name()), Type: body.Type, Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Internal: bool(body.Internal), Arguments: arguments,
+	}))
+}
+
+func deleteExchange(c *call) (any, error) {
+	return c.performOn(c.hasExchange, &codec.ExchangeDelete{Exchange: exchangeName(c.name()), IfUnused: c.asks("if-unused")})
+}
+
+func queues(c *call) (any, error) {
+	visible := map[string]bool{}
+	if _, err := collect(c, func(_ *catalog.Catalog, vhost *catalog.Vhost) []struct{} {
+		visible[vhost.Name] = true
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	all, err := c.Reporter.Queues(c.ctx, c.vhost())
+	all = slices.DeleteFunc(all, func(queue schema.Queue) bool { return !visible[queue.Vhost] })
+	for i := range all {
+		c.sample(&all[i].Trends, all[i].Depth)
+	}
+	return list(c, all, err)
+}
+
+// detailedQueues is the usual list, which leaves out no detail. It gives way to a vhost of that name.
+func detailedQueues(c *call) (any, error) {
+	const name = "detailed"
+	taken, err := c.exists(func(cat *catalog.Catalog) bool { return cat.Vhost(name) != nil })
+	if taken {
+		c.names["vhost"] = name
+		err = c.authorise(member)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return queues(c)
+}
+
+func queue(c *call) (any, error) {
+	document, err := c.Reporter.Queue(c.ctx, c.vhost(), c.name())
+	if err == nil {
+		c.sample(&document.Trends, document.Depth)
+	}
+	return one(c, document, err)
+}
+
+func putQueue(c *call) (any, error) {
+	var body struct {
+		schema.QueueDefinition
+		Node      string
+		Exclusive schema.Flag
+	}
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	arguments, err := definitions.QueueArguments(&body.QueueDefinition)
+	if body.Exclusive {
+		err = errors.New("an exclusive queue needs a connection to belong to")
+	}
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	existed, err := c.inVhost(c.hasQueue)
+	var home ident.Node
+	if err == nil && body.Node != "" {
+		home, err = c.holder(body.Node)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return put(existed), c.onChannel(false, func(channel *gateway.Direct) error {
+		channel.PlaceOn(home)
+		_, err := channel.Call(&codec.QueueDeclare{Queue: c.name(), Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Arguments: arguments})
+		return err
+	})
+}
+
+// holder finds a running node that holds queues.
+func (c *call) holder(name string) (ident.Node, error) {
+	member, err := read(c, func(cat *catalog.Catalog) (*catalog.Member, bool) { return cat.MemberNamed(name), true })
+	if member == nil || member.Health != catalog.Running || !member.Holds() {
+		return 0, cmp.Or(err, badRequest(fmt.Errorf("no running node that holds queues is named '%s'", name)))
+	}
+	return member.ID, nil
+}
+
+func deleteQueue(c *call) (any, error) {
+	return c.performOn(c.hasQueue, &codec.QueueDelete{Queue: c.name(), IfEmpty: c.asks("if-empty"), IfUnused: c.asks("if-unused")})
+}
+
+func purge(c *call) (any, error) { return c.performOn(c.hasQueue, &codec.QueuePurge{Queue: c.name()}) }

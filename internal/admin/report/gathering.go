@@ -1,0 +1,149 @@
+package report
+
+import (
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/protocols/gateway"
+)
+
+const (
+	// An iteration gathers for gatherSlice, and the next begins after gatherPause, so that long lists hold up no client.
+	gatherSlice, gatherPause = 5 * time.Millisecond, 200 * time.Microsecond
+	queuesPerStep            = 256
+)
+
+// A gathering is a Share in the making. What comes or goes meanwhile may be in it or not.
+type gathering struct {
+	share *Share
+	steps []func()
+	// These are joined outside the loop, since one list would be copied each time that it grew.
+	channels  [][]*schema.Channel
+	consumers [][]gateway.Consumer
+}
+
+func (g *gathering) add(step func()) { g.steps = append(g.steps, step) }
+
+// advance belongs on the loop, and reports whether the share is whole.
+func (g *gathering) advance() bool {
+	for began := time.Now(); len(g.steps) > 0 && time.Since(began) < gatherSlice; g.steps = g.steps[1:] {
+		g.steps[0]()
+	}
+	return len(g.steps) == 0
+}
+
+// complete belongs outside the loop.
+func (g *gathering) complete() *Share {
+	g.share.Channels, g.share.Consumers = slices.Concat(g.channels...), slices.Concat(g.consumers...)
+	return g.share.complete()
+}
+
+// finish takes as many iterations as a gathering needs, and completes its share.
+func (r *Reporter) finish(g *gathering) (*Share, error) {
+	for len(g.steps) > 0 {
+		if time.Sleep(gatherPause); !r.loop.Do(func() { g.advance() }) {
+			return nil, ErrUnavailable
+		}
+	}
+	return g.complete(), nil
+}
+
+// finishThen is finish on the loop.
+func (r *Reporter) finishThen(g *gathering, done func()) {
+	if len(g.steps) == 0 {
+		done()
+		return
+	}
+	r.loop.After(gatherSlice+gatherPause, func() { // a timer counts from the start of its iteration
+		g.advance()
+		r.finishThen(g, done)
+	})
+}
+
+// gather does as much as fits in this iteration, which for most questions is all.
+func (r *Reporter) gather(q Question) *gathering {
+	s := &Share{}
+	g := &gathering{share: s}
+	if q.Node {
+		r.gatherNode(s)
+	}
+	if q.Vhosts {
+		s.Vhosts = r.options.Gateway.Vhosts(q.Exchanges)
+	}
+	if q.Usage != nil {
+		s.Usage = r.options.Gateway.Usage(*q.Usage)
+	}
+	if q.Queues || q.Totals {
+		r.gatherQueues(g, q)
+	}
+	if by := measures[q.Measure]; by != nil {
+		for records := range slices.Chunk(slices.Collect(r.options.Catalog.AllQueues()), queuesPerStep) {
+			g.add(func() { r.rank(&s.Ranking, by, records) })
+		}
+	}
+	if q.Connections || q.Channels || q.Consumers || q.Reason != "" {
+		g.gatherClients(r.options.Gateway.Clients(q.Filter), &q)
+	}
+	g.advance()
+	return g
+}
+
+func (r *Reporter) gatherQueues(g *gathering, q Question) {
+	o, s := &r.options, g.share
+	s.Traffic, s.Totals = map[ident.Queue]QueueTraffic{}, map[string]schema.QueueTotals{}
+	if stored, found := o.Host.Stored(q.Queue); found {
+		s.Stored = &stored
+	}
+	for records := range slices.Chunk(r.queues(q), queuesPerStep) {
+		g.add(func() {
+			for _, record := range records {
+				if current := o.Catalog.Queue(record.ID); current != nil {
+					r.gatherQueue(s, &q, current)
+				}
+			}
+		})
+	}
+}
+
+func (r *Reporter) gatherQueue(s *Share, q *Question, record *catalog.Queue) {
+	o := &r.options
+	if traffic := o.Courier.Traffic(record.ID); traffic != nil && q.Queues {
+		s.Traffic[record.ID] = QueueTraffic{traffic.Read(r.loop.Now()), traffic.QuietFrom()}
+	}
+	depth, led := o.Host.Depth(record)
+	if led && q.Queues {
+		s.Depths = append(s.Depths, depth)
+	}
+	if totals := s.Totals[record.Vhost]; led && q.Totals {
+		totals.Add(depth.Ready, depth.Unacknowledged)
+		totals.AddRates(depth.ReadyRate, depth.UnacknowledgedRate)
+		s.Totals[record.Vhost] = totals
+	}
+}
+
+func (g *gathering) gatherClients(clients []gateway.Client, q *Question) {
+	s := g.share
+	closes := q.Reason != "" && (q.OnlyOf == "" || !slices.ContainsFunc(clients, func(c gateway.Client) bool { return c.User() != q.OnlyOf }))
+	for _, client := range clients {
+		g.add(func() {
+			if !client.Open() {
+				return
+			}
+			if q.Connections {
+				s.Connections = append(s.Connections, client.Describe())
+			}
+			if q.Channels {
+				g.channels = append(g.channels, client.Channels())
+			}
+			if q.Consumers {
+				g.consumers = append(g.consumers, client.Consumers(q.Queue))
+			}
+			if closes {
+				client.Disconnect(q.Reason)
+			}
+		})
+	}
+}

@@ -1,0 +1,246 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/admin/definitions"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/meter"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/queue/host"
+)
+
+// A queueView is a view of some queues.
+type queueView struct {
+	*view
+	queues []*catalog.Queue
+	// minCopies and down are for the replicated queues.
+	minCopies  map[ident.Queue]int
+	down       map[ident.Queue]bool
+	leaderless bool
+}
+
+// successionPatience is how long after its start a document may still wait for a queue's next owner.
+const successionPatience = 1700 * time.Millisecond
+
+// about asks about one queue if that is named, or else those of a vhost, or else all.
+func about(vhost, name string) func(*catalog.Catalog) (Question, error) {
+	return func(c *catalog.Catalog) (Question, error) {
+		q := Question{Queues: true, Vhost: vhost}
+		switch found := c.Vhost(vhost); {
+		case vhost != "" && found == nil, name != "" && found.Queue(name) == nil:
+			return q, ErrNotFound
+		case name != "":
+			q.Queue, q.Consumers = found.Queue(name).ID, true
+		}
+		return q, nil
+	}
+}
+
+// lookAtQueues looks again if a queue was between two owners, since it would seem down and empty.
+func (r *Reporter) lookAtQueues(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (*queueView, error) {
+	patience, cancel := context.WithTimeout(ctx, successionPatience)
+	defer cancel()
+	v, err := r.lookOnce(ctx, ask)
+	for err == nil && r.awaitSuccession(patience, v) {
+		again, err := r.lookOnce(patience, ask)
+		if errors.Is(err, ErrNotFound) {
+			return nil, err
+		} else if err == nil {
+			v = again
+		}
+	}
+	return v, err
+}
+
+// awaitSuccession reports whether a queue that no node answered for may have an owner by now.
+func (r *Reporter) awaitSuccession(ctx context.Context, v *queueView) (changed bool) {
+	depths := v.depths()
+	unanswered := slices.DeleteFunc(slices.Clone(v.queues), func(record *catalog.Queue) bool {
+		return depths[record.ID] != nil || !slices.ContainsFunc(record.InSync, func(node ident.Node) bool { return v.shares[node] != nil })
+	})
+	for len(unanswered) > 0 && !changed {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(10 * time.Millisecond):
+		}
+		if r.Read(func(c *catalog.Catalog) {
+			changed = slices.ContainsFunc(unanswered, func(was *catalog.Queue) bool {
+				// An owner that answered without the queue is ahead of this node, or behind it.
+				now := c.Queue(was.ID)
+				return now == nil || now.Epoch != was.Epoch || v.shares[was.Owner] != nil && !c.Down(now)
+			})
+		}) != nil {
+			return false
+		}
+	}
+	return changed
+}
+
+func (r *Reporter) lookOnce(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (v *queueView, err error) {
+	v = &queueView{minCopies: map[ident.Queue]int{}, down: map[ident.Queue]bool{}}
+	v.view, err = r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+		q, err := ask(c)
+		if err != nil {
+			return q, err
+		}
+		v.queues, v.leaderless = r.queues(q), r.options.Consensus.Leader() == 0
+		for _, record := range v.queues {
+			if record.Replicated() {
+				v.minCopies[record.ID], v.down[record.ID] = c.MinCopies(record), c.Down(record)
+			}
+		}
+		return q, nil
+	})
+	return v, err
+}
+
+// Queues lists the queues of a vhost, or of all if it is empty, by vhost and name.
+func (r *Reporter) Queues(ctx context.Context, vhost string) ([]schema.Queue, error) {
+	v, err := r.lookAtQueues(ctx, about(vhost, ""))
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(v.queues, func(a, b *catalog.Queue) int {
+		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
+	})
+	return v.describeQueues(), nil
+}
+
+// Queue describes one queue, and its consumers.
+func (r *Reporter) Queue(ctx context.Context, vhost, name string) (*schema.Queue, error) {
+	v, err := r.lookAtQueues(ctx, about(vhost, name))
+	if err != nil {
+		return nil, err
+	}
+	queue := &v.describeQueues()[0]
+	queue.ConsumerDetails = v.consumers()
+	for _, consumer := range queue.ConsumerDetails {
+		if consumer.Exclusive {
+			queue.ExclusiveConsumer = consumer.Tag
+		} else if consumer.Activity == "single_active" {
+			queue.ActiveConsumer = consumer.Tag
+		}
+	}
+	return queue, nil
+}
+
+// depths has the queues whose owners answered.
+func (v *view) depths() map[ident.Queue]*host.Depth {
+	depths := map[ident.Queue]*host.Depth{}
+	for _, share := range v.shares {
+		for i, depth := range share.Depths {
+			depths[depth.Queue] = &share.Depths[i]
+		}
+	}
+	return depths
+}
+
+func (v *queueView) describeQueues() []schema.Queue {
+	depths := v.depths()
+	return definitions.Each(v.queues, func(record *catalog.Queue) schema.Queue {
+		queue := v.describeQueue(record, depths[record.ID])
+		queue.Moves = v.describeMoves(record, record.Moves, depths[record.ID])
+		v.addTraffic(&queue, record.ID)
+		addPolicy(&queue, record)
+		return queue
+	})
+}
+
+func (v *view) addTraffic(queue *schema.Queue, id ident.Queue) {
+	var traffic meter.Readings
+	var quietFrom time.Time
+	for _, share := range v.shares {
+		if traffic = traffic.Plus(share.Traffic[id].Readings); share.Traffic[id].QuietFrom.After(quietFrom) {
+			quietFrom = share.Traffic[id].QuietFrom
+		}
+	}
+	queue.Stats, queue.PublishFailed = schema.NewQueueStats(traffic), uint64(traffic[meter.Fail].Total)
+	if !quietFrom.IsZero() && time.Now().After(quietFrom) {
+		queue.IdleSince = quietFrom.UTC().Format("2006-01-02T15:04:05.000-07:00")
+	}
+}
+
+func addPolicy(queue *schema.Queue, record *catalog.Queue) {
+	if queue.EffectivePolicy = record.Applied.Table().Map(); record.Applied != nil {
+		queue.Policy, queue.OperatorPolicy = record.Applied.Policy, record.Applied.Operator
+	}
+	if settings := record.Settings(); settings.DeliveryLimit != catalog.None {
+		queue.DeliveryLimit = settings.DeliveryLimit
+	} else if settings.Quorum {
+		queue.DeliveryLimit = "unlimited"
+	}
+}
+
+// describeQueue gets no depth if no node answered as the queue's owner.
+func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) schema.Queue {
+	queue := schema.Queue{
+		Name: record.Name, Vhost: record.Vhost, Type: string(record.Type()), Durable: record.Durable, AutoDelete: record.AutoDelete,
+		Exclusive: record.IsExclusive(), Arguments: definitions.Arguments(record), State: schema.QueueDown, Node: v.names[record.Owner], Leader: v.names[record.Owner],
+		Online: []string{}, ReplicationFactor: record.Factor, MinCopies: v.minCopies[record.ID],
+	}
+	if depth != nil {
+		queue.State, queue.Consumers, queue.StoredBytes = schema.QueueRunning, depth.Consumers, depth.Bytes
+		queue.Damaged = depth.Damaged
+		queue.Add(depth.Ready, depth.Unacknowledged)
+		queue.AddRates(depth.ReadyRate, depth.UnacknowledgedRate)
+	} else {
+		queue.Add(v.storedInSync(record), 0)
+	}
+	for _, node := range record.Keepers() {
+		if record.Misses(node) {
+			queue.Awaited = append(queue.Awaited, v.names[node])
+		}
+	}
+	for _, node := range record.Copies {
+		held := v.describeCopy(record, depth, node)
+		if queue.Members = append(queue.Members, held.Node); held.InSync && depth != nil && v.shares[node] != nil {
+			queue.Online = append(queue.Online, held.Node)
+		}
+		if record.Replicated() {
+			queue.Copies = append(queue.Copies, held)
+		}
+	}
+	if depth != nil && v.leaderless && len(queue.Online) < len(record.InSync) {
+		queue.State = schema.QueueStalled
+	}
+	return queue
+}
+
+// storedInSync is what the copies that can be reached say of the one queue asked about.
+func (v *queueView) storedInSync(record *catalog.Queue) (messages int) {
+	for _, node := range record.InSync {
+		if share := v.shares[node]; share != nil && share.Stored != nil {
+			messages = max(messages, share.Stored.Messages)
+		}
+	}
+	return messages
+}
+
+func (v *queueView) describeCopy(record *catalog.Queue, depth *host.Depth, node ident.Node) schema.Copy {
+	held := schema.Copy{Node: v.names[node], State: "waiting", InSync: slices.Contains(record.InSync, node)}
+	var lag host.Lag
+	if depth != nil {
+		if i := slices.IndexFunc(depth.Lags, func(lag host.Lag) bool { return lag.Node == node }); i >= 0 {
+			lag = depth.Lags[i]
+		}
+	}
+	switch {
+	case v.shares[node] == nil:
+		held.State = "unreachable"
+	case depth == nil:
+	case node == record.Owner:
+		held.State, held.Lag = "owner", &lag.Messages
+	case held.InSync:
+		held.State, held.Lag = "in-sync", &lag.Messages
+	case lag.Node != 0:
+		held.State, held.Lag, held.RepairPercent = "repairing", &lag.Messages, new(100-100*lag.Messages/max(lag.Messages+lag.Copied, 1))
+	}
+	return held
+}

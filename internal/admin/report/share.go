@@ -1,0 +1,132 @@
+package report
+
+import (
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/warrenmq/warren/internal/admin/definitions"
+	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/meter"
+	"github.com/warrenmq/warren/internal/base/version"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/protocols/gateway"
+	"github.com/warrenmq/warren/internal/queue/host"
+	"github.com/warrenmq/warren/internal/storage/store"
+)
+
+// Question says which parts of its Share a node is to give.
+type Question struct {
+	Node bool `json:"node,omitempty"`
+	// Queues asks about all of them, or those of Vhost, or just Queue. Totals asks for their sums.
+	Queues bool        `json:"queues,omitempty"`
+	Totals bool        `json:"totals,omitempty"`
+	Vhost  string      `json:"vhost,omitempty"`
+	Queue  ident.Queue `json:"queue,omitempty"`
+	// Moving narrows Queues to those that have moves.
+	Moving bool `json:"moving,omitempty"`
+	// Some narrows Queues to these. Measure asks for a Ranking.
+	Some    []ident.Queue `json:"some,omitempty"`
+	Measure string        `json:"measure,omitempty"`
+	// Exchanges is more of Vhosts.
+	Vhosts    bool `json:"vhosts,omitempty"`
+	Exchanges bool `json:"exchanges,omitempty"`
+
+	// Connections, Channels and Consumers are those that Filter picks. With a Reason, the connections are then closed.
+	Filter      gateway.Filter `json:"filter,omitzero"`
+	Connections bool           `json:"connections,omitempty"`
+	Channels    bool           `json:"channels,omitempty"`
+	Consumers   bool           `json:"consumers,omitempty"`
+	Reason      string         `json:"reason,omitempty"`
+	// OnlyOf, unless empty, is the one user whose connections may be closed.
+	OnlyOf string `json:"only_of,omitempty"`
+
+	Usage *catalog.Access `json:"usage,omitempty"`
+}
+
+// Share is what one node knows.
+type Share struct {
+	Process   *schema.Process   `json:"process,omitempty"`
+	Serving   bool              `json:"serving,omitempty"`
+	Listeners []schema.Listener `json:"listeners,omitempty"`
+	Counts    gateway.Counts    `json:"counts,omitzero"`
+	Failovers int               `json:"failovers,omitempty"`
+	// LostMessages were given up as damaged.
+	LostMessages int `json:"lost_messages,omitempty"`
+
+	// Depths are those of the queues that the node leads, and Traffic is what its own clients have had with any.
+	Depths  []host.Depth                  `json:"depths,omitempty"`
+	Traffic map[ident.Queue]QueueTraffic  `json:"traffic,omitempty"`
+	Totals  map[string]schema.QueueTotals `json:"totals,omitempty"`
+	Ranking Ranking                       `json:"ranking,omitzero"`
+	// Stored is the node's copy of the one queue that was asked about.
+	Stored *host.Stored                    `json:"stored,omitempty"`
+	Vhosts map[string]*gateway.VhostCounts `json:"vhosts,omitempty"`
+
+	Connections []schema.Connection `json:"connections,omitempty"`
+	Channels    []*schema.Channel   `json:"channels,omitempty"`
+	Consumers   []gateway.Consumer  `json:"consumers,omitempty"`
+	Usage       gateway.Usage       `json:"usage,omitzero"`
+}
+
+// QueueTraffic is what has passed between a node and a queue.
+type QueueTraffic struct {
+	Readings  meter.Readings `json:"readings"`
+	QuietFrom time.Time      `json:"quiet_from"`
+}
+
+// Own gives this node's Share. In the iteration in which that begins it lends the catalog, so the share has no queue that the catalog lacked.
+func (r *Reporter) Own(q Question, read func(*catalog.Catalog)) (*Share, error) {
+	var own *gathering
+	if err := r.Read(func(c *catalog.Catalog) {
+		own = r.gather(q)
+		read(c)
+	}); err != nil {
+		return nil, err
+	}
+	return r.finish(own)
+}
+
+func (r *Reporter) gatherNode(s *Share) {
+	o := &r.options
+	s.Serving, s.Listeners, s.Counts, s.Failovers = r.serves(), slices.Clone(r.listeners), o.Gateway.Counts(), o.Host.Failovers()
+	s.LostMessages = o.Host.LostMessages()
+	s.Process = &schema.Process{
+		Version: version.Warren, OSPid: strconv.Itoa(os.Getpid()), UptimeMillis: r.loop.Now().Sub(r.started).Milliseconds(),
+		Processors: runtime.NumCPU(), Goroutines: runtime.NumGoroutine(), Memory: r.memory, MemoryLimit: o.MemoryLimit, MemoryAlarm: r.memoryLow,
+		DiskFree: o.Host.Store.DiskFree(), DiskFreeLimit: o.DiskFreeLimit, DiskFreeAlarm: o.Host.Store.Pressure() == store.DiskLow,
+	}
+	for _, name := range o.Gateway.Mechanisms {
+		s.Process.Mechanisms = append(s.Process.Mechanisms, schema.Feature{Name: name, Description: "SASL " + name, Enabled: true})
+	}
+}
+
+// complete adds what takes system calls, outside the loop.
+func (s *Share) complete() *Share {
+	if s.Process != nil {
+		var limit syscall.Rlimit
+		_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // what cannot be known is given as 0
+		files, _ := os.ReadDir("/dev/fd")
+		s.Process.Files, s.Process.FileLimit = len(files), int64(limit.Cur)
+	}
+	return s
+}
+
+func (r *Reporter) queues(q Question) (records []*catalog.Queue) {
+	c := r.options.Catalog
+	if q.Moving {
+		return c.MovingQueues()
+	} else if q.Queue != 0 || len(q.Some) > 0 {
+		return slices.DeleteFunc(append(definitions.Each(q.Some, c.Queue), c.Queue(q.Queue)), func(record *catalog.Queue) bool { return record == nil })
+	}
+	for _, vhost := range c.Vhosts() {
+		if q.Vhost == "" || q.Vhost == vhost.Name {
+			records = append(records, vhost.Queues()...)
+		}
+	}
+	return records
+}

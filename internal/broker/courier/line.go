@@ -1,0 +1,259 @@
+package courier
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/base/varint"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/queue/rpc"
+	"github.com/warrenmq/warren/internal/storage/message"
+)
+
+// Line is all that this node has with one queue, shared by its channels. It
+// ends when the queue is deleted, goes down or begins a new timeline. An ended
+// line ignores settles, so a stale delivery tag can never hit another message.
+type Line struct {
+	courier *Courier
+	record  *catalog.Queue
+	host    *remote
+	flush   *loop.Task
+	// token is the number of the Attach that was sent, or 0.
+	token    uint64
+	attached bool
+	ended    bool
+	// outcome is why it ended.
+	outcome  rpc.Outcome
+	busy     bool
+	waitsFor *remote
+	// A dormant line has nothing to tell a new owner, and does not make it open its epoch.
+	dormant bool
+	// A probed line keeps its settles for the next owner, so that no message dies in the midst of a handover.
+	probed bool
+
+	stream        stream
+	calls         []*call
+	subscriptions map[uint64]*Subscription
+	changed       []*Subscription
+
+	// held messages were delivered here. Settling moves them on to one of the
+	// other sets. Acks and rejects then wait in settling until they are committed.
+	held, acked, rejected, returned, requeued message.Set
+	settling                                  []settle
+}
+
+type settle struct {
+	number          uint64
+	acked, rejected message.Set
+}
+
+// Ack removes delivered messages from the queue.
+func (l *Line) Ack(ids message.Range) { l.settle(ids, &l.acked) }
+
+// Reject has delivered messages dead-lettered.
+func (l *Line) Reject(ids message.Range) { l.settle(ids, &l.rejected) }
+
+// Return requeues messages that a client has seen, which counts towards a delivery limit.
+func (l *Line) Return(ids message.Range) { l.settle(ids, &l.returned) }
+
+// Requeue puts back messages that no client has seen.
+func (l *Line) Requeue(ids message.Range) { l.settle(ids, &l.requeued) }
+
+func (l *Line) settle(ids message.Range, into *message.Set) {
+	for part := range l.held.Within(ids) {
+		into.Add(part)
+	}
+	l.held.Remove(ids)
+	l.watch()
+}
+
+// Queue is the queue that the line leads to.
+func (l *Line) Queue() ident.Queue { return l.record.ID }
+
+// Ended reports whether the line is of no more use.
+func (l *Line) Ended() bool { return l.ended }
+
+// Deleted reports whether the queue is gone, so that no settle matters any more.
+func (l *Line) Deleted() bool { return l.courier.catalog.Queue(l.record.ID) == nil }
+
+// watch has the line send what it can, and checked until all is answered.
+func (l *Line) watch() {
+	l.flush.Schedule()
+	if l.dormant = false; !l.busy {
+		l.busy, l.courier.busy = true, append(l.courier.busy, l)
+		l.courier.checker.Start(CheckInterval)
+	}
+}
+
+func (l *Line) idle() bool {
+	return len(l.stream.batches)+len(l.calls) == 0 && l.settled()
+}
+
+func (l *Line) settled() bool { return len(l.settling)+l.unsent() == 0 }
+
+func (l *Line) unsent() int {
+	return l.acked.Len() + l.rejected.Len() + l.returned.Len() + l.requeued.Len()
+}
+
+func (l *Line) request(request *rpc.Request) {
+	request.Queue = l.record.ID
+	l.courier.send(l.host, request)
+}
+
+func (l *Line) send() {
+	switch {
+	case l.ended || l.dormant || l.host.link == nil:
+	case l.probed:
+		l.sendBatches()
+	case l.attached:
+		if l.returned.Len()+l.requeued.Len() > 0 {
+			// A closing channel's messages must not go to its own consumers again.
+			l.sendCalls(func(c *call) bool { return c.request.Kind == rpc.Unsubscribe })
+		}
+		l.sendSettles()
+		l.sendCredit()
+		l.sendBatches()
+		l.sendCalls(func(c *call) bool { return c.after <= l.stream.answered })
+	case l.token == 0 && (!l.onlyHeavy() || l.host.admits(l, attachCost)):
+		l.attach()
+	}
+}
+
+// onlyHeavy reports whether the line has nothing to claim or to ask, and no light batch to send.
+func (l *Line) onlyHeavy() bool {
+	return len(l.stream.batches) > 0 && l.stream.batches[0].heavy && len(l.subscriptions)+len(l.calls)+l.held.Len() == 0 && l.settled()
+}
+
+func (l *Line) attach() {
+	l.token = l.courier.next()
+	request := rpc.Request{Kind: rpc.Attach, Number: l.token, Epoch: l.record.Epoch, IDs: l.held.Clone()}
+	request.IDs.AddAll(&l.acked)
+	request.IDs.AddAll(&l.rejected)
+	request.IDs.AddAll(&l.returned)
+	l.requeued.Clear() // what is not claimed is requeued
+	for _, s := range l.sortedSubscriptions() {
+		if s.active && !s.cancelling {
+			request.Subscriptions = append(request.Subscriptions, s.whole())
+		}
+	}
+	l.request(&request)
+	// A question that changes nothing need not wait for the answer. An owner that is not ready drops it, and is asked again.
+	if len(l.calls) > 0 && l.calls[0].request.Kind == rpc.Status && len(l.stream.batches) == 0 && l.settled() {
+		l.request(&l.calls[0].request)
+	}
+}
+
+// detach forgets what was sent, so that it is sent again.
+func (l *Line) detach() {
+	l.token, l.attached, l.probed = 0, false, false
+	l.stream.rewind(0)
+	for _, call := range l.calls {
+		call.sent = false
+	}
+	for i := range l.settling {
+		l.acked.AddAll(&l.settling[i].acked)
+		l.rejected.AddAll(&l.settling[i].rejected)
+	}
+	l.settling = nil
+	l.flush.Schedule()
+}
+
+func (l *Line) sendSettles() {
+	if l.unsent() == 0 {
+		return
+	}
+	number := l.courier.next()
+	l.request(&rpc.Request{Kind: rpc.Settle, Number: number, IDs: l.acked, Rejected: l.rejected, Returned: l.returned, Requeued: l.requeued})
+	l.settling = append(l.settling, settle{number, l.acked, l.rejected})
+	l.acked, l.rejected = message.Set{}, message.Set{}
+	l.returned.Clear()
+	l.requeued.Clear()
+}
+
+func (l *Line) follow(record *catalog.Queue) {
+	old := l.record
+	l.record = record
+	switch {
+	case record.Timeline != old.Timeline || l.courier.Down(record):
+		l.end(rpc.Gone, false)
+	case record.Epoch != old.Epoch:
+		l.host = l.courier.host(record.Owner)
+		l.detach()
+		l.dormant = l.idle() && len(l.subscriptions)+l.held.Len() == 0
+	}
+}
+
+func (l *Line) receive(reply *rpc.Reply) error {
+	if !l.attached {
+		// Anything before the answer to the last Attach belongs to an earlier attachment.
+		l.attached = reply.Kind == rpc.Attached && reply.Number == l.token
+		l.flush.Schedule()
+		return nil
+	}
+	count, whole := message.Count(reply.Messages)
+	if !whole {
+		return varint.ErrMalformed
+	}
+	ids := message.Range{First: reply.First, End: reply.First + message.ID(count)}
+	if reply.Kind != rpc.Peeked {
+		l.held.Add(ids)
+	}
+	switch reply.Kind {
+	case rpc.Stored:
+		l.stored(reply.Number)
+	case rpc.Rejected:
+		l.reject(reply)
+	case rpc.Paused:
+		l.pause(reply.Number, reply.Outcome)
+	case rpc.Resumed:
+		l.stream.paused, l.probed = rpc.OK, false
+		l.host.release()
+		l.flush.Schedule()
+	case rpc.Settled:
+		l.settling = slices.DeleteFunc(l.settling, func(s settle) bool { return s.number <= reply.Number })
+	case rpc.Probe:
+		l.probed = true
+		l.request(&rpc.Request{Kind: rpc.Echo})
+	case rpc.Answer, rpc.Peeked:
+		l.answer(reply)
+	default:
+		l.notify(reply, ids)
+	}
+	return nil
+}
+
+func (l *Line) checkTime() {
+	if l.ended {
+		return
+	}
+	l.checkBatches()
+	if l.callOverdue() {
+		l.end(rpc.TimedOut, false)
+		// The owner may still hear this node. A new attachment has it let go of what the old one held.
+		if successor := l.courier.Line(l.record.ID); successor != nil {
+			successor.flush.Schedule()
+		}
+	}
+}
+
+// end answers everything. Publishes count as taken only if a user had the queue's messages discarded.
+func (l *Line) end(outcome rpc.Outcome, discarded bool) {
+	if l.ended {
+		return
+	}
+	delete(l.courier.lines, l.record.ID)
+	subscriptions, calls := l.sortedSubscriptions(), l.calls
+	*l = Line{courier: l.courier, record: l.record, flush: l.flush, ended: true, outcome: outcome, busy: l.busy, stream: l.stream}
+	for len(l.stream.batches) > 0 {
+		l.finishBatch(discarded)
+	}
+	for _, s := range subscriptions {
+		if s.active && !s.cancelling {
+			s.consumer.Cancelled()
+		}
+	}
+	for _, call := range calls {
+		call.done(Answer{Outcome: outcome})
+	}
+}

@@ -1,0 +1,176 @@
+// Package route finds the queues that a message goes to. It keeps an index of
+// each exchange's bindings, which follows the catalog change by change.
+package route
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+)
+
+// MaxSteps bounds the work on one message. With one key, each binding and exchange on its way takes a few steps.
+// So it takes many keys times many wildcards or hashes to get there, or hundreds of thousands of bindings.
+const MaxSteps = 2_000_000
+
+// ErrTooCostly is for a message that takes more than MaxSteps.
+var ErrTooCostly = fmt.Errorf("routing the message takes more than %d steps; give it fewer CC and BCC keys, or its exchanges fewer bindings", MaxSteps)
+
+// Copies yields the routing keys that the CC and BCC headers add.
+func Copies(headers field.Table) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for header, value := range headers.All() {
+			if string(header) != "CC" && string(header) != "BCC" {
+				continue
+			}
+			for element := range value.Elements() {
+				if element.Kind == field.KindString && !yield(element.Data) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Message is what routing looks at. Headers may have a BCC that Properties lack.
+type Message struct {
+	Key []byte
+	// SoleKey leaves the keys in CC out.
+	SoleKey    bool
+	Headers    field.Table
+	Properties []byte
+}
+
+// An index holds the bindings of one exchange.
+type index interface {
+	add(*catalog.Binding)
+	remove(*catalog.Binding)
+	// match tells a search of the bindings that its message matches. It leaves the index as it is.
+	match(*search)
+}
+
+type name struct{ vhost, exchange string }
+
+type source struct {
+	index
+	bindings int
+}
+
+// Router is the routing view of a catalog.
+type Router struct {
+	catalog *catalog.Catalog
+	sources map[name]*source
+
+	search search
+	work   int
+}
+
+// New makes the Router of a catalog whose every change it will be given.
+func New(c *catalog.Catalog) *Router { return &Router{catalog: c, sources: map[name]*source{}} }
+
+// Update follows the catalog.
+func (r *Router) Update(changes []catalog.BindingChange) {
+	// An index that loses all its bindings goes at once. The removals before checked leave some.
+	for i, checked := 0, 0; i < len(changes); i++ {
+		change := changes[i]
+		key := name{change.Vhost, change.Source}
+		if change.All {
+			delete(r.sources, key)
+			continue
+		}
+		s := r.sources[key]
+		if s == nil {
+			s = &source{index: newIndex(change.Type)}
+			r.sources[key] = s
+		}
+		if change.Added {
+			s.add(change.Binding)
+			s.bindings++
+			continue
+		}
+		if i >= checked {
+			if checked = i + removals(changes[i:], key); checked-i == s.bindings {
+				delete(r.sources, key)
+				i = checked - 1
+				continue
+			}
+		}
+		s.remove(change.Binding)
+		s.bindings--
+	}
+}
+
+// removals counts the first changes that take bindings from one exchange.
+func removals(changes []catalog.BindingChange, from name) (count int) {
+	for count < len(changes) && !changes[count].Added && (name{changes[count].Vhost, changes[count].Source}) == from {
+		count++
+	}
+	return count
+}
+
+func newIndex(kind catalog.ExchangeType) index {
+	switch kind {
+	case catalog.Fanout:
+		return &fanout{}
+	case catalog.Topic:
+		return &topic{}
+	case catalog.ConsistentHash:
+		return &consistentHash{}
+	case catalog.Headers:
+		return newHeaders()
+	default:
+		return direct{lists[string]{}}
+	}
+}
+
+// Route returns the queues that a message goes to, each once, in a slice that the next call reuses.
+// A nil exchange is the default one. The only error is ErrTooCostly.
+func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Message) ([]ident.Queue, error) {
+	s := &r.search
+	if exchange == nil && len(m.Headers) == 0 { // the commonest message needs none of the rest
+		s.queues, r.work = s.queues[:0], r.work+1
+		if queue := named(vhost, m.Key); queue != nil {
+			s.queues = append(s.queues, queue.ID)
+		}
+		return s.queues, nil
+	}
+	s.begin(vhost, exchange, m)
+	for i := 0; i < len(s.exchanges.all) && !s.spent(); i++ {
+		switch s.exchange = s.exchanges.all[i]; {
+		case s.exchange == nil:
+			s.matchNames()
+		case s.exchange.Queue != 0 && s.delayed():
+			s.addQueue(s.exchange.Queue)
+		default:
+			r.matchBindings(s)
+		}
+	}
+	if r.work += s.steps; s.spent() {
+		return nil, ErrTooCostly
+	}
+	s.compact()
+	return s.queues, nil
+}
+
+// Work is a running count of the steps that routing has taken, of some 10 to 50 ns each.
+func (r *Router) Work() int { return r.work }
+
+// Charge adds steps to Work that a caller has spent on a client's request.
+func (r *Router) Charge(steps int) { r.work += steps }
+
+func (r *Router) matchBindings(s *search) {
+	s.matched = false
+	s.steps += exchangeSteps
+	if bindings := r.sources[name{s.exchange.Vhost, s.exchange.Name}]; bindings != nil {
+		bindings.match(s)
+	}
+	if s.matched {
+		return
+	}
+	s.scan(s.exchange.Arguments)
+	if alternate, ok := s.exchange.Alternate(); ok {
+		s.visit(string(alternate))
+	}
+}

@@ -1,0 +1,175 @@
+// Package topology checks what users ask to have declared, bound or set by policy, in whichever way they ask.
+package topology
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/broker/route"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/cluster/placement"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+)
+
+const (
+	argumentFactor    = "x-replication-factor"
+	argumentMinCopies = "x-min-copies"
+	argumentGroupSize = "x-quorum-initial-group-size"
+
+	quorumFactor = 3
+)
+
+// Defaults are a node's settings for the queues that are declared through it.
+type Defaults struct {
+	Factor    int
+	Locator   placement.Locator
+	QueueType catalog.QueueType
+}
+
+// streamArguments ask for what Warren does not do. To ignore one would keep or lose messages against its user's wish.
+var streamArguments = []string{"x-max-age", "x-stream-offset", "x-stream-max-segment-size-bytes", "x-stream-filter", "x-stream-filter-size-bytes"}
+
+func argumentError(err *catalog.ArgumentError, subject string) *codec.Error {
+	switch {
+	case err == nil:
+		return nil
+	case err.Kind != 0:
+		return codec.Errorf(codec.PreconditionFailed, "invalid type '%v' for arg '%s' in %s", err.Kind, err.Name, subject)
+	default:
+		return codec.Errorf(codec.PreconditionFailed, "invalid arg '%s' for %s: %s", err.Name, subject, err.Reason)
+	}
+}
+
+func refuseStreams(a *catalog.Arguments) {
+	if kind, _ := a.Table.Get(catalog.ArgumentType); string(kind.Data) == "stream" {
+		a.Refuse(catalog.ArgumentType, "Warren has no queues of type 'stream'")
+	}
+	for _, name := range streamArguments {
+		if a.Has(name) {
+			a.Refuse(name, "it is for streams, which Warren does not have")
+		}
+	}
+}
+
+// readCopies returns a factor of 0 for one copy.
+func readCopies(a *catalog.Arguments, defaultFactor int) (factor, minCopies int) {
+	factor = int(min(a.Integer(argumentFactor, int64(defaultFactor), 1, math.MaxInt64), math.MaxInt32))
+	if minCopies = int(a.Integer(argumentMinCopies, 0, 1, math.MaxInt32)); minCopies > factor {
+		a.Refuse(argumentMinCopies, "%d is above the replication factor of %d", minCopies, factor)
+	}
+	if factor == 1 {
+		return 0, 0
+	}
+	return factor, minCopies
+}
+
+func readLocator(a *catalog.Arguments, locator placement.Locator) placement.Locator {
+	for _, name := range []string{"x-queue-master-locator", "x-queue-leader-locator"} {
+		if a.Has(name) {
+			locator = placement.Named(catalog.Choice(a, name, placement.Locators...))
+		}
+	}
+	return locator
+}
+
+// ReadQueue checks a declare's arguments, and fills in the queue's type and where it is to go.
+// A default type of quorum holds only for a queue that could be one.
+func (d Defaults) ReadQueue(command *catalog.DeclareQueue, vhost *catalog.VhostRecord, serverNamed bool) *codec.Error {
+	a := &catalog.Arguments{Table: command.Arguments}
+	if cmp.Or(vhost.DefaultQueueType, d.QueueType) == catalog.Quorum && !a.Has(catalog.ArgumentType) && command.Survives() && !command.AutoDelete && !serverNamed {
+		command.Arguments = slices.Clip(command.Arguments).With(catalog.ArgumentType, field.String(string(catalog.Quorum)))
+	}
+	defaultFactor, subject := d.Factor, QueueText(command.Vhost, command.Name)
+	refuseStreams(a)
+	settings, err := command.Settings()
+	if a.Err == nil {
+		a.Err = err
+	}
+	groupSize := int(min(a.Integer(argumentGroupSize, quorumFactor, 1, math.MaxInt64), math.MaxInt32))
+	switch {
+	case settings.Quorum:
+		defaultFactor = groupSize
+	case a.Has(argumentGroupSize):
+		a.Refuse(argumentGroupSize, "it is for quorum queues; use %s", argumentFactor)
+	case command.IsExclusive():
+		defaultFactor = 1
+	}
+	command.Locator = readLocator(a, d.Locator)
+	if command.Factor, command.MinCopies = readCopies(a, defaultFactor); command.IsExclusive() && command.Factor > 1 && !settings.Quorum {
+		a.Refuse(argumentFactor, "an exclusive queue has one copy")
+	}
+	property := ""
+	switch {
+	case a.Err != nil || !settings.Quorum:
+		return argumentError(a.Err, subject)
+	case command.AutoDelete:
+		property = "auto-delete"
+	case command.IsExclusive():
+		property = "exclusive-owner"
+	case !command.Durable:
+		property = "non-durable"
+	case serverNamed:
+		property = "server-named"
+	default:
+		return nil
+	}
+	return codec.Errorf(codec.PreconditionFailed, "invalid property '%s' for %s", property, subject)
+}
+
+// MatchingTypes are the exchange types that match bindings themselves.
+var MatchingTypes = []catalog.ExchangeType{catalog.Direct, catalog.Fanout, catalog.Topic, catalog.Headers, catalog.ConsistentHash}
+
+// KnownType reports whether exchanges of a type can be declared.
+func KnownType(kind catalog.ExchangeType) bool {
+	return kind == catalog.Delayed || slices.Contains(MatchingTypes, kind)
+}
+
+// ReadExchange checks a declare's type and arguments, and fills in a delayed exchange's copies.
+func (d Defaults) ReadExchange(exchange *catalog.Exchange) *codec.Error {
+	a := &catalog.Arguments{Table: exchange.Arguments}
+	a.Name(catalog.AlternateExchange)
+	switch known := slices.Contains(MatchingTypes, exchange.Matching()); {
+	case exchange.Type == catalog.Delayed && !known:
+		return codec.Errorf(codec.PreconditionFailed, "Invalid argument, '%s' must be an existing exchange type", catalog.DelayedType)
+	case !known:
+		return codec.Errorf(codec.PreconditionFailed, "unknown exchange type '%s'", exchange.Type)
+	case exchange.Type == catalog.Delayed:
+		exchange.Factor, exchange.MinCopies = readCopies(a, d.Factor)
+	case a.Has(argumentFactor):
+		a.Refuse(argumentFactor, "only an exchange of type %s stores messages", catalog.Delayed)
+	}
+	if exchange.Matching() == catalog.ConsistentHash {
+		catalog.Choice(a, route.HashProperty, route.HashProperties...)
+		if a.Name(route.HashHeader) != nil && a.Has(route.HashProperty) {
+			a.Refuse(route.HashHeader, "%s and %s are mutually exclusive", route.HashHeader, route.HashProperty)
+		}
+	}
+	return argumentError(a.Err, ExchangeText(exchange.Vhost, exchange.Name))
+}
+
+// CheckBinding checks a binding's key and arguments against the type of its source.
+func CheckBinding(binding *catalog.Binding, source *catalog.Exchange) *codec.Error {
+	mode, set := binding.Arguments.Get(route.Match)
+	switch weight, whole := route.Weight(binding.Key); {
+	case source.Matching() == catalog.Headers && set && (mode.Kind != field.KindString || !slices.Contains(route.MatchModes, string(mode.Data))):
+		return codec.Errorf(codec.PreconditionFailed, "Invalid x-match field value '%v'; expected all, any, all-with-x, or any-with-x", mode.Native())
+	case source.Matching() == catalog.ConsistentHash && !whole:
+		return codec.Errorf(codec.PreconditionFailed, "The binding key must be an integer: '%s'", binding.Key)
+	case source.Matching() == catalog.ConsistentHash && weight < 1:
+		return codec.Errorf(codec.PreconditionFailed, "The binding key must be greater than 0")
+	default:
+		return nil
+	}
+}
+
+// ReadConsumer checks a consumer's arguments. Its own time-out beats its queue's. That is None if neither has one.
+func ReadConsumer(arguments field.Table, record *catalog.Queue) (priority, timeout int64, err *codec.Error) {
+	a := &catalog.Arguments{Table: arguments}
+	refuseStreams(a)
+	a.Flag("x-cancel-on-ha-failover")
+	priority = a.Integer("x-priority", 0, math.MinInt64, math.MaxInt64)
+	timeout = a.Integer("x-consumer-timeout", record.Settings().ConsumerTimeout, 1, catalog.MaxMilliseconds)
+	return priority, timeout, argumentError(a.Err, QueueText(record.Vhost, record.Name))
+}

@@ -1,0 +1,206 @@
+package host
+
+import (
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/base/buffer"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/varint"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/queue"
+	"github.com/warrenmq/warren/internal/queue/rpc"
+	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/queuelog"
+	"github.com/warrenmq/warren/internal/storage/store"
+)
+
+// An attachment joins one session to one queue. Once detached, it keeps its
+// consumers and messages for the grace, but sends and takes nothing.
+type attachment struct {
+	session  *session
+	owner    *owner
+	attached bool
+	// Batches are dropped while dropping is set. PausedFor is the reason, until the courier is told to resume.
+	dropping  bool
+	pausedFor rpc.Outcome
+	// light describes the last batch that was looked at.
+	light, probed bool
+	consumers     map[uint64]*queue.Consumer
+	// The numbers that are committed, and have yet to be told.
+	stored, settled uint64
+}
+
+func (o *owner) attach(s *session, request *rpc.Request) {
+	o.flush.Schedule()
+	old := s.attachments[o.record.ID]
+	if old != nil {
+		if len(old.consumers) > 0 {
+			o.usedAt = o.host.loop.Now()
+		}
+		o.remove(old)
+	}
+	o.lapsed = slices.DeleteFunc(o.lapsed, func(node ident.Node) bool { return node == s.node })
+	a := &attachment{session: s, owner: o, attached: true}
+	s.attachments[o.record.ID], o.attachments = a, append(o.attachments, a)
+	o.queue.Claim(s.node, &request.IDs)
+	a.reply(rpc.Reply{Kind: rpc.Attached, Number: request.Number})
+	for _, subscription := range request.Subscriptions {
+		if o.dying || !a.subscribe(subscription, old != nil || !o.gatherUntil.IsZero()) {
+			a.reply(rpc.Reply{Kind: rpc.Cancelled, Number: subscription.ID})
+		}
+	}
+	o.deleteIfAbandoned()
+}
+
+func (a *attachment) detach() {
+	a.attached, a.probed = false, false
+	for _, consumer := range a.consumers {
+		consumer.Count, consumer.Asks = 0, false
+	}
+}
+
+func (o *owner) remove(a *attachment) {
+	a.attached = false
+	delete(a.session.attachments, o.record.ID)
+	o.attachments = slices.DeleteFunc(o.attachments, func(other *attachment) bool { return other == a })
+	for _, consumer := range a.consumers {
+		o.queue.Unsubscribe(consumer)
+	}
+}
+
+// release gives up on a node: its consumers go, and its messages are requeued.
+func (o *owner) release(a *attachment) {
+	o.remove(a)
+	o.queue.Release(a.session.node)
+	if len(a.consumers) > 0 {
+		o.lapsed, o.usedAt = append(o.lapsed, a.session.node), o.host.loop.Now()
+	}
+	o.deleteIfAbandoned()
+	o.flush.Schedule()
+}
+
+func (a *attachment) reply(reply rpc.Reply) {
+	if h := a.session.host; a.attached {
+		reply.Queue = a.owner.record.ID
+		a.session.bulk += rpc.Bulk(reply.Messages)
+		h.head = reply.AppendHead(h.head[:0])
+		a.session.link.Send(h.head, reply.Messages)
+	}
+}
+
+func (a *attachment) handle(request *rpc.Request) error {
+	// Scheduled ahead of the journal's write, so that a delivery mark joins the same batch.
+	a.owner.flush.Schedule()
+	switch request.Kind {
+	case rpc.Publish, rpc.LightPublish:
+		return a.publish(request)
+	case rpc.Settle:
+		a.settle(request)
+	case rpc.Credit:
+		if consumer := a.consumers[request.Subscription.ID]; consumer != nil {
+			consumer.Count += request.Subscription.Count
+			consumer.Bytes += request.Subscription.Bytes
+			consumer.Asks = request.Subscription.Shared
+			consumer.Wake()
+		}
+	case rpc.Echo:
+		a.probed = false
+	case rpc.Recall:
+		a.owner.work() // credit that came just before gets its chance
+		if consumer := a.consumers[request.Subscription.ID]; consumer != nil {
+			a.reply(rpc.Reply{Kind: rpc.Recalled, Number: consumer.ID, Count: consumer.Count})
+			consumer.Count, consumer.Asks = 0, true
+			consumer.Wake()
+		}
+	default:
+		a.call(request)
+	}
+	return nil
+}
+
+func (a *attachment) publish(request *rpc.Request) error {
+	o := a.owner
+	count, whole := message.Count(request.Messages)
+	if !whole {
+		return varint.ErrMalformed
+	}
+	if a.dropping = a.dropping && !request.Restart; a.dropping {
+		return nil
+	}
+	origin := o.copy.Stream(a.session.node, a.session.boot)
+	a.light = request.Kind == rpc.LightPublish
+	switch reason := o.refusal(a.light); {
+	case request.Number <= origin.Rejected:
+		// A resend, and which of its messages were rejected is not kept.
+		a.reply(rpc.Reply{Kind: rpc.Rejected, Number: request.Number, Count: int64(count), Outcome: rpc.TimedOut})
+	case request.Number <= origin.Number:
+	case reason != rpc.OK:
+		a.pause(request.Number, reason)
+		return nil
+	default:
+		if origin.Number = request.Number; a.light {
+			o.countLight(len(request.Messages))
+		}
+		// A link reuses its buffer, and this node's own courier does not.
+		constant := a.session.node == o.host.Node && buffer.Large(len(request.Messages))
+		rejected := o.take(&queuelog.Entry{Kind: queuelog.Publish, Safe: o.safe(request.Persistent), Origin: origin, Messages: request.Messages, Constant: constant}, count)
+		for _, places := range rejected.Ranges() {
+			a.reply(rpc.Reply{Kind: rpc.Rejected, Number: request.Number, First: places.First, Count: int64(places.Len())})
+		}
+	}
+	o.await(waiter{attachment: a, kind: rpc.Stored, number: request.Number})
+	return nil
+}
+
+func (a *attachment) pause(number uint64, reason rpc.Outcome) {
+	a.dropping, a.pausedFor = true, reason
+	a.reply(rpc.Reply{Kind: rpc.Paused, Number: number, Outcome: reason})
+}
+
+// resume asks for the dropped batches once the reason to drop them has changed.
+func (a *attachment) resume() {
+	o := a.owner
+	if a.pausedFor != o.refusal(a.light) {
+		a.pausedFor = rpc.OK
+		a.reply(rpc.Reply{Kind: rpc.Resumed})
+	} else if o.host.Store.Pressure() != store.Relaxed {
+		o.host.pressed[o.record.ID] = struct{}{}
+	}
+}
+
+func (a *attachment) settle(request *rpc.Request) {
+	o := a.owner
+	o.queue.Settle(a.session.node, &request.IDs, &o.removed)
+	o.queue.Reject(a.session.node, &request.Rejected)
+	o.queue.Requeue(a.session.node, &request.Requeued)
+	if returned := o.queue.Return(a.session.node, &request.Returned); returned.Len() > 0 {
+		o.append(&queuelog.Entry{Kind: queuelog.Return, Subjects: returned})
+	}
+	o.logDead()
+	o.await(waiter{attachment: a, kind: rpc.Settled, number: request.Number})
+}
+
+// subscribe lets a consumer that is back in time keep its rank, so the single active one stays the same.
+func (a *attachment) subscribe(s rpc.Subscription, inTime bool) bool {
+	if o := a.owner; o.settings.SingleActive && (!inTime || s.Rank == 0) {
+		o.lastRank = max(o.lastRank, uint64(o.record.Epoch)<<32) + 1
+		s.Rank = o.lastRank
+		a.reply(rpc.Reply{Kind: rpc.Ranked, Number: s.ID, Count: int64(s.Rank)})
+	}
+	consumer := &queue.Consumer{
+		Node: a.session.node, ID: s.ID, Priority: s.Priority, Exclusive: s.Exclusive, Rank: s.Rank, Count: s.Count, Bytes: s.Bytes, Asks: s.Shared,
+	}
+	if !a.owner.queue.Subscribe(consumer) {
+		return false
+	}
+	if a.consumers == nil {
+		a.consumers = map[uint64]*queue.Consumer{}
+	}
+	a.consumers[s.ID] = consumer
+	if o := a.owner; !o.consumed && o.record.AutoDelete && o.record.Replicated() {
+		o.host.Consensus.Insist(catalog.Command{Consumed: o.claim()}, nil) // its consumers may go down with this node
+	}
+	a.owner.consumed, a.owner.sparedUntil = true, time.Time{}
+	return true
+}

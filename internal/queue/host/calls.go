@@ -1,0 +1,128 @@
+package host
+
+import (
+	"time"
+
+	"github.com/warrenmq/warren/internal/queue/rpc"
+	"github.com/warrenmq/warren/internal/storage/message"
+)
+
+// A pendingCall waits for the queue to deliver, and a Get also for its message.
+type pendingCall struct {
+	attachment        *attachment
+	kind              rpc.RequestKind
+	number            uint64
+	subscription      rpc.Subscription
+	ifUnused, ifEmpty bool
+	from              message.ID
+	since             time.Time
+}
+
+// letterPatience is how long a kind of call waits for dead letters that are under way.
+var letterPatience = map[rpc.RequestKind]time.Duration{
+	rpc.Status: 100 * time.Millisecond, rpc.Delete: 15 * time.Second, rpc.Drain: 15 * time.Second,
+}
+
+func (a *attachment) call(request *rpc.Request) {
+	o := a.owner
+	o.work() // so that the call sees the effects of all that came before it
+	switch request.Kind {
+	case rpc.Barrier:
+		o.await(waiter{attachment: a, kind: rpc.Answer, number: request.Number})
+	case rpc.Unsubscribe:
+		a.unsubscribe(request.Subscription.ID)
+		if o.dying {
+			a.answer(request.Number, rpc.Dying)
+		} else {
+			a.answer(request.Number, rpc.OK)
+		}
+	default:
+		o.calls = append(o.calls, pendingCall{a, request.Kind, request.Number, request.Subscription, request.IfUnused, request.IfEmpty, request.From, o.host.loop.Now()})
+		o.work()
+	}
+}
+
+// carryOut reports whether the call is done with.
+func (o *owner) carryOut(call pendingCall) bool {
+	a, outcome, now := call.attachment, rpc.OK, o.host.loop.Now()
+	if call.kind == rpc.Status || call.kind == rpc.Get {
+		o.usedAt = now
+	}
+	switch {
+	case !a.attached:
+	case o.dying:
+		outcome = rpc.Dying
+	case o.lettersUnderWay() && now.Sub(call.since) < letterPatience[call.kind]:
+		return false
+	case call.kind == rpc.Get:
+		return o.get(call)
+	case call.kind == rpc.Peek:
+		return o.peek(call)
+	case call.kind == rpc.Purge:
+		withheld := o.withheld.Clone()
+		o.restore(&withheld)
+		purged := o.queue.Purge()
+		o.purgedAt = o.record.Version
+		o.removed.AddAll(&purged)
+		o.logDead()
+		o.await(waiter{attachment: a, kind: rpc.Answer, number: call.number, count: purged.Len()})
+		return true
+	case call.kind == rpc.Subscribe:
+		if o.flush.Schedule(); !a.subscribe(call.subscription, false) {
+			outcome = rpc.InUse
+		}
+	case call.kind == rpc.Delete:
+		outcome = o.delete(call.ifUnused, call.ifEmpty)
+	}
+	a.answer(call.number, outcome)
+	return true
+}
+
+func (o *owner) get(call pendingCall) bool {
+	delivery, ok := o.queue.Get(call.attachment.session.node, o.host.loop.Now(), o)
+	if !ok && o.queue.Ready() > 0 {
+		return false
+	}
+	call.attachment.reply(rpc.Reply{
+		Kind: rpc.Answer, Number: call.number, Count: int64(o.queue.Ready()),
+		First: delivery.ID, Redelivered: delivery.Redelivered, Messages: counted(&delivery),
+	})
+	o.flush.Schedule() // the next message may need its expiry watched
+	return true
+}
+
+// maxGlimpse is how much of a body a peek shows.
+const maxGlimpse = 64 << 10
+
+func (o *owner) peek(call pendingCall) bool {
+	id, redelivered, found := o.queue.NextReady(call.from)
+	if !found {
+		call.attachment.answer(call.number, rpc.OK)
+		return true
+	}
+	m, loaded := o.Read(id)
+	if !loaded {
+		return false
+	}
+	envelope, body := m.Unpack()
+	shown := body[:min(len(body), maxGlimpse)]
+	call.attachment.reply(rpc.Reply{
+		Kind: rpc.Peeked, Number: call.number, Count: int64(len(body)), First: id, Redelivered: redelivered || m.Redelivered(),
+		Messages: append(message.Begin(nil, &envelope, len(shown)), shown...),
+	})
+	return true
+}
+
+func (a *attachment) answer(number uint64, outcome rpc.Outcome) {
+	q := a.owner.queue
+	a.reply(rpc.Reply{Kind: rpc.Answer, Number: number, Outcome: outcome, Count: int64(q.Ready()), Consumers: int64(q.Consumers()), Bytes: q.Bytes()})
+}
+
+func (a *attachment) unsubscribe(id uint64) {
+	if gone := a.consumers[id]; gone != nil {
+		delete(a.consumers, id)
+		a.owner.queue.Unsubscribe(gone)
+	}
+	a.owner.usedAt = a.owner.host.loop.Now()
+	a.owner.deleteIfAbandoned()
+}

@@ -1,0 +1,107 @@
+package host
+
+import (
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/storage/queuelog"
+)
+
+// Depth is a queue's counts at its owner.
+type Depth struct {
+	Queue          ident.Queue `json:"queue"`
+	Ready          int         `json:"ready,omitempty"`
+	Unacknowledged int         `json:"unacknowledged,omitempty"`
+	Consumers      int         `json:"consumers,omitempty"`
+	// Damaged messages wait for another copy, or for the device.
+	Damaged int `json:"damaged,omitempty"`
+	// Bytes is about what the live messages take to store.
+	Bytes int64 `json:"bytes,omitempty"`
+	// The rates are how fast Ready and Unacknowledged change, each second.
+	ReadyRate          float64 `json:"ready_rate,omitempty"`
+	UnacknowledgedRate float64 `json:"unacknowledged_rate,omitempty"`
+	ConsumerCapacity   float64 `json:"consumer_capacity,omitempty"`
+	HeadTimestamp      uint64  `json:"head_timestamp,omitempty"`
+	// Active is the single active consumer, if the queue has one.
+	Active *Subscriber `json:"active,omitempty"`
+	// Lags has the other copies that the owner is sending to.
+	Lags []Lag `json:"lags,omitempty"`
+}
+
+// Subscriber names a consumer by its node and its subscription there.
+type Subscriber struct {
+	Node         ident.Node `json:"node"`
+	Subscription uint64     `json:"subscription"`
+}
+
+// Lag is how many messages a copy lacks, and how many its repair has copied so far.
+type Lag struct {
+	Node     ident.Node `json:"node"`
+	Messages int        `json:"messages,omitempty"`
+	Copied   int        `json:"copied,omitempty"`
+}
+
+// Depth returns a queue's counts, if this node leads it.
+func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
+	depth := Depth{Queue: record.ID}
+	if !h.leads(record) {
+		return depth, false
+	}
+	o := h.owners[record.ID]
+	if o != nil && o.queue != nil {
+		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), o.queue.Consumers()
+		depth.Damaged = o.damaged()
+		depth.ReadyRate, depth.UnacknowledgedRate = o.ready.Read(h.loop.Now()).Rate, o.held.Read(h.loop.Now()).Rate
+		depth.ConsumerCapacity, depth.HeadTimestamp = o.queue.ConsumerCapacity(h.loop.Now()), o.queue.HeadTimestamp()
+		if active := o.queue.Active(); active != nil {
+			depth.Active = &Subscriber{active.Node, active.ID}
+		}
+	} else if stored, found := h.Stored(record.ID); found {
+		depth.Ready = stored.Messages
+	}
+	if h.Store.Has(record.ID) {
+		depth.Bytes = h.Store.Copy(record.ID).Size()
+	}
+	if o != nil {
+		for _, b := range o.backups {
+			if b.phase == filling || b.phase == streaming {
+				depth.Lags = append(depth.Lags, b.lag())
+			}
+		}
+	}
+	return depth, true
+}
+
+func (b *backup) lag() Lag {
+	lag := Lag{Node: b.node, Copied: b.copied}
+	if b.phase == filling {
+		for ids := range b.missing {
+			lag.Messages += ids.Len()
+		}
+	}
+	for entry := range b.owner.copy.Pending() {
+		if entry.Index > b.acked {
+			lag.Messages += entry.Count()
+		}
+	}
+	return lag
+}
+
+// Stored is what a node has of a queue, whether it leads it or not.
+type Stored struct {
+	Last     queuelog.Position `json:"last"`
+	Partial  bool              `json:"partial,omitempty"`
+	Messages int               `json:"messages"`
+	// Reach counts the messages that the copy has ever had.
+	Reach int `json:"reach"`
+}
+
+// Stored describes this node's copy of a queue, as if all its entries were committed.
+func (h *Host) Stored(id ident.Queue) (Stored, bool) {
+	if !h.Store.Has(id) {
+		return Stored{}, false
+	}
+	stored := h.Store.Copy(id)
+	live, extent := stored.Held(), stored.Extent()
+	extent.AddAll(live)
+	return Stored{Last: stored.Last(), Partial: stored.Log().Partial, Messages: live.Len(), Reach: extent.Len()}, true
+}

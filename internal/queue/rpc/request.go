@@ -1,0 +1,174 @@
+// Package rpc is the frames between a courier and the host of a queue's
+// owner, and between that host and those of the queue's other copies.
+//
+// A courier attaches to a queue before it sends anything else for it. A new
+// link or a new epoch ends the attachment, and the courier then attaches again
+// and repeats whatever was not answered.
+package rpc
+
+import (
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/varint"
+	"github.com/warrenmq/warren/internal/storage/message"
+)
+
+// RequestKind says what a courier asks. The values are sent.
+type RequestKind uint8
+
+const (
+	// Hello opens a link. Number is the courier's boot.
+	Hello RequestKind = 1
+	// Attach claims the messages in IDs and replaces the node's Subscriptions. Attached answers it.
+	Attach RequestKind = 2
+	// Publish is batch Number of the boot's stream to the queue.
+	Publish RequestKind = 3
+	// Settle acks IDs and rejects Rejected. It requeues Returned, which a consumer has seen, and Requeued.
+	Settle RequestKind = 4
+	// Credit lets a subscription be sent more.
+	Credit RequestKind = 5
+	// Recall takes back a subscription's count of credit. Recalled answers it.
+	Recall RequestKind = 6
+
+	// The rest are calls, which get an Answer with their Number.
+
+	Status      RequestKind = 7
+	Get         RequestKind = 8
+	Purge       RequestKind = 9
+	Subscribe   RequestKind = 10
+	Unsubscribe RequestKind = 11
+	// Delete has the owner check the conditions and, if they hold, close the queue.
+	Delete RequestKind = 12
+	// Barrier is answered once all earlier settles are committed.
+	Barrier RequestKind = 13
+
+	// Seen says that the courier has attached to all that it needs as of catalog index Number.
+	Seen RequestKind = 14
+	// Echo answers Probe.
+	Echo RequestKind = 15
+	// Drain is a call that is answered once the dead letters have left that can.
+	Drain RequestKind = 16
+	// Room gives back Number bytes of the link's credit for bulky messages.
+	Room RequestKind = 17
+	// Peek is a call for the first ready message from id From on, which stays as it is.
+	Peek RequestKind = 18
+
+	// LightPublish is a Publish from publishers who have little under way. It is sent from LightProtocol on.
+	LightPublish RequestKind = 19
+)
+
+// LightProtocol is the protocol that brought LightPublish.
+const LightProtocol = 2
+
+// Any message may overdraw a consumer's credit, so a crowd of consumers could be sent more large
+// ones than their node has memory for. Those also need the link's credit, which only one may overdraw.
+const (
+	BulkySize  = 256 << 10
+	BulkCredit = 8 << 20
+)
+
+// Bulk is what a reply's messages take of that credit.
+func Bulk(messages []byte) int {
+	if len(messages) < BulkySize {
+		return 0
+	}
+	return len(messages)
+}
+
+// Subscription is a consumer, and the credit that it has or is given.
+type Subscription struct {
+	ID        uint64
+	Priority  int64
+	Exclusive bool
+	// Rank is what an owner last said with Ranked, or 0.
+	Rank uint64
+	// Count and Bytes are what may be sent. A message may overdraw Bytes.
+	Count, Bytes int64
+	// Shared credit comes from a channel's pool, so the owner says when it wants some.
+	Shared bool
+}
+
+// Request is a frame from a courier. Each kind uses some of the fields.
+type Request struct {
+	Kind   RequestKind
+	Queue  ident.Queue
+	Number uint64
+
+	Epoch                             ident.Epoch
+	IDs, Rejected, Returned, Requeued message.Set
+	Subscriptions                     []Subscription
+	Subscription                      Subscription
+
+	// A batch's Messages are all Persistent or all not. Restart marks the first batch after Resumed.
+	Persistent, Restart bool
+	Messages            []byte
+
+	IfUnused, IfEmpty bool
+	From              message.ID
+}
+
+// AppendHead appends the request's encoding, which r.Messages must follow.
+func (r *Request) AppendHead(out []byte) []byte {
+	out = varint.AppendUint(out, uint64(r.Kind), uint64(r.Queue), r.Number)
+	switch r.Kind {
+	case Attach:
+		out = varint.AppendUint(r.IDs.Append(varint.AppendUint(out, r.Epoch)), len(r.Subscriptions))
+		for i := range r.Subscriptions {
+			out = r.Subscriptions[i].append(out)
+		}
+	case Publish, LightPublish:
+		out = varint.AppendBool(varint.AppendBool(out, r.Persistent), r.Restart)
+	case Settle:
+		out = r.Requeued.Append(r.Returned.Append(r.Rejected.Append(r.IDs.Append(out))))
+	case Credit, Recall, Subscribe, Unsubscribe:
+		out = r.Subscription.append(out)
+	case Delete:
+		out = varint.AppendBool(varint.AppendBool(out, r.IfUnused), r.IfEmpty)
+	case Peek:
+		out = varint.AppendUint(out, uint64(r.From))
+	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
+	}
+	return out
+}
+
+// Read sets the fields of the frame's kind, and reuses their memory. Messages aliases the frame.
+func (r *Request) Read(frame []byte) error {
+	in := varint.NewReader(frame)
+	r.Kind, r.Queue, r.Number = RequestKind(in.Uint()), ident.Queue(in.Uint()), in.Uint()
+	switch r.Kind {
+	case Attach:
+		r.Epoch, r.Subscriptions = ident.Epoch(in.Uint()), nil
+		r.IDs.Read(&in)
+		for range in.Count() {
+			r.Subscriptions = append(r.Subscriptions, readSubscription(&in))
+		}
+	case Publish, LightPublish:
+		r.Persistent, r.Restart, r.Messages = in.Bool(), in.Bool(), in.Rest()
+	case Settle:
+		r.IDs.Read(&in)
+		r.Rejected.Read(&in)
+		r.Returned.Read(&in)
+		r.Requeued.Read(&in)
+	case Credit, Recall, Subscribe, Unsubscribe:
+		r.Subscription = readSubscription(&in)
+	case Delete:
+		r.IfUnused, r.IfEmpty = in.Bool(), in.Bool()
+	case Peek:
+		r.From = message.ID(in.Uint())
+	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
+	default:
+		in.Fail()
+	}
+	return in.Err()
+}
+
+func (s *Subscription) append(out []byte) []byte {
+	out = varint.AppendUint(out, s.ID, uint64(s.Priority), uint64(s.Count), uint64(s.Bytes), s.Rank)
+	return varint.AppendBool(varint.AppendBool(out, s.Exclusive), s.Shared)
+}
+
+func readSubscription(in *varint.Reader) Subscription {
+	return Subscription{
+		ID: in.Uint(), Priority: int64(in.Uint()), Count: int64(in.Uint()), Bytes: int64(in.Uint()), Rank: in.Uint(),
+		Exclusive: in.Bool(), Shared: in.Bool(),
+	}
+}

@@ -1,0 +1,83 @@
+package queuelog_test
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/warrenmq/warren/internal/base/varint"
+	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/queuelog"
+	"github.com/warrenmq/warren/test/fuzzing"
+)
+
+func encodeEntry(e *queuelog.Entry) []byte { return append(e.AppendHead(nil), e.Messages...) }
+
+// FuzzEntries reads a copy's state and an entry, and applies the one to the other.
+func FuzzEntries(f *testing.F) {
+	var ids message.Set
+	ids.Add(message.Range{First: 0, End: 2})
+	one := message.Begin(nil, &message.Envelope{}, 0)
+	publish := queuelog.Entry{
+		Position: queuelog.Position{Epoch: 2, Index: 5}, IDs: message.One(2), More: []message.Range{message.One(message.Subqueue(1).Start())},
+		Messages: bytes.Repeat(one, 2), Keys: []queuelog.Key{{ID: 2, Expires: 9}}, KeyLimit: 1, Subjects: ids, Overflowed: ids,
+	}
+	log, annotations := queuelog.PartialLog(queuelog.Position{Epoch: 1, Index: 4}), &queuelog.Annotations{}
+	annotations.Returns.Raise(&ids)
+	annotations.Keys.Add(queuelog.Key{ID: 1}, 1)
+	state := annotations.Append(ids.Append(log.Append(nil)))
+	for kind := queuelog.Marker; kind <= queuelog.Return; kind++ {
+		entry := publish
+		if entry.Kind = kind; kind != queuelog.Publish {
+			entry.Messages = nil
+		}
+		f.Add(state, encodeEntry(&entry))
+	}
+	// Ids that wrap around, and lengths whose sum does.
+	f.Add(state, encodeEntry(&queuelog.Entry{Kind: queuelog.Publish, IDs: message.One(math.MaxUint64), Messages: one}))
+	f.Add(state, encodeEntry(&queuelog.Entry{Kind: queuelog.Publish, IDs: message.Range{End: 3}, More: []message.Range{{End: math.MaxInt64}, {End: math.MaxInt64}}, Messages: one}))
+
+	f.Fuzz(func(t *testing.T, state, encoded []byte) {
+		var entry queuelog.Entry
+		var log queuelog.Log
+		var live message.Set
+		var annotations *queuelog.Annotations
+		stateIn, entryIn := varint.NewReader(state), varint.NewReader(encoded)
+		fuzzing.Bounded(t, len(state)+len(encoded), func() {
+			entry, log = queuelog.ReadEntry(&entryIn), queuelog.ReadLog(&stateIn)
+			live.Read(&stateIn)
+			annotations = queuelog.ReadAnnotations(&stateIn, &live)
+		})
+		if stateIn.Err() != nil || entryIn.Err() != nil {
+			return
+		}
+		checkEntry(t, &entry)
+		in := varint.NewReader(annotations.Append(log.Append(nil)))
+		if sameLog, sameAnnotations := queuelog.ReadLog(&in), queuelog.ReadAnnotations(&in, &live); in.Err() != nil || in.More() || fmt.Sprint(sameLog, sameAnnotations) != fmt.Sprint(log, annotations) {
+			t.Fatalf("%v and %v became %v and %v", log, annotations, sameLog, sameAnnotations)
+		}
+		annotations.Common(&live).Apply(&entry, &live)
+		log.Extend(entry.Position)
+		if log.Last != entry.Position {
+			t.Fatalf("%v does not end with %v", log, entry.Position)
+		}
+	})
+}
+
+func checkEntry(t *testing.T, entry *queuelog.Entry) {
+	in := varint.NewReader(encodeEntry(entry))
+	if again := queuelog.ReadEntry(&in); in.Err() != nil || fmt.Sprint(again) != fmt.Sprint(*entry) {
+		t.Fatalf("%+v became %+v", entry, again)
+	}
+	rest := entry.Messages
+	for ids := range entry.Ranges() {
+		if ids.End < ids.First || ids.Len() > len(rest) {
+			t.Fatalf("%v has %d bytes", ids, len(rest))
+		}
+		rest = rest[message.Span(rest, ids.Len()):]
+	}
+	if len(rest) > 0 {
+		t.Fatalf("%d bytes of messages have no id", len(rest))
+	}
+}

@@ -1,0 +1,241 @@
+package store
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/warrenmq/warren/internal/base/buffer"
+	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/base/varint"
+	"github.com/warrenmq/warren/internal/storage/disk"
+)
+
+// recordKind is the first byte of a journal record. Every record goes on with its
+// length and then, but for a reference, a queue's id, which is 0 where it concerns none.
+type recordKind uint8
+
+const (
+	recordEntry      recordKind = 1 // the final index, then an entry
+	recordFinal      recordKind = 2 // the final index
+	recordCheckpoint recordKind = 3 // all of a copy's state but its messages
+	recordCarried    recordKind = 4 // the first id, then messages out of a file being retired
+	recordDrop       recordKind = 5
+	recordMove       recordKind = 6 // the copy's new id
+	recordRetire     recordKind = 7 // the oldest file still needed
+	recordFlushed    recordKind = 8
+	recordSealed     recordKind = 9  // the next file exists
+	recordFill       recordKind = 10 // the owner's base, the first id, then messages from the owner
+	recordInstall    recordKind = 11 // the owner's image
+	recordDistrust   recordKind = 12
+	recordReference  recordKind = 13 // the start and size of messages among the batch's records, then a recordEntry without them
+)
+
+// maxBatchSize splits a long wait for the disk into writes whose buffers are pooled.
+const maxBatchSize = 4 << 20
+
+// A batch is one write and one sync.
+type batch struct {
+	file   uint64
+	offset int64
+	data   []byte
+	// tail is the end of a record that is too large to copy. It follows data, and nothing follows it.
+	tail []byte
+	// opens is set on the first batch of a file.
+	opens *fileHeader
+	// finished belongs to the worker.
+	finished bool
+	// unsynced is its part of the journal's.
+	unsynced int
+	ticket   uint64
+	copies   []*Copy
+	waiters  []func()
+}
+
+// The journal lays records out in batches and files. The next batch forms
+// while the worker syncs the last, with no timer unless the disk is full.
+type journal struct {
+	store  *Store
+	worker loop.Worker
+	files  *journalFiles // the worker's
+	flush  *loop.Task
+	gather *loop.Timer
+
+	// The files from oldest to newest are needed; end is where the newest's last batch ends.
+	oldest, newest uint64
+	end            int64
+	ticket         uint64 // of the last batch
+	batches        []*batch
+	writing        bool // batches[0] is with the worker
+	writingSince   time.Time
+	unsynced       int // the bytes of records, and of the messages that references stand for
+	usual          buffer.Peak
+	unused         *batch
+	sightings      sightings
+	// spared is what references have saved in the newest file. It counts as written,
+	// so that no file stands for more than its size when it is recovered or retired.
+	spared int64
+	// untrailed is, during recovery, the last batch if no trailer follows it.
+	untrailed   []byte
+	untrailedAt int64
+	// failing is set while the disk has no room for a write. With rolling, the next batch begins a file.
+	failing, rolling bool
+}
+
+// append adds a record, and returns the file that will hold it.
+func (j *journal) append(kind recordKind, head, payload []byte) uint64 {
+	return j.appendTo(j.batchFor(recordSize(head, payload), 0), kind, head, payload)
+}
+
+func (j *journal) appendTo(b *batch, kind recordKind, head, payload []byte) uint64 {
+	before := len(b.data)
+	b.data = appendRecord(buffer.Grow(b.data, recordSize(head, payload)), kind, head, payload)
+	j.countUnsynced(b, len(b.data)-before)
+	j.end = b.offset + int64(len(b.data))
+	j.flush.Schedule()
+	return b.file
+}
+
+func (j *journal) appendLarge(head, messages []byte) uint64 {
+	b := j.batchFor(recordSize(head, messages), len(messages))
+	b.data, b.tail = append(varint.AppendUint(append(b.data, byte(recordEntry)), len(head)+len(messages)), head...), messages
+	j.countUnsynced(b, len(b.data)+len(b.tail))
+	j.end = b.offset + int64(len(b.data)+len(b.tail))
+	j.flush.Schedule()
+	return b.file
+}
+
+func (j *journal) countUnsynced(b *batch, bytes int) {
+	b.unsynced, j.unsynced = b.unsynced+bytes, j.unsynced+bytes
+}
+
+// recordSize is the most that a record takes.
+func recordSize(head, payload []byte) int { return 1 + varint.MaxUintSize + len(head) + len(payload) }
+
+func appendRecord(out []byte, kind recordKind, head, payload []byte) []byte {
+	out = varint.AppendUint(append(out, byte(kind)), len(head)+len(payload))
+	return append(append(out, head...), payload...)
+}
+
+// batchFor finds room for a record, of which some bytes may be a tail.
+func (j *journal) batchFor(size, tail int) *batch {
+	sizes := &j.store.options.Sizes
+	limit := sizes.JournalFile - sizes.Alignment - j.spared // a page is for recordSealed
+	if n := len(j.batches); n > 1 || n == 1 && !j.writing {
+		if b := j.batches[n-1]; b.tail == nil && len(b.data)+size <= maxBatchSize && j.end+int64(size) <= limit {
+			return b
+		}
+	}
+	b := j.unused
+	if j.unused = nil; b == nil {
+		b = &batch{}
+	}
+	j.ticket++
+	*b = batch{file: j.newest, offset: alignUp(j.end, sizes.Alignment), ticket: j.ticket, copies: b.copies[:0]}
+	// A record that no file has room for gets one to itself, which grows to hold it.
+	if b.offset > sizes.Alignment && b.offset+batchHeaderSize+int64(size) > limit || j.rolling {
+		j.newest, j.rolling, j.spared = j.newest+1, false, 0
+		b.opens = j.nextHeader(b.offset)
+		b.file, b.offset = j.newest, sizes.Alignment
+		j.store.checkDisk()
+	}
+	b.data = buffer.Get(max(j.usual.Size(j.store.loop.Now()), batchHeaderSize+size-tail))[:batchHeaderSize]
+	j.batches = append(j.batches, b)
+	return b
+}
+
+func (j *journal) nextHeader(previousEnd int64) *fileHeader {
+	options := &j.store.options
+	return &fileHeader{
+		Magic: journalMagic, Version: formatVersion, Number: j.newest, Oldest: j.oldest,
+		Size: options.JournalFile, Alignment: options.Alignment, PreviousEnd: previousEnd, Salt: options.Salt,
+	}
+}
+
+// roll begins a new file, so that the present one retires.
+func (j *journal) roll() {
+	j.rolling = true
+	j.append(recordFlushed, j.store.begin(0), nil)
+}
+
+// notify has a copy told when the last batch is synced.
+func (j *journal) notify(c *Copy) {
+	b := j.batches[len(j.batches)-1]
+	b.copies = append(b.copies, c)
+}
+
+// afterSync runs done once all that has been appended is synced.
+func (j *journal) afterSync(done func()) {
+	if len(j.batches) == 0 {
+		done()
+		return
+	}
+	b := j.batches[len(j.batches)-1]
+	b.waiters = append(b.waiters, done)
+}
+
+func (j *journal) write() {
+	if j.writing || len(j.batches) == 0 {
+		return
+	}
+	now := j.store.loop.Now()
+	if j.store.inLastFile() {
+		if left := j.gatherTime() - now.Sub(j.writingSince); left > 0 {
+			j.gather.Start(left)
+			return
+		}
+	}
+	j.writing, j.writingSince = true, now
+	b := j.batches[0]
+	size := len(b.data)
+	j.run(func() error { return j.files.write(b) }, func() {
+		j.batches[0], j.batches, j.writing = nil, j.batches[1:], false
+		if wrote := j.store.options.Wrote; wrote != nil {
+			wrote(j.store.loop.Now().Sub(j.writingSince))
+		}
+		j.unsynced -= b.unsynced
+		j.usual.Note(j.store.loop.Now(), min(size, maxBatchSize))
+		buffer.Put(b.data)
+		for _, c := range b.copies {
+			c.batchSynced(b.ticket)
+		}
+		for _, waiter := range b.waiters {
+			waiter()
+		}
+		clear(b.copies)
+		b.data, b.tail, b.waiters, j.unused = nil, nil, nil, b
+		j.flush.Schedule()
+		j.store.maintenance.Schedule()
+	})
+}
+
+// run gives the worker a job. It waits out a full disk, and any other failure ends the node.
+func (j *journal) run(work func() error, done func()) {
+	var err error
+	j.worker.Submit(func() { err = work() }, func() {
+		s, failed := j.store, j.failing
+		switch j.failing = disk.Passing(err); {
+		case j.failing:
+			if !failed {
+				s.options.Log.Error("cannot write the journal; trying again", "error", err)
+			}
+			s.maintenance.Schedule()
+			s.loop.After(retryDelay/4, func() { j.run(work, done) })
+		case err != nil:
+			s.options.Fatal(fmt.Errorf("writing the journal: %w", err))
+		default:
+			done()
+		}
+	})
+}
+
+// retireOldest gives up the oldest file. All that recovery needs of it must have been appended again.
+func (j *journal) retireOldest() {
+	retired := j.oldest
+	j.append(recordRetire, varint.AppendUint(j.store.begin(0), retired+1), nil)
+	j.oldest++
+	j.afterSync(func() { j.run(func() error { return j.files.recycle(retired) }, func() {}) })
+}
+
+func alignUp(offset, alignment int64) int64 {
+	return (offset + alignment - 1) / alignment * alignment
+}

@@ -1,0 +1,304 @@
+// Package store keeps a node's messages.
+//
+// Every queue's entries go to one journal, so all share one write and one
+// sync. Messages also stay in memory. Those still alive when their journal
+// file is retired, or when memory runs short, move to their queue's segments.
+// A message that is consumed in time is therefore written only once.
+//
+// The Store belongs to a loop, and touches the disk only through workers.
+// docs/storage.md gives the file formats.
+package store
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/base/varint"
+	"github.com/warrenmq/warren/internal/storage/disk"
+)
+
+// ErrDamaged is in the chain of every error about a file's contents or absence.
+var ErrDamaged = errors.New("stored data is damaged")
+
+// Sizes are the store's bounds. Tests shrink them.
+type Sizes struct {
+	// JournalFile and Alignment are recorded in each file, so they may change between runs.
+	JournalFile, Alignment int64
+	Segment                int64
+	// Block is how many bytes of messages share a buffer and a checksum.
+	Block int
+	// Memory is for messages that are not in segments. Publishes pause at twice as much.
+	Memory int
+	// Cache is for messages read back from segments.
+	Cache int
+	// Reserve is disk space for a last journal file, and a little for the catalog.
+	Reserve int64
+}
+
+// DefaultSizes are the sizes that a node runs with.
+var DefaultSizes = Sizes{
+	JournalFile: 16 << 20, Alignment: 4096, Segment: 8 << 20,
+	Block: 64 << 10, Memory: 24 << 20, Cache: 16 << 20, Reserve: 20 << 20,
+}
+
+// SizesWithin returns the default sizes, or smaller ones for a node that has little memory.
+func SizesWithin(memory int64) Sizes {
+	const least = 4 << 20
+	s := DefaultSizes
+	s.Memory, s.Cache = int(min(int64(s.Memory), max(memory/20, least))), int(min(int64(s.Cache), max(memory/24, least)))
+	return s
+}
+
+// Options configure a Store.
+type Options struct {
+	Sizes
+	Directory disk.Directory
+	// Fresh allows the journal to be absent. Otherwise that is damage.
+	Fresh bool
+	// Salt seeds the journal's checksums, so that no message can pose as a batch.
+	Salt uint64
+	// FreeLimit is the free disk space below which publishes pause.
+	FreeLimit int64
+	Log       *slog.Logger
+	// Wrote, unless nil, is told how long each write and sync of the journal took.
+	Wrote func(time.Duration)
+	// Fatal is told of a failed journal write or any failed sync. What is on
+	// the disk is unknown from then on, so the process must end.
+	Fatal func(error)
+}
+
+// Pressure says why the store wants no more publishes.
+type Pressure uint8
+
+const (
+	// Relaxed means that publishes are welcome.
+	Relaxed Pressure = iota
+	// Behind means that the disk has yet to catch up.
+	Behind
+	// DiskLow means that free space is below the limit.
+	DiskLow
+)
+
+// Observer is told when waiting is over.
+type Observer interface {
+	// Synced says that a copy's Synced has risen.
+	Synced(ident.Queue)
+	// Readable says that a Read which failed is worth repeating.
+	Readable(ident.Queue)
+	// Damaged says that a copy's Damage has messages in it.
+	Damaged(ident.Queue)
+	PressureChanged(Pressure)
+}
+
+const (
+	diskCheckInterval = 2 * time.Second
+	retryDelay        = time.Second
+)
+
+// Store is all the queue copies of one node.
+type Store struct {
+	options  Options
+	loop     *loop.Loop
+	observer Observer
+	copies   map[ident.Queue]*Copy
+	journal  *journal
+	cache    cache
+	head     []byte // scratch for a record's start
+
+	// writer changes segment files. It has at most one maintenance job, while busy is set.
+	writer      *watchedWorker
+	busy        bool
+	nextSegment uint64
+	maintenance *loop.Task
+	sweeper     sweeper
+	scrubber    scrubber
+	persisting  []persisting
+	// mending has the segments whose patches have yet to be written.
+	mending []segmentPlace
+
+	memory          int
+	checkpointBytes int
+	pressure        Pressure
+	journalDamaged  bool
+	untracedLoss    bool
+	stoppedCleanly  bool
+	// lastEnd is where the journal ended in the last run, as far as the end file knows.
+	lastEnd journalEnd
+	// tainted copies were found damaged by Recover, which may journal nothing.
+	tainted  []*Copy
+	findings []Finding
+
+	prober   loop.Worker
+	probing  bool
+	diskFree int64
+}
+
+// Start begins the background work. The store must have been recovered for the same loop.
+func (s *Store) Start(observer Observer) {
+	s.observer = observer
+	for _, c := range s.tainted {
+		c.Distrust()
+	}
+	s.tainted = nil
+	var timer *loop.Timer
+	timer = s.loop.After(diskCheckInterval, func() {
+		s.checkDisk()
+		timer.Reset(diskCheckInterval)
+	})
+	s.sweeper.timer.Start(sweepInterval)
+	s.maintenance.Schedule()
+}
+
+// Queues lists the queues that have a copy here, in order.
+func (s *Store) Queues() []ident.Queue { return slices.Sorted(maps.Keys(s.copies)) }
+
+// Has reports whether a queue has a copy here.
+func (s *Store) Has(queue ident.Queue) bool { return s.copies[queue] != nil }
+
+// Copy returns a queue's copy, which is empty if there was none.
+func (s *Store) Copy(queue ident.Queue) *Copy {
+	c := s.copies[queue]
+	if c == nil {
+		c = &Copy{store: s, queue: queue}
+		s.copies[queue] = c
+	}
+	return c
+}
+
+// Drop deletes a queue's copy, if there is one.
+func (s *Store) Drop(queue ident.Queue) {
+	c := s.copies[queue]
+	if c == nil {
+		return
+	}
+	delete(s.copies, queue)
+	c.dropped = true
+	s.checkpointBytes -= c.checkpointBytes
+	if c.since != 0 {
+		s.journal.append(recordDrop, s.begin(queue), nil)
+	}
+	c.live.Clear()
+	c.cut(0)
+	for _, l := range c.subqueues {
+		c.reap(l, l.all())
+	}
+	s.removeAfterSync(c.obsolete...)
+	s.maintenance.Schedule()
+}
+
+// FirstSetAside is where the ids of copies that were set aside begin. No catalog issues them.
+const FirstSetAside ident.Queue = 1 << 63
+
+// SetAside keeps a copy under an id that no queue will get, and returns that id.
+func (s *Store) SetAside(queue ident.Queue) ident.Queue {
+	aside := FirstSetAside
+	for s.Has(aside) {
+		aside++
+	}
+	s.journal.append(recordMove, varint.AppendUint(s.begin(queue), aside), nil)
+	s.move(queue, aside)
+	return aside
+}
+
+func (s *Store) move(from, to ident.Queue) {
+	c := s.Copy(from)
+	delete(s.copies, from)
+	c.queue, s.copies[to] = to, c
+}
+
+// Flush calls done once everything appended so far is synced, and the journal's
+// end is on record, so that no loss before it can pass for a torn write.
+func (s *Store) Flush(done func()) {
+	s.journal.afterSync(func() { s.journal.run(s.journal.files.markEnd, done) })
+}
+
+// Close releases the open files. The loop must have stopped.
+func (s *Store) Close() error {
+	files := s.journal.files
+	if files.end == nil {
+		return files.current.Close()
+	}
+	return errors.Join(files.current.Close(), files.end.Close())
+}
+
+// StoppedCleanly reports whether the files were as a clean stop had left them.
+func (s *Store) StoppedCleanly() bool { return s.stoppedCleanly }
+
+// Pressure is the current reason to pause publishes.
+func (s *Store) Pressure() Pressure { return s.pressure }
+
+// DiskFree is the free space when it was last checked.
+func (s *Store) DiskFree() int64 { return s.diskFree }
+
+func (s *Store) checkDisk() {
+	if s.probing {
+		return
+	}
+	s.probing = true
+	var free int64
+	var err error
+	s.prober.Submit(func() { free, err = s.options.Directory.Free() }, func() {
+		if s.probing = false; err != nil {
+			s.options.Log.Warn("cannot read free disk space", "error", err)
+			return
+		}
+		s.diskFree = free
+		s.renewReserve()
+		s.maintenance.Schedule()
+	})
+}
+
+func (s *Store) updatePressure() {
+	pressure := Relaxed
+	switch needsSpill := s.memory > 2*s.options.Memory || s.surplusFiles() > maxSurplusFiles; {
+	case s.diskFree < s.options.FreeLimit || s.journal.failing || s.journal.files.reserveSpent.Load(), needsSpill && !s.roomToSpill():
+		pressure = DiskLow
+	case needsSpill, s.journal.unsynced > s.options.Memory:
+		pressure = Behind
+	}
+	if pressure != s.pressure {
+		s.pressure = pressure
+		s.observer.PressureChanged(pressure)
+	}
+}
+
+// copiesWhere returns the matching copies in a repeatable order.
+func (s *Store) copiesWhere(matches func(*Copy) bool) []*Copy {
+	return s.rankedCopies(func(c *Copy) (int, bool) { return 0, matches(c) })
+}
+
+// rankedCopies returns the matching copies, highest rank first, and otherwise by id.
+func (s *Store) rankedCopies(rank func(*Copy) (rank int, matches bool)) []*Copy {
+	// The keys are kept beside the pointer, so that sorting many misses no cache.
+	type ranked struct {
+		rank  int
+		queue ident.Queue
+		copy  *Copy
+	}
+	var found []ranked
+	for id, c := range s.copies {
+		if rank, matches := rank(c); matches {
+			found = append(found, ranked{rank, id, c})
+		}
+	}
+	slices.SortFunc(found, func(a, b ranked) int {
+		if a.rank != b.rank {
+			return cmp.Compare(b.rank, a.rank)
+		}
+		return cmp.Compare(a.queue, b.queue)
+	})
+	copies := make([]*Copy, len(found))
+	for i := range found {
+		copies[i] = found[i].copy
+	}
+	return copies
+}
+
+// begin starts a record's head in scratch memory.
+func (s *Store) begin(queue ident.Queue) []byte { return varint.AppendUint(s.head[:0], queue) }
