@@ -78,7 +78,7 @@ func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
 	c.Host = host.New(l, host.Options{
 		Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log,
 		DropAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter, MoveRate: options.MoveRate,
-		Office: &outbox.Office{Loop: l, Catalog: c.Catalog, Consensus: c.Consensus, Router: c.Router, Courier: c.Courier},
+		NewOutbox: (&outbox.Office{Loop: l, Catalog: c.Catalog, Consensus: c.Consensus, Router: c.Router, Courier: c.Courier}).New,
 	})
 	c.controller = controller.New(l, c.Catalog, c.Consensus, controller.Options{
 		SuspectAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter,

@@ -9,6 +9,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/field"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/queuelog"
 )
 
 // DelayHeader has the milliseconds for which a delayed exchange holds a message back.
@@ -92,5 +93,33 @@ func (q *Queue) timeHead(l *subqueue, out Output) bool {
 	return false
 }
 
-// Finish has a delayed message that NextDue returned leave for its exchange.
-func (q *Queue) Finish(id message.ID) { q.die(id, message.Due) }
+// maxHopBytes is how much of its delayed messages a queue moves on in one call.
+const maxHopBytes = 256 << 10
+
+// AdvanceDelays moves the delayed messages whose stage is over to their next subqueues, in one entry
+// that also removes them from the last. Those whose whole delay is over die, to leave for their exchange.
+// It reports whether it has logged an entry.
+func (in *Intake) AdvanceDelays(now time.Time, out Output) bool {
+	b, entry := batch{log: in.log}, queuelog.Entry{Kind: queuelog.Publish}
+	for budget := maxHopBytes; ; {
+		id, m, ok := in.queue.NextDue(now, out)
+		if !ok {
+			break
+		}
+		if envelope, _ := m.Unpack(); envelope.Due.After(envelope.Deadline) {
+			b.hop(m, envelope.Deadline, envelope.Due)
+			entry.Subjects.Add(message.One(id))
+			entry.Safe = entry.Safe || in.log.Safe(m.Persistent())
+		} else {
+			in.queue.die(id, message.Due)
+		}
+		if budget -= len(m); budget <= 0 {
+			out.ExpiresAt(time.Time{})
+			break
+		}
+	}
+	if entry.Subjects.Len() > 0 {
+		b.finish(&entry, in.append)
+	}
+	return entry.Subjects.Len() > 0
+}

@@ -16,7 +16,7 @@ func TestReliabilityPageNamesOnlyTestsThatExist(t *testing.T) {
 	const page = "docs/reliability.md"
 	text, err := os.ReadFile(filepath.Join(moduleRoot, page))
 	harness.Check(t, err)
-	mention := regexp.MustCompile(`\b((?:test|internal|cmd)/\w+)|\b(?:Test|Fuzz)[A-Z0-9_]\w*`)
+	mention := regexp.MustCompile(`\b((?:test|internal|cmd)/[\w/]+)|\b(?:Test|Fuzz)[A-Z0-9_]\w*`)
 	checked := 0
 	for i, line := range strings.Split(string(text), "\n") {
 		directory := ""

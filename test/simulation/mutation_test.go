@@ -59,7 +59,7 @@ func TestMutations(t *testing.T) {
 			{"storage/queuelog/log.go", "case l.Holds(entry):", "case entry == previous || entry.Index <= l.Applied:"},
 		}},
 		{"8 confirms ignore the minimum of copies", []change{
-			{"queue/host/owner.go", "a.stored != 0 && o.enoughCopies()", "a.stored != 0"},
+			{"queue/host/owner.go", "a.stored != 0 && o.replication.enoughCopies()", "a.stored != 0"},
 		}},
 		{"9 damaged messages do not wait for an absent copy", []change{
 			{"queue/host/mend.go", "Health == catalog.Removed", "Health != catalog.Running"},
@@ -83,28 +83,28 @@ func TestMutations(t *testing.T) {
 			{"broker/outbox/outbox.go", "{&t.owed, &t.flying}", "{&t.owed}"},
 		}},
 		{"an inherited letter is not flagged", []change{
-			{"queue/host/deaths.go", "Add(reason, &dying, true)", "Add(reason, &dying, false)"},
+			{"queue/host/letters.go", "Add(reason, &dying, true)", "Add(reason, &dying, false)"},
 		}},
 		{"a resend forgets what was rejected", []change{
 			{"queue/host/attachment.go", "request.Number <= origin.Rejected:", "false:"},
 		}},
 		{"a new owner forgets the keys", []change{
-			{"queue/host/owner.go", "queue.New(&ready), annotations.Keys,", "queue.New(&ready), replica.Keys{},"},
+			{"queue/host/owner.go", "ownLog{o}, annotations.Keys,", "ownLog{o}, queuelog.Keys{},"},
 		}},
 		{"a delay ends with its first stage", []change{
-			{"queue/host/deaths.go", "envelope.Due.After(envelope.Deadline)", "envelope.Dead"},
+			{"queue/delay.go", "envelope.Due.After(envelope.Deadline)", "envelope.Dead"},
 		}},
 		{"a queue is persisted before its messages are synced", []change{
-			{"queue/host/persist.go", "	case !s.written:\n", ""},
+			{"queue/host/persist.go", "	case !p.written:\n", ""},
 		}},
 		{"the store calls a copy persist before the sync", []change{
 			{"storage/store/checkpoint.go", "s.journal.afterSync(request.done)", "request.done()"},
 		}},
 		{"a write counts though entries have gone unjournaled since", []change{
-			{"queue/host/persist.go", "s.written || s.attempt == attempt", "s.attempt >= attempt"},
+			{"queue/host/persist.go", "p.written || p.attempt == attempt", "p.attempt >= attempt"},
 		}},
 		{"persisting does not raise the marks", []change{
-			{"queue/host/persist.go", "		o.markDelivered()\n", ""},
+			{"queue/host/persist.go", "		o.marks.raise()\n", ""},
 		}},
 		{"a boot ends without raising the marks", []change{
 			{"queue/host/host.go", "!o.record.Persisted && o.queue != nil", "false"},
@@ -121,7 +121,7 @@ func TestMutations(t *testing.T) {
 			{"cluster/catalog/moves.go", "c.canSucceed(q, m.To)", "slices.Contains(q.Copies, m.To)"},
 		}},
 		{"a move hands over with the mark ahead of the deliveries", []change{
-			{"queue/host/succession.go", "		o.markExactly()\n", ""},
+			{"queue/host/handover.go", "		o.marks.lower()\n", ""},
 		}},
 		{"answers do not wait for the lease holders", []change{
 			{"cluster/consensus/leases.go", "h.expiry.After(now) {", "false {"},

@@ -17,6 +17,7 @@ import (
 	"github.com/warrenmq/warren/internal/broker/route"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/cluster/consensus"
+	"github.com/warrenmq/warren/internal/queue/host"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -55,24 +56,10 @@ func (s *spending) in(now time.Time) *int {
 	return &s.bytes
 }
 
-// Source is the queue that the messages are stored in.
-type Source interface {
-	// Read returns a message, or false if it has to be fetched first.
-	Read(message.ID) (message.Message, bool)
-	// Sent says that messages may be removed.
-	Sent(message.Range)
-	// Wake asks for a call of Work.
-	Wake()
-	// OpenSetAside asks for the queue that keeps the messages which this one sets aside.
-	OpenSetAside()
-	// Unroutable says why a message stays until the topology changes.
-	Unroutable(error)
-}
-
 // Outbox belongs to one epoch of one queue.
 type Outbox struct {
 	office *Office
-	source Source
+	source host.Source
 	record *catalog.Queue
 	// to is nil without a dead-letter exchange. With setsAside, a letter that is past the delivery limit is kept though it has no route.
 	to             *catalog.DeadLetters
@@ -101,7 +88,7 @@ type Outbox struct {
 }
 
 // New makes an outbox.
-func (office *Office) New(record *catalog.Queue, source Source) *Outbox {
+func (office *Office) New(record *catalog.Queue, source host.Source) host.Outbox {
 	return &Outbox{office: office, source: source, record: record, timer: office.Loop.NewTimer(source.Wake), byQueue: map[ident.Queue]*target{}}
 }
 

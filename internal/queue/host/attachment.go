@@ -36,21 +36,21 @@ func (o *owner) attach(s *session, request *rpc.Request) {
 	old := s.attachments[o.record.ID]
 	if old != nil {
 		if len(old.consumers) > 0 {
-			o.usedAt = o.host.loop.Now()
+			o.abandonment.usedAt = o.host.loop.Now()
 		}
 		o.remove(old)
 	}
-	o.lapsed = slices.DeleteFunc(o.lapsed, func(node ident.Node) bool { return node == s.node })
+	o.abandonment.lapsed = slices.DeleteFunc(o.abandonment.lapsed, func(node ident.Node) bool { return node == s.node })
 	a := &attachment{session: s, owner: o, attached: true}
 	s.attachments[o.record.ID], o.attachments = a, append(o.attachments, a)
 	o.queue.Claim(s.node, &request.IDs)
 	a.reply(rpc.Reply{Kind: rpc.Attached, Number: request.Number})
 	for _, subscription := range request.Subscriptions {
-		if o.dying || !a.subscribe(subscription, old != nil || !o.gatherUntil.IsZero()) {
+		if o.state == dying || !a.subscribe(subscription, old != nil || o.state == gathering) {
 			a.reply(rpc.Reply{Kind: rpc.Cancelled, Number: subscription.ID})
 		}
 	}
-	o.deleteIfAbandoned()
+	o.abandonment.check()
 }
 
 func (a *attachment) detach() {
@@ -74,9 +74,9 @@ func (o *owner) release(a *attachment) {
 	o.remove(a)
 	o.queue.Release(a.session.node)
 	if len(a.consumers) > 0 {
-		o.lapsed, o.usedAt = append(o.lapsed, a.session.node), o.host.loop.Now()
+		o.abandonment.lapsed, o.abandonment.usedAt = append(o.abandonment.lapsed, a.session.node), o.host.loop.Now()
 	}
-	o.deleteIfAbandoned()
+	o.abandonment.check()
 	o.flush.Schedule()
 }
 
@@ -144,7 +144,14 @@ func (a *attachment) publish(request *rpc.Request) error {
 		}
 		// A link reuses its buffer, and this node's own courier does not.
 		constant := a.session.node == o.host.Node && buffer.Large(len(request.Messages))
-		rejected := o.take(&queuelog.Entry{Kind: queuelog.Publish, Safe: o.safe(request.Persistent), Origin: origin, Messages: request.Messages, Constant: constant}, count)
+		entry := queuelog.Entry{Kind: queuelog.Publish, Safe: o.safe(request.Persistent), Origin: origin, Messages: request.Messages, Constant: constant}
+		if o.intake.Rejects() {
+			o.work() // so that the queue's length is up to date
+		}
+		rejected := o.intake.Take(&entry, count, o.host.loop.Now())
+		if entry.Overflowed.Len() > 0 {
+			o.letters.awaitDeath(death{entry.Index, message.Overflowed, entry.Overflowed})
+		}
 		for _, places := range rejected.Ranges() {
 			a.reply(rpc.Reply{Kind: rpc.Rejected, Number: request.Number, First: places.First, Count: int64(places.Len())})
 		}
@@ -171,21 +178,21 @@ func (a *attachment) resume() {
 
 func (a *attachment) settle(request *rpc.Request) {
 	o := a.owner
-	o.queue.Settle(a.session.node, &request.IDs, &o.removed)
+	o.queue.Settle(a.session.node, &request.IDs, &o.letters.removed)
 	o.queue.Reject(a.session.node, &request.Rejected)
 	o.queue.Requeue(a.session.node, &request.Requeued)
 	if returned := o.queue.Return(a.session.node, &request.Returned); returned.Len() > 0 {
 		o.append(&queuelog.Entry{Kind: queuelog.Return, Subjects: returned})
 	}
-	o.logDead()
+	o.letters.logDead()
 	o.await(waiter{attachment: a, kind: rpc.Settled, number: request.Number})
 }
 
 // subscribe lets a consumer that is back in time keep its rank, so the single active one stays the same.
 func (a *attachment) subscribe(s rpc.Subscription, inTime bool) bool {
 	if o := a.owner; o.settings.SingleActive && (!inTime || s.Rank == 0) {
-		o.lastRank = max(o.lastRank, uint64(o.record.Epoch)<<32) + 1
-		s.Rank = o.lastRank
+		o.delivery.lastRank = max(o.delivery.lastRank, uint64(o.record.Epoch)<<32) + 1
+		s.Rank = o.delivery.lastRank
 		a.reply(rpc.Reply{Kind: rpc.Ranked, Number: s.ID, Count: int64(s.Rank)})
 	}
 	consumer := &queue.Consumer{
@@ -198,9 +205,9 @@ func (a *attachment) subscribe(s rpc.Subscription, inTime bool) bool {
 		a.consumers = map[uint64]*queue.Consumer{}
 	}
 	a.consumers[s.ID] = consumer
-	if o := a.owner; !o.consumed && o.record.AutoDelete && o.record.Replicated() {
+	if o := a.owner; !o.abandonment.consumed && o.record.AutoDelete && o.record.Replicated() {
 		o.host.Consensus.Insist(catalog.Command{Consumed: o.claim()}, nil) // its consumers may go down with this node
 	}
-	a.owner.consumed, a.owner.sparedUntil = true, time.Time{}
+	a.owner.abandonment.consumed, a.owner.abandonment.sparedUntil = true, time.Time{}
 	return true
 }

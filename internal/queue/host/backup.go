@@ -1,7 +1,6 @@
 package host
 
 import (
-	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/ident"
@@ -67,7 +66,7 @@ func (h backups) Closed(node ident.Node) {
 	delete(h.backupLinks, node)
 	h.abandonFetches(node)
 	for _, id := range keys(h.owners) {
-		if b := h.owners[id].backup(node); b != nil {
+		if b := h.owners[id].replication.backup(node); b != nil {
 			b.rest(0)
 		}
 	}
@@ -79,47 +78,12 @@ func (h backups) Received(node ident.Node, frame []byte) error {
 		return h.receiveFetched(node, &t)
 	}
 	if o := h.owners[t.Queue]; o != nil && err == nil && t.Epoch == o.record.Epoch {
-		if b := o.backup(node); b != nil && b.attempt == t.Attempt && b.phase != resting {
+		if b := o.replication.backup(node); b != nil && b.attempt == t.Attempt && b.phase != resting {
 			o.flush.Schedule()
 			b.receive(&t)
 		}
 	}
 	return err
-}
-
-func (o *owner) backup(node ident.Node) *backup {
-	for _, b := range o.backups {
-		if b.node == node {
-			return b
-		}
-	}
-	return nil
-}
-
-// follow takes a new version of the record, within the epoch.
-func (o *owner) follow(record *catalog.Queue) {
-	applied := o.record.Applied
-	if o.record, o.proposing = record, false; record.Applied != applied {
-		o.followPolicy()
-	}
-	o.followMode()
-	o.replica.Follow(record.InSync)
-	old := o.backups
-	o.backups = nil
-	for _, node := range record.Copies {
-		if i := slices.IndexFunc(old, func(b *backup) bool { return b.node == node }); i >= 0 {
-			o.backups, old = append(o.backups, old[i]), slices.Delete(old, i, i+1)
-		} else if node != o.host.Node {
-			o.backups = append(o.backups, &backup{owner: o, node: node, inSync: slices.Contains(record.InSync, node)})
-		}
-	}
-	for _, b := range old {
-		b.rest(0)
-	}
-	for _, b := range o.backups {
-		b.follow(slices.Contains(record.InSync, b.node))
-	}
-	o.flush.Schedule()
 }
 
 func (b *backup) follow(inSync bool) {
@@ -212,7 +176,7 @@ func (b *backup) failed() bool {
 // owes reports whether the copy has something to answer.
 func (b *backup) owes() bool {
 	switch {
-	case b.inSync && b.owner.surveying:
+	case b.inSync && b.owner.state == surveying:
 		return b.phase != surveyed
 	case b.inSync || b.phase == streaming:
 		return b.acked < b.owner.copy.Last().Index
@@ -244,20 +208,12 @@ func (b *backup) work() {
 			b.sendAppend(last, nil)
 		}
 	case b.phase != resting || !b.reachable():
-	case b.inSync && o.surveying:
+	case b.inSync && o.state == surveying:
 		b.askLast()
 	case b.inSync:
 		b.begin(streaming)
 		b.sendPending()
 	case o.queue != nil && !o.proposing && !o.host.loop.Now().Before(b.restUntil):
 		b.ask()
-	}
-}
-
-// proposeInSync asks the catalog to drop the copies that have failed, and to add those that have caught up.
-func (o *owner) proposeInSync() {
-	nodes, due := o.replica.Propose(func(node ident.Node) bool { return node != o.host.Node && o.backup(node).failed() })
-	if due {
-		o.propose(catalog.Command{SetInSync: &catalog.Change{Queue: o.record.ID, Version: o.record.Version, Nodes: nodes}})
 	}
 }

@@ -7,6 +7,12 @@ import (
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
+// calls are the requests that an owner answers once all that came before them has taken effect.
+type calls struct {
+	owner   *owner
+	pending []pendingCall
+}
+
 // A pendingCall waits for the queue to deliver, and a Get also for its message.
 type pendingCall struct {
 	attachment        *attachment
@@ -31,40 +37,41 @@ func (a *attachment) call(request *rpc.Request) {
 		o.await(waiter{attachment: a, kind: rpc.Answer, number: request.Number})
 	case rpc.Unsubscribe:
 		a.unsubscribe(request.Subscription.ID)
-		if o.dying {
+		if o.state == dying {
 			a.answer(request.Number, rpc.Dying)
 		} else {
 			a.answer(request.Number, rpc.OK)
 		}
 	default:
-		o.calls = append(o.calls, pendingCall{a, request.Kind, request.Number, request.Subscription, request.IfUnused, request.IfEmpty, request.From, o.host.loop.Now()})
+		o.calls.pending = append(o.calls.pending, pendingCall{a, request.Kind, request.Number, request.Subscription, request.IfUnused, request.IfEmpty, request.From, o.host.loop.Now()})
 		o.work()
 	}
 }
 
 // carryOut reports whether the call is done with.
-func (o *owner) carryOut(call pendingCall) bool {
+func (c *calls) carryOut(call pendingCall) bool {
+	o := c.owner
 	a, outcome, now := call.attachment, rpc.OK, o.host.loop.Now()
 	if call.kind == rpc.Status || call.kind == rpc.Get {
-		o.usedAt = now
+		o.abandonment.usedAt = now
 	}
 	switch {
 	case !a.attached:
-	case o.dying:
+	case o.state == dying:
 		outcome = rpc.Dying
-	case o.lettersUnderWay() && now.Sub(call.since) < letterPatience[call.kind]:
+	case o.letters.underWay() && now.Sub(call.since) < letterPatience[call.kind]:
 		return false
 	case call.kind == rpc.Get:
-		return o.get(call)
+		return c.get(call)
 	case call.kind == rpc.Peek:
-		return o.peek(call)
+		return c.peek(call)
 	case call.kind == rpc.Purge:
-		withheld := o.withheld.Clone()
-		o.restore(&withheld)
+		withheld := o.damage.withheld.Clone()
+		o.damage.restore(&withheld)
 		purged := o.queue.Purge()
-		o.purgedAt = o.record.Version
-		o.removed.AddAll(&purged)
-		o.logDead()
+		o.gaps.purgedAt = o.record.Version
+		o.letters.removed.AddAll(&purged)
+		o.letters.logDead()
 		o.await(waiter{attachment: a, kind: rpc.Answer, number: call.number, count: purged.Len()})
 		return true
 	case call.kind == rpc.Subscribe:
@@ -72,20 +79,21 @@ func (o *owner) carryOut(call pendingCall) bool {
 			outcome = rpc.InUse
 		}
 	case call.kind == rpc.Delete:
-		outcome = o.delete(call.ifUnused, call.ifEmpty)
+		outcome = o.abandonment.delete(call.ifUnused, call.ifEmpty)
 	}
 	a.answer(call.number, outcome)
 	return true
 }
 
-func (o *owner) get(call pendingCall) bool {
-	delivery, ok := o.queue.Get(call.attachment.session.node, o.host.loop.Now(), o)
+func (c *calls) get(call pendingCall) bool {
+	o := c.owner
+	got, ok := o.queue.Get(call.attachment.session.node, o.host.loop.Now(), &o.delivery)
 	if !ok && o.queue.Ready() > 0 {
 		return false
 	}
 	call.attachment.reply(rpc.Reply{
 		Kind: rpc.Answer, Number: call.number, Count: int64(o.queue.Ready()),
-		First: delivery.ID, Redelivered: delivery.Redelivered, Messages: counted(&delivery),
+		First: got.ID, Redelivered: got.Redelivered, Messages: counted(&got),
 	})
 	o.flush.Schedule() // the next message may need its expiry watched
 	return true
@@ -94,13 +102,14 @@ func (o *owner) get(call pendingCall) bool {
 // maxGlimpse is how much of a body a peek shows.
 const maxGlimpse = 64 << 10
 
-func (o *owner) peek(call pendingCall) bool {
+func (c *calls) peek(call pendingCall) bool {
+	o := c.owner
 	id, redelivered, found := o.queue.NextReady(call.from)
 	if !found {
 		call.attachment.answer(call.number, rpc.OK)
 		return true
 	}
-	m, loaded := o.Read(id)
+	m, loaded := o.copy.Read(id)
 	if !loaded {
 		return false
 	}
@@ -123,6 +132,6 @@ func (a *attachment) unsubscribe(id uint64) {
 		delete(a.consumers, id)
 		a.owner.queue.Unsubscribe(gone)
 	}
-	a.owner.usedAt = a.owner.host.loop.Now()
-	a.owner.deleteIfAbandoned()
+	a.owner.abandonment.usedAt = a.owner.host.loop.Now()
+	a.owner.abandonment.check()
 }

@@ -89,11 +89,11 @@ func (b *backup) leaveSlot() {
 // holding keeps what the copy has only if its state is a part of this log's past.
 func (b *backup) holding(t *rpc.Transfer) {
 	o := b.owner
-	if o.surveying && t.Last.Index == 0 && t.Extent.Len() > 0 {
+	if o.state == surveying && t.Last.Index == 0 && t.Extent.Len() > 0 {
 		b.refused = true // it is distrusted, and may have anything
 		b.rest(restTime)
 		return
-	} else if o.surveying {
+	} else if o.state == surveying {
 		b.phase, b.last = surveyed, t.Last
 		return
 	}
@@ -126,14 +126,14 @@ const (
 func (b *backup) startAfresh() {
 	o := b.owner
 	switch damage := o.copy.Damage(); {
-	case o.verified == unverified:
-		o.verified = beingVerified
+	case o.replication.verified == unverified:
+		o.replication.verified = beingVerified
 		o.copy.Verify(func() {
-			o.verified = verified
+			o.replication.verified = verified
 			o.flush.Schedule()
 		})
-	case o.verified == verified && damage.IDs.Len() == 0:
-		o.verified = unverified
+	case o.replication.verified == verified && damage.IDs.Len() == 0:
+		o.replication.verified = unverified
 		b.sendWipe()
 		b.fill()
 	}
@@ -159,7 +159,7 @@ func (b *backup) missing(yield func(message.Range) bool) {
 
 func (b *backup) fill() {
 	o := b.owner
-	for b.filled-b.fillSynced < fillWindow && !b.behind && !o.disowning && !b.yields() {
+	for b.filled-b.fillSynced < fillWindow && !b.behind && !o.damage.disowning && !b.yields() {
 		var ids message.Range
 		for ids = range b.missing {
 			break
@@ -180,7 +180,7 @@ func (b *backup) sendFill(ids message.Range) bool {
 	data, end := buffer.Get(maxRunSize), ids.First
 	defer func() { buffer.Put(data) }()
 	for ; end < ids.End; end++ {
-		m, ok := o.Read(end)
+		m, ok := o.copy.Read(end)
 		if !ok || len(data) > 0 && len(data)+len(m) > maxRunSize {
 			break
 		}

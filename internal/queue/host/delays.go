@@ -18,6 +18,7 @@ const (
 
 // inheritance keeps a delayed exchange's queue as safe as the queues that the exchange leads to.
 type inheritance struct {
+	owner  *owner
 	wanted catalog.Safety
 	// raisingUntil is set while publishes wait for more copies.
 	raisingUntil time.Time
@@ -62,8 +63,9 @@ func (h *Host) reviewDelays() {
 	}
 }
 
-func (o *owner) inherit() {
-	h, i, now := o.host, o.inheritance, o.host.loop.Now()
+func (i *inheritance) work() {
+	o := i.owner
+	h, now := o.host, o.host.loop.Now()
 	if !i.raisingUntil.IsZero() && (now.After(i.raisingUntil) || len(o.record.InSync) >= min(i.wanted.Factor, h.openHolders())) {
 		i.raisingUntil = time.Time{}
 	}

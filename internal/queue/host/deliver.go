@@ -6,6 +6,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/base/field"
 	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/queue"
 	"github.com/warrenmq/warren/internal/queue/rpc"
 	"github.com/warrenmq/warren/internal/storage/message"
@@ -32,64 +33,83 @@ func (r *run) extend(m message.Message) bool {
 	return true
 }
 
-func (o *owner) deliver() {
+// delivery is the queue's way out to its consumers, as a queue.Output.
+type delivery struct {
+	owner  *owner
+	expiry *loop.Timer
+	// awaitsRoom has the sessions whose line the owner stands in.
+	awaitsRoom []*session
+	lastRank   uint64
+}
+
+func (d *delivery) deliver() {
+	o := d.owner
 	if o.record.Delays != "" {
-		o.advanceDelays()
+		if o.intake.AdvanceDelays(o.host.loop.Now(), d) {
+			o.flush.Schedule()
+		}
 	} else {
 		if next := o.queue.TakeOver(); next != nil {
-			o.attachmentOf(next).reply(rpc.Reply{Kind: rpc.Ranked, Number: next.ID, Count: int64(next.Rank)})
+			d.attachmentOf(next).reply(rpc.Reply{Kind: rpc.Ranked, Number: next.ID, Count: int64(next.Rank)})
 		}
-		o.queue.Dispatch(o.host.loop.Now(), o)
+		o.queue.Dispatch(o.host.loop.Now(), d)
 	}
-	o.sendRun()
-	o.logDead()
-	o.calls = slices.DeleteFunc(o.calls, o.carryOut)
-	o.logDead()
-	o.logMarks()
+	d.sendRun()
+	o.letters.logDead()
+	o.calls.pending = slices.DeleteFunc(o.calls.pending, o.calls.carryOut)
+	o.letters.logDead()
+	o.marks.log()
 }
 
 // counted returns the message with its x-delivery-count, if it has come back before.
-func counted(delivery *queue.Delivery) message.Message {
-	if delivery.Returns == 0 {
-		return delivery.Message
+func counted(next *queue.Delivery) message.Message {
+	if next.Returns == 0 {
+		return next.Message
 	}
 	const header = message.DeliveryCountHeader
-	envelope, body := delivery.Message.Unpack()
-	envelope.Properties = message.ReplaceHeaders(envelope.Properties, message.HeadersOf(envelope.Properties).Without(header).With(header, field.Int(delivery.Returns)))
+	envelope, body := next.Message.Unpack()
+	envelope.Properties = message.ReplaceHeaders(envelope.Properties, message.HeadersOf(envelope.Properties).Without(header).With(header, field.Int(next.Returns)))
 	return append(message.Begin(nil, &envelope, len(body)), body...)
 }
 
 // Read implements queue.Output.
-func (o *owner) Read(id message.ID) (message.Message, bool) { return o.copy.Read(id) }
+func (d *delivery) Read(id message.ID) (message.Message, bool) { return d.owner.copy.Read(id) }
+
+// Deliverable implements queue.Output.
+func (d *delivery) Deliverable(id message.ID, m message.Message) bool {
+	o := d.owner
+	return !o.safe(m.Persistent()) && !o.copy.Journaled(id) || o.marks.allow(id)
+}
 
 // Fits implements queue.Output.
-func (o *owner) Fits(node ident.Node, m message.Message) bool {
+func (d *delivery) Fits(node ident.Node, m message.Message) bool {
+	o := d.owner
 	return rpc.Bulk(m) == 0 || o.host.sessions[node].hasRoom(o)
 }
 
 // Deliver implements queue.Output.
-func (o *owner) Deliver(consumer *queue.Consumer, delivery *queue.Delivery) {
-	r, m := &o.host.run, counted(delivery)
-	if r.consumer != consumer || r.ids.End != delivery.ID || r.redelivered != delivery.Redelivered || !r.extend(m) {
-		o.sendRun()
-		r.consumer, r.ids.First, r.redelivered, r.data = consumer, delivery.ID, delivery.Redelivered, m
+func (d *delivery) Deliver(consumer *queue.Consumer, next *queue.Delivery) {
+	r, m := &d.owner.host.run, counted(next)
+	if r.consumer != consumer || r.ids.End != next.ID || r.redelivered != next.Redelivered || !r.extend(m) {
+		d.sendRun()
+		r.consumer, r.ids.First, r.redelivered, r.data = consumer, next.ID, next.Redelivered, m
 	}
-	r.ids.End = delivery.ID + 1
+	r.ids.End = next.ID + 1
 }
 
-func (o *owner) sendRun() {
-	r := &o.host.run
+func (d *delivery) sendRun() {
+	r := &d.owner.host.run
 	if r.consumer == nil {
 		return
 	}
-	o.attachmentOf(r.consumer).reply(rpc.Reply{
+	d.attachmentOf(r.consumer).reply(rpc.Reply{
 		Kind: rpc.Deliver, Number: r.consumer.ID, First: r.ids.First, Redelivered: r.redelivered, Messages: r.data,
 	})
 	r.consumer, r.data = nil, nil
 }
 
-func (o *owner) attachmentOf(consumer *queue.Consumer) *attachment {
-	for _, a := range o.attachments {
+func (d *delivery) attachmentOf(consumer *queue.Consumer) *attachment {
+	for _, a := range d.owner.attachments {
 		if a.session.node == consumer.Node {
 			return a
 		}
@@ -98,15 +118,16 @@ func (o *owner) attachmentOf(consumer *queue.Consumer) *attachment {
 }
 
 // Wanted implements queue.Output.
-func (o *owner) Wanted(consumer *queue.Consumer) {
-	o.sendRun()
-	o.attachmentOf(consumer).reply(rpc.Reply{Kind: rpc.Wanted, Number: consumer.ID})
+func (d *delivery) Wanted(consumer *queue.Consumer) {
+	d.sendRun()
+	d.attachmentOf(consumer).reply(rpc.Reply{Kind: rpc.Wanted, Number: consumer.ID})
 }
 
 // ExpiresAt implements queue.Output.
-func (o *owner) ExpiresAt(deadline time.Time) {
-	if o.expiry == nil {
-		o.expiry = o.host.loop.NewTimer(o.flush.Schedule)
+func (d *delivery) ExpiresAt(deadline time.Time) {
+	o := d.owner
+	if d.expiry == nil {
+		d.expiry = o.host.loop.NewTimer(o.flush.Schedule)
 	}
-	o.expiry.Reset(deadline.Sub(o.host.loop.Now()))
+	d.expiry.Reset(deadline.Sub(o.host.loop.Now()))
 }

@@ -49,7 +49,7 @@ func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 	o := h.owners[record.ID]
 	if o != nil && o.queue != nil {
 		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), o.queue.Consumers()
-		depth.Damaged = o.damaged()
+		depth.Damaged = o.damage.count()
 		depth.ReadyRate, depth.UnacknowledgedRate = o.ready.Read(h.loop.Now()).Rate, o.held.Read(h.loop.Now()).Rate
 		depth.ConsumerCapacity, depth.HeadTimestamp = o.queue.ConsumerCapacity(h.loop.Now()), o.queue.HeadTimestamp()
 		if active := o.queue.Active(); active != nil {
@@ -62,7 +62,7 @@ func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 		depth.Bytes = h.Store.Copy(record.ID).Size()
 	}
 	if o != nil {
-		for _, b := range o.backups {
+		for _, b := range o.replication.backups {
 			if b.phase == filling || b.phase == streaming {
 				depth.Lags = append(depth.Lags, b.lag())
 			}

@@ -10,6 +10,16 @@ import (
 	"github.com/warrenmq/warren/internal/storage/queuelog"
 )
 
+// A gapFiller gets the messages that a queue's record says it may lack.
+type gapFiller struct {
+	owner      *owner
+	retrievals []*retrieval
+	// purgedAt is the version of the record at the last purge, which ends the gaps that it had.
+	purgedAt uint64
+	// madeGood counts the messages that retrievals have found.
+	madeGood int
+}
+
 // A retrieval fetches one gap's messages from one node, and appends them to the log as new ones, flagged as redelivered.
 // Once they are committed, the owner takes the node out of the gap. Another owner would begin again, and only repeat some.
 type retrieval struct {
@@ -25,7 +35,8 @@ type retrieval struct {
 	last queuelog.Index
 }
 
-func (o *owner) setGaps(gaps []catalog.Gap, done func()) {
+func (g *gapFiller) set(gaps []catalog.Gap, done func()) {
+	o := g.owner
 	o.proposing = true
 	command := catalog.Command{Since: catalog.GapProtocol, SetGaps: &catalog.SetGaps{Queue: o.record.ID, Version: o.record.Version, Gaps: gaps}}
 	o.host.Consensus.Insist(command, func(outcome catalog.Outcome) {
@@ -35,13 +46,14 @@ func (o *owner) setGaps(gaps []catalog.Gap, done func()) {
 	})
 }
 
-// addGap reports false if the cluster has a node that is too old for gaps. It waits for its turn to propose.
-func (o *owner) addGap(gap catalog.Gap) bool {
+// add reports false if the cluster has a node that is too old for gaps. It waits for its turn to propose.
+func (g *gapFiller) add(gap catalog.Gap) bool {
+	o := g.owner
 	if o.host.Catalog.Spoken() < catalog.GapProtocol {
 		return false
 	}
 	if gap.Version = o.record.Version; !o.proposing && !o.record.LossAccepted {
-		o.setGaps(append(slices.Clip(o.record.Gaps), gap), func() {})
+		g.set(append(slices.Clip(o.record.Gaps), gap), func() {})
 	}
 	return true
 }
@@ -51,28 +63,29 @@ func (h *Host) answerable(node ident.Node) bool {
 	return h.canFetchFrom(node) || h.Catalog.Member(node).Health == catalog.Removed
 }
 
-func (o *owner) closeGaps() {
+func (g *gapFiller) work() {
+	o := g.owner
 	if o.record.LossAccepted {
-		o.acceptLoss()
+		g.acceptLoss()
 		return
 	}
-	if kept := slices.DeleteFunc(slices.Clone(o.record.Gaps), func(gap catalog.Gap) bool { return gap.Version < o.purgedAt }); len(kept) < len(o.record.Gaps) {
-		if o.retrievals = nil; !o.proposing {
-			o.setGaps(kept, func() {})
+	if kept := slices.DeleteFunc(slices.Clone(o.record.Gaps), func(gap catalog.Gap) bool { return gap.Version < g.purgedAt }); len(kept) < len(o.record.Gaps) {
+		if g.retrievals = nil; !o.proposing {
+			g.set(kept, func() {})
 		}
 		return
 	}
-	o.retrievals = slices.DeleteFunc(o.retrievals, func(r *retrieval) bool { return !slices.ContainsFunc(o.record.Gaps, r.concerns) })
-	h, r := o.host, o.nextRetrieval()
+	g.retrievals = slices.DeleteFunc(g.retrievals, func(r *retrieval) bool { return !slices.ContainsFunc(o.record.Gaps, r.concerns) })
+	h, r := o.host, g.nextRetrieval()
 	switch {
 	case r == nil || r.asking:
 	case r.done || h.Catalog.Member(r.node).Health == catalog.Removed:
 		if !o.proposing && o.replica.Committed() >= r.last {
-			o.finishRetrieval(r)
+			g.finishRetrieval(r)
 		}
 	case h.canFetchFrom(r.node) && !h.loop.Now().Before(r.restUntil) && (!r.answered || o.canAppend()):
 		r.asking = true
-		h.fetch(r.node, o.record, &r.wanted, r.gap.After, func(answer fetched) { o.retrieved(r, answer) })
+		h.fetch(r.node, o.record, &r.wanted, r.gap.After, func(answer fetched) { g.retrieved(r, answer) })
 	}
 }
 
@@ -81,25 +94,27 @@ func (r *retrieval) concerns(gap catalog.Gap) bool {
 }
 
 // nextRetrieval goes on with one that has begun, if its node can be asked.
-func (o *owner) nextRetrieval() *retrieval {
-	if i := slices.IndexFunc(o.retrievals, func(r *retrieval) bool { return r.asking || r.done || o.host.answerable(r.node) }); i >= 0 {
-		return o.retrievals[i]
+func (g *gapFiller) nextRetrieval() *retrieval {
+	o := g.owner
+	if i := slices.IndexFunc(g.retrievals, func(r *retrieval) bool { return r.asking || r.done || o.host.answerable(r.node) }); i >= 0 {
+		return g.retrievals[i]
 	}
 	for _, gap := range o.record.Gaps {
 		if i := slices.IndexFunc(gap.Nodes, o.host.answerable); i >= 0 {
-			o.retrievals = append(o.retrievals, &retrieval{gap: gap, node: gap.Nodes[i], wanted: gap.Messages(), missing: gap.Messages()})
-			return o.retrievals[len(o.retrievals)-1]
+			g.retrievals = append(g.retrievals, &retrieval{gap: gap, node: gap.Nodes[i], wanted: gap.Messages(), missing: gap.Messages()})
+			return g.retrievals[len(g.retrievals)-1]
 		}
 	}
 	return nil
 }
 
-func (o *owner) retrieved(r *retrieval, answer fetched) {
+func (g *gapFiller) retrieved(r *retrieval, answer fetched) {
+	o := g.owner
 	r.asking, r.answered = false, answer.ids.Len() > 0
 	o.flush.Schedule()
 	pending := message.SetOf(r.gap.Pending...)
 	switch position := answer.position; {
-	case o.deposed || !slices.Contains(o.retrievals, r) || r.gap.Version < o.purgedAt || r.answered && !o.canAppend():
+	case o.state == deposed || !slices.Contains(g.retrievals, r) || r.gap.Version < g.purgedAt || r.answered && !o.canAppend():
 	case answer.ids.Len() == 0:
 		r.done, r.restUntil = !answer.later, o.host.loop.Now().Add(fetchPause)
 	case position.Index > 0 && position.Compare(r.gap.After) <= 0:
@@ -107,7 +122,7 @@ func (o *owner) retrieved(r *retrieval, answer fetched) {
 	case (position.Index == 0 || answer.shared) && pending.Overlaps(answer.ids):
 		r.wanted.RemoveAll(&pending)
 	default:
-		o.appendRetrieved(answer)
+		o.intake.TakeBack(answer.ids.First.Subqueue(), answer.messages)
 		r.wanted.Remove(answer.ids)
 		r.found, r.last = r.found+answer.ids.Len(), o.copy.Last().Index
 		// A log that cannot be verified may have other messages under the ids, so the remaining nodes are asked too.
@@ -117,17 +132,8 @@ func (o *owner) retrieved(r *retrieval, answer fetched) {
 	}
 }
 
-func (o *owner) appendRetrieved(answer fetched) {
-	s := sorter{owner: o}
-	for rest := answer.messages; len(rest) > 0; rest = rest[len(message.First(rest)):] {
-		envelope, body := message.First(rest).Unpack()
-		envelope.Redelivered = true
-		s.pack(answer.ids.First.Subqueue(), &envelope, body)
-	}
-	s.log(&queuelog.Entry{Kind: queuelog.Publish, Safe: true})
-}
-
-func (o *owner) finishRetrieval(r *retrieval) {
+func (g *gapFiller) finishRetrieval(r *retrieval) {
+	o := g.owner
 	h, record := o.host, o.record
 	gaps := record.GapsWithout(r.node, func(gap *catalog.Gap) bool { return gap.Version == r.gap.Version })
 	i := slices.IndexFunc(gaps, func(gap catalog.Gap) bool { return gap.Version == r.gap.Version })
@@ -141,33 +147,35 @@ func (o *owner) finishRetrieval(r *retrieval) {
 	} else if i >= 0 && len(ranges) <= catalog.MaxGapRanges {
 		gaps[i].IDs = slices.Clone(ranges)
 	}
-	o.setGaps(gaps, func() {
-		if o.madeGood += r.found; r.found > 0 {
+	g.set(gaps, func() {
+		if g.madeGood += r.found; r.found > 0 {
 			o.log().Warn("a copy had messages that the queue lacked; they are back in it, flagged as redelivered", "copy", h.Catalog.Name(r.node), "messages", r.found)
 		}
 		if i < 0 && r.gap.Damaged {
-			o.countUnsent(r.missing.Len())
+			g.countUnsent(r.missing.Len())
 		}
 		if len(gaps) == 0 {
-			h.countLoss(record, o.madeGood)
+			h.countLoss(record, g.madeGood)
 		}
 	})
 }
 
 // acceptLoss gives up all that the queue waits for, as a user has asked.
-func (o *owner) acceptLoss() {
+func (g *gapFiller) acceptLoss() {
+	o := g.owner
 	if m, damage := o.host.menders[o.record.ID], o.copy.Damage(); m != nil {
-		o.giveUp(m, &damage.IDs, damage.Err)
+		o.damage.giveUp(m, &damage.IDs, damage.Err)
 	}
-	if count := o.damaged(); !o.proposing {
-		o.setGaps(nil, func() {
-			o.countUnsent(count)
-			o.host.countLoss(o.record, o.madeGood)
+	if count := o.damage.count(); !o.proposing {
+		g.set(nil, func() {
+			g.countUnsent(count)
+			o.host.countLoss(o.record, g.madeGood)
 		})
 	}
 }
 
-func (o *owner) countUnsent(count int) {
+func (g *gapFiller) countUnsent(count int) {
+	o := g.owner
 	if count > 0 {
 		o.host.lostMessages += count
 		o.log().Error("messages are damaged, and lost, since no other copy has sent them", "messages", count)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
-	"github.com/warrenmq/warren/internal/broker/outbox"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/cluster/consensus"
 	"github.com/warrenmq/warren/internal/cluster/peer"
@@ -28,7 +27,7 @@ type Options struct {
 	Catalog   *catalog.Catalog
 	Consensus *consensus.Consensus
 	Store     *store.Store
-	Office    *outbox.Office
+	NewOutbox func(*catalog.Queue, Source) Outbox
 	Log       *slog.Logger
 	// DropAfter is how long a copy may make no progress and stay in sync.
 	DropAfter time.Duration
@@ -146,7 +145,7 @@ func (h *Host) End() {
 	for _, id := range keys(h.owners) {
 		o := h.owners[id]
 		if !o.record.Persisted && o.queue != nil {
-			o.markDelivered() // transient messages stay in memory for this process's next boot
+			o.marks.raise() // transient messages stay in memory for this process's next boot
 		}
 		o.stepDown()
 	}
@@ -158,7 +157,7 @@ func (h *Host) End() {
 // Close ends the boot, records exactly what has been delivered, and calls done once all is on disk.
 func (h *Host) Close(done func()) {
 	for _, id := range keys(h.owners) {
-		h.owners[id].markExactly()
+		h.owners[id].marks.lower()
 	}
 	h.End()
 	h.Store.Flush(done)

@@ -22,23 +22,26 @@ type mark struct {
 	overtaken bool
 }
 
-func (o *owner) markOf(subqueue message.Subqueue) *mark {
-	for i := range o.marks {
-		if o.marks[i].logged.Subqueue() == subqueue {
-			return &o.marks[i]
-		}
-	}
-	at := o.copy.Mark(subqueue)
-	o.marks = append(o.marks, mark{committed: at, logged: at, lead: minMarkLead})
-	return &o.marks[len(o.marks)-1]
+// marks are those of a queue's subqueues.
+type marks struct {
+	owner *owner
+	all   []mark
 }
 
-// Deliverable implements queue.Output.
-func (o *owner) Deliverable(id message.ID, delivered message.Message) bool {
-	if !o.safe(delivered.Persistent()) && !o.copy.Journaled(id) {
-		return true
+func (ms *marks) of(subqueue message.Subqueue) *mark {
+	for i := range ms.all {
+		if ms.all[i].logged.Subqueue() == subqueue {
+			return &ms.all[i]
+		}
 	}
-	m := o.markOf(id.Subqueue())
+	at := ms.owner.copy.Mark(subqueue)
+	ms.all = append(ms.all, mark{committed: at, logged: at, lead: minMarkLead})
+	return &ms.all[len(ms.all)-1]
+}
+
+// allow reports whether a safe message lies below its committed mark, and has the mark move ahead of need.
+func (ms *marks) allow(id message.ID) bool {
+	m := ms.of(id.Subqueue())
 	if id >= m.committed && id >= id.Subqueue().Start()+minMarkLead && !m.overtaken {
 		m.lead, m.overtaken = min(2*m.lead, maxMarkLead), true
 	}
@@ -48,9 +51,10 @@ func (o *owner) Deliverable(id message.ID, delivered message.Message) bool {
 	return id < m.committed
 }
 
-func (o *owner) logMarks() {
-	for i := range o.marks {
-		if m := &o.marks[i]; m.wanted > m.logged {
+func (ms *marks) log() {
+	o := ms.owner
+	for i := range ms.all {
+		if m := &ms.all[i]; m.wanted > m.logged {
 			m.logged, m.overtaken = m.wanted, false
 			o.append(&queuelog.Entry{Kind: queuelog.Mark, Safe: true, Mark: m.logged})
 			o.await(waiter{number: uint64(m.logged)})
@@ -58,10 +62,11 @@ func (o *owner) logMarks() {
 	}
 }
 
-// markExactly lowers the marks to what was delivered.
-func (o *owner) markExactly() {
-	for i := range o.marks {
-		m := &o.marks[i]
+// lower lowers the marks to what was delivered.
+func (ms *marks) lower() {
+	o := ms.owner
+	for i := range ms.all {
+		m := &ms.all[i]
 		subqueue := m.logged.Subqueue()
 		if cursor := o.queue.Cursor(subqueue); cursor < m.logged {
 			o.waiters = slices.DeleteFunc(o.waiters, func(w waiter) bool { return w.attachment == nil && message.ID(w.number).Subqueue() == subqueue })
@@ -69,4 +74,15 @@ func (o *owner) markExactly() {
 			o.append(&queuelog.Entry{Kind: queuelog.Mark, Safe: true, Mark: cursor})
 		}
 	}
+}
+
+// raise raises the marks over the transient messages that went out without one.
+func (ms *marks) raise() {
+	o := ms.owner
+	extent := o.copy.Extent()
+	for _, ids := range extent.Ranges() {
+		m := ms.of(ids.End.Subqueue())
+		m.wanted = max(m.wanted, o.queue.Cursor(ids.End.Subqueue()))
+	}
+	ms.log()
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/base/meter"
-	"github.com/warrenmq/warren/internal/broker/outbox"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/queue"
 	"github.com/warrenmq/warren/internal/queue/replica"
@@ -18,63 +17,59 @@ import (
 	"github.com/warrenmq/warren/internal/storage/store"
 )
 
-// An owner leads one epoch of one queue.
+// An ownerState is how far an owner has got with its epoch. It only moves down this list.
+type ownerState uint8
+
+const (
+	// surveying: the copy may have gone back in time, and compares its log with the others first.
+	surveying ownerState = iota
+	// opening: the epoch's marker is not final yet, so what earlier epochs left is not known.
+	opening
+	// gathering: it takes publishes, but delivers nothing while other nodes may claim what the last owner gave them.
+	gathering
+	serving
+	// dying: the queue is closed, so that what was checked stays true until the catalog deletes it.
+	dying
+	deposed
+)
+
+// An owner leads one epoch of one queue. It keeps the log, and has its parts do their work in order.
 type owner struct {
 	host     *Host
+	state    ownerState
 	record   *catalog.Queue
 	settings *catalog.Settings
 	copy     *store.Copy
 	replica  *replica.Owner
-	backups  []*backup
-	// queue is nil until the epoch's marker is final, and with it all that earlier epochs left.
-	queue  *queue.Queue
-	flush  *loop.Task
-	expiry *loop.Timer
+	// queue and intake are nil until the opening has ended.
+	queue       *queue.Queue
+	intake      *queue.Intake
+	flush       *loop.Task
+	gatherUntil time.Time
+	// proposing is set while a change is under way that names the record's version.
+	proposing bool
+	watched   bool
 
+	// These parts serve clients.
 	attachments []*attachment
 	waiters     []waiter
-	calls       []pendingCall
-	// removed has left the queue, and has yet to be logged.
-	removed  message.Set
-	arriving arriving
-	marks    []mark
-	keys     queuelog.Keys
-	// outbox is nil unless the queue has had somewhere to send dead messages in this epoch.
-	outbox   *outbox.Outbox
-	deaths   []death
-	lastRank uint64
-
-	// gatherUntil is set while other nodes may still claim what the last owner gave them.
-	gatherUntil time.Time
-	handover    handover
-	abandonment
-	// withheld messages are live and cannot be read. They are in neither the queue nor the outbox.
-	withheld   message.Set
-	retrievals []*retrieval
-	// purgedAt is the version of the record at the last purge, which ends the gaps that it had.
-	purgedAt uint64
-	// inSyncAtStart has the other copies that a survey began with. With flagsAll, it has ended without them, and any message may have been delivered.
-	inSyncAtStart []ident.Node
-	flagsAll      bool
-	// madeGood counts the messages that retrievals have found.
-	madeGood int
-	// verified is how far the copy has been read whole, before another is wiped.
-	verified verification
-	// inheritance is nil but for a delayed exchange's queue.
-	inheritance *inheritance
-	persisting  persisting
+	calls       calls
+	delivery    delivery
+	marks       marks
+	letters     letters
+	abandonment abandonment
 	// ready and held follow the queue's depth, for its rate of change.
 	ready, held meter.Counter
 
-	proposing       bool // a change that names the record's version
-	surveying       bool
-	disowning       bool
-	dying           bool
-	deposed         bool
-	watched         bool
-	openingSetAside bool
-	// awaitsRoom has the sessions whose line it stands in.
-	awaitsRoom []*session
+	// These keep its copies.
+	replication replication
+	survey      survey
+	persistence persistence
+	handover    handover
+	damage      damageControl
+	gaps        gapFiller
+	// inheritance is nil but for a delayed exchange's queue.
+	inheritance *inheritance
 }
 
 // A waiter is something to do once an index is committed: a reply, or else moving the mark.
@@ -103,18 +98,22 @@ func (h *Host) lead(record *catalog.Queue) *owner {
 		return nil
 	}
 	settings := record.Settings()
-	o := &owner{host: h, record: record, copy: stored, replica: rules, settings: &settings, abandonment: abandonment{consumed: record.Consumed}}
+	o := &owner{host: h, state: opening, record: record, copy: stored, replica: rules, settings: &settings}
+	o.calls.owner, o.delivery.owner, o.marks.owner, o.letters.owner, o.abandonment.owner = o, o, o, o, o
+	o.replication.owner, o.survey.owner, o.persistence.owner, o.handover.owner, o.damage.owner, o.gaps.owner = o, o, o, o, o, o
+	o.abandonment.consumed = record.Consumed
 	o.flush, h.owners[record.ID] = h.loop.NewTask(o.work), o
 	if record.Granted != 0 {
 		o.gatherUntil = h.loop.Now().Add(grace)
 	}
 	if record.Delays != "" {
-		o.inheritance, h.delaying = &inheritance{wanted: record.Inherited}, append(h.delaying, o)
+		o.inheritance, h.delaying = &inheritance{owner: o, wanted: record.Inherited}, append(h.delaying, o)
 		h.delaysDue.Schedule()
 	}
 	o.follow(record)
-	if o.surveying = h.mayHaveGoneBack(record); o.surveying {
-		o.inSyncAtStart = slices.DeleteFunc(slices.Clone(record.InSync), func(node ident.Node) bool { return node == h.Node })
+	if h.mayHaveGoneBack(record) {
+		o.state = surveying
+		o.survey.inSyncAtStart = slices.DeleteFunc(slices.Clone(record.InSync), func(node ident.Node) bool { return node == h.Node })
 		return o
 	}
 	// With no history there is no mark for the marker to lower, and nothing to sync.
@@ -125,41 +124,71 @@ func (h *Host) lead(record *catalog.Queue) *owner {
 
 // open begins to serve, once the marker is final.
 func (o *owner) open() bool {
-	if o.queue != nil || o.replica.Final() == 0 {
+	if o.state != opening || o.replica.Final() == 0 {
 		return false
 	}
 	ready := o.copy.Live().Clone()
 	annotations := o.copy.Annotations().Common(&ready)
-	o.resumeDeaths(&ready)
-	o.queue, o.keys, o.usedAt = queue.New(&ready), annotations.Keys, o.host.loop.Now()
+	o.letters.resumeDeaths(&ready)
+	o.queue, o.abandonment.usedAt = queue.New(&ready), o.host.loop.Now()
+	o.intake = queue.NewIntake(o.queue, ownLog{o}, annotations.Keys, o.record.Delays != "")
+	if o.state = serving; !o.gatherUntil.IsZero() {
+		o.state = gathering
+	}
 	extent := o.copy.Extent()
 	for _, ids := range extent.Ranges() {
-		if mark := o.copy.Mark(ids.End.Subqueue()); o.flagsAll {
+		if mark := o.copy.Mark(ids.End.Subqueue()); o.survey.flagsAll {
 			o.queue.OpenSubqueue(ids.End, ids.End)
 		} else {
 			o.queue.OpenSubqueue(mark, ids.End)
 		}
 	}
-	if o.flagsAll {
-		o.markDelivered()
+	if o.survey.flagsAll {
+		o.marks.raise()
 	}
 	o.queue.SetReturns(annotations.Returns)
-	o.queue.SetRules(o.rules())
-	o.deleteIfAbandoned()
+	o.intake.Follow(o.settings)
+	o.abandonment.check()
 	return true
 }
 
+// follow takes a new version of the record, within the epoch.
+func (o *owner) follow(record *catalog.Queue) {
+	applied := o.record.Applied
+	if o.record, o.proposing = record, false; record.Applied != applied {
+		o.followPolicy()
+	}
+	o.persistence.follow()
+	o.replication.follow()
+	o.flush.Schedule()
+}
+
+func (o *owner) followPolicy() {
+	old, settings := o.settings, o.record.Settings()
+	if o.settings = &settings; o.queue == nil {
+		return
+	}
+	if o.letters.outbox != nil {
+		o.letters.outbox.Redirect(o.settings)
+	}
+	o.intake.Follow(o.settings)
+	if settings.Expires != old.Expires {
+		o.abandonment.usedAt = o.host.loop.Now()
+		o.abandonment.check()
+	}
+}
+
 func (o *owner) stepDown() {
-	o.deposed = true
-	o.expiry.Stop()
-	o.reprieve.Stop()
-	if o.outbox != nil {
-		o.outbox.Close()
+	o.state = deposed
+	o.delivery.expiry.Stop()
+	o.abandonment.reprieve.Stop()
+	if o.letters.outbox != nil {
+		o.letters.outbox.Close()
 	}
 	for len(o.attachments) > 0 {
 		o.remove(o.attachments[0])
 	}
-	for _, b := range o.backups {
+	for _, b := range o.replication.backups {
 		b.rest(0)
 	}
 	delete(o.host.owners, o.record.ID)
@@ -179,7 +208,7 @@ func (o *owner) safe(persistent bool) bool {
 func (o *owner) append(entry *queuelog.Entry) {
 	previous := o.copy.Last()
 	entry.Position, entry.Safe = o.replica.Next(), entry.Safe || o.record.Replicated()
-	for _, b := range o.backups {
+	for _, b := range o.replication.backups {
 		if b.phase == streaming {
 			b.sendAppend(previous, entry)
 		} else if b.chasing {
@@ -188,6 +217,14 @@ func (o *owner) append(entry *queuelog.Entry) {
 	}
 	o.copy.Append(entry, o.replica.Final())
 }
+
+// ownLog is the owner as its intake sees it.
+type ownLog struct{ owner *owner }
+
+func (l ownLog) NextID(subqueue message.Subqueue) message.ID { return l.owner.copy.NextID(subqueue) }
+func (l ownLog) Append(entry *queuelog.Entry)                { l.owner.append(entry) }
+func (l ownLog) Read(id message.ID) (message.Message, bool)  { return l.owner.copy.Read(id) }
+func (l ownLog) Safe(persistent bool) bool                   { return l.owner.safe(persistent) }
 
 // await has a waiter wait for all that is in the log now.
 func (o *owner) await(w waiter) {
@@ -198,11 +235,11 @@ func (o *owner) await(w waiter) {
 
 // work does all that has become possible.
 func (o *owner) work() {
-	if o.deposed {
+	if o.state == deposed {
 		return
 	}
-	if o.surveying {
-		o.survey()
+	if o.state == surveying {
+		o.survey.compare()
 	}
 	o.replica.Acknowledge(o.host.Node, queuelog.Position{Epoch: o.record.Epoch, Index: o.copy.Synced()})
 	o.copy.Finalize(o.replica.Final())
@@ -211,17 +248,17 @@ func (o *owner) work() {
 	}
 	if o.queue != nil {
 		o.serve()
-		if o.persist(); o.inheritance != nil {
-			o.inherit()
+		if o.persistence.work(); o.inheritance != nil {
+			o.inheritance.work()
 		}
 		o.ready.Set(o.host.loop.Now(), o.queue.Ready())
 		o.held.Set(o.host.loop.Now(), o.queue.Unacknowledged())
 	}
-	if len(o.backups) > 0 {
-		for _, b := range o.backups {
+	if len(o.replication.backups) > 0 {
+		for _, b := range o.replication.backups {
 			b.work()
 		}
-		o.proposeInSync()
+		o.replication.proposeInSync()
 	}
 	for _, a := range o.attachments {
 		if a.pausedFor != rpc.OK {
@@ -232,21 +269,39 @@ func (o *owner) work() {
 }
 
 func (o *owner) serve() {
-	if o.admit(); o.withheld.Len() > 0 || len(o.host.menders) > 0 {
-		o.handleDamage()
+	if o.intake.Admit(o.replica.Final()); o.damage.withheld.Len() > 0 || len(o.host.menders) > 0 {
+		o.damage.work()
 	}
 	if len(o.record.Gaps) > 0 || o.record.LossAccepted {
-		o.closeGaps()
+		o.gaps.work()
 	}
-	if o.outbox != nil {
-		o.sendLetters()
+	if o.letters.outbox != nil {
+		o.letters.send()
 	}
 	o.answerCommitted()
 	o.gather()
-	o.handOver()
-	if o.gatherUntil.IsZero() && !o.handover.begun() && !o.disowning {
-		o.deliver()
+	o.handover.work()
+	if o.state != gathering && !o.handover.begun() && !o.damage.disowning {
+		o.delivery.deliver()
 	}
+}
+
+// gather ends a new epoch's wait, once every running node has had its say or the grace is over.
+func (o *owner) gather() {
+	h := o.host
+	if o.state != gathering || h.loop.Now().Before(o.gatherUntil) && slices.ContainsFunc(h.Catalog.Members(), func(member *catalog.Member) bool {
+		s := h.sessions[member.ID]
+		return member.Health == catalog.Running && (s == nil || s.seen < o.record.Granted)
+	}) {
+		return
+	}
+	o.state = serving
+	for _, member := range h.Catalog.Members() {
+		if member.Health == catalog.Suspect {
+			o.abandonment.lapsed = append(o.abandonment.lapsed, member.ID)
+		}
+	}
+	o.abandonment.check()
 }
 
 func (o *owner) answerCommitted() {
@@ -260,13 +315,13 @@ func (o *owner) answerCommitted() {
 		case rpc.Answer:
 			w.attachment.reply(rpc.Reply{Kind: rpc.Answer, Number: w.number, Count: int64(w.count)})
 		default:
-			o.markOf(message.ID(w.number).Subqueue()).committed = message.ID(w.number)
+			o.marks.of(message.ID(w.number).Subqueue()).committed = message.ID(w.number)
 		}
 	}
 	o.waiters = slices.Delete(o.waiters, 0, done)
 	for _, a := range o.attachments {
 		// What was committed on too few copies is confirmed once another has caught up.
-		if a.stored != 0 && o.enoughCopies() {
+		if a.stored != 0 && o.replication.enoughCopies() {
 			a.reply(rpc.Reply{Kind: rpc.Stored, Number: a.stored})
 			a.stored = 0
 		}
@@ -277,6 +332,12 @@ func (o *owner) answerCommitted() {
 	}
 }
 
-func (o *owner) enoughCopies() bool {
-	return o.record.Factor <= 1 || len(o.record.InSync) >= o.host.Catalog.MinCopies(o.record)
+// propose insists on a command that ends the record's version, unless another does so first.
+func (o *owner) propose(command catalog.Command) {
+	o.proposing = true
+	o.host.Consensus.Insist(command, nil)
+}
+
+func (o *owner) claim() *catalog.Claim {
+	return &catalog.Claim{Queue: o.record.ID, Epoch: o.record.Epoch}
 }

@@ -9,22 +9,25 @@ import (
 // disk. Before it gets another copy, its owner stops both, writes down the rest,
 // and has the catalog record it as persisted. Once the last other copy has gone,
 // the owner has that undone, and only then goes back to the quick way.
-type persisting struct {
+type persistence struct {
+	owner          *owner
 	begun, written bool
 	// attempt rises whenever an entry may go unjournaled, which voids a write that is under way.
 	attempt uint64
 }
 
-func (o *owner) followMode() {
+func (p *persistence) follow() {
+	o := p.owner
 	o.replica.SetReplicated(o.record.Replicated())
-	if s := &o.persisting; !o.record.Replicated() {
-		*s = persisting{attempt: s.attempt + 1}
+	if !o.record.Replicated() {
+		*p = persistence{owner: o, attempt: p.attempt + 1}
 	}
 }
 
-// persist also finishes a move and lets spare copies go, which an owner may do once it has opened its epoch.
-func (o *owner) persist() {
-	record, s := o.record, &o.persisting
+// work also finishes a move and lets spare copies go, which an owner may do once it has opened its epoch.
+func (p *persistence) work() {
+	o := p.owner
+	record := o.record
 	if len(record.Copies) > 1 && !o.proposing && o.host.Catalog.AwaitsOpening(record) {
 		o.propose(catalog.Command{Since: catalog.GapProtocol, Open: o.claim()})
 	}
@@ -37,34 +40,18 @@ func (o *owner) persist() {
 		o.propose(catalog.Command{FinishMove: change})
 	case record.Persisted:
 		o.propose(catalog.Command{Relax: change})
-	case !s.begun:
-		s.begun = true
-		o.markDelivered()
-		attempt := s.attempt
+	case !p.begun:
+		p.begun = true
+		o.marks.raise()
+		attempt := p.attempt
 		o.copy.Persist(func() {
-			s.written = s.written || s.attempt == attempt
+			p.written = p.written || p.attempt == attempt
 			o.flush.Schedule()
 		})
-	case !s.written:
-	case o.consumed && record.AutoDelete && !record.Consumed:
+	case !p.written:
+	case o.abandonment.consumed && record.AutoDelete && !record.Consumed:
 		o.propose(catalog.Command{Consumed: o.claim()})
 	default:
 		o.propose(catalog.Command{Persist: change})
 	}
-}
-
-// propose insists on a command that ends the record's version, unless another does so first.
-func (o *owner) propose(command catalog.Command) {
-	o.proposing = true
-	o.host.Consensus.Insist(command, nil)
-}
-
-// markDelivered raises the marks over the transient messages that went out without one.
-func (o *owner) markDelivered() {
-	extent := o.copy.Extent()
-	for _, ids := range extent.Ranges() {
-		m := o.markOf(ids.End.Subqueue())
-		m.wanted = max(m.wanted, o.queue.Cursor(ids.End.Subqueue()))
-	}
-	o.logMarks()
 }

@@ -11,7 +11,7 @@ const maxLightBytes = 4 << 20
 // refusal says why the queue takes no publishes now. Light ones have not put a disk behind, and need not wait for it.
 func (o *owner) refusal(light bool) rpc.Outcome {
 	reason := o.obstacle(light)
-	if reason == rpc.OK && (!o.enoughCopies() || o.inheritance.raising() || o.rejects() && !o.queue.Measured()) {
+	if reason == rpc.OK && (!o.replication.enoughCopies() || o.inheritance.raising() || o.intake.Rejects() && !o.queue.Measured()) {
 		return rpc.Busy
 	}
 	return reason
@@ -27,7 +27,7 @@ func (o *owner) obstacle(light bool) rpc.Outcome {
 	if pressure == store.Behind && light && h.lightBytes[h.Node] < maxLightBytes {
 		pressure = store.Relaxed
 	}
-	for _, b := range o.backups {
+	for _, b := range o.replication.backups {
 		switch {
 		case b.inSync && b.member().DiskFull:
 			pressure = store.DiskLow
@@ -37,7 +37,7 @@ func (o *owner) obstacle(light bool) rpc.Outcome {
 		outrun = outrun || b.chasing && b.allowance < 0
 	}
 	switch {
-	case o.dying:
+	case o.state == dying:
 		return rpc.Dying
 	case pressure == store.DiskLow:
 		return rpc.DiskLow
@@ -61,7 +61,7 @@ func (o *owner) countLight(size int) {
 	if h.Store.Pressure() == store.Behind {
 		h.lightBytes[h.Node] += size
 	}
-	for _, b := range o.backups {
+	for _, b := range o.replication.backups {
 		if b.lags() {
 			h.lightBytes[b.node] += size
 		} else if len(h.lightBytes) > 0 {

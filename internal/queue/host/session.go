@@ -32,8 +32,8 @@ type session struct {
 }
 
 func (s *session) hasRoom(o *owner) bool {
-	if s.bulk >= rpc.BulkCredit && !slices.Contains(o.awaitsRoom, s) {
-		o.awaitsRoom, s.waiting = append(o.awaitsRoom, s), append(s.waiting, o)
+	if s.bulk >= rpc.BulkCredit && !slices.Contains(o.delivery.awaitsRoom, s) {
+		o.delivery.awaitsRoom, s.waiting = append(o.delivery.awaitsRoom, s), append(s.waiting, o)
 	}
 	return s.bulk < rpc.BulkCredit
 }
@@ -43,7 +43,7 @@ func (s *session) makeRoom(bytes int) {
 	for s.bulk -= bytes; len(s.waiting) > 0 && s.bulk < rpc.BulkCredit; {
 		o := s.waiting[0]
 		s.waiting[0], s.waiting = nil, s.waiting[1:]
-		o.awaitsRoom = slices.DeleteFunc(o.awaitsRoom, func(other *session) bool { return other == s })
+		o.delivery.awaitsRoom = slices.DeleteFunc(o.delivery.awaitsRoom, func(other *session) bool { return other == s })
 		o.work()
 	}
 }

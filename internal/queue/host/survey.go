@@ -21,16 +21,25 @@ func (h *Host) mayHaveGoneBack(record *catalog.Queue) bool {
 	return restarted && len(record.Copies) > 1 && record.Epoch > 1 && record.Timeline != record.Epoch
 }
 
-// survey holds the marker back while such a copy compares its log with the others in sync. The longest log leads.
+// A survey holds the marker back while such a copy compares its log with the others in sync.
+type survey struct {
+	owner *owner
+	// inSyncAtStart has the other copies that it began with. With flagsAll, it has ended without them, and any message may have been delivered.
+	inSyncAtStart []ident.Node
+	flagsAll      bool
+}
+
+// compare has the longest log lead.
 // The copies that it goes on without are recorded in a gap, so that what they have is fetched when they are back.
-func (o *owner) survey() {
+func (s *survey) compare() {
+	o := s.owner
 	var ahead *backup
 	var uncompared []ident.Node
 	last := o.copy.Last()
-	for _, b := range o.backups {
+	for _, b := range o.replication.backups {
 		switch {
 		case !b.inSync:
-			if !o.covers(b.node) && b.member().Health != catalog.Removed {
+			if !s.covers(b.node) && b.member().Health != catalog.Removed {
 				uncompared = append(uncompared, b.node)
 			}
 		case b.phase != surveyed:
@@ -45,22 +54,23 @@ func (o *owner) survey() {
 		o.proposing = true
 		raft.Insist(catalog.Command{Appoint: &catalog.Change{Queue: o.record.ID, Version: o.record.Version, Nodes: []ident.Node{ahead.node}}}, nil)
 		raft.Insist(catalog.Command{HandOver: o.claim()}, nil)
-	case len(uncompared) > 0 && !o.record.LossAccepted && o.addGap(o.beyondLog(uncompared)):
+	case len(uncompared) > 0 && !o.record.LossAccepted && o.gaps.add(s.beyondLog(uncompared)):
 	default:
-		if o.flagsAll = o.unverified(); o.flagsAll {
+		if s.flagsAll = s.unverified(); s.flagsAll {
 			o.log().Warn("a queue goes on after a crash with no other copy to compare its own with; what those have beyond it is fetched when they return",
-				"copies", o.host.names(o.inSyncAtStart))
+				"copies", o.host.names(s.inSyncAtStart))
 		}
-		for _, b := range o.backups {
+		for _, b := range o.replication.backups {
 			b.rest(0)
 		}
-		o.surveying = false
+		o.state = opening
 		o.append(&queuelog.Entry{Kind: queuelog.Marker})
 	}
 }
 
 // beyondLog is the gap of all that some nodes have and this log does not.
-func (o *owner) beyondLog(nodes []ident.Node) catalog.Gap {
+func (s *survey) beyondLog(nodes []ident.Node) catalog.Gap {
+	o := s.owner
 	var pending message.Set
 	for entry := range o.copy.Pending() {
 		for ids := range entry.Ranges() {
@@ -68,17 +78,19 @@ func (o *owner) beyondLog(nodes []ident.Node) catalog.Gap {
 		}
 	}
 	extent := o.copy.Extent()
-	return catalog.Gap{IDs: catalog.AllBut(&extent), After: o.copy.Last(), Unverified: o.unverified(), Pending: pending.Ranges(), Nodes: nodes}
+	return catalog.Gap{IDs: catalog.AllBut(&extent), After: o.copy.Last(), Unverified: s.unverified(), Pending: pending.Ranges(), Nodes: nodes}
 }
 
 // unverified reports whether the survey has lost every other copy that was in sync. A disk that was stopped cleanly needs none:
 // it is either the last state of its node, or known to be older.
-func (o *owner) unverified() bool {
-	return len(o.inSyncAtStart) > 0 && len(o.record.InSync) == 1 && !o.host.Store.StoppedCleanly()
+func (s *survey) unverified() bool {
+	o := s.owner
+	return len(s.inSyncAtStart) > 0 && len(o.record.InSync) == 1 && !o.host.Store.StoppedCleanly()
 }
 
 // covers reports whether a gap already asks a node for all that it has beyond this log.
-func (o *owner) covers(node ident.Node) bool {
+func (s *survey) covers(node ident.Node) bool {
+	o := s.owner
 	return slices.ContainsFunc(o.record.Gaps, func(gap catalog.Gap) bool {
 		return !gap.Damaged && slices.Contains(gap.Nodes, node) && gap.After.Compare(o.copy.Last()) <= 0
 	})
@@ -91,7 +103,7 @@ const maxStartPatience = 15
 func (b *backup) awaitsStart() bool {
 	o, h := b.owner, b.owner.host
 	patience := min(h.LostAfter, maxStartPatience*h.DropAfter)
-	return o.surveying && !b.refused && b.member().Health != catalog.Removed && h.loop.Now().Sub(h.begunAt) < patience
+	return o.state == surveying && !b.refused && b.member().Health != catalog.Removed && h.loop.Now().Sub(h.begunAt) < patience
 }
 
 func (b *backup) askLast() {

@@ -19,8 +19,8 @@ func (o *owner) watch() {
 }
 
 func (o *owner) awaitsTime() bool {
-	return !o.gatherUntil.IsZero() || o.surveying || len(o.record.Gaps) > 0 && slices.ContainsFunc(o.retrievals, func(r *retrieval) bool { return !r.asking && o.host.answerable(r.node) }) || o.inheritance.raising() ||
-		o.record.Successor != 0 || len(o.calls) > 0 || slices.ContainsFunc(o.backups, (*backup).awaitsTime) ||
+	return o.state == surveying || o.state == gathering || len(o.record.Gaps) > 0 && slices.ContainsFunc(o.gaps.retrievals, func(r *retrieval) bool { return !r.asking && o.host.answerable(r.node) }) || o.inheritance.raising() ||
+		o.record.Successor != 0 || len(o.calls.pending) > 0 || slices.ContainsFunc(o.replication.backups, (*backup).awaitsTime) ||
 		slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.attached && a.pausedFor == rpc.DiskBehind })
 }
 
@@ -34,7 +34,7 @@ func (h *Host) tick() {
 	h.watched = nil
 	for _, o := range watched {
 		o.watched = false
-		for _, b := range o.backups {
+		for _, b := range o.replication.backups {
 			if b.owes() {
 				b.stalled += watchInterval
 			}

@@ -23,28 +23,11 @@ const (
 	handoverRest, letterDeadline = 2 * time.Second, 30 * time.Second
 )
 
-// gather ends a new epoch's wait, once every running node has had its say or the grace is over.
-func (o *owner) gather() {
-	h := o.host
-	if o.gatherUntil.IsZero() || h.loop.Now().Before(o.gatherUntil) && slices.ContainsFunc(h.Catalog.Members(), func(member *catalog.Member) bool {
-		s := h.sessions[member.ID]
-		return member.Health == catalog.Running && (s == nil || s.seen < o.record.Granted)
-	}) {
-		return
-	}
-	o.gatherUntil = time.Time{}
-	for _, member := range h.Catalog.Members() {
-		if member.Health == catalog.Suspect {
-			o.lapsed = append(o.lapsed, member.ID)
-		}
-	}
-	o.deleteIfAbandoned()
-}
-
 // A handover passes a queue on with nothing repeated, and nothing flagged needlessly. Deliveries
 // stop first, and then publishes, since the queue's own dead letters may be among those.
 // To the catalog it is a failover like any other, so it may be given up at any point.
 type handover struct {
+	owner *owner
 	began time.Time
 	// tail is 0 until publishes stop.
 	tail     queuelog.Index
@@ -53,60 +36,59 @@ type handover struct {
 	firstTry, restUntil time.Time
 }
 
-func (h *handover) begun() bool { return !h.began.IsZero() }
+func (v *handover) begun() bool { return !v.began.IsZero() }
 
 // holdsLetters reports whether no more dead letters may set out.
-func (h *handover) holdsLetters(now time.Time) bool {
-	return h.tail != 0 || h.begun() && now.Sub(h.began) > letterTime
+func (v *handover) holdsLetters(now time.Time) bool {
+	return v.tail != 0 || v.begun() && now.Sub(v.began) > letterTime
 }
 
-func (o *owner) handOver() {
-	h, state, now := o.host, &o.handover, o.host.loop.Now()
-	switch waited := now.Sub(state.began); {
-	case o.record.Successor == 0 || !h.Consensus.InTouch() || o.dying || state.begun() && waited > handoverTimeout:
-		o.endHandover(handover{})
-	case now.Before(state.restUntil):
-	case !state.begun():
-		o.markExactly()
-		state.began, state.firstTry = now, cmp.Or(state.firstTry, now)
+func (v *handover) work() {
+	o := v.owner
+	h, now := o.host, o.host.loop.Now()
+	switch waited := now.Sub(v.began); {
+	case o.record.Successor == 0 || !h.Consensus.InTouch() || o.state == dying || v.begun() && waited > handoverTimeout:
+		v.end(handover{owner: o})
+	case now.Before(v.restUntil):
+	case !v.begun():
+		o.marks.lower()
+		v.began, v.firstTry = now, cmp.Or(v.firstTry, now)
 		for _, a := range o.attachments {
 			a.probed = a.attached
 			a.reply(rpc.Reply{Kind: rpc.Probe})
 		}
 		o.flush.Schedule()
-	case state.tail != 0:
-		if !state.proposed && o.replica.Committed() >= state.tail {
-			state.proposed = true
+	case v.tail != 0:
+		if !v.proposed && o.replica.Committed() >= v.tail {
+			v.proposed = true
 			h.Consensus.Insist(catalog.Command{HandOver: o.claim()}, nil)
 		}
-	case waited <= echoTimeout && !o.quiet():
-	case o.outbox != nil && o.outbox.Flying() && !h.Catalog.Member(h.Node).Leaving && now.Sub(state.firstTry) < letterDeadline:
+	case waited <= echoTimeout && !v.quiet():
+	case o.letters.outbox != nil && o.letters.outbox.Flying() && !h.Catalog.Member(h.Node).Leaving && now.Sub(v.firstTry) < letterDeadline:
 		o.log().Info("a handover waits for dead letters that the next owner would send again")
-		o.endHandover(handover{firstTry: state.firstTry, restUntil: now.Add(handoverRest)})
+		v.end(handover{owner: o, firstTry: v.firstTry, restUntil: now.Add(handoverRest)})
 	default:
-		state.tail = o.copy.Last().Index
+		v.tail = o.copy.Last().Index
 		o.flush.Schedule()
 	}
 }
 
-func (o *owner) endHandover(next handover) {
-	if o.handover.begun() {
+func (v *handover) end(next handover) {
+	o := v.owner
+	if v.begun() {
 		for _, a := range o.attachments {
 			a.reply(rpc.Reply{Kind: rpc.Resumed})
 		}
 		o.flush.Schedule()
 	}
-	o.handover = next
+	*v = next
 }
 
 // quiet reports whether all that the owner has sent has arrived, and nothing more is about to go.
-func (o *owner) quiet() bool {
+func (v *handover) quiet() bool {
+	o := v.owner
 	return !slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.probed }) &&
-		(!o.lettersUnderWay() || o.handover.holdsLetters(o.host.loop.Now()) && !o.outbox.Flying())
-}
-
-func (o *owner) claim() *catalog.Claim {
-	return &catalog.Claim{Queue: o.record.ID, Epoch: o.record.Epoch}
+		(!o.letters.underWay() || v.holdsLetters(o.host.loop.Now()) && !o.letters.outbox.Flying())
 }
 
 // HandingOver reports whether a queue that this node leads has a running copy to move to, now or once that has caught up.

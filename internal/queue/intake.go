@@ -1,0 +1,213 @@
+package queue
+
+import (
+	"crypto/sha256"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/queuelog"
+)
+
+// Log is the queue's log, as its owner keeps it.
+type Log interface {
+	// NextID is the id that a subqueue's next message gets.
+	NextID(message.Subqueue) message.ID
+	// Append gives an entry its position. It keeps the entry's messages only if they are Constant.
+	Append(*queuelog.Entry)
+	// Read returns a message, or false if it has to be fetched first.
+	Read(message.ID) (message.Message, bool)
+	// Safe reports whether messages of a kind must survive a crash.
+	Safe(persistent bool) bool
+}
+
+// An Intake decides the fate of each new message: its priority, its deadline, its delay, and whether it is
+// a duplicate or one too many. It logs what it takes, and has that join the queue once the entry is final.
+type Intake struct {
+	queue    *Queue
+	log      Log
+	settings *catalog.Settings
+	// delays is set for a delayed exchange's queue.
+	delays bool
+	keys   queuelog.Keys
+
+	arrivals []arrival
+	// count and bytes are those of the arrivals. Bytes is kept only for a queue that rejects.
+	count, bytes int64
+}
+
+// An arrival is messages that are logged, and have yet to join the queue.
+type arrival struct {
+	index queuelog.Index
+	ids   message.Range
+}
+
+// NewIntake takes the keys that the log remembers for de-duplication. Follow must come next.
+func NewIntake(q *Queue, log Log, keys queuelog.Keys, delays bool) *Intake {
+	return &Intake{queue: q, log: log, keys: keys, delays: delays}
+}
+
+// Follow gives the intake and its queue new settings. Messages keep the deadlines that they came with.
+func (in *Intake) Follow(s *catalog.Settings) {
+	in.settings = s
+	in.queue.SetRules(Rules{
+		MaxLength: s.MaxLength, MaxBytes: s.MaxBytes, Lenient: s.Quorum,
+		Rejects:       s.Overflow != catalog.DropHead && (s.MaxLength != catalog.None || s.MaxBytes != catalog.None),
+		CountsReturns: s.Quorum || s.DeliveryLimit != catalog.None, DeliveryLimit: s.DeliveryLimit,
+		SingleActive: s.SingleActive, PriorityTakesOver: s.SingleActive && s.Quorum,
+	})
+}
+
+// Rejects reports whether the queue refuses publishes when it is full.
+func (in *Intake) Rejects() bool { return in.queue.rules.Rejects }
+
+// Arriving counts the messages that have yet to join the queue.
+func (in *Intake) Arriving() int { return int(in.count) }
+
+// Take logs a batch of count messages as one entry, and returns the places in it of those that were rejected.
+// The rejected ones that are to be dead-lettered are logged too, as the entry's Overflowed.
+func (in *Intake) Take(entry *queuelog.Entry, count int, now time.Time) (rejected message.Set) {
+	if subqueue, ok := in.asIs(entry.Messages); ok {
+		first := in.log.NextID(subqueue)
+		entry.IDs = message.Range{First: first, End: first + message.ID(count)}
+		in.append(entry)
+		return rejected
+	}
+	b, gate := batch{log: in.log}, in.queue.Gate(in.count, in.bytes)
+	for place, rest := message.ID(0), entry.Messages; len(rest) > 0; place++ {
+		m := message.First(rest)
+		rest = rest[len(m):]
+		key, keyed := in.keyOf(m, now)
+		switch {
+		case keyed && in.isDuplicate(key, now):
+		case gate.Takes(m):
+			in.bytes += int64(m.BodySize())
+			if key.ID = in.place(&b, m, now); keyed {
+				entry.Keys, entry.KeyLimit = append(entry.Keys, key), in.settings.Deduplication.Limit
+				in.keys.Add(key, entry.KeyLimit)
+			}
+		default:
+			rejected.Add(message.One(place))
+			if entry.Origin.Rejected = entry.Origin.Number; in.settings.Overflow == catalog.RejectPublishDLX && in.settings.DeadLetters != nil {
+				entry.Overflowed.Add(message.One(b.add(in.subqueueOf(m), m)))
+			}
+		}
+	}
+	b.finish(entry, in.append)
+	return rejected
+}
+
+// TakeBack logs messages that the queue once had as new ones, flagged as redelivered.
+func (in *Intake) TakeBack(subqueue message.Subqueue, messages []byte) {
+	b := batch{log: in.log}
+	for rest := messages; len(rest) > 0; rest = rest[len(message.First(rest)):] {
+		envelope, body := message.First(rest).Unpack()
+		envelope.Redelivered = true
+		b.pack(subqueue, &envelope, body)
+	}
+	b.finish(&queuelog.Entry{Kind: queuelog.Publish, Safe: true}, in.append)
+}
+
+// asIs returns the subqueue for a batch that can be stored without a look at each message's fate.
+func (in *Intake) asIs(messages []byte) (message.Subqueue, bool) {
+	s := in.settings
+	if s.MessageTTL != catalog.None || in.Rejects() || s.Deduplication != nil || in.delays || len(messages) == 0 {
+		return 0, false
+	}
+	subqueue := in.subqueueOf(message.First(messages))
+	for rest := messages; len(rest) > 0 && s.MaxPriority != 0; rest = rest[len(message.First(rest)):] {
+		if in.subqueueOf(message.First(rest)) != subqueue {
+			return 0, false
+		}
+	}
+	return subqueue, true
+}
+
+func (in *Intake) subqueueOf(m message.Message) message.Subqueue {
+	s := in.settings
+	if s.MaxPriority == 0 {
+		return 0
+	}
+	_, _, properties, _ := m.Open()
+	priority, named := message.PriorityOf(properties)
+	if !named {
+		priority = s.DefaultPriority
+	}
+	return message.Subqueue(math.MaxUint8 - min(priority, s.MaxPriority))
+}
+
+// place gives a message its deadline and its subqueue.
+func (in *Intake) place(b *batch, m message.Message, now time.Time) message.ID {
+	if in.delays {
+		_, _, properties, _ := m.Open()
+		// Deadlines are whole milliseconds, so the wait starts at the next: never early.
+		start := now.Truncate(time.Millisecond).Add(time.Millisecond)
+		return b.hop(m, start, start.Add(catalog.Milliseconds(Delay(message.HeadersOf(properties)))))
+	}
+	deadline, expires := m.Deadline()
+	if limit := now.Add(catalog.Milliseconds(in.settings.MessageTTL)); in.settings.MessageTTL != catalog.None && (!expires || limit.Before(deadline)) {
+		envelope, body := m.Unpack()
+		envelope.Deadline = limit
+		return b.pack(in.subqueueOf(m), &envelope, body)
+	}
+	return b.add(in.subqueueOf(m), m)
+}
+
+func (in *Intake) keyOf(m message.Message, now time.Time) (key queuelog.Key, keyed bool) {
+	d := in.settings.Deduplication
+	// A dead letter that comes back for a retry is no duplicate.
+	if d == nil || m.Dead() {
+		return key, false
+	}
+	_, _, properties, _ := m.Open()
+	headers := message.HeadersOf(properties)
+	value, keyed := headers.Get(d.Header)
+	hash := sha256.Sum256(value.Canonical())
+	own := catalog.Arguments{Table: headers}
+	if ttl := own.Integer("x-cache-ttl", d.TTL, 1, catalog.MaxMilliseconds); ttl != catalog.None {
+		key.Expires = now.UnixMilli() + ttl
+	}
+	key.Hash = [16]byte(hash[:])
+	return key, keyed
+}
+
+func (in *Intake) isDuplicate(key queuelog.Key, now time.Time) bool {
+	known, found := in.keys.Find(key.Hash)
+	return found && (known.Expires == 0 || now.UnixMilli() < known.Expires) && (!in.settings.Deduplication.WhileQueued || !in.queue.Left(known.ID))
+}
+
+func (in *Intake) append(entry *queuelog.Entry) {
+	in.log.Append(entry)
+	expect := func(ids message.Range) {
+		if ids.Len() > 0 {
+			in.arrivals, in.count = append(in.arrivals, arrival{entry.Index, ids}), in.count+int64(ids.Len())
+		}
+	}
+	for ids := range entry.Ranges() {
+		for gap := range entry.Overflowed.Within(ids) {
+			expect(message.Range{First: ids.First, End: gap.First})
+			ids.First = gap.End
+		}
+		expect(ids)
+	}
+}
+
+// Admit has the messages of the entries up to an index join the queue.
+func (in *Intake) Admit(final queuelog.Index) {
+	done := 0
+	for ; done < len(in.arrivals) && in.arrivals[done].index <= final; done++ {
+		ids := in.arrivals[done].ids
+		in.queue.Admit(ids)
+		in.count -= int64(ids.Len())
+		for id := ids.First; id < ids.End && in.Rejects(); id++ {
+			if m, ok := in.log.Read(id); ok {
+				in.bytes = max(in.bytes-int64(m.BodySize()), 0) // it may have arrived before a policy
+			}
+		}
+	}
+	if in.arrivals = slices.Delete(in.arrivals, 0, done); len(in.arrivals) == 0 {
+		in.bytes = 0
+	}
+}
