@@ -128,7 +128,7 @@ func (p *process) makeAdministrator(ctx context.Context) error {
 	if !user.Is(catalog.Administrator) {
 		user.Tags = append(user.Tags, catalog.Administrator)
 	}
-	if _, err := p.reporter.Propose(ctx, catalog.Command{PutUser: user}); err != nil {
+	if _, err := p.operator.Propose(ctx, catalog.Command{PutUser: user}); err != nil {
 		return err
 	}
 	p.log.Warn("a user has been given a new password and the administrator tag, through the data directory", "user", user.Name)

@@ -74,7 +74,7 @@ func (c *Core) followOwnBoot() {
 	case !self.Health.Alive():
 		if c.boot != 0 {
 			c.options.Log.Warn("the cluster has declared this node lost; it closes its clients and registers again")
-			c.options.Lost()
+			c.Broker.End("the cluster has declared this node lost; connect again")
 		}
 		c.registration = registration{token: c.options.Random.Uint64()}
 		c.Host.End()
@@ -102,7 +102,8 @@ func (c *Core) checkReady() {
 	}
 	if c.awaited != 0 && c.Consensus.Settled() >= c.awaited && c.Consensus.InTouch() {
 		c.ready = true
-		c.options.Ready(c.boot)
+		c.Broker.Begin(c.boot)
+		c.options.Ready()
 	}
 }
 

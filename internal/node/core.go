@@ -7,7 +7,9 @@ import (
 
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/broker/courier"
+	"github.com/warrenmq/warren/internal/broker/memory"
 	"github.com/warrenmq/warren/internal/broker/outbox"
 	"github.com/warrenmq/warren/internal/broker/route"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
@@ -30,17 +32,18 @@ type CoreOptions struct {
 	SnapshotEvery uint64
 	Disk          consensus.Disk
 	Store         *store.Store
+	Memory        memory.Sizes
+	Broker        broker.Config
 	Random        *rand.Rand
 	Log           *slog.Logger
-	// Ready says that a boot can serve clients, and Lost that the cluster has ended it.
-	Ready func(ident.Boot)
-	Lost  func()
-	// Changed, unless nil, is the first to hear of the catalog's changes.
+	// Ready says that a boot serves clients.
+	Ready func()
+	// Changed, unless nil, hears of the catalog's changes right after the broker.
 	Changed func(*catalog.Changes)
 	Fatal   func(error)
 }
 
-// Core is a node below its gateway. It has no clock, socket or file of its
+// Core is a node below its protocols. It has no clock, socket or file of its
 // own, so the same code runs in a process and in a simulation.
 type Core struct {
 	Catalog   *catalog.Catalog
@@ -48,6 +51,7 @@ type Core struct {
 	Consensus *consensus.Consensus
 	Host      *host.Host
 	Courier   *courier.Courier
+	Broker    *broker.Broker
 
 	options             CoreOptions
 	loop                *loop.Loop
@@ -77,8 +81,12 @@ func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
 	c.Courier = courier.New(l, courier.Options{Catalog: c.Catalog, OwnerTimeout: options.Timing.OwnerTimeout})
 	c.Host = host.New(l, host.Options{
 		Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log,
-		DropAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter, MoveRate: options.MoveRate,
+		DropAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter, MoveRate: options.MoveRate, LinkBacklog: options.Memory.Link,
 		NewOutbox: (&outbox.Office{Loop: l, Catalog: c.Catalog, Consensus: c.Consensus, Router: c.Router, Courier: c.Courier}).New,
+	})
+	c.Broker = broker.New(l, broker.Options{
+		Config: options.Broker, Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Router: c.Router, Courier: c.Courier,
+		Memory: memory.NewBudget(options.Memory.Pool), Random: options.Random, Log: options.Log,
 	})
 	c.controller = controller.New(l, c.Catalog, c.Consensus, controller.Options{
 		SuspectAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter,
@@ -107,7 +115,8 @@ func (c *Core) Start(network peer.Network) {
 // applied hands the catalog's changes to each part that follows it.
 func (c *Core) applied() {
 	changes := c.Catalog.TakeChanges()
-	if c.Router.Update(changes.Bindings); c.options.Changed != nil {
+	c.Router.Update(changes.Bindings)
+	if c.Broker.Update(&changes); c.options.Changed != nil {
 		c.options.Changed(&changes)
 	}
 	for _, change := range changes.Members {

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warrenmq/warren/internal/protocols/amqp091"
+
 	"github.com/warrenmq/warren/internal/admin/dashboard"
 	"github.com/warrenmq/warren/internal/admin/httpapi"
 	"github.com/warrenmq/warren/internal/base/socket"
@@ -155,6 +157,8 @@ func (p *process) openAMQP() (err error) {
 		return err
 	}
 	p.announce(p.amqpListeners)
+	s := &p.settings
+	server := amqp091.New(p.loop, p.core.Broker, amqp091.Options{HandshakeTimeout: s.HandshakeTimeout, Heartbeat: s.Heartbeat, ChannelMax: s.ChannelMax, FrameMax: s.FrameMax})
 	ctx, drop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	for _, l := range p.amqpListeners {
@@ -163,13 +167,13 @@ func (p *process) openAMQP() (err error) {
 			entrance.Balancers = p.settings.ProxyNetworks
 		}
 		serving.Go(func() {
-			socket.Accept(l, p.log, func(conn net.Conn) { serving.Go(func() { entrance.Admit(ctx, conn, p.gateway.Serve) }) })
+			socket.Accept(l, p.log, func(conn net.Conn) { serving.Go(func() { entrance.Admit(ctx, conn, server.Serve) }) })
 		})
 	}
 	p.cleanups = append(p.cleanups, func() {
 		closeListeners(p.amqpListeners)
-		drop()            // first, or closing a TLS connection could wait for its client
-		p.gateway.Close() // the loop has stopped, so this needs no iteration
+		drop()         // first, or closing a TLS connection could wait for its client
+		server.Close() // the loop has stopped, so this needs no iteration
 		serving.Wait()
 	})
 	return nil

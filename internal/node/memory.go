@@ -7,6 +7,9 @@ import (
 	"runtime/metrics"
 	"sync"
 	"time"
+
+	"github.com/warrenmq/warren/internal/base/socket"
+	"github.com/warrenmq/warren/internal/broker/memory"
 )
 
 const (
@@ -27,6 +30,7 @@ func (p *process) watchMemory() {
 	// The collector acts only once the heap is past its goal, by which time a large message or two may have come.
 	margin := max(limit/10, min(2*int64(p.settings.MaxMessageSize), limit/4))
 	debug.SetMemoryLimit(min(max(limit-margin, leastGoal), debug.SetMemoryLimit(-1)))
+	socket.LimitBuffers(memory.Divide(limit).ReadBuffers)
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	low, percent := false, 100
 	look := func() (used int64) {
@@ -44,7 +48,7 @@ func (p *process) watchMemory() {
 		}
 		p.loop.Do(func() {
 			if p.reporter.SetMemory(used, low); low != was {
-				p.gateway.SetMemoryLow(low)
+				p.core.Broker.SetMemoryLow(low)
 			}
 		})
 		return used

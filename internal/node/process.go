@@ -3,6 +3,7 @@ package node
 
 import (
 	"context"
+	cryptorand "crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -16,18 +17,19 @@ import (
 
 	"github.com/warrenmq/warren/internal/admin/httpapi"
 	"github.com/warrenmq/warren/internal/admin/metrics"
+	"github.com/warrenmq/warren/internal/admin/operator"
 	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/base/auth"
-	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/base/socket"
+	"github.com/warrenmq/warren/internal/broker"
+	"github.com/warrenmq/warren/internal/broker/memory"
 	"github.com/warrenmq/warren/internal/broker/topology"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/cluster/consensus"
 	"github.com/warrenmq/warren/internal/cluster/peer"
 	"github.com/warrenmq/warren/internal/cluster/placement"
 	"github.com/warrenmq/warren/internal/node/config"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
 	"github.com/warrenmq/warren/internal/storage/disk"
 	"github.com/warrenmq/warren/internal/storage/store"
 )
@@ -61,7 +63,7 @@ type process struct {
 	clusterListener net.Listener
 	mesh            *peer.Mesh
 	core            *Core
-	gateway         *gateway.Gateway
+	operator        *operator.Operator
 	reporter        *report.Reporter
 	descriptors     socket.Descriptors
 	metrics         *metrics.Metrics
@@ -191,8 +193,10 @@ func (p *process) openData() (err error) {
 	}
 	p.cleanups = append(p.cleanups, func() { _ = messages.Close() })
 	p.loop.Do(func() {
+		sizes, parts := store.DefaultSizes, memory.Divide(int64(p.settings.MemoryLimit))
+		sizes.Memory, sizes.Cache = parts.Store, parts.Cache
 		p.store, err = store.Recover(p.loop.Loop, store.Options{
-			Sizes: store.SizesWithin(int64(p.settings.MemoryLimit)), Directory: messages, Fresh: p.directory.Cluster == 0, Salt: p.directory.Salt,
+			Sizes: sizes, Directory: messages, Fresh: p.directory.Cluster == 0, Salt: p.directory.Salt,
 			FreeLimit: int64(p.settings.DiskFreeLimit), Log: p.log, Wrote: p.metrics.ObserveSync, Fatal: p.fail,
 		})
 	})
@@ -225,18 +229,15 @@ func (p *process) start(ctx context.Context) error {
 }
 
 func (p *process) startCore() (err error) {
-	d := p.directory
+	d, s := p.directory, &p.settings
+	var seed [32]byte
+	_, _ = cryptorand.Read(seed[:]) // it never fails
 	p.core, err = NewCore(p.loop.Loop, CoreOptions{
-		Node: d.Node, Address: p.advertised, Witness: d.Witness, Zone: p.settings.Zone, MoveRate: int64(p.settings.MoveRate),
-		Timing: p.settings.Timing, SnapshotEvery: snapshotEvery,
-		Disk: waryDisk{p.catalogDisk, d.Node}, Store: p.store, Random: rand.New(rand.NewPCG(randomID(), randomID())), Log: p.log, Fatal: p.fail,
-		Changed: func(changes *catalog.Changes) {
-			p.gateway.Update(changes)
-			p.reporter.Update(changes)
-		},
-		Lost: func() { p.gateway.End("the cluster has declared this node lost; connect again") },
-		Ready: func(boot ident.Boot) {
-			p.gateway.Begin(boot)
+		Node: d.Node, Address: p.advertised, Witness: d.Witness, Zone: s.Zone, MoveRate: int64(s.MoveRate), Timing: s.Timing, SnapshotEvery: snapshotEvery,
+		Disk: waryDisk{p.catalogDisk, d.Node}, Store: p.store, Memory: memory.Divide(int64(s.MemoryLimit)), Broker: p.brokerConfig(),
+		Random: rand.New(rand.NewChaCha8(seed)), Log: p.log, Fatal: p.fail,
+		Changed: func(changes *catalog.Changes) { p.reporter.Update(changes) },
+		Ready: func() {
 			select {
 			case p.ready <- struct{}{}:
 			default:
@@ -246,27 +247,41 @@ func (p *process) startCore() (err error) {
 	if err != nil {
 		return unusable(err)
 	}
-	s := &p.settings
-	p.gateway = gateway.New(p.loop, gateway.Options{
-		Node: d.Node, Catalog: p.core.Catalog, Consensus: p.core.Consensus, Router: p.core.Router, Courier: p.core.Courier, Log: p.log,
-		Elsewhere: func(of catalog.Access, done func(gateway.Usage)) { p.reporter.Elsewhere(of, done) },
-		Checker:   auth.NewChecker(s.LoopbackUsers), Mechanisms: s.OfferedMechanisms(), HandshakeTimeout: s.HandshakeTimeout,
-		Anonymous: auth.Login{User: s.AnonymousUser, Password: s.AnonymousPassword}, MaxConnections: s.MaxConnections,
-		CertificateLogin: auth.CertificateLogin{From: s.CertificateLogin, NameType: s.CertificateNameType, NameIndex: s.CertificateNameIndex},
-		Heartbeat:        s.Heartbeat, ChannelMax: s.ChannelMax, FrameMax: s.FrameMax, MaxMessageSize: int(s.MaxMessageSize), MemoryLimit: int64(s.MemoryLimit), ConsumerTimeout: s.ConsumerTimeout,
-		Defaults: topology.Defaults{Factor: s.DefaultFactor, Locator: placement.Named(s.Locator), QueueType: catalog.QueueType(s.DefaultQueueType)},
-	})
+	c := p.core
 	p.reporter = report.New(p.loop, report.Options{
 		Node: d.Node, DiskFreeLimit: int64(s.DiskFreeLimit), MemoryLimit: int64(s.MemoryLimit),
-		Catalog: p.core.Catalog, Consensus: p.core.Consensus, Host: p.core.Host, Courier: p.core.Courier, Gateway: p.gateway, Hindrance: p.hindrance,
+		Catalog: c.Catalog, Consensus: c.Consensus, Host: c.Host, Courier: c.Courier, Broker: c.Broker, Hindrance: p.hindrance, Obey: operator.Obey,
 	})
+	p.operator = operator.New(p.loop, operator.Options{Node: d.Node, Catalog: c.Catalog, Consensus: c.Consensus, Reporter: p.reporter})
 	p.core.Start(p.enterMesh())
 	p.logWaiting("")
 	return nil
 }
 
+func (p *process) brokerConfig() broker.Config {
+	s, checker := &p.settings, auth.NewChecker(p.settings.LoopbackUsers)
+	check := func(login auth.Login, done func(error)) func() {
+		ctx, cancel := context.WithCancel(context.Background())
+		go func() {
+			defer cancel()
+			err := checker.Check(ctx, login)
+			p.loop.Do(func() { done(err) })
+		}()
+		return cancel
+	}
+	return broker.Config{
+		Logins: broker.Logins{
+			Mechanisms: s.OfferedMechanisms(), Anonymous: auth.Login{User: s.AnonymousUser, Password: s.AnonymousPassword}, Checker: checker, Check: check,
+			Certificate: auth.CertificateLogin{From: s.CertificateLogin, NameType: s.CertificateNameType, NameIndex: s.CertificateNameIndex},
+		},
+		MaxConnections: s.MaxConnections, MaxMessageSize: int(s.MaxMessageSize), MaxPropertiesSize: s.FrameMax, ConsumerTimeout: s.ConsumerTimeout,
+		Defaults:  topology.Defaults{Factor: s.DefaultFactor, Locator: placement.Named(s.Locator), QueueType: catalog.QueueType(s.DefaultQueueType)},
+		Elsewhere: func(of catalog.Access, done func(broker.Usage)) { p.reporter.Elsewhere(of, done) },
+	}
+}
+
 func (p *process) apiNode() *httpapi.Node {
-	node := &httpapi.Node{Reporter: p.reporter, Gateway: p.gateway, Hashing: p.hashing(), Certificates: map[string]func() time.Time{}}
+	node := &httpapi.Node{Reporter: p.reporter, Operator: p.operator, Broker: p.core.Broker, Loop: p.loop, Hashing: p.hashing(), Certificates: map[string]func() time.Time{}}
 	for protocol, certificates := range p.certificates {
 		node.Certificates[protocol] = certificates.NotAfter
 	}
@@ -279,8 +294,8 @@ func (p *process) stop() error {
 	stopped := make(chan struct{})
 	p.loop.Do(func() {
 		p.stopping = true
-		p.gateway.End("the broker is shutting down")
-		p.core.until(clientPatience, p.gateway.Idle, func() { p.core.Stop(func() { close(stopped) }) })
+		p.core.Broker.End("the broker is shutting down")
+		p.core.until(clientPatience, p.core.Broker.Idle, func() { p.core.Stop(func() { close(stopped) }) })
 		p.core.until(2*shutdownTimeout, func() bool { return p.core.closing && p.store.OutOfRoom() }, func() { p.fail(errStoppedFull) })
 	})
 	select {

@@ -91,7 +91,7 @@ func (p *process) importDefinitions(ctx context.Context) error {
 // importFiles leaves out those that the cluster has imported, since that would undo what operators have changed since.
 func (p *process) importFiles(ctx context.Context) error {
 	files := definitions.Each(p.definitions, func(file definitionsFile) *definitions.File { return file.File })
-	present, err := definitions.Copy(p.reporter)
+	present, err := definitions.Copy(p.operator)
 	if err != nil {
 		return err
 	}
@@ -120,16 +120,16 @@ func (p *process) importFiles(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err = p.reporter.Propose(ctx, definitions.Started(present, p.directory.Node, files)...)
+	_, err = p.operator.Propose(ctx, definitions.Started(present, p.directory.Node, files)...)
 	return err
 }
 
 func (p *process) importOptions() definitions.Options {
-	return definitions.Options{Defaults: p.gateway.Defaults, Hashing: p.hashing(), SkipUnsupported: p.settings.SkipUnsupported, AtStart: true}
+	return definitions.Options{Defaults: p.core.Broker.Defaults, Hashing: p.hashing(), SkipUnsupported: p.settings.SkipUnsupported, AtStart: true}
 }
 
 func (p *process) importFile(ctx context.Context, path string, file *definitions.File, options definitions.Options) error {
-	done, err := definitions.Import(ctx, p.reporter, file, options)
+	done, err := definitions.Import(ctx, p.operator, file, options)
 	if err != nil {
 		return fmt.Errorf("cannot import %s: %w", path, err)
 	}

@@ -59,7 +59,7 @@ type subqueue struct {
 }
 
 // A holding is the messages that a node's channels have not settled. Which
-// channel has which is the gateway's business.
+// channel has which is the broker's business.
 type holding struct {
 	node ident.Node
 	ids  message.Set

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/queue"
 	"github.com/warrenmq/warren/internal/storage/message"
@@ -78,15 +79,21 @@ func (l *ledger) compose(e *entry) {
 	}
 }
 
-func (l *ledger) encode(e *entry) message.Message {
+func (l *ledger) encode(e *entry) (*broker.Header, []byte) {
 	properties := message.Properties{Priority: e.priority}
 	if l.feature == deduplicating {
 		properties.Headers = field.Table{}.With("x-deduplication-header", field.String(e.body))
 	} else if e.delay > 0 {
 		properties.Headers = field.Table{}.With(queue.DelayHeader, field.Int(e.delay.Milliseconds()))
 	}
-	body := e.body + strings.Repeat(" ", l.world.Random.IntN(100))
-	return append(message.Begin(nil, &message.Envelope{Properties: properties.Append(nil), Persistent: e.persistent}, len(body)), body...)
+	if e.persistent {
+		properties.DeliveryMode = message.Persistent
+	}
+	header := &broker.Header{Key: []byte(l.name), Properties: properties, Encoded: properties.Append(nil)}
+	if l.feature == delaying {
+		header.Exchange = header.Key
+	}
+	return header, []byte(e.body + strings.Repeat(" ", l.world.Random.IntN(100)))
 }
 
 // arrived is delivered for a sink.

@@ -38,7 +38,7 @@ func (w *world) playBusyDisk() {
 		m.client.closed = true // so that it leaves the queues alone
 	}
 	busy, quiet := w.declare(plain, 2, 0, nil), w.declare(plain, 2, 0, nil)
-	slow, gateway := pick(w, w.machines...), pick(w, w.machines...)
+	slow, entry := pick(w, w.machines...), pick(w, w.machines...)
 	slow.damaged = true
 	slow.messages.BeforeChange = func(operation, name string) error {
 		if operation == "write" && strings.HasPrefix(name, "segment-") {
@@ -48,7 +48,7 @@ func (w *world) playBusyDisk() {
 	}
 	publish := func(queue *ledger, by *counter, size int) {
 		m := append(message.Begin(nil, &message.Envelope{Properties: []byte{0, 0}}, size), make([]byte, size)...)
-		gateway.loop.Do(func() { gateway.core.Courier.Publish([]ident.Queue{queue.id}, m, by, 0) })
+		entry.loop.Do(func() { entry.core.Courier.Publish([]ident.Queue{queue.id}, m, by, 0) })
 		w.run(100 * time.Millisecond)
 	}
 	heavy, light := &counter{}, &counter{light: true}

@@ -1,4 +1,4 @@
-// Package simulation_test runs everything below the gateway on a fake clock,
+// Package simulation_test runs everything below the protocols on a fake clock,
 // network and disk, and checks the promises through crashes and partitions.
 //
 //	go test ./test/simulation -run Replay -seed 17 -v    one seed, with its story
@@ -136,6 +136,7 @@ func (w *world) play() {
 		queue.audit()
 	}
 	w.checkEmptyAfterFailover()
+	w.checkMemory()
 }
 
 func (w *world) newLedger(kind feature, factor int) *ledger {
@@ -202,7 +203,7 @@ func (w *world) awaitHealth() {
 // drained reports whether every publish is answered, and every copy is empty.
 func (w *world) drained() bool {
 	for _, m := range w.present() {
-		if m.revive(); m.client == nil || !m.core.Courier.Idle() {
+		if m.revive(); m.client == nil || m.client.sending() || !m.core.Courier.Idle() {
 			return false
 		}
 		for _, queue := range w.queues {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/broker"
+	"github.com/warrenmq/warren/internal/broker/memory"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/cluster/consensus"
 	"github.com/warrenmq/warren/internal/cluster/peer"
@@ -160,7 +162,7 @@ func (w *world) grow(witness bool) {
 		m.zone = pick(w, "a", "b", "c")
 	}
 	if first := w.machines[0]; m == first {
-		if err := consensus.Found(&m.raft, id, catalog.Found(catalog.Member{ID: id, Name: m.name}, catalog.DefaultVhost)); err != nil {
+		if err := consensus.Found(&m.raft, id, catalog.Found(catalog.Member{ID: id, Name: m.name}, catalog.DefaultVhost, catalog.Command{PutUser: &catalog.User{Name: user}})); err != nil {
 			w.fail("founding: %v", err)
 		}
 	} else {
@@ -206,7 +208,8 @@ func (m *machine) start() {
 			Node: m.id, Address: m.name, Witness: m.witness, Timing: timing(), SnapshotEvery: 32, Disk: &m.raft, Store: m.store,
 			Zone: m.zone, MoveRate: pick[int64](w, 0, 16<<10),
 			Random: rand.New(rand.NewPCG(w.Random.Uint64(), 0)), Log: log, Fatal: fatal,
-			Ready: func(ident.Boot) { m.client = newClient(m) }, Lost: m.closeClient,
+			Memory: memory.Sizes{Pool: pick(w, 4<<10, 1<<20), Link: 32 << 20}, Broker: broker.Config{MaxMessageSize: 1 << 20},
+			Ready: func() { m.client = newClient(m) },
 		})
 		if err != nil {
 			panic(err)
@@ -244,7 +247,7 @@ func (m *machine) stop() {
 	m.stopping = true
 	stopped := m.loop
 	stopped.Do(func() {
-		m.closeClient()
+		m.core.Broker.End("the node stops")
 		m.core.Stop(func() {
 			m.world.After(0, func() {
 				if m.loop == stopped {

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/broker/refusal"
 	"github.com/warrenmq/warren/internal/broker/topology"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
 
 // rabbitMQsOwn begins the names of the exchanges for RabbitMQ's logs, traces and events.
@@ -21,19 +21,25 @@ type plannedBinding struct {
 	queue string
 }
 
-// kept is for a queue or an exchange that exists in another form. As on RabbitMQ, it stays as it is.
-func kept(clash *codec.Error) passedOver {
-	return passedOver("it exists already, and is kept: " + clash.Reason)
-}
-
 const (
 	errReserved    = passedOver("it is skipped, since names that begin with 'amq.' are reserved")
 	errReservedEnd = passedOver("it is skipped, since one of its ends has a reserved name that begins with 'amq.'")
 )
 
-// reservedQueue allows a name that a broker once gave, since a real export may have one.
-func reservedQueue(name string) bool {
-	return strings.HasPrefix(name, topology.ReservedPrefix) && !strings.HasPrefix(name, topology.GeneratedPrefix)
+// declared turns the broker's word on a queue or an exchange into the import's.
+func declared(err error, unsupported string) error {
+	switch refused := refusal.Of(err); {
+	case err == nil:
+		return nil
+	case refused.Cause == refusal.ReservedName:
+		return errReserved
+	case refused.Cause == refusal.Inequivalent:
+		return passedOver("it exists already, and is kept: " + refused.Reason) // as on RabbitMQ
+	case refused.Cause == refusal.UnknownType && unsupported != "":
+		return Unsupported(unsupported)
+	default:
+		return errors.New(refused.Reason)
+	}
 }
 
 func checkNewName(name string) error {
@@ -53,22 +59,16 @@ func (p *plan) exchange(d *schema.Exchange) error {
 		Vhost: d.Vhost, Name: d.Name, Type: catalog.ExchangeType(cmp.Or(d.Type, string(catalog.Direct))),
 		Durable: bool(d.Durable), AutoDelete: bool(d.AutoDelete), Internal: bool(d.Internal), Arguments: arguments,
 	}
-	switch fault, old := p.Defaults.ReadExchange(exchange), vhost.Exchange(d.Name); {
-	case strings.HasPrefix(d.Name, rabbitMQsOwn):
-		// rabbitmqctl 4.2 exports amq.rabbitmq.log, which nobody asked for. A binding would show that it is used.
-	case old == nil && strings.HasPrefix(d.Name, topology.ReservedPrefix):
-		return errReserved
-	case !topology.KnownType(exchange.Type) && strings.HasPrefix(d.Type, "x-"):
-		return Unsupported(fmt.Sprintf("Warren has no exchanges of type '%s'", d.Type))
-	case fault != nil:
-		return errors.New(fault.Reason)
-	case old != nil:
-		if clash := topology.CompareExchanges(exchange, old); clash != nil {
-			return kept(clash)
-		}
-		p.count(true)
-	default:
-		p.count(false)
+	if strings.HasPrefix(d.Name, rabbitMQsOwn) {
+		return nil // rabbitmqctl 4.2 exports amq.rabbitmq.log, which nobody asked for. A binding would show that it is used.
+	}
+	old, err := p.Defaults.DeclareExchange(vhost, exchange)
+	if err != nil && strings.HasPrefix(d.Type, "x-") {
+		return declared(err, fmt.Sprintf("Warren has no exchanges of type '%s'", d.Type))
+	} else if err != nil {
+		return declared(err, "")
+	}
+	if p.count(old != nil); old == nil {
 		p.try(catalog.Command{DeclareExchange: exchange})
 	}
 	return nil
@@ -83,23 +83,13 @@ func (p *plan) queue(d *schema.QueueDefinition) error {
 	command := &catalog.DeclareQueue{Seed: rand.Uint64(), Definition: catalog.Definition{
 		Vhost: d.Vhost, Name: d.Name, Durable: bool(d.Durable), AutoDelete: bool(d.AutoDelete), Arguments: arguments,
 	}}
-	switch fault, old := p.Defaults.ReadQueue(command, vhost.VhostRecord, false), vhost.Queue(d.Name); {
-	case reservedQueue(d.Name):
-		return errReserved
-	case command.Type() == "stream":
-		return Unsupported("Warren has no streams")
-	case fault != nil:
-		return errors.New(fault.Reason)
-	case old != nil:
-		if clash := topology.CompareQueues(&command.Definition, &old.Definition); clash != nil {
-			return kept(clash)
-		}
-		p.count(true)
-	case p.try(catalog.Command{DeclareQueue: command}) == catalog.OverLimit:
+	old, err := p.Defaults.DeclareQueue(vhost, command, topology.ByImport)
+	if err != nil {
+		return declared(err, "Warren has no streams")
+	} else if old == nil && p.try(catalog.Command{DeclareQueue: command}) == catalog.OverLimit {
 		return fmt.Errorf("the vhost's queue limit (%d) is reached", vhost.Limits[catalog.MaxQueues])
-	default:
-		p.count(false)
 	}
+	p.count(old != nil)
 	return nil
 }
 
@@ -114,7 +104,7 @@ func (p *plan) binding(d *schema.Binding) error {
 	var found bool
 	switch queue := vhost.Queue(d.Destination); d.DestinationType {
 	case "queue":
-		if reservedQueue(d.Destination) {
+		if topology.ByImport.Reserved(d.Destination) {
 			return errReservedEnd
 		} else if binding.queue, found = d.Destination, queue != nil; found {
 			binding.Queue = queue.ID
@@ -135,8 +125,8 @@ func (p *plan) binding(d *schema.Binding) error {
 	case !found:
 		return Unsupported("there is no such queue")
 	default:
-		if fault := topology.CheckBinding(binding.Binding, source); fault != nil {
-			return errors.New(fault.Reason)
+		if err := topology.CheckBinding(binding.Binding, source); err != nil {
+			return declared(err, "")
 		}
 		p.count(vhost.Binding(binding.Binding) != nil)
 		p.bindings = append(p.bindings, binding)

@@ -13,8 +13,8 @@ import (
 	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
 
 // A bound is a binding, and its queue if it leads to one.
@@ -151,12 +151,12 @@ func (k destinationKind) bind(c *call) (any, error) {
 	if err := cmp.Or(err, definitions.CheckLength("the routing key", body.Key)); err != nil {
 		return nil, badRequest(err)
 	}
-	source, destination := exchangeName(c.names["source"]), c.names["destination"]
-	if k.queue {
-		err = c.perform(&codec.QueueBind{Queue: destination, Exchange: source, RoutingKey: body.Key, Arguments: arguments})
-	} else {
-		err = c.perform(&codec.ExchangeBind{Destination: exchangeName(destination), Source: source, RoutingKey: body.Key, Arguments: arguments})
+	destination := c.names["destination"]
+	binding := broker.Bind{Source: exchangeName(c.names["source"]), Destination: destination, Key: body.Key, Arguments: arguments, ToExchange: !k.queue}
+	if !k.queue {
+		binding.Destination = exchangeName(destination)
 	}
+	err = perform(c, binding)
 	if err == nil {
 		c.w.Header().Set("Location", url.PathEscape(destination)+"/"+url.QueryEscape(propertiesKey(body.Key, arguments)))
 	}
@@ -169,8 +169,9 @@ func (k destinationKind) unbind(c *call) (any, error) {
 		return nil, cmp.Or(err, report.ErrNotFound)
 	}
 	b := found[0]
+	binding := broker.Bind{Source: b.Source, Destination: b.Exchange, Key: b.Key, Arguments: b.Arguments, ToExchange: !k.queue, Remove: true}
 	if k.queue {
-		return noContent, c.perform(&codec.QueueUnbind{Queue: b.queue.Name, Exchange: b.Source, RoutingKey: b.Key, Arguments: b.Arguments})
+		binding.Destination = b.queue.Name
 	}
-	return noContent, c.perform(&codec.ExchangeUnbind{Destination: b.Exchange, Source: b.Source, RoutingKey: b.Key, Arguments: b.Arguments})
+	return noContent, perform(c, binding)
 }

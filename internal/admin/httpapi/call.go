@@ -14,8 +14,8 @@ import (
 	"github.com/warrenmq/warren/internal/admin/definitions"
 	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/broker/refusal"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
 
 // maxBodySize is for all but a publish and an import.
@@ -151,7 +151,7 @@ func collect[T any](c *call, gather func(*catalog.Catalog, *catalog.Vhost) []T) 
 
 // change proposes a command. If what that needs is not there, the error is missing.
 func (c *call) change(command catalog.Command, missing error) error {
-	outcomes, err := c.Reporter.Propose(c.ctx, command)
+	outcomes, err := c.Operator.Propose(c.ctx, command)
 	if err == nil && outcomes[0] != catalog.Done {
 		return missing
 	}
@@ -178,14 +178,14 @@ func (c *call) remove(command catalog.Command, find func(*catalog.Catalog) bool)
 func refuse(w http.ResponseWriter, err error) {
 	f, known := errors.AsType[failure](err)
 	_, refused := errors.AsType[report.Refusal](err)
-	switch broker, fromBroker := errors.AsType[*codec.Error](err); {
+	switch {
 	case known:
 	case refused:
 		f = failure{http.StatusBadRequest, "bad_request", err.Error()}
 	case errors.Is(err, report.ErrNotFound):
 		f = failure{http.StatusNotFound, "Object Not Found", "Not Found"}
-	case fromBroker:
-		f = translate(broker)
+	case refusal.Of(err).Cause != 0:
+		f = translate(refusal.Of(err))
 	default:
 		f = failure{http.StatusServiceUnavailable, "unavailable", err.Error()}
 	}
@@ -197,13 +197,13 @@ func refuse(w http.ResponseWriter, err error) {
 	respond(w, reply{f.status, schema.Error{Error: f.name, Reason: f.reason}})
 }
 
-func translate(err *codec.Error) failure {
-	switch err.Code {
-	case codec.AccessRefused, codec.NotAllowed:
+func translate(err refusal.Error) failure {
+	switch err.Cause {
+	case refusal.Forbidden, refusal.ReservedName, refusal.NotAllowed:
 		return accessRefused(err.Reason)
-	case codec.NotFound:
+	case refusal.NotFound:
 		return failure{http.StatusNotFound, "not_found", err.Reason}
-	case codec.InternalError, codec.ConnectionForced, codec.ResourceError:
+	case refusal.NoMajority, refusal.Disconnected, refusal.NoRoom:
 		return failure{http.StatusServiceUnavailable, "unavailable", err.Reason}
 	default:
 		return failure{http.StatusBadRequest, "bad_request", err.Reason}

@@ -8,12 +8,11 @@ import (
 	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
 )
 
 // listed picks the connections that the path names. A user who does not monitor sees only the user's own.
-func (c *call) listed() (gateway.Filter, error) {
-	filter := gateway.Filter{User: c.names["user"], Vhost: c.vhost()}
+func (c *call) listed() (report.Filter, error) {
+	filter := report.Filter{User: c.names["user"], Vhost: c.vhost()}
 	if c.monitors() {
 		return filter, nil
 	} else if filter.User != "" && filter.User != c.user.Name {
@@ -55,7 +54,7 @@ func (c *call) mayWatch(user string) error {
 }
 
 func connection(c *call) (any, error) {
-	found, err := c.Reporter.Connections(c.ctx, gateway.Filter{Name: c.name()})
+	found, err := c.Reporter.Connections(c.ctx, report.Filter{Name: c.name()})
 	if len(found) > 0 {
 		err = c.mayWatch(found[0].User)
 	}
@@ -72,7 +71,7 @@ func channelsOfConnection(c *call) (any, error) {
 
 func channel(c *call) (any, error) {
 	name, _, _ := strings.Cut(c.name(), " (")
-	found, err := c.Reporter.Channels(c.ctx, gateway.Filter{Name: cmp.Or(name, c.name())}, true)
+	found, err := c.Reporter.Channels(c.ctx, report.Filter{Name: cmp.Or(name, c.name())}, true)
 	if found = slices.DeleteFunc(found, func(ch *schema.Channel) bool { return ch.Name != c.name() }); len(found) > 0 {
 		err = c.mayWatch(found[0].User)
 	}
@@ -81,13 +80,13 @@ func channel(c *call) (any, error) {
 
 // closeConnections closes one connection, or all of a user's. Only an administrator may close another user's.
 func closeConnections(c *call) (any, error) {
-	filter, onlyOf := gateway.Filter{Name: c.name(), User: c.names["user"]}, c.user.Name
+	filter, onlyOf := report.Filter{Name: c.name(), User: c.names["user"]}, c.user.Name
 	if c.administers() {
 		onlyOf = ""
 	} else if filter.User != "" && filter.User != onlyOf {
 		return nil, errNotYours
 	}
-	found, err := c.Reporter.Disconnect(c.ctx, filter, cmp.Or(c.request.Header.Get("X-Reason"), "Closed via management plugin"), onlyOf)
+	found, err := c.Operator.Disconnect(c.ctx, filter, cmp.Or(c.request.Header.Get("X-Reason"), "Closed via management plugin"), onlyOf)
 	switch {
 	case err != nil || filter.Name == "":
 	case len(found) == 0:

@@ -29,7 +29,7 @@ func (c *call) replace(plan func(*catalog.Catalog) ([]catalog.Command, error)) e
 		if err := cmp.Or(err, refusal); err != nil {
 			return err
 		}
-		outcomes, err := c.Reporter.Propose(c.ctx, commands...)
+		outcomes, err := c.Operator.Propose(c.ctx, commands...)
 		if slices.Contains(outcomes, catalog.InUse) {
 			return errLastAdministrator
 		} else if !slices.Contains(outcomes, catalog.Outdated) {

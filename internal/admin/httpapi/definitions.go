@@ -16,7 +16,7 @@ import (
 const importTimeout = 5 * time.Minute
 
 func export(c *call) (any, error) {
-	private, err := definitions.Copy(c.Reporter)
+	private, err := definitions.Copy(c.Operator)
 	if err != nil {
 		return nil, err
 	} else if c.vhost() != "" && private.Vhost(c.vhost()) == nil {
@@ -62,8 +62,8 @@ func importDefinitions(c *call) (any, error) {
 	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(c.ctx), importTimeout, errTooSlow)
 	defer cancel()
 	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(importTimeout + requestTimeout)) // a closed connection fails the write too
-	options := definitions.Options{Defaults: c.Gateway.Defaults, Hashing: c.Hashing, Vhost: c.vhost(), SkipUnsupported: c.asks("skip_unsupported")}
-	done, err := definitions.Import(ctx, c.Reporter, file, options)
+	options := definitions.Options{Defaults: c.Broker.Defaults, Hashing: c.Hashing, Vhost: c.vhost(), SkipUnsupported: c.asks("skip_unsupported")}
+	done, err := definitions.Import(ctx, c.Operator, file, options)
 	if _, refused := errors.AsType[definitions.Refusal](err); refused {
 		return nil, badRequest(err)
 	} else if err != nil {

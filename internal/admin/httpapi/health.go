@@ -13,7 +13,6 @@ import (
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/pattern"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
 )
 
 // livePatience is how long an iteration of the loop may take before the node counts as hung.
@@ -112,7 +111,7 @@ func alarms(c *call) (any, error) {
 }
 
 func (c *call) own() (name string, share *report.Share, err error) {
-	share, err = c.Reporter.Own(report.Question{Node: true}, func(cat *catalog.Catalog) { name = cat.Name(c.Gateway.Node) })
+	share, err = c.Reporter.Own(report.Question{Node: true}, func(cat *catalog.Catalog) { name = cat.Name(c.Broker.Node) })
 	return name, share, err
 }
 
@@ -233,7 +232,7 @@ func aliveness(c *call) (any, error) {
 	if _, err := read(c, func(cat *catalog.Catalog) (struct{}, bool) { return struct{}{}, c.isMember(cat) }); err != nil {
 		return nil, accessRefused(noPermissions(c.user.Name, c.vhost()))
 	}
-	if err := c.onChannel(true, (*gateway.Direct).Echo); err != nil {
+	if err := c.inSession(true, (*session).echo); err != nil {
 		return failed(err.Error(), check{})
 	}
 	return healthy, nil

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -14,10 +13,9 @@ import (
 	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/broker"
 	routing "github.com/warrenmq/warren/internal/broker/route"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -79,7 +77,7 @@ func tryRoute(c *call) (any, error) {
 		}
 		names := []schema.QueueName{}
 		var queues []ident.Queue
-		queues, tooCostly = c.Gateway.Router.Route(vhost, vhost.Exchange(exchangeName(c.name())), m)
+		queues, tooCostly = c.Broker.Router.Route(vhost, vhost.Exchange(exchangeName(c.name())), m)
 		for _, id := range queues {
 			names = append(names, schema.QueueName{Name: cat.Queue(id).Name, Vhost: vhost.Name})
 		}
@@ -91,32 +89,27 @@ func tryRoute(c *call) (any, error) {
 	return reached, err
 }
 
-// counting lends a channel, and the count in the body.
-func (c *call) counting(limit int, use func(*gateway.Direct, int) error) error {
+// counting lends a session, and the count in the body.
+func (c *call) counting(limit int, use func(*session, int) error) error {
 	var body schema.Count
 	if err := decodeExactly(c, &body); err != nil {
 		return err
 	} else if body.Count < 1 || body.Count > limit {
 		return report.Refusal(fmt.Sprintf("'count' must be from 1 to %d", limit))
 	}
-	err := c.onChannel(false, func(channel *gateway.Direct) error { return use(channel, body.Count) })
-	if refusal, refused := errors.AsType[*codec.Error](err); refused && refusal.Code == codec.AccessRefused {
-		return notAuthorised(refusal.Error())
-	}
-	return err
+	return forbidden(c.inSession(false, func(s *session) error { return use(s, body.Count) }))
 }
 
 func peek(c *call) (any, error) {
 	messages := []schema.Message{}
-	err := c.counting(maxPeekCount, func(channel *gateway.Direct, count int) error {
-		glimpses, err := channel.Peek(c.name(), count)
+	err := c.counting(maxPeekCount, func(s *session, count int) error {
+		glimpses, err := request(s, broker.Peek{Queue: c.name(), Count: count}, nil)
 		for _, glimpse := range glimpses {
-			exchange, key, properties, body := glimpse.Open()
-			if len(body) < glimpse.Size {
-				body = wholeCharacters(body)
+			var shown getRequest
+			if _, _, _, body := glimpse.Open(); len(body) < glimpse.Size {
+				shown.Truncate = new(schema.Number(len(wholeCharacters(body))))
 			}
-			got := &codec.BasicGetOk{Exchange: string(exchange), RoutingKey: string(key), Redelivered: glimpse.Redelivered}
-			described := (&getRequest{}).describe(got, gateway.Content{Properties: properties, Body: body})
+			described := shown.describe(broker.Run{Messages: glimpse.Message, Redelivered: glimpse.Redelivered})
 			described.Size = glimpse.Size
 			messages = append(messages, described)
 		}
@@ -136,13 +129,14 @@ func wholeCharacters(cut []byte) []byte {
 }
 
 func sendBack(c *call) (any, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, sendBackTime)
-	defer cancel()
 	var answer schema.SentBack
-	err := c.counting(maxSendBackCount, func(channel *gateway.Direct, count int) (err error) {
-		answer.Sent, answer.Left, err = channel.SendBack(ctx, c.name(), count)
+	moving := &broker.SendBack{Queue: c.name(), Within: sendBackTime}
+	err := c.counting(maxSendBackCount, func(s *session, count int) (err error) {
+		moving.Count = count
+		answer.Left, err = request(s, moving, nil)
 		return err
 	})
+	c.Loop.Do(func() { answer.Sent = moving.Sent }) // after an error, the last letter may still be on its way
 	if err != nil && answer.Sent > 0 {
 		err = errors.New(english.Plural(answer.Sent, "message", "") + " went back before this: " + err.Error())
 	}

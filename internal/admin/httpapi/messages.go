@@ -6,14 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/warrenmq/warren/internal/admin/definitions"
 	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/field"
-	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
+	"github.com/warrenmq/warren/internal/broker"
+	"github.com/warrenmq/warren/internal/broker/refusal"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -27,12 +28,11 @@ func texts(p *message.Properties) map[string]*[]byte {
 	}
 }
 
-func encodeProperties(fields schema.Fields) ([]byte, error) {
+func readProperties(fields schema.Fields) (p message.Properties, err error) {
 	table, err := definitions.Settings(fields, "")
 	if err != nil {
-		return nil, err
+		return p, err
 	}
-	var p message.Properties
 	for key, value := range table.All() {
 		name := string(key)
 		number, whole := value.Int()
@@ -49,10 +49,10 @@ func encodeProperties(fields schema.Fields) ([]byte, error) {
 		case name == "timestamp" && whole && number >= 0:
 			p.Timestamp = uint64(number)
 		default:
-			return nil, fmt.Errorf("'%s' is no property of a message, or has a value that it cannot take", name)
+			return p, fmt.Errorf("'%s' is no property of a message, or has a value that it cannot take", name)
 		}
 	}
-	return p.Append(nil), nil
+	return p, nil
 }
 
 // describeProperties gives an empty list for none, as RabbitMQ does.
@@ -86,49 +86,52 @@ type publishRequest struct {
 	Properties schema.Fields
 }
 
-func (r *publishRequest) content() (content gateway.Content, err error) {
+func (r *publishRequest) content() (header broker.Header, body []byte, err error) {
 	switch {
 	case r.Key == nil || r.Payload == nil || r.Properties == nil:
-		return content, errors.New("'routing_key', 'payload' or 'properties' is missing")
+		return header, nil, errors.New("'routing_key', 'payload' or 'properties' is missing")
 	case r.Encoding == "string":
-		content.Body = []byte(*r.Payload)
+		body = []byte(*r.Payload)
 	case r.Encoding == "base64":
-		if content.Body, err = base64.StdEncoding.DecodeString(*r.Payload); err != nil {
-			return content, errors.New("the payload is not valid base64")
+		if body, err = base64.StdEncoding.DecodeString(*r.Payload); err != nil {
+			return header, nil, errors.New("the payload is not valid base64")
 		}
 	default:
-		return content, errors.New(`payload_encoding must be "string" or "base64"`)
+		return header, nil, errors.New(`payload_encoding must be "string" or "base64"`)
 	}
-	content.Properties, err = encodeProperties(r.Properties)
-	return content, cmp.Or(err, definitions.CheckLength("the routing key", *r.Key))
+	header.Key = []byte(*r.Key)
+	header.Properties, err = readProperties(r.Properties)
+	return header, body, cmp.Or(err, definitions.CheckLength("the routing key", *r.Key))
 }
 
 // publish answers once the message is confirmed.
 func publish(c *call) (any, error) {
-	var body publishRequest
-	if err := c.decodeUpTo(2*c.Gateway.MaxMessageSize+maxBodySize, &body); err != nil {
+	var given publishRequest
+	if err := c.decodeUpTo(2*c.Broker.MaxMessageSize+maxBodySize, &given); err != nil {
 		return nil, err
 	}
-	content, err := body.content()
+	header, body, err := given.content()
 	if err != nil {
 		return nil, badRequest(err)
 	}
-	var routed, acked bool
-	err = c.onChannel(false, func(channel *gateway.Direct) (err error) {
-		if _, err = channel.Call(&codec.ConfirmSelect{}); err == nil {
-			routed, acked, err = channel.Publish(exchangeName(c.name()), *body.Key, content)
-		}
+	header.Exchange = []byte(exchangeName(c.name()))
+	var outcome broker.Outcome
+	err = c.inSession(false, func(s *session) (err error) {
+		outcome, err = s.publish(&header, body)
 		return err
 	})
-	switch refusal, refused := errors.AsType[*codec.Error](err); {
-	case refused && (refusal.Code == codec.AccessRefused || refusal.Code == codec.PreconditionFailed):
-		return nil, report.Refusal(fmt.Sprintf("%d %v", refusal.Code, refusal))
-	case err == nil && !acked && routed:
+	// RabbitMQ gives these two with their AMQP codes.
+	switch cause := refusal.Of(err).Cause; {
+	case cause == refusal.Forbidden:
+		return nil, report.Refusal("403 " + err.Error())
+	case cause == refusal.Invalid:
+		return nil, report.Refusal("406 " + err.Error())
+	case outcome == broker.Full:
 		return nil, report.Refusal("rejected Unable to publish message. Check queue limits.")
-	case err == nil && !acked:
+	case outcome == broker.Unavailable:
 		return nil, errors.New("a queue that the message goes to is down, or this node is out of touch with the cluster")
 	}
-	return map[string]bool{"routed": routed}, err
+	return map[string]bool{"routed": outcome == broker.Stored}, err
 }
 
 type getRequest struct {
@@ -136,62 +139,63 @@ type getRequest struct {
 	Ackmode, Encoding string
 }
 
-// settlements end a get. Each is for all of the channel's deliveries.
-var settlements = map[string]codec.Method{
-	"ack_requeue_false":    &codec.BasicAck{Multiple: true},
-	"reject_requeue_false": &codec.BasicNack{Multiple: true},
-	"ack_requeue_true":     &codec.BasicNack{Multiple: true, Requeue: true},
-	"reject_requeue_true":  &codec.BasicNack{Multiple: true, Requeue: true},
+// settlements end a get. Each is for all that it took.
+var settlements = map[string]broker.Settlement{
+	"ack_requeue_false": broker.Accept, "reject_requeue_false": broker.Reject, "ack_requeue_true": broker.Requeue, "reject_requeue_true": broker.Requeue,
 }
 
 func get(c *call) (any, error) {
 	var body getRequest
-	switch err := c.decode(&body); {
+	err := c.decode(&body)
+	settlement, known := settlements[body.Ackmode]
+	switch {
 	case err != nil:
 		return nil, err
 	case body.Count == nil || *body.Count < 0 || body.Truncate != nil && *body.Truncate < 0:
 		return nil, report.Refusal("'count' is missing, or it or 'truncate' is negative")
-	case settlements[body.Ackmode] == nil:
+	case !known:
 		return nil, report.Refusal("ackmode must be ack_requeue_true, ack_requeue_false, reject_requeue_true or reject_requeue_false")
 	case body.Encoding != "auto" && body.Encoding != "base64":
 		return nil, report.Refusal(`encoding must be "auto" or "base64"`)
 	}
 	messages := []schema.Message{}
-	err := c.onChannel(false, func(channel *gateway.Direct) error {
+	err = c.inSession(false, func(s *session) error {
 		for size := 0; len(messages) < min(int(*body.Count), maxGetCount) && size < maxGetBytes; {
-			answer, err := channel.Call(&codec.BasicGet{Queue: c.name()})
+			got, err := request(s, broker.Get{Queue: c.name()}, func(got *broker.Got) { got.Messages = slices.Clone(got.Messages) })
 			if err != nil {
 				return err
-			}
-			got, found := answer.(*codec.BasicGetOk)
-			if !found {
+			} else if len(got.Messages) == 0 {
 				break
 			}
-			content, err := channel.Content()
-			if err != nil {
-				return err
-			}
-			messages = append(messages, body.describe(got, content))
-			size += len(messages[len(messages)-1].Payload) + len(content.Properties)
+			_, _, properties, _ := message.Message(got.Messages).Open()
+			m := body.describe(got.Run)
+			m.Remaining = uint32(min(got.Remaining, math.MaxUint32))
+			messages, size = append(messages, m), size+len(m.Payload)+len(properties)
 		}
-		return channel.Send(settlements[body.Ackmode])
+		return s.do(func() error { return s.Deliveries.Settle(0, true, settlement) })
 	})
-	if refusal, refused := errors.AsType[*codec.Error](err); refused && refusal.Code == codec.AccessRefused {
-		return nil, notAuthorised(refusal.Error())
-	}
-	return messages, err
+	return messages, forbidden(err)
 }
 
-func (r *getRequest) describe(got *codec.BasicGetOk, content gateway.Content) schema.Message {
+// forbidden gives a refusal to read a queue as RabbitMQ does.
+func forbidden(err error) error {
+	if refusal.Of(err).Cause == refusal.Forbidden {
+		return notAuthorised(err.Error())
+	}
+	return err
+}
+
+func (r *getRequest) describe(got broker.Run) schema.Message {
+	exchange, key, properties, body := message.Message(got.Messages).Open()
 	m := schema.Message{
-		Size: len(content.Body), Redelivered: got.Redelivered, Exchange: got.Exchange, Key: got.RoutingKey,
-		Remaining: got.MessageCount, Properties: describeProperties(content.Properties), Encoding: "string",
+		Size: len(body), Redelivered: got.Redelivered, Exchange: string(exchange), Key: string(key),
+		Properties: describeProperties(properties), Encoding: "string",
 	}
 	if r.Truncate != nil {
-		content.Body = content.Body[:min(int(*r.Truncate), len(content.Body))]
+		body = body[:min(int(*r.Truncate), len(body))]
 	}
-	if m.Payload = string(content.Body); r.Encoding == "base64" || !utf8.Valid(content.Body) {
-		m.Payload, m.Encoding = base64.StdEncoding.EncodeToString(content.Body), "base64"
+	if m.Payload = string(body); r.Encoding == "base64" || !utf8.Valid(body) {
+		m.Payload, m.Encoding = base64.StdEncoding.EncodeToString(body), "base64"
 	}
 	return m
 }

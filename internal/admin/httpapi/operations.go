@@ -49,7 +49,7 @@ func promote(c *call) (any, error) {
 	if err := decodeExactly(c, &body); err != nil {
 		return nil, err
 	}
-	return c.Reporter.Promote(c.ctx, c.vhost(), c.name(), body.AcceptLoss)
+	return c.Operator.Promote(c.ctx, c.vhost(), c.name(), body.AcceptLoss)
 }
 
 func move(c *call) (any, error) {
@@ -57,11 +57,11 @@ func move(c *call) (any, error) {
 	if err := decodeExactly(c, &body); err != nil {
 		return nil, err
 	}
-	return accepted, c.Reporter.Move(c.ctx, c.vhost(), c.name(), body.Node)
+	return accepted, c.Operator.Move(c.ctx, c.vhost(), c.name(), body.Node)
 }
 
 func cancelMove(c *call) (any, error) {
-	return noContent, plain(c, func() error { return c.Reporter.CancelMove(c.ctx, c.vhost(), c.name()) })
+	return noContent, plain(c, func() error { return c.Operator.CancelMove(c.ctx, c.vhost(), c.name()) })
 }
 
 func moves(c *call) (any, error) {
@@ -70,7 +70,7 @@ func moves(c *call) (any, error) {
 }
 
 func cancelMoves(c *call) (any, error) {
-	return noContent, plain(c, func() error { return c.Reporter.CancelMoves(c.ctx) })
+	return noContent, plain(c, func() error { return c.Operator.CancelMoves(c.ctx) })
 }
 
 func rebalance(c *call) (any, error) {
@@ -78,21 +78,21 @@ func rebalance(c *call) (any, error) {
 	if err := decodeExactly(c, &body); err != nil {
 		return nil, err
 	}
-	return c.Reporter.Rebalance(c.ctx, body.DryRun)
+	return c.Operator.Rebalance(c.ctx, body.DryRun)
 }
 
 // rebalanceQueues is RabbitMQ's route, which tells no plan.
 func rebalanceQueues(c *call) (any, error) {
-	_, err := c.Reporter.Rebalance(c.ctx, false)
+	_, err := c.Operator.Rebalance(c.ctx, false)
 	return noContent, err
 }
 
 func drain(c *call) (any, error) {
-	return accepted, plain(c, func() error { return c.Reporter.Drain(c.ctx, c.name(), true) })
+	return accepted, plain(c, func() error { return c.Operator.Drain(c.ctx, c.name(), true) })
 }
 
 func resume(c *call) (any, error) {
-	return noContent, plain(c, func() error { return c.Reporter.Drain(c.ctx, c.name(), false) })
+	return noContent, plain(c, func() error { return c.Operator.Drain(c.ctx, c.name(), false) })
 }
 
 func forget(c *call) (any, error) {
@@ -100,5 +100,5 @@ func forget(c *call) (any, error) {
 	if err := decodeExactly(c, &body); err != nil {
 		return nil, err
 	}
-	return c.Reporter.Forget(c.ctx, c.name(), body.AcceptLoss)
+	return c.Operator.Forget(c.ctx, c.name(), body.AcceptLoss)
 }

@@ -100,7 +100,7 @@ func parameter(c *call) (any, error) {
 	case method == http.MethodDelete && len(found) == 0:
 		return nil, report.ErrNotFound
 	case method == http.MethodDelete:
-		_, err := c.Reporter.Propose(c.ctx, catalog.Command{SetLimit: &catalog.SetLimit{Vhost: c.vhost(), Limit: catalog.MaxConnections}},
+		_, err := c.Operator.Propose(c.ctx, catalog.Command{SetLimit: &catalog.SetLimit{Vhost: c.vhost(), Limit: catalog.MaxConnections}},
 			catalog.Command{SetLimit: &catalog.SetLimit{Vhost: c.vhost(), Limit: catalog.MaxQueues}})
 		return noContent, err
 	default:

@@ -25,7 +25,7 @@ func (k policyKind) try(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	private, err := definitions.Copy(c.Reporter)
+	private, err := definitions.Copy(c.Operator)
 	if err != nil {
 		return nil, err
 	}

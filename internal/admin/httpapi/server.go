@@ -14,10 +14,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/warrenmq/warren/internal/admin/definitions"
+	"github.com/warrenmq/warren/internal/admin/operator"
 	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/base/auth"
+	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
 )
 
 // requestTimeout bounds all but an import.
@@ -28,9 +30,12 @@ var errTooSlow = errors.New("the cluster did not finish in time; the request may
 // Node is all that the API needs of its node.
 type Node struct {
 	Reporter *report.Reporter
-	Gateway  *gateway.Gateway
-	Metrics  http.Handler
-	Scrapes  Scrapes
+	Operator *operator.Operator
+	// Broker belongs to Loop.
+	Broker  *broker.Broker
+	Loop    *loop.Real
+	Metrics http.Handler
+	Scrapes Scrapes
 	// Hashing is for new passwords.
 	Hashing auth.Algorithm
 	// Certificates tell when those of each TLS listener expire.
@@ -146,7 +151,7 @@ func (c *call) logIn() error {
 	if c.user != nil {
 		login.Stored, shown = c.user.Password, name
 	}
-	switch err := c.Gateway.Checker.Check(c.ctx, login); {
+	switch err := c.Broker.Logins.Checker.Check(c.ctx, login); {
 	case errors.Is(err, auth.ErrWrong), errors.Is(err, auth.ErrRemote):
 		reason := err.Error()
 		if errors.Is(err, auth.ErrRemote) && from.doubt != "" {

@@ -61,12 +61,12 @@ func (s *Server) LogOut(ctx context.Context, issued string) error {
 		return report.ErrUnavailable
 	}
 	// A login that is over needs no entry, however often its cookie comes back.
-	if user, err := node.Reporter.LoggedIn(t.User, t.Login); user == nil {
+	if user, err := node.Operator.LoggedIn(t.User, t.Login); user == nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, logoutPatience)
 	defer cancel()
-	return node.Reporter.LogOut(ctx, catalog.Logout{User: t.User, Login: t.Login})
+	return node.Operator.LogOut(ctx, catalog.Logout{User: t.User, Login: t.Login})
 }
 
 func readTicket(issued string) (t ticket) {
@@ -75,8 +75,8 @@ func readTicket(issued string) (t ticket) {
 }
 
 func (c *call) checkTicket(t ticket, from netip.Addr) (err error) {
-	c.user, err = c.Reporter.LoggedIn(t.User, t.Login)
-	if err == nil && (c.user == nil || passwordDigest(c.user) != t.Password || !c.Gateway.Checker.Reachable(t.User, from)) {
+	c.user, err = c.Operator.LoggedIn(t.User, t.Login)
+	if err == nil && (c.user == nil || passwordDigest(c.user) != t.Password || !c.Broker.Logins.Checker.Reachable(t.User, from)) {
 		return errNoLogin
 	}
 	return err

@@ -10,31 +10,10 @@ import (
 	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/broker/topology"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
 )
-
-// onChannel lends a channel of the user's in the vhost.
-func (c *call) onChannel(trusted bool, use func(*gateway.Direct) error) error {
-	channel, err := c.Gateway.Direct(c.ctx, catalog.Access{User: c.user.Name, Vhost: c.vhost()}, trusted)
-	if refusal, refused := errors.AsType[*codec.Error](err); refused && refusal.Code == codec.NotAllowed {
-		return accessRefused(noPermissions(c.user.Name, c.vhost()))
-	} else if err != nil {
-		return err
-	}
-	err = use(channel)
-	return cmp.Or(err, channel.Close())
-}
-
-// perform has a method carried out as if the user had sent it.
-func (c *call) perform(method codec.Method) error {
-	return c.onChannel(false, func(channel *gateway.Direct) error {
-		_, err := channel.Call(method)
-		return err
-	})
-}
 
 // inVhost answers a question about the vhost in the path, with no if that has gone.
 func (c *call) inVhost(ask func(*catalog.Vhost) bool) (bool, error) {
@@ -42,11 +21,11 @@ func (c *call) inVhost(ask func(*catalog.Vhost) bool) (bool, error) {
 }
 
 // performOn is perform for a DELETE, whose subject must be there.
-func (c *call) performOn(find func(*catalog.Vhost) bool, method codec.Method) (any, error) {
+func performOn[T any](c *call, find func(*catalog.Vhost) bool, r broker.Request[T]) (any, error) {
 	if found, err := c.inVhost(find); !found {
 		return nil, cmp.Or(err, report.ErrNotFound)
 	}
-	return noContent, c.perform(method)
+	return noContent, perform(c, r)
 }
 
 // exchangeName reads amq.default as the exchange that has no name.
@@ -105,13 +84,13 @@ func putExchange(c *call) (any, error) {
 		return nil, badRequest(err)
 	}
 	existed, err := c.inVhost(c.hasExchange)
-	return put(existed), cmp.Or(err, c.perform(&codec.ExchangeDeclare{
-		Exchange: exchangeName(c.name()), Type: body.Type, Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Internal: bool(body.Internal), Arguments: arguments,
+	return put(existed), cmp.Or(err, perform(c, broker.DeclareExchange{
+		Name: exchangeName(c.name()), Type: body.Type, Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Internal: bool(body.Internal), Arguments: arguments,
 	}))
 }
 
 func deleteExchange(c *call) (any, error) {
-	return c.performOn(c.hasExchange, &codec.ExchangeDelete{Exchange: exchangeName(c.name()), IfUnused: c.asks("if-unused")})
+	return performOn(c, c.hasExchange, broker.DeleteExchange{Name: exchangeName(c.name()), IfUnused: c.asks("if-unused")})
 }
 
 func queues(c *call) (any, error) {
@@ -176,11 +155,7 @@ func putQueue(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return put(existed), c.onChannel(false, func(channel *gateway.Direct) error {
-		channel.PlaceOn(home)
-		_, err := channel.Call(&codec.QueueDeclare{Queue: c.name(), Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Arguments: arguments})
-		return err
-	})
+	return put(existed), perform(c, &broker.DeclareQueue{Name: c.name(), Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Arguments: arguments, Home: home})
 }
 
 // holder finds a running node that holds queues.
@@ -193,7 +168,7 @@ func (c *call) holder(name string) (ident.Node, error) {
 }
 
 func deleteQueue(c *call) (any, error) {
-	return c.performOn(c.hasQueue, &codec.QueueDelete{Queue: c.name(), IfEmpty: c.asks("if-empty"), IfUnused: c.asks("if-unused")})
+	return performOn(c, c.hasQueue, broker.DeleteQueue{Name: c.name(), IfEmpty: c.asks("if-empty"), IfUnused: c.asks("if-unused")})
 }
 
-func purge(c *call) (any, error) { return c.performOn(c.hasQueue, &codec.QueuePurge{Queue: c.name()}) }
+func purge(c *call) (any, error) { return performOn(c, c.hasQueue, broker.PurgeQueue{Name: c.name()}) }

@@ -59,14 +59,14 @@ func putUser(c *call) (any, error) {
 	if err := cmp.Or(userErr, err); err != nil {
 		return nil, badRequest(err)
 	}
-	c.Gateway.Checker.Learn(record.Password, body.Password)
+	c.Broker.Logins.Checker.Learn(record.Password, body.Password)
 	var existed bool
 	if err = c.replace(func(cat *catalog.Catalog) ([]catalog.Command, error) {
 		old := cat.User(record.Name)
 		existed = old != nil
 		return []catalog.Command{{PutUser: record}}, cmp.Or(c.checkConditions(entityTag(old, definitions.User)), mayReplace(cat, old, record))
 	}); err == nil {
-		_, err = c.Reporter.Propose(c.ctx, limits...)
+		_, err = c.Operator.Propose(c.ctx, limits...)
 	}
 	return put(existed), err
 }

@@ -56,7 +56,7 @@ func putVhost(c *call) (any, error) {
 		}
 		return commands, c.checkConditions(entityTag(old, definitions.Vhost))
 	}); err == nil {
-		_, err = c.Reporter.Propose(c.ctx, limits...)
+		_, err = c.Operator.Propose(c.ctx, limits...)
 	}
 	return put(existed), err
 }

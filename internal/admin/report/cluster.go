@@ -9,9 +9,9 @@ import (
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/meter"
 	"github.com/warrenmq/warren/internal/base/version"
+	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/broker/topology"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
 )
 
 // ratesMode is RabbitMQ's word for rates of each object, and none between objects.
@@ -25,11 +25,11 @@ var exchangeTypes = definitions.Each(append(slices.Clone(topology.MatchingTypes)
 func (r *Reporter) Overview(ctx context.Context, user *catalog.User) (*schema.Overview, error) {
 	o := &schema.Overview{
 		ProductName: "Warren", ProductVersion: version.Warren, RabbitMQVersion: version.RabbitMQ, ManagementVersion: version.RabbitMQ,
-		DefaultQueueType: string(r.options.Gateway.Defaults.QueueType), ExchangeTypes: exchangeTypes, RatesMode: ratesMode,
+		DefaultQueueType: string(r.options.Broker.Defaults.QueueType), ExchangeTypes: exchangeTypes, RatesMode: ratesMode,
 		ErlangVersion: version.Erlang, ErlangFullVersion: version.Erlang + " (Warren has no Erlang)",
 	}
 	monitors, visible := user.Is(catalog.Administrator, catalog.Monitoring), map[string]bool{}
-	v, err := r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
 		o.ClusterName, o.Node = c.ClusterName(), c.Name(r.options.Node)
 		for _, vhost := range c.Vhosts() {
 			if visible[vhost.Name] = monitors || vhost.Permission(user.Name) != nil; visible[vhost.Name] {
@@ -43,8 +43,8 @@ func (r *Reporter) Overview(ctx context.Context, user *catalog.User) (*schema.Ov
 		return nil, err
 	}
 	var traffic meter.Readings
-	var churn gateway.Churn
-	for node, share := range v.shares {
+	var churn broker.Churn
+	for node, share := range v.Shares {
 		counts := share.Counts
 		for name, vhost := range share.Vhosts {
 			own := vhost.Users[user.Name]
@@ -63,7 +63,7 @@ func (r *Reporter) Overview(ctx context.Context, user *catalog.User) (*schema.Ov
 			}
 		}
 		for _, listener := range share.Listeners {
-			listener.Node = v.names[node]
+			listener.Node = v.Names[node]
 			o.Listeners = append(o.Listeners, listener)
 		}
 	}
@@ -74,7 +74,7 @@ func (r *Reporter) Overview(ctx context.Context, user *catalog.User) (*schema.Ov
 	return o, nil
 }
 
-func describeChurn(churn gateway.Churn) (d schema.Churn) {
+func describeChurn(churn broker.Churn) (d schema.Churn) {
 	d.ConnectionCreated, d.ConnectionCreatedDetails = schema.Rated(churn.ConnectionsOpened)
 	d.ConnectionClosed, d.ConnectionClosedDetails = schema.Rated(churn.ConnectionsClosed)
 	d.ChannelCreated, d.ChannelCreatedDetails = schema.Rated(churn.ChannelsOpened)
@@ -89,7 +89,7 @@ func describeChurn(churn gateway.Churn) (d schema.Churn) {
 func (r *Reporter) Vhosts(ctx context.Context, picks func(*catalog.Vhost) bool) ([]schema.VhostStatus, error) {
 	var records []*catalog.VhostRecord
 	var members []*catalog.Member
-	v, err := r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
 		for _, vhost := range c.Vhosts() {
 			if picks(vhost) {
 				records = append(records, vhost.VhostRecord)
@@ -103,16 +103,16 @@ func (r *Reporter) Vhosts(ctx context.Context, picks func(*catalog.Vhost) bool) 
 	}
 	states := map[string]string{}
 	for _, member := range members {
-		if states[member.Name] = "running"; v.shares[member.ID] == nil {
+		if states[member.Name] = "running"; v.Shares[member.ID] == nil {
 			states[member.Name] = "nodedown"
 		}
 	}
 	return definitions.Each(records, func(record *catalog.VhostRecord) schema.VhostStatus {
 		shown := *record
-		shown.DefaultQueueType = cmp.Or(record.DefaultQueueType, r.options.Gateway.Defaults.QueueType)
+		shown.DefaultQueueType = cmp.Or(record.DefaultQueueType, r.options.Broker.Defaults.QueueType)
 		status := schema.VhostStatus{Vhost: definitions.Vhost(&shown), ClusterState: states}
 		var traffic meter.Readings
-		for _, share := range v.shares {
+		for _, share := range v.Shares {
 			if status.Include(share.Totals[record.Name]); share.Vhosts[record.Name] != nil {
 				traffic = traffic.Plus(share.Vhosts[record.Name].Traffic)
 			}
@@ -125,7 +125,7 @@ func (r *Reporter) Vhosts(ctx context.Context, picks func(*catalog.Vhost) bool) 
 // Exchanges describes the exchanges that a function lists. One without a name is a default exchange.
 func (r *Reporter) Exchanges(ctx context.Context, list func(*catalog.Catalog) []*catalog.Exchange) ([]schema.Exchange, error) {
 	var records []*catalog.Exchange
-	v, err := r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
 		records = list(c)
 		return Question{Vhosts: true, Exchanges: true}, nil
 	})
@@ -134,7 +134,7 @@ func (r *Reporter) Exchanges(ctx context.Context, list func(*catalog.Catalog) []
 	}
 	return definitions.Each(records, func(record *catalog.Exchange) schema.Exchange {
 		var traffic meter.Readings
-		for _, share := range v.shares {
+		for _, share := range v.Shares {
 			if vhost := share.Vhosts[record.Vhost]; vhost != nil {
 				traffic = traffic.Plus(vhost.Exchanges[record.Name])
 			}

@@ -24,7 +24,7 @@ const good, info, warning = "good", "info", "warning"
 // Update notes what the catalog's changes mean for the safety of data. It belongs on the loop.
 // Every node applies the same changes, so each can tell what has happened since it started.
 func (r *Reporter) Update(changes *catalog.Changes) {
-	if !r.options.Gateway.Serving() {
+	if !r.options.Broker.Serving() {
 		return // it is replaying the past
 	}
 	for _, change := range changes.Members {
@@ -44,7 +44,7 @@ func (r *Reporter) watchLeader() {
 			r.note(good, "the cluster has a leader again", "a majority of the voters is back", nil)
 		}
 		r.leaderless = 0
-	} else if o.Gateway.Serving() {
+	} else if o.Broker.Serving() {
 		if r.leaderless++; r.leaderless == electionLooks {
 			r.note(warning, "nothing can fail over or be declared", o.Catalog.Name(o.Node)+" reaches no majority of the voters", nil)
 		}
@@ -54,7 +54,7 @@ func (r *Reporter) watchLeader() {
 
 func (r *Reporter) noteMemory(low bool) {
 	switch o := &r.options; {
-	case !o.Gateway.Serving() || low == r.memoryLow:
+	case !o.Broker.Serving() || low == r.memoryLow:
 	case low:
 		r.note(warning, o.Catalog.Name(o.Node)+" blocks its publishers", "its memory is above the limit", nil)
 	default:

@@ -7,7 +7,6 @@ import (
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
 )
 
 const (
@@ -22,7 +21,7 @@ type gathering struct {
 	steps []func()
 	// These are joined outside the loop, since one list would be copied each time that it grew.
 	channels  [][]*schema.Channel
-	consumers [][]gateway.Consumer
+	consumers [][]Consumer
 }
 
 func (g *gathering) add(step func()) { g.steps = append(g.steps, step) }
@@ -71,10 +70,10 @@ func (r *Reporter) gather(q Question) *gathering {
 		r.gatherNode(s)
 	}
 	if q.Vhosts {
-		s.Vhosts = r.options.Gateway.Vhosts(q.Exchanges)
+		s.Vhosts = r.options.Broker.Vhosts(q.Exchanges)
 	}
 	if q.Usage != nil {
-		s.Usage = r.options.Gateway.Usage(*q.Usage)
+		s.Usage = r.options.Broker.Usage(*q.Usage)
 	}
 	if q.Queues || q.Totals {
 		r.gatherQueues(g, q)
@@ -85,7 +84,7 @@ func (r *Reporter) gather(q Question) *gathering {
 		}
 	}
 	if q.Connections || q.Channels || q.Consumers || q.Reason != "" {
-		g.gatherClients(r.options.Gateway.Clients(q.Filter), &q)
+		r.gatherClients(g, &q)
 	}
 	g.advance()
 	return g
@@ -124,26 +123,25 @@ func (r *Reporter) gatherQueue(s *Share, q *Question, record *catalog.Queue) {
 	}
 }
 
-func (g *gathering) gatherClients(clients []gateway.Client, q *Question) {
-	s := g.share
-	closes := q.Reason != "" && (q.OnlyOf == "" || !slices.ContainsFunc(clients, func(c gateway.Client) bool { return c.User() != q.OnlyOf }))
+func (r *Reporter) gatherClients(g *gathering, q *Question) {
+	s, clients := g.share, slices.DeleteFunc(slices.Collect(r.options.Broker.Clients), q.Filter.excludes)
+	obey := r.options.Obey(q.Order, clients)
 	for _, client := range clients {
 		g.add(func() {
-			if !client.Open() {
+			if !client.IsOpen() {
 				return
 			}
+			d := description{client: client, catalog: r.options.Catalog, node: r.options.Catalog.Name(r.options.Node), peer: client.Peer()}
 			if q.Connections {
-				s.Connections = append(s.Connections, client.Describe())
+				s.Connections = append(s.Connections, d.connection())
 			}
 			if q.Channels {
-				g.channels = append(g.channels, client.Channels())
+				g.channels = append(g.channels, d.channels())
 			}
 			if q.Consumers {
-				g.consumers = append(g.consumers, client.Consumers(q.Queue))
+				g.consumers = append(g.consumers, d.consumers(q.Queue))
 			}
-			if closes {
-				client.Disconnect(q.Reason)
-			}
+			obey(client)
 		})
 	}
 }

@@ -1,118 +1,37 @@
 package report
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/warrenmq/warren/internal/admin/schema"
-	"github.com/warrenmq/warren/internal/base/ident"
-	"github.com/warrenmq/warren/internal/base/meter"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/cluster/placement"
 	"github.com/warrenmq/warren/internal/queue/host"
 )
-
-func refusalf(format string, values ...any) Refusal { return Refusal(fmt.Sprintf(format, values...)) }
-
-// change proposes what an iteration decides on, and decides again if the catalog had moved on. A nil command needs no change.
-func (r *Reporter) change(ctx context.Context, decide func(*catalog.Catalog) (*catalog.Command, error)) error {
-	const attempts = 20
-	for range attempts {
-		var command *catalog.Command
-		var refusal error
-		if err := r.Read(func(c *catalog.Catalog) { command, refusal = decide(c) }); err != nil {
-			return err
-		} else if command == nil {
-			return refusal
-		}
-		if outcomes, err := r.Propose(ctx, *command); err != nil || outcomes[0] == catalog.Done {
-			return err
-		}
-	}
-	return Refusal("the cluster kept changing meanwhile; try again")
-}
-
-func findQueue(c *catalog.Catalog, vhost, name string) *catalog.Queue {
-	if c.Vhost(vhost) == nil {
-		return nil
-	}
-	return c.Vhost(vhost).Queue(name)
-}
-
-// Move has a queue moved so that a node owns it. If that has no copy, it takes the owner's, or else the one in its own zone.
-func (r *Reporter) Move(ctx context.Context, vhost, name, node string) error {
-	return r.change(ctx, func(c *catalog.Catalog) (*catalog.Command, error) {
-		queue, to := findQueue(c, vhost, name), c.MemberNamed(node)
-		switch {
-		case queue == nil:
-			return nil, ErrNotFound
-		case queue.IsExclusive():
-			return nil, refusalf("queue '%s' is exclusive, so it lives on its connection's node and cannot move", name)
-		case to == nil:
-			return nil, refusalf("no node is named '%s'", node)
-		case len(queue.Moves) == 1 && queue.Moves[0].To == to.ID && queue.Moves[0].Lead:
-			return nil, nil
-		case len(queue.Moves) > 0:
-			return nil, refusalf("queue '%s' is moving to '%s'; wait for that, or cancel it", name, c.Name(queue.Moves[0].To))
-		case c.Down(queue):
-			return nil, refusalf("queue '%s' is down with node '%s'; bring that back first", name, c.Name(queue.Owner))
-		case queue.Owner == to.ID:
-			return nil, nil
-		case unfit(to) != "":
-			return nil, refusalf("node '%s' %s, and takes no queues", node, unfit(to))
-		}
-		move := catalog.Move{To: to.ID, Lead: true}
-		if !slices.Contains(queue.Copies, to.ID) {
-			move.From = queue.Owner
-			if i := slices.Index(c.Zones(queue.Copies), to.Zone); i >= 0 && to.Zone != "" && c.Member(queue.Owner).Zone != to.Zone {
-				move.From = queue.Copies[i]
-			}
-		}
-		return &catalog.Command{SetMoves: &catalog.SetMoves{Queue: queue.ID, Version: queue.Version, Moves: []catalog.Move{move}}}, nil
-	})
-}
-
-func unfit(member *catalog.Member) string {
-	switch {
-	case member.Witness:
-		return "is a witness"
-	case member.Health != catalog.Running:
-		return "is " + string(member.Health)
-	case member.Draining:
-		return "is drained"
-	case member.Leaving:
-		return "is stopping"
-	case member.DiskFull:
-		return "is short of disk"
-	default:
-		return ""
-	}
-}
 
 // Moves lists the moves that are not finished.
 func (r *Reporter) Moves(ctx context.Context) ([]schema.Move, error) {
 	var records []*catalog.Queue
-	v, err := r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
 		records = c.MovingQueues()
 		return Question{Queues: true, Moving: true}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	all, depths := []schema.Move{}, v.depths()
+	all, depths := []schema.Move{}, v.Depths()
 	for _, record := range records {
-		all = append(all, v.describeMoves(record, record.Moves, depths[record.ID])...)
+		all = append(all, v.DescribeMoves(record, record.Moves, depths[record.ID])...)
 	}
 	return all, nil
 }
 
-func (v *view) describeMoves(record *catalog.Queue, moves []catalog.Move, depth *host.Depth) (all []schema.Move) {
+// DescribeMoves describes some moves of a queue. Its depth is nil if its owner did not answer.
+func (v *View) DescribeMoves(record *catalog.Queue, moves []catalog.Move, depth *host.Depth) (all []schema.Move) {
 	owner := record.Owner
 	for _, move := range moves {
 		d := schema.Move{
-			QueueName: schema.QueueName{Name: record.Name, Vhost: record.Vhost}, From: v.names[move.From], To: v.names[move.To],
+			QueueName: schema.QueueName{Name: record.Name, Vhost: record.Vhost}, From: v.Names[move.From], To: v.Names[move.To],
 			Owner: move.Lead || move.From == owner, State: "waiting",
 		}
 		if d.Owner {
@@ -133,88 +52,4 @@ func (v *view) describeMoves(record *catalog.Queue, moves []catalog.Move, depth 
 		all = append(all, d)
 	}
 	return all
-}
-
-// Rebalance plans the moves that even the cluster out and, unless it is a dry run, hands them to the cluster.
-// It takes the moves that are under way as done.
-func (r *Reporter) Rebalance(ctx context.Context, dryRun bool) ([]schema.Move, error) {
-	var records []*catalog.Queue
-	var candidates []placement.Candidate
-	// The controller is about to add or drop copies of these, which would undo a plan.
-	unsettled := map[ident.Queue]bool{}
-	v, err := r.look(ctx, func(c *catalog.Catalog) (Question, error) {
-		records, candidates = slices.Collect(c.AllQueues()), c.Candidates()
-		for _, record := range records {
-			if len(record.Copies) != c.WantedCopies(record) {
-				unsettled[record.ID] = true
-			}
-		}
-		return Question{Queues: true}, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(records, func(a, b *catalog.Queue) int { return cmp.Compare(a.ID, b.ID) })
-	records = slices.DeleteFunc(records, (*catalog.Queue).IsReply)
-	for i := range candidates {
-		candidates[i].Shunned = candidates[i].Shunned || v.shares[candidates[i].Node] == nil
-	}
-	depths, queues := v.depths(), make([]*placement.Queue, len(records))
-	for i, record := range records {
-		queues[i] = v.weigh(record, depths[record.ID])
-		queues[i].Fixed = queues[i].Fixed || unsettled[record.ID]
-	}
-	placement.Rebalance(candidates, queues)
-	var plans [][]schema.Move
-	var commands []catalog.Command
-	for i, record := range records {
-		if moves := record.MovesTo(queues[i]); len(moves) > 0 && !queues[i].Fixed {
-			commands = append(commands, catalog.Command{SetMoves: &catalog.SetMoves{Queue: record.ID, Version: record.Version, Moves: moves}})
-			plans = append(plans, v.describeMoves(record, moves, depths[record.ID]))
-		}
-	}
-	if !dryRun {
-		return r.startPlans(ctx, plans, commands)
-	}
-	plan := append([]schema.Move{}, slices.Concat(plans...)...)
-	for i := range plan {
-		plan[i].State = "planned"
-	}
-	return plan, nil
-}
-
-// startPlans proposes a command for each queue's plan, and returns only the moves that the cluster has taken on.
-func (r *Reporter) startPlans(ctx context.Context, plans [][]schema.Move, commands []catalog.Command) ([]schema.Move, error) {
-	outcomes, err := r.Propose(ctx, commands...)
-	started := []schema.Move{}
-	for i, outcome := range outcomes {
-		if outcome == catalog.Done {
-			started = append(started, plans[i]...)
-		}
-	}
-	if !slices.Contains(outcomes, catalog.Outdated) {
-		return started, err
-	}
-	more, err := r.Rebalance(ctx, false) // for the queues that changed meanwhile
-	return append(started, more...), err
-}
-
-func (v *view) weigh(record *catalog.Queue, depth *host.Depth) *placement.Queue {
-	queue := &placement.Queue{Owner: record.Owner, Copies: record.Copies}
-	queue.Fixed = depth == nil || record.IsExclusive() || len(record.Moves) > 0 || len(record.InSync) < len(record.Copies)
-	for _, move := range record.Moves {
-		queue.Copies = append(slices.DeleteFunc(slices.Clone(queue.Copies), func(node ident.Node) bool { return node == move.From || node == move.To }), move.To)
-		if move.Lead || queue.Owner == move.From {
-			queue.Owner = move.To
-		}
-	}
-	if depth != nil {
-		queue.Bytes = float64(depth.Bytes)
-	}
-	for _, share := range v.shares {
-		for _, event := range []meter.Event{meter.Publish, meter.Deliver, meter.DeliverNoAck, meter.Get, meter.GetNoAck} {
-			queue.Rate += share.Traffic[record.ID].Readings[event].Rate
-		}
-	}
-	return queue
 }

@@ -26,7 +26,7 @@ type describedNode struct {
 // nodes lends the catalog in the iteration in which it asks them.
 func (r *Reporter) nodes(ctx context.Context, read func(*catalog.Catalog)) ([]describedNode, error) {
 	described := map[ident.Node]schema.Node{}
-	v, err := r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
 		read(c)
 		for _, member := range c.Members() {
 			if member.Health != catalog.Removed {
@@ -40,7 +40,7 @@ func (r *Reporter) nodes(ctx context.Context, read func(*catalog.Catalog)) ([]de
 	}
 	var nodes []describedNode
 	for id, node := range described {
-		share := v.shares[id]
+		share := v.Shares[id]
 		if share != nil {
 			node.Process, node.Connections = *share.Process, share.Counts.Connections
 		}

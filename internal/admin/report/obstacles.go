@@ -18,17 +18,17 @@ func heirs(c *catalog.Catalog, going *catalog.Member) []*catalog.Member {
 	})
 }
 
-// starved lists the queues that need a member to reach their minimum of copies.
-func starved(c *catalog.Catalog, member *catalog.Member) []*catalog.Queue {
+// Starved lists the queues that need a member to reach their minimum of copies.
+func Starved(c *catalog.Catalog, member *catalog.Member) []*catalog.Queue {
 	left := len(heirs(c, member))
 	return c.QueuesWhere(func(queue *catalog.Queue) bool {
 		return queue.Replicated() && queue.MinCopies > left && (member.Holds() || slices.Contains(queue.Copies, member.ID))
 	})
 }
 
-// stranded lists the queues whose copies the controller would leave on a draining member:
+// Stranded lists the queues whose copies the controller would leave on a draining member:
 // it moves none of a queue that is down, and waits rather than leave fewer copies than are wanted.
-func stranded(c *catalog.Catalog, member *catalog.Member) []*catalog.Queue {
+func Stranded(c *catalog.Catalog, member *catalog.Member) []*catalog.Queue {
 	holders, roomy, full := c.Holders(), 0, map[ident.Node]bool{}
 	if member.Holds() {
 		holders--
@@ -60,14 +60,14 @@ func (r *Reporter) votersWithout(c *catalog.Catalog, going *catalog.Member) []*c
 	})
 }
 
-// votesLeft leaves out the nodes that were forgotten a moment ago, and have yet to lose their votes.
-func (r *Reporter) votesLeft(c *catalog.Catalog, going *catalog.Member) int {
+// VotesLeft leaves out the nodes that were forgotten a moment ago, and have yet to lose their votes.
+func (r *Reporter) VotesLeft(c *catalog.Catalog, going *catalog.Member) int {
 	left := slices.DeleteFunc(r.votersWithout(c, going), func(voter *catalog.Member) bool { return voter.Health == catalog.Removed })
 	return min(len(left), catalog.MaxVoters)
 }
 
-// voteNeeded reports whether the others have no majority without a member, even once the learners vote.
-func (r *Reporter) voteNeeded(c *catalog.Catalog, member *catalog.Member) bool {
+// VoteNeeded reports whether the others have no majority without a member, even once the learners vote.
+func (r *Reporter) VoteNeeded(c *catalog.Catalog, member *catalog.Member) bool {
 	voters, running := r.votersWithout(c, member), 0
 	for _, voter := range voters {
 		if voter.Health == catalog.Running {
@@ -77,8 +77,8 @@ func (r *Reporter) voteNeeded(c *catalog.Catalog, member *catalog.Member) bool {
 	return r.options.Consensus.Role(member.ID) == consensus.Voter && 2*running <= len(voters)
 }
 
-// hindrances says which other members are of no help to one that goes, and why.
-func hindrances(c *catalog.Catalog, going *catalog.Member) string {
+// Hindrances says which other members are of no help to one that goes, and why.
+func Hindrances(c *catalog.Catalog, going *catalog.Member) string {
 	var reasons []string
 	for _, other := range c.Members() {
 		switch {
@@ -101,8 +101,8 @@ func (r *Reporter) drainObstacle(c *catalog.Catalog, member *catalog.Member) str
 	case !member.Draining:
 	case holds && !member.Health.Alive():
 		return fmt.Sprintf("'%s' is %s", member.Name, member.Health)
-	case holds && len(stranded(c, member)) > 0, r.voteNeeded(c, member):
-		return hindrances(c, member)
+	case holds && len(Stranded(c, member)) > 0, r.VoteNeeded(c, member):
+		return Hindrances(c, member)
 	}
 	return ""
 }

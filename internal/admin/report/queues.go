@@ -15,13 +15,13 @@ import (
 	"github.com/warrenmq/warren/internal/queue/host"
 )
 
-// A queueView is a view of some queues.
-type queueView struct {
-	*view
-	queues []*catalog.Queue
-	// minCopies and down are for the replicated queues.
+// A QueueView is a view of some queues.
+type QueueView struct {
+	*View
+	Queues []*catalog.Queue
+	// minCopies and Down are for the replicated queues.
 	minCopies  map[ident.Queue]int
-	down       map[ident.Queue]bool
+	Down       map[ident.Queue]bool
 	leaderless bool
 }
 
@@ -43,7 +43,7 @@ func about(vhost, name string) func(*catalog.Catalog) (Question, error) {
 }
 
 // lookAtQueues looks again if a queue was between two owners, since it would seem down and empty.
-func (r *Reporter) lookAtQueues(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (*queueView, error) {
+func (r *Reporter) lookAtQueues(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (*QueueView, error) {
 	patience, cancel := context.WithTimeout(ctx, successionPatience)
 	defer cancel()
 	v, err := r.lookOnce(ctx, ask)
@@ -59,10 +59,10 @@ func (r *Reporter) lookAtQueues(ctx context.Context, ask func(*catalog.Catalog) 
 }
 
 // awaitSuccession reports whether a queue that no node answered for may have an owner by now.
-func (r *Reporter) awaitSuccession(ctx context.Context, v *queueView) (changed bool) {
-	depths := v.depths()
-	unanswered := slices.DeleteFunc(slices.Clone(v.queues), func(record *catalog.Queue) bool {
-		return depths[record.ID] != nil || !slices.ContainsFunc(record.InSync, func(node ident.Node) bool { return v.shares[node] != nil })
+func (r *Reporter) awaitSuccession(ctx context.Context, v *QueueView) (changed bool) {
+	depths := v.Depths()
+	unanswered := slices.DeleteFunc(slices.Clone(v.Queues), func(record *catalog.Queue) bool {
+		return depths[record.ID] != nil || !slices.ContainsFunc(record.InSync, func(node ident.Node) bool { return v.Shares[node] != nil })
 	})
 	for len(unanswered) > 0 && !changed {
 		select {
@@ -74,7 +74,7 @@ func (r *Reporter) awaitSuccession(ctx context.Context, v *queueView) (changed b
 			changed = slices.ContainsFunc(unanswered, func(was *catalog.Queue) bool {
 				// An owner that answered without the queue is ahead of this node, or behind it.
 				now := c.Queue(was.ID)
-				return now == nil || now.Epoch != was.Epoch || v.shares[was.Owner] != nil && !c.Down(now)
+				return now == nil || now.Epoch != was.Epoch || v.Shares[was.Owner] != nil && !c.Down(now)
 			})
 		}) != nil {
 			return false
@@ -83,17 +83,22 @@ func (r *Reporter) awaitSuccession(ctx context.Context, v *queueView) (changed b
 	return changed
 }
 
-func (r *Reporter) lookOnce(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (v *queueView, err error) {
-	v = &queueView{minCopies: map[ident.Queue]int{}, down: map[ident.Queue]bool{}}
-	v.view, err = r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+// LookAtQueue asks every node about one queue, and does not wait for it to get an owner.
+func (r *Reporter) LookAtQueue(ctx context.Context, vhost, name string) (*QueueView, error) {
+	return r.lookOnce(ctx, about(vhost, name))
+}
+
+func (r *Reporter) lookOnce(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (v *QueueView, err error) {
+	v = &QueueView{minCopies: map[ident.Queue]int{}, Down: map[ident.Queue]bool{}}
+	v.View, err = r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
 		q, err := ask(c)
 		if err != nil {
 			return q, err
 		}
-		v.queues, v.leaderless = r.queues(q), r.options.Consensus.Leader() == 0
-		for _, record := range v.queues {
+		v.Queues, v.leaderless = r.queues(q), r.options.Consensus.Leader() == 0
+		for _, record := range v.Queues {
 			if record.Replicated() {
-				v.minCopies[record.ID], v.down[record.ID] = c.MinCopies(record), c.Down(record)
+				v.minCopies[record.ID], v.Down[record.ID] = c.MinCopies(record), c.Down(record)
 			}
 		}
 		return q, nil
@@ -107,7 +112,7 @@ func (r *Reporter) Queues(ctx context.Context, vhost string) ([]schema.Queue, er
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(v.queues, func(a, b *catalog.Queue) int {
+	slices.SortFunc(v.Queues, func(a, b *catalog.Queue) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 	return v.describeQueues(), nil
@@ -131,10 +136,10 @@ func (r *Reporter) Queue(ctx context.Context, vhost, name string) (*schema.Queue
 	return queue, nil
 }
 
-// depths has the queues whose owners answered.
-func (v *view) depths() map[ident.Queue]*host.Depth {
+// Depths has the queues whose owners answered.
+func (v *View) Depths() map[ident.Queue]*host.Depth {
 	depths := map[ident.Queue]*host.Depth{}
-	for _, share := range v.shares {
+	for _, share := range v.Shares {
 		for i, depth := range share.Depths {
 			depths[depth.Queue] = &share.Depths[i]
 		}
@@ -142,21 +147,21 @@ func (v *view) depths() map[ident.Queue]*host.Depth {
 	return depths
 }
 
-func (v *queueView) describeQueues() []schema.Queue {
-	depths := v.depths()
-	return definitions.Each(v.queues, func(record *catalog.Queue) schema.Queue {
+func (v *QueueView) describeQueues() []schema.Queue {
+	depths := v.Depths()
+	return definitions.Each(v.Queues, func(record *catalog.Queue) schema.Queue {
 		queue := v.describeQueue(record, depths[record.ID])
-		queue.Moves = v.describeMoves(record, record.Moves, depths[record.ID])
+		queue.Moves = v.DescribeMoves(record, record.Moves, depths[record.ID])
 		v.addTraffic(&queue, record.ID)
 		addPolicy(&queue, record)
 		return queue
 	})
 }
 
-func (v *view) addTraffic(queue *schema.Queue, id ident.Queue) {
+func (v *View) addTraffic(queue *schema.Queue, id ident.Queue) {
 	var traffic meter.Readings
 	var quietFrom time.Time
-	for _, share := range v.shares {
+	for _, share := range v.Shares {
 		if traffic = traffic.Plus(share.Traffic[id].Readings); share.Traffic[id].QuietFrom.After(quietFrom) {
 			quietFrom = share.Traffic[id].QuietFrom
 		}
@@ -179,10 +184,10 @@ func addPolicy(queue *schema.Queue, record *catalog.Queue) {
 }
 
 // describeQueue gets no depth if no node answered as the queue's owner.
-func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) schema.Queue {
+func (v *QueueView) describeQueue(record *catalog.Queue, depth *host.Depth) schema.Queue {
 	queue := schema.Queue{
 		Name: record.Name, Vhost: record.Vhost, Type: string(record.Type()), Durable: record.Durable, AutoDelete: record.AutoDelete,
-		Exclusive: record.IsExclusive(), Arguments: definitions.Arguments(record), State: schema.QueueDown, Node: v.names[record.Owner], Leader: v.names[record.Owner],
+		Exclusive: record.IsExclusive(), Arguments: definitions.Arguments(record), State: schema.QueueDown, Node: v.Names[record.Owner], Leader: v.Names[record.Owner],
 		Online: []string{}, ReplicationFactor: record.Factor, MinCopies: v.minCopies[record.ID],
 	}
 	if depth != nil {
@@ -195,12 +200,12 @@ func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) sche
 	}
 	for _, node := range record.Keepers() {
 		if record.Misses(node) {
-			queue.Awaited = append(queue.Awaited, v.names[node])
+			queue.Awaited = append(queue.Awaited, v.Names[node])
 		}
 	}
 	for _, node := range record.Copies {
 		held := v.describeCopy(record, depth, node)
-		if queue.Members = append(queue.Members, held.Node); held.InSync && depth != nil && v.shares[node] != nil {
+		if queue.Members = append(queue.Members, held.Node); held.InSync && depth != nil && v.Shares[node] != nil {
 			queue.Online = append(queue.Online, held.Node)
 		}
 		if record.Replicated() {
@@ -214,17 +219,17 @@ func (v *queueView) describeQueue(record *catalog.Queue, depth *host.Depth) sche
 }
 
 // storedInSync is what the copies that can be reached say of the one queue asked about.
-func (v *queueView) storedInSync(record *catalog.Queue) (messages int) {
+func (v *QueueView) storedInSync(record *catalog.Queue) (messages int) {
 	for _, node := range record.InSync {
-		if share := v.shares[node]; share != nil && share.Stored != nil {
+		if share := v.Shares[node]; share != nil && share.Stored != nil {
 			messages = max(messages, share.Stored.Messages)
 		}
 	}
 	return messages
 }
 
-func (v *queueView) describeCopy(record *catalog.Queue, depth *host.Depth, node ident.Node) schema.Copy {
-	held := schema.Copy{Node: v.names[node], State: "waiting", InSync: slices.Contains(record.InSync, node)}
+func (v *QueueView) describeCopy(record *catalog.Queue, depth *host.Depth, node ident.Node) schema.Copy {
+	held := schema.Copy{Node: v.Names[node], State: "waiting", InSync: slices.Contains(record.InSync, node)}
 	var lag host.Lag
 	if depth != nil {
 		if i := slices.IndexFunc(depth.Lags, func(lag host.Lag) bool { return lag.Node == node }); i >= 0 {
@@ -232,7 +237,7 @@ func (v *queueView) describeCopy(record *catalog.Queue, depth *host.Depth, node 
 		}
 	}
 	switch {
-	case v.shares[node] == nil:
+	case v.Shares[node] == nil:
 		held.State = "unreachable"
 	case depth == nil:
 	case node == record.Owner:

@@ -4,7 +4,7 @@ package report
 func (r *Reporter) Opened() { r.opened = true }
 
 // serves is what the other nodes are told, and so what a rolling restart waits for.
-func (r *Reporter) serves() bool { return r.opened && r.options.Gateway.Serving() }
+func (r *Reporter) serves() bool { return r.opened && r.options.Broker.Serving() }
 
 // Serving reports whether the node takes clients.
 func (r *Reporter) Serving() bool { return r.Unready() == "" }
@@ -16,7 +16,7 @@ func (r *Reporter) Unready() (reason string) {
 		switch {
 		case !r.serves():
 			reason = r.options.Hindrance()
-		case r.options.Gateway.Draining():
+		case r.options.Broker.Draining():
 			reason = "the node is drained; 'warren node resume' takes it into use again"
 		default:
 			reason = ""

@@ -1,35 +1,28 @@
-// Package report is the HTTP API's way to the cluster. It gathers the counts
-// that only each node knows, turns them and the catalog into documents, and carries out
-// operators' commands: moves, drains and promotions.
+// Package report reads the cluster for the HTTP API. It gathers the counts that only each node
+// knows, and turns them and the catalog into documents. It changes nothing: package operator does that.
 package report
 
 import (
-	"context"
 	"errors"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/broker/courier"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/cluster/consensus"
 	"github.com/warrenmq/warren/internal/cluster/peer"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
 	"github.com/warrenmq/warren/internal/queue/host"
 )
-
-// maxProposed is how many commands are on their way at one time, each within the proposal time-out.
-const maxProposed = 2048
 
 var (
 	// ErrNotFound means that there is no such thing.
 	ErrNotFound = errors.New("not found")
 	// ErrUnavailable means that the node has no catalog yet, or is stopping.
-	ErrUnavailable = gateway.ErrNotServing
-	errNoMajority  = errors.New("a majority of the cluster's nodes did not answer in time; the change may still take effect")
+	ErrUnavailable = broker.ErrNotServing
 )
 
 // Refusal is a request that cannot be carried out as things are.
@@ -45,9 +38,11 @@ type Options struct {
 	Consensus                  *consensus.Consensus
 	Host                       *host.Host
 	Courier                    *courier.Courier
-	Gateway                    *gateway.Gateway
+	Broker                     *broker.Broker
 	// Hindrance says, on the loop, why the node does not serve.
 	Hindrance func() string
+	// Obey is given the Order that came with a question, and the clients that the question picks. It returns what to do with each.
+	Obey func(Order, []*broker.Client) func(*broker.Client)
 }
 
 // Reporter belongs to a loop. The methods that can fail take their own iterations.
@@ -62,8 +57,6 @@ type Reporter struct {
 	events    []schema.Event
 	// leaderless counts the looks in a row that have found no leader.
 	leaderless int
-	// unrecorded logouts hold on this node until the catalog has them.
-	unrecorded map[catalog.Logout]bool
 
 	out, in    map[ident.Node]peer.Link
 	surveys    map[uint64]*survey
@@ -103,47 +96,4 @@ func (r *Reporter) Read(read func(*catalog.Catalog)) error {
 		}
 	})
 	return err
-}
-
-// Propose has commands applied in order, and returns once every node in touch acts on them.
-func (r *Reporter) Propose(ctx context.Context, commands ...catalog.Command) (all []catalog.Outcome, err error) {
-	for len(all) < len(commands) {
-		var outcomes []catalog.Outcome
-		done := make(chan struct{})
-		if !r.loop.Do(func() {
-			chunk := r.nextChunk(commands[len(all):])
-			awaited := len(chunk)
-			outcomes = make([]catalog.Outcome, len(chunk))
-			for i, command := range chunk {
-				r.options.Consensus.Propose(command, func(outcome catalog.Outcome) {
-					if outcomes[i], awaited = outcome, awaited-1; awaited == 0 {
-						close(done)
-					}
-				})
-			}
-		}) {
-			return nil, ErrUnavailable
-		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-done:
-		}
-		if all = append(all, outcomes...); slices.Contains(outcomes, catalog.NoMajority) {
-			return nil, errNoMajority
-		} else if slices.Contains(outcomes, catalog.Unspoken) {
-			return nil, catalog.ErrUnspoken
-		}
-	}
-	return all, nil
-}
-
-// nextChunk returns the first commands, as many as are applied together. The time-out of the rest has yet to begin.
-func (r *Reporter) nextChunk(commands []catalog.Command) []catalog.Command {
-	var load catalog.Load
-	count := 0
-	for count < min(len(commands), maxProposed) && load.Add(r.options.Catalog, &commands[count]) {
-		count++
-	}
-	return commands[:count]
 }

@@ -155,7 +155,7 @@ func (r *Reporter) findRecords(ctx context.Context, s Search) (found []ident.Que
 
 // measure sums a measure over the nodes, and lends the catalog as it asks them.
 func (r *Reporter) measure(ctx context.Context, name string, read func(*catalog.Catalog)) (map[ident.Queue]float64, error) {
-	v, err := r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
 		read(c)
 		return Question{Measure: name}, nil
 	})
@@ -163,7 +163,7 @@ func (r *Reporter) measure(ctx context.Context, name string, read func(*catalog.
 		return nil, err
 	}
 	values := map[ident.Queue]float64{}
-	for _, share := range v.shares {
+	for _, share := range v.Shares {
 		for i := range min(len(share.Ranking.Queues), len(share.Ranking.Values)) {
 			values[share.Ranking.Queues[i]] += share.Ranking.Values[i]
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/meter"
 	"github.com/warrenmq/warren/internal/base/version"
+	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
 	"github.com/warrenmq/warren/internal/queue/host"
 	"github.com/warrenmq/warren/internal/storage/store"
 )
@@ -36,16 +36,22 @@ type Question struct {
 	Vhosts    bool `json:"vhosts,omitempty"`
 	Exchanges bool `json:"exchanges,omitempty"`
 
-	// Connections, Channels and Consumers are those that Filter picks. With a Reason, the connections are then closed.
-	Filter      gateway.Filter `json:"filter,omitzero"`
-	Connections bool           `json:"connections,omitempty"`
-	Channels    bool           `json:"channels,omitempty"`
-	Consumers   bool           `json:"consumers,omitempty"`
-	Reason      string         `json:"reason,omitempty"`
-	// OnlyOf, unless empty, is the one user whose connections may be closed.
-	OnlyOf string `json:"only_of,omitempty"`
+	// Connections, Channels and Consumers are those that Filter picks.
+	Filter      Filter `json:"filter,omitzero"`
+	Connections bool   `json:"connections,omitempty"`
+	Channels    bool   `json:"channels,omitempty"`
+	Consumers   bool   `json:"consumers,omitempty"`
+	Order
 
 	Usage *catalog.Access `json:"usage,omitempty"`
+}
+
+// An Order is for each node's operator. It travels with a question, where the first release expects it.
+type Order struct {
+	// Reason, unless empty, is why the connections are to be closed.
+	Reason string `json:"reason,omitempty"`
+	// OnlyOf, unless empty, is the one user whose connections may be.
+	OnlyOf string `json:"only_of,omitempty"`
 }
 
 // Share is what one node knows.
@@ -53,7 +59,7 @@ type Share struct {
 	Process   *schema.Process   `json:"process,omitempty"`
 	Serving   bool              `json:"serving,omitempty"`
 	Listeners []schema.Listener `json:"listeners,omitempty"`
-	Counts    gateway.Counts    `json:"counts,omitzero"`
+	Counts    broker.Counts     `json:"counts,omitzero"`
 	Failovers int               `json:"failovers,omitempty"`
 	// LostMessages were given up as damaged.
 	LostMessages int `json:"lost_messages,omitempty"`
@@ -64,13 +70,13 @@ type Share struct {
 	Totals  map[string]schema.QueueTotals `json:"totals,omitempty"`
 	Ranking Ranking                       `json:"ranking,omitzero"`
 	// Stored is the node's copy of the one queue that was asked about.
-	Stored *host.Stored                    `json:"stored,omitempty"`
-	Vhosts map[string]*gateway.VhostCounts `json:"vhosts,omitempty"`
+	Stored *host.Stored                   `json:"stored,omitempty"`
+	Vhosts map[string]*broker.VhostCounts `json:"vhosts,omitempty"`
 
 	Connections []schema.Connection `json:"connections,omitempty"`
 	Channels    []*schema.Channel   `json:"channels,omitempty"`
-	Consumers   []gateway.Consumer  `json:"consumers,omitempty"`
-	Usage       gateway.Usage       `json:"usage,omitzero"`
+	Consumers   []Consumer          `json:"consumers,omitempty"`
+	Usage       broker.Usage        `json:"usage,omitzero"`
 }
 
 // QueueTraffic is what has passed between a node and a queue.
@@ -93,14 +99,14 @@ func (r *Reporter) Own(q Question, read func(*catalog.Catalog)) (*Share, error) 
 
 func (r *Reporter) gatherNode(s *Share) {
 	o := &r.options
-	s.Serving, s.Listeners, s.Counts, s.Failovers = r.serves(), slices.Clone(r.listeners), o.Gateway.Counts(), o.Host.Failovers()
+	s.Serving, s.Listeners, s.Counts, s.Failovers = r.serves(), slices.Clone(r.listeners), o.Broker.Counts(), o.Host.Failovers()
 	s.LostMessages = o.Host.LostMessages()
 	s.Process = &schema.Process{
 		Version: version.Warren, OSPid: strconv.Itoa(os.Getpid()), UptimeMillis: r.loop.Now().Sub(r.started).Milliseconds(),
 		Processors: runtime.NumCPU(), Goroutines: runtime.NumGoroutine(), Memory: r.memory, MemoryLimit: o.MemoryLimit, MemoryAlarm: r.memoryLow,
 		DiskFree: o.Host.Store.DiskFree(), DiskFreeLimit: o.DiskFreeLimit, DiskFreeAlarm: o.Host.Store.Pressure() == store.DiskLow,
 	}
-	for _, name := range o.Gateway.Mechanisms {
+	for _, name := range o.Broker.Logins.Mechanisms {
 		s.Process.Mechanisms = append(s.Process.Mechanisms, schema.Feature{Name: name, Description: "SASL " + name, Enabled: true})
 	}
 }

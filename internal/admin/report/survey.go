@@ -11,9 +11,9 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/base/varint"
+	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/cluster/peer"
-	"github.com/warrenmq/warren/internal/protocols/gateway"
 )
 
 // answerTimeout is how long a silent node holds up a document.
@@ -30,15 +30,16 @@ type survey struct {
 	finish  func()
 }
 
-// A view is the cluster at one moment. It shares only unchanging records with the loop.
-type view struct {
-	shares map[ident.Node]*Share
-	names  map[ident.Node]string
+// A View is the cluster at one moment. It shares only unchanging records with the loop.
+type View struct {
+	// Shares has those of the nodes that answered, and Names those of all members.
+	Shares map[ident.Node]*Share
+	Names  map[ident.Node]string
 }
 
-// look surveys the cluster with the question that ask returns on the loop.
-func (r *Reporter) look(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (*view, error) {
-	v, answered := &view{shares: map[ident.Node]*Share{}, names: map[ident.Node]string{}}, make(chan map[ident.Node][]byte, 1)
+// Look surveys the cluster with the question that ask returns on the loop.
+func (r *Reporter) Look(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (*View, error) {
+	v, answered := &View{Shares: map[ident.Node]*Share{}, Names: map[ident.Node]string{}}, make(chan map[ident.Node][]byte, 1)
 	var own *gathering
 	var refusal error
 	err := r.Read(func(c *catalog.Catalog) {
@@ -47,7 +48,7 @@ func (r *Reporter) look(ctx context.Context, ask func(*catalog.Catalog) (Questio
 			return
 		}
 		for _, member := range c.Members() {
-			v.names[member.ID] = member.Name
+			v.Names[member.ID] = member.Name
 		}
 		own = r.gather(q)
 		r.ask(q, func(answers map[ident.Node][]byte) { answered <- answers })
@@ -57,7 +58,7 @@ func (r *Reporter) look(ctx context.Context, ask func(*catalog.Catalog) (Questio
 	} else if refusal != nil {
 		return nil, refusal
 	}
-	if v.shares[r.options.Node], err = r.finish(own); err != nil {
+	if v.Shares[r.options.Node], err = r.finish(own); err != nil {
 		return nil, err
 	}
 	select {
@@ -65,8 +66,8 @@ func (r *Reporter) look(ctx context.Context, ask func(*catalog.Catalog) (Questio
 		return nil, context.Cause(ctx)
 	case answers := <-answered:
 		for node, answer := range answers {
-			v.shares[node] = &Share{}
-			if err := schema.Decode(answer, v.shares[node]); err != nil {
+			v.Shares[node] = &Share{}
+			if err := schema.Decode(answer, v.Shares[node]); err != nil {
 				return nil, err
 			}
 		}
@@ -74,14 +75,14 @@ func (r *Reporter) look(ctx context.Context, ask func(*catalog.Catalog) (Questio
 	}
 }
 
-func (r *Reporter) survey(ctx context.Context, q Question) (*view, error) {
-	return r.look(ctx, func(*catalog.Catalog) (Question, error) { return q, nil })
+func (r *Reporter) survey(ctx context.Context, q Question) (*View, error) {
+	return r.Look(ctx, func(*catalog.Catalog) (Question, error) { return q, nil })
 }
 
-// Elsewhere is for gateway.Options, and belongs on the loop. A node that does not answer counts nothing.
-func (r *Reporter) Elsewhere(of catalog.Access, done func(gateway.Usage)) {
+// Elsewhere is for broker.Options, and belongs on the loop. A node that does not answer counts nothing.
+func (r *Reporter) Elsewhere(of catalog.Access, done func(broker.Usage)) {
 	r.ask(Question{Usage: &of}, func(answers map[ident.Node][]byte) {
-		var sum gateway.Usage
+		var sum broker.Usage
 		for _, answer := range answers {
 			var share Share
 			if schema.Decode(answer, &share) == nil {

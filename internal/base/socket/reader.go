@@ -20,9 +20,14 @@ const (
 )
 
 // grown is what all of the process's read buffers take beyond idleSize. Past maxGrown, one grows beyond modestSize only to hold a frame.
-var grown atomic.Int64
+var grown, maxGrown atomic.Int64
 
-const maxGrown, modestSize = 32 << 20, 4 << 10
+const modestSize = 4 << 10
+
+func init() { LimitBuffers(32 << 20) }
+
+// LimitBuffers says how much the process's read buffers may take, beside what single frames need.
+func LimitBuffers(bytes int) { maxGrown.Store(int64(bytes)) }
 
 // Read feeds a connection's bytes to consume until either fails. Consume gets
 // all that is unconsumed, and returns how much it used and how large the
@@ -64,7 +69,7 @@ func Read(conn net.Conn, consume func(data []byte) (used, need int, err error)) 
 				data = data[:copy(data, data[used:])]
 			}
 			// Grow only as bytes arrive: announcing a large frame reserves nothing.
-			if roomy := grown.Load() < maxGrown; filled && roomy && (cap(data) < busySize || cap(data) < need) {
+			if roomy := grown.Load() < maxGrown.Load(); filled && roomy && (cap(data) < busySize || cap(data) < need) {
 				resize(min(8*cap(data), max(busySize, need)))
 			} else if len(data) == cap(data) || filled && cap(data) < modestSize {
 				resize(2 * cap(data))

@@ -25,7 +25,7 @@ func open(m message.Message) (letter, message.Properties) {
 	var properties message.Properties
 	l.envelope, l.body = m.Unpack()
 	l.envelope.Deadline, l.envelope.Due = time.Time{}, time.Time{}
-	_ = properties.Parse(l.envelope.Properties) // its publisher's gateway has checked them
+	_ = properties.Parse(l.envelope.Properties) // its publisher's node has checked them
 	l.headers = properties.Headers
 	return l, properties
 }
@@ -53,7 +53,7 @@ func bury(m message.Message, queue string, reason message.Reason, to *catalog.De
 	l, properties := open(m)
 	name, why, exchange := field.String(queue), field.String(reason.String()), field.String(string(l.envelope.Exchange))
 	keys := []field.Value{field.String(string(l.envelope.RoutingKey))}
-	copies, _ := l.headers.Get("CC")
+	copies, _ := l.headers.Get(message.CopyHeader)
 	for key := range copies.Elements() {
 		if key.Kind == field.KindString && !l.envelope.SoleKey {
 			keys = append(keys, key)

@@ -9,6 +9,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/field"
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // MaxSteps bounds the work on one message. With one key, each binding and exchange on its way takes a few steps.
@@ -22,7 +23,7 @@ var ErrTooCostly = fmt.Errorf("routing the message takes more than %d steps; giv
 func Copies(headers field.Table) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for header, value := range headers.All() {
-			if string(header) != "CC" && string(header) != "BCC" {
+			if !message.AddsKeys(header) {
 				continue
 			}
 			for element := range value.Elements() {

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/broker/refusal"
 	"github.com/warrenmq/warren/internal/broker/route"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/cluster/placement"
-	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
 
 const (
@@ -19,6 +19,7 @@ const (
 	argumentGroupSize = "x-quorum-initial-group-size"
 
 	quorumFactor = 3
+	streamType   = "stream"
 )
 
 // Defaults are a node's settings for the queues that are declared through it.
@@ -31,19 +32,19 @@ type Defaults struct {
 // streamArguments ask for what Warren does not do. To ignore one would keep or lose messages against its user's wish.
 var streamArguments = []string{"x-max-age", "x-stream-offset", "x-stream-max-segment-size-bytes", "x-stream-filter", "x-stream-filter-size-bytes"}
 
-func argumentError(err *catalog.ArgumentError, subject string) *codec.Error {
+func argumentError(err *catalog.ArgumentError, subject string) error {
 	switch {
 	case err == nil:
 		return nil
 	case err.Kind != 0:
-		return codec.Errorf(codec.PreconditionFailed, "invalid type '%v' for arg '%s' in %s", err.Kind, err.Name, subject)
+		return refusal.Errorf(refusal.Invalid, "invalid type '%v' for arg '%s' in %s", err.Kind, err.Name, subject)
 	default:
-		return codec.Errorf(codec.PreconditionFailed, "invalid arg '%s' for %s: %s", err.Name, subject, err.Reason)
+		return refusal.Errorf(refusal.Invalid, "invalid arg '%s' for %s: %s", err.Name, subject, err.Reason)
 	}
 }
 
 func refuseStreams(a *catalog.Arguments) {
-	if kind, _ := a.Table.Get(catalog.ArgumentType); string(kind.Data) == "stream" {
+	if kind, _ := a.Table.Get(catalog.ArgumentType); string(kind.Data) == streamType {
 		a.Refuse(catalog.ArgumentType, "Warren has no queues of type 'stream'")
 	}
 	for _, name := range streamArguments {
@@ -74,9 +75,9 @@ func readLocator(a *catalog.Arguments, locator placement.Locator) placement.Loca
 	return locator
 }
 
-// ReadQueue checks a declare's arguments, and fills in the queue's type and where it is to go.
+// readQueue checks a declare's arguments, and fills in the queue's type and where it is to go.
 // A default type of quorum holds only for a queue that could be one.
-func (d Defaults) ReadQueue(command *catalog.DeclareQueue, vhost *catalog.VhostRecord, serverNamed bool) *codec.Error {
+func (d Defaults) readQueue(command *catalog.DeclareQueue, vhost *catalog.VhostRecord, serverNamed bool) error {
 	a := &catalog.Arguments{Table: command.Arguments}
 	if cmp.Or(vhost.DefaultQueueType, d.QueueType) == catalog.Quorum && !a.Has(catalog.ArgumentType) && command.Survives() && !command.AutoDelete && !serverNamed {
 		command.Arguments = slices.Clip(command.Arguments).With(catalog.ArgumentType, field.String(string(catalog.Quorum)))
@@ -115,7 +116,7 @@ func (d Defaults) ReadQueue(command *catalog.DeclareQueue, vhost *catalog.VhostR
 	default:
 		return nil
 	}
-	return codec.Errorf(codec.PreconditionFailed, "invalid property '%s' for %s", property, subject)
+	return refusal.Errorf(refusal.Invalid, "invalid property '%s' for %s", property, subject)
 }
 
 // MatchingTypes are the exchange types that match bindings themselves.
@@ -126,15 +127,15 @@ func KnownType(kind catalog.ExchangeType) bool {
 	return kind == catalog.Delayed || slices.Contains(MatchingTypes, kind)
 }
 
-// ReadExchange checks a declare's type and arguments, and fills in a delayed exchange's copies.
-func (d Defaults) ReadExchange(exchange *catalog.Exchange) *codec.Error {
+// readExchange checks a declare's type and arguments, and fills in a delayed exchange's copies.
+func (d Defaults) readExchange(exchange *catalog.Exchange) error {
 	a := &catalog.Arguments{Table: exchange.Arguments}
 	a.Name(catalog.AlternateExchange)
 	switch known := slices.Contains(MatchingTypes, exchange.Matching()); {
 	case exchange.Type == catalog.Delayed && !known:
-		return codec.Errorf(codec.PreconditionFailed, "Invalid argument, '%s' must be an existing exchange type", catalog.DelayedType)
+		return refusal.Errorf(refusal.Invalid, "Invalid argument, '%s' must be an existing exchange type", catalog.DelayedType)
 	case !known:
-		return codec.Errorf(codec.PreconditionFailed, "unknown exchange type '%s'", exchange.Type)
+		return refusal.Errorf(refusal.UnknownType, "unknown exchange type '%s'", exchange.Type)
 	case exchange.Type == catalog.Delayed:
 		exchange.Factor, exchange.MinCopies = readCopies(a, d.Factor)
 	case a.Has(argumentFactor):
@@ -150,22 +151,22 @@ func (d Defaults) ReadExchange(exchange *catalog.Exchange) *codec.Error {
 }
 
 // CheckBinding checks a binding's key and arguments against the type of its source.
-func CheckBinding(binding *catalog.Binding, source *catalog.Exchange) *codec.Error {
+func CheckBinding(binding *catalog.Binding, source *catalog.Exchange) error {
 	mode, set := binding.Arguments.Get(route.Match)
 	switch weight, whole := route.Weight(binding.Key); {
 	case source.Matching() == catalog.Headers && set && (mode.Kind != field.KindString || !slices.Contains(route.MatchModes, string(mode.Data))):
-		return codec.Errorf(codec.PreconditionFailed, "Invalid x-match field value '%v'; expected all, any, all-with-x, or any-with-x", mode.Native())
+		return refusal.Errorf(refusal.Invalid, "Invalid x-match field value '%v'; expected all, any, all-with-x, or any-with-x", mode.Native())
 	case source.Matching() == catalog.ConsistentHash && !whole:
-		return codec.Errorf(codec.PreconditionFailed, "The binding key must be an integer: '%s'", binding.Key)
+		return refusal.Errorf(refusal.Invalid, "The binding key must be an integer: '%s'", binding.Key)
 	case source.Matching() == catalog.ConsistentHash && weight < 1:
-		return codec.Errorf(codec.PreconditionFailed, "The binding key must be greater than 0")
+		return refusal.Errorf(refusal.Invalid, "The binding key must be greater than 0")
 	default:
 		return nil
 	}
 }
 
 // ReadConsumer checks a consumer's arguments. Its own time-out beats its queue's. That is None if neither has one.
-func ReadConsumer(arguments field.Table, record *catalog.Queue) (priority, timeout int64, err *codec.Error) {
+func ReadConsumer(arguments field.Table, record *catalog.Queue) (priority, timeout int64, err error) {
 	a := &catalog.Arguments{Table: arguments}
 	refuseStreams(a)
 	a.Flag("x-cancel-on-ha-failover")

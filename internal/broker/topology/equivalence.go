@@ -6,12 +6,12 @@ import (
 	"fmt"
 
 	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/broker/refusal"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
 
-// CompareQueues says how a declare differs from the queue that exists.
-func CompareQueues(wanted, current *catalog.Definition) *codec.Error {
+// compareQueues says how a declare differs from the queue that exists.
+func compareQueues(wanted, current *catalog.Definition) error {
 	subject := QueueText(current.Vhost, current.Name)
 	return cmp.Or(
 		compare("durable", wanted.Durable, current.Durable, subject),
@@ -21,8 +21,8 @@ func CompareQueues(wanted, current *catalog.Definition) *codec.Error {
 	)
 }
 
-// CompareExchanges says how a declare differs from the exchange that exists.
-func CompareExchanges(wanted, current *catalog.Exchange) *codec.Error {
+// compareExchanges says how a declare differs from the exchange that exists.
+func compareExchanges(wanted, current *catalog.Exchange) error {
 	subject := ExchangeText(current.Vhost, current.Name)
 	names := []string{catalog.AlternateExchange}
 	if current.Type == catalog.Delayed {
@@ -37,7 +37,7 @@ func CompareExchanges(wanted, current *catalog.Exchange) *codec.Error {
 	)
 }
 
-func compareArguments(names []string, wanted, current field.Table, subject string) *codec.Error {
+func compareArguments(names []string, wanted, current field.Table, subject string) error {
 	if bytes.Equal(wanted, current) {
 		return nil
 	}
@@ -54,11 +54,11 @@ func compareArguments(names []string, wanted, current field.Table, subject strin
 	return nil
 }
 
-func inequivalent(name, subject, wanted, current string) *codec.Error {
-	return codec.Errorf(codec.PreconditionFailed, "inequivalent arg '%s' for %s: received %s but current is %s", name, subject, wanted, current)
+func inequivalent(name, subject, wanted, current string) error {
+	return refusal.Errorf(refusal.Inequivalent, "inequivalent arg '%s' for %s: received %s but current is %s", name, subject, wanted, current)
 }
 
-func compare[T ~bool | ~string](name string, wanted, current T, subject string) *codec.Error {
+func compare[T ~bool | ~string](name string, wanted, current T, subject string) error {
 	if wanted == current {
 		return nil
 	}
@@ -66,7 +66,7 @@ func compare[T ~bool | ~string](name string, wanted, current T, subject string) 
 }
 
 // compareArgument names a value's type only where that tells something, as RabbitMQ does.
-func compareArgument(name string, wanted, current field.Table, subject string) *codec.Error {
+func compareArgument(name string, wanted, current field.Table, subject string) error {
 	a, hasA := wanted.Get(name)
 	b, hasB := current.Get(name)
 	if hasA == hasB && (!hasA || a.Equal(b)) {

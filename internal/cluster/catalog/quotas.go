@@ -69,9 +69,12 @@ func (c *Catalog) Shares(quota Quota) ([]Share, bool) {
 
 // Allotments lists the allotments in the order of their quotas.
 func (c *Catalog) Allotments() []*Allotment {
-	return slices.SortedFunc(maps.Values(c.allotments), func(a, b *Allotment) int {
-		return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Limit, b.Limit))
-	})
+	return slices.SortedFunc(maps.Values(c.allotments), func(a, b *Allotment) int { return a.Compare(b.Quota) })
+}
+
+// Compare gives quotas an order.
+func (q Quota) Compare(other Quota) int {
+	return cmp.Or(cmp.Compare(q.User, other.User), cmp.Compare(q.Vhost, other.Vhost), cmp.Compare(q.Limit, other.Limit))
 }
 
 func (c *Catalog) reserve(proposer ident.Node, r *Reserve) Outcome {

@@ -15,8 +15,6 @@ const (
 	restTime = 500 * time.Millisecond
 	// maxPending bounds what a queue takes while it cannot commit.
 	maxPending = 16 << 20
-	// maxBackupBacklog bounds what all queues together have waiting on the link to one node.
-	maxBackupBacklog = 32 << 20
 )
 
 type phase uint8

@@ -35,6 +35,8 @@ type Options struct {
 	LostAfter time.Duration
 	// MoveRate is the bytes a second that this node sends for moves, or 0 for any number.
 	MoveRate int64
+	// LinkBacklog bounds what all queues together have waiting on the link to one node.
+	LinkBacklog int
 }
 
 // Host belongs to a loop.

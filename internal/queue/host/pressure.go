@@ -52,7 +52,7 @@ func (o *owner) obstacle(light bool) rpc.Outcome {
 
 // lags reports whether the copy's disk or its link is behind.
 func (b *backup) lags() bool {
-	return b.phase == streaming && (b.behind || b.owner.host.backupLinks[b.node].Backlog() > maxBackupBacklog)
+	return b.phase == streaming && (b.behind || b.owner.host.backupLinks[b.node].Backlog() > b.owner.host.LinkBacklog)
 }
 
 // countLight charges a light batch to each node that is behind.

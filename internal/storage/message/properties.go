@@ -131,3 +131,9 @@ func (p *Properties) Append(out []byte) []byte {
 	binary.BigEndian.PutUint16(out[start:], flags)
 	return out
 }
+
+// The headers that give a message more routing keys. The blind one is not stored.
+const CopyHeader, BlindCopyHeader = "CC", "BCC"
+
+// AddsKeys reports whether a header is one of those.
+func AddsKeys(name []byte) bool { return string(name) == CopyHeader || string(name) == BlindCopyHeader }

@@ -47,14 +47,6 @@ var DefaultSizes = Sizes{
 	Block: 64 << 10, Memory: 24 << 20, Cache: 16 << 20, Reserve: 20 << 20,
 }
 
-// SizesWithin returns the default sizes, or smaller ones for a node that has little memory.
-func SizesWithin(memory int64) Sizes {
-	const least = 4 << 20
-	s := DefaultSizes
-	s.Memory, s.Cache = int(min(int64(s.Memory), max(memory/20, least))), int(min(int64(s.Cache), max(memory/24, least)))
-	return s
-}
-
 // Options configure a Store.
 type Options struct {
 	Sizes

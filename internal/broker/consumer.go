@@ -1,0 +1,246 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/broker/courier"
+	"github.com/warrenmq/warren/internal/broker/refusal"
+	"github.com/warrenmq/warren/internal/broker/topology"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/queue/rpc"
+	"github.com/warrenmq/warren/internal/storage/message"
+)
+
+// A consumerState only moves down this list.
+type consumerState uint8
+
+const (
+	// consumerSubscribing: the queue's owner has yet to answer.
+	consumerSubscribing consumerState = iota
+	consumerActive
+	// consumerCancelling: messages that are on their way are still delivered.
+	consumerCancelling
+)
+
+// A consumer is a session's subscription to a queue. It is a courier.Consumer.
+type consumer struct {
+	seat
+	deliveries       *Deliveries
+	state            consumerState
+	tag              string
+	line             *courier.Line
+	subscription     *courier.Subscription
+	arguments        field.Table
+	noAck, exclusive bool
+	// revoked consumers have lost their permission or timed out, and get nothing that is still on its way.
+	revoked bool
+	// replyTo is the address of a direct reply consumer.
+	replyTo []byte
+
+	prefetch, unacked int64
+	// window is the bytes that may be on their way, and owed those of it that are not granted.
+	window, owed int64
+	hungry, due  bool
+
+	timeout           time.Duration
+	timer             *loop.Timer
+	timedOut, overdue bool
+}
+
+// ReplyPrefix names the queue for direct reply-to, and begins the addresses of replies.
+const ReplyPrefix = catalog.ReplyPrefix
+
+// Subscribe adds a consumer. With an empty tag, the broker gives it one.
+//
+// Each consumer of ReplyPrefix gets an exclusive queue,
+// so every node can route to it. That costs one change of the catalog for the consumer, and none for a request.
+type Subscribe struct {
+	Queue, Tag string
+	// NoAck has each message settled as it is delivered.
+	NoAck, Exclusive bool
+	Arguments        field.Table
+
+	forReplies bool
+}
+
+// Subscribed has the names that a Subscribe ended with.
+type Subscribed struct{ Queue, Tag string }
+
+func (r *Subscribe) attempt(c *call, answer func(Subscribed) error) error {
+	d := &c.session.Deliveries
+	if r.Queue == ReplyPrefix {
+		return r.declareReplyQueue(c)
+	}
+	if err := c.rights.onQueue(read, clean(r.Queue)); err != nil && !r.forReplies {
+		return err
+	}
+	if r.Tag == "" {
+		r.Tag = c.broker.generateName("amq.ctag-")
+	}
+	if d.byTag[r.Tag] != nil {
+		return refusal.Errorf(refusal.NotAllowed, "attempt to reuse consumer tag '%s'", r.Tag)
+	}
+	return c.withLine(clean(r.Queue), func(record *catalog.Queue, line *courier.Line) error {
+		c.charge(r.Arguments)
+		c.charge(record.Arguments)
+		priority, timeout, err := topology.ReadConsumer(r.Arguments, record)
+		if err != nil {
+			return err
+		}
+		k := &consumer{
+			deliveries: d, tag: r.Tag, line: line, arguments: r.Arguments, noAck: r.NoAck, exclusive: r.Exclusive,
+			window: firstWindow, owed: firstWindow, timeout: c.broker.ConsumerTimeout,
+		}
+		if timeout != catalog.None {
+			k.timeout = catalog.Milliseconds(timeout)
+		}
+		if r.forReplies {
+			k.replyTo = []byte(record.Name)
+		}
+		if !r.NoAck {
+			k.prefetch = d.credit.prefetch
+		}
+		k.subscribe(priority, c.order(), c.answered(record, func(subscribed courier.Answer) error {
+			if subscribed.Outcome == rpc.InUse {
+				return refusal.Errorf(refusal.Forbidden, "%s in exclusive use", c.rights.queueText(record.Name))
+			}
+			return answer(Subscribed{record.Name, r.Tag})
+		}))
+		return nil
+	})
+}
+
+func (r *Subscribe) declareReplyQueue(c *call) error {
+	client := c.session.client
+	if !r.NoAck {
+		return refusal.Errorf(refusal.Invalid, "reply consumer cannot acknowledge")
+	} else if c.session.Deliveries.forReplies != nil {
+		return refusal.Errorf(refusal.Invalid, "reply consumer already set")
+	}
+	r.Queue, r.forReplies, client.hasExclusive = c.broker.generateName(ReplyPrefix+"."), true, true
+	definition := catalog.Definition{Vhost: c.rights.vhost.Name, Name: r.Queue, AutoDelete: true, Exclusive: client.id}
+	return c.propose(catalog.Command{DeclareQueue: &catalog.DeclareQueue{Definition: definition}}, func(catalog.Outcome) error { return c.again() })
+}
+
+func (c *consumer) subscribe(priority int64, order courier.Order, done func(courier.Answer)) {
+	d := c.deliveries
+	c.subscription = c.line.Subscribe(c, priority, c.exclusive, order, func(answer courier.Answer) {
+		if answer.Outcome != rpc.OK {
+			c.remove()
+		} else if c.state = consumerActive; d.session.state != sessionOpen {
+			c.cancel(func() {})
+		}
+		done(answer)
+		c.checkRight() // it may have changed since the subscription was sent
+	})
+	if d.byTag == nil {
+		d.byTag = map[string]*consumer{}
+	}
+	if d.byTag[c.tag] = c; c.replyTo != nil {
+		d.forReplies = c
+	}
+	d.consumers.add(c)
+	d.lines.add(c.line)
+	d.credit.review(c)
+	d.credit.grant()
+}
+
+// Cancel ends a consumer, if the session has one of that tag. What it holds stays the session's to settle.
+type Cancel struct{ Tag string }
+
+func (r Cancel) attempt(c *call, answer func(None) error) error {
+	k := c.session.Deliveries.byTag[r.Tag]
+	if k == nil {
+		return answer(None{})
+	}
+	cancelled := then(c, answer)
+	k.cancel(func() { cancelled(None{}) })
+	return nil
+}
+
+// cancel calls done once the owner has answered and, if that ends an auto-delete queue, the queue is gone.
+func (c *consumer) cancel(done func()) {
+	b := c.deliveries.session.broker
+	c.retire()
+	c.subscription.Cancel(func(answer courier.Answer) {
+		c.remove()
+		if answer.Outcome == rpc.Dying && b.Catalog.Queue(c.line.Queue()) != nil && b.Consensus.InTouch() {
+			b.Consensus.Propose(finishOff(c.line.Queue(), answer), func(catalog.Outcome) { done() })
+		} else {
+			done()
+		}
+	})
+}
+
+// retire lets a new consumer take the tag of one that is on its way out.
+func (c *consumer) retire() {
+	d := c.deliveries
+	if c.state = consumerCancelling; d.byTag[c.tag] == c {
+		delete(d.byTag, c.tag)
+	}
+	if d.forReplies == c {
+		d.forReplies = nil
+	}
+}
+
+func (c *consumer) remove() {
+	c.retire()
+	c.deliveries.consumers.remove(c)
+	c.deliveries.credit.replenish.Schedule()
+}
+
+// revoke cancels an active consumer against its will. A client that cannot be told so loses its session instead.
+func (c *consumer) revoke(why error) {
+	if s := c.deliveries.session; s.endpoint.Cancel(c.tag) {
+		c.cancel(func() {})
+	} else {
+		s.fail(why)
+	}
+}
+
+// checkRight cancels a consumer whose user may no longer read its queue.
+func (c *consumer) checkRight() {
+	client := c.deliveries.session.client
+	record, rights := client.broker.Catalog.Queue(c.line.Queue()), &client.rights
+	// Direct reply-to needs only access to the vhost.
+	if c.state != consumerActive || record == nil || c.replyTo != nil && rights.permission != nil {
+		return
+	}
+	if err := rights.onQueue(read, record.Name); err != nil {
+		client.broker.Log.Warn("a consumer is cancelled, since its user has lost the permission", "consumer", c.tag, "client", client.transport.Peer().Remote, "reason", refusal.Of(err).Reason)
+		c.revoked = true
+		c.revoke(err)
+	}
+}
+
+func (c *consumer) Cancelled() {
+	if c.remove(); c.deliveries.session.state == sessionOpen {
+		c.deliveries.session.endpoint.Cancel(c.tag)
+	}
+}
+
+func (c *consumer) Deliver(ids message.Range, redelivered bool, messages []byte) {
+	d, s := c.deliveries, c.deliveries.session
+	if s.state != sessionOpen || c.revoked {
+		c.line.Requeue(ids)
+		return
+	}
+	large := false
+	for rest := messages; len(rest) >= rpc.BulkySize && !large; rest = rest[len(message.First(rest)):] {
+		large = len(message.First(rest)) >= rpc.BulkySize
+	}
+	tag := d.add(delivery{ids: ids, line: c.line, consumer: c, deadline: c.deadline()}, c.noAck, redelivered)
+	s.client.Output.added(s.endpoint.Deliver(c.tag, Run{messages, tag, ids.First, redelivered}), large)
+	if c.owed += int64(len(messages)); c.owed >= c.window/4 {
+		d.credit.review(c)
+	}
+}
+
+func (c *consumer) Wanted() {
+	c.hungry = true
+	c.deliveries.credit.replenish.Schedule()
+}
+
+func (c *consumer) Recalled() { c.deliveries.credit.review(c) }

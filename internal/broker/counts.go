@@ -1,0 +1,94 @@
+package broker
+
+import (
+	"maps"
+
+	"github.com/warrenmq/warren/internal/base/meter"
+	"github.com/warrenmq/warren/internal/broker/courier"
+)
+
+// Counts are a node's share of the cluster's totals.
+type Counts struct {
+	Connections   int                     `json:"connections"`
+	Blocked       int                     `json:"blocked"`
+	Channels      int                     `json:"channels"`
+	Consumers     int                     `json:"consumers"`
+	Unconfirmed   int                     `json:"unconfirmed"`
+	Logins        int                     `json:"logins"`
+	RefusedLogins int                     `json:"refused_logins"`
+	BytesIn       int64                   `json:"bytes_in"`
+	BytesOut      int64                   `json:"bytes_out"`
+	Failures      map[courier.Failure]int `json:"failures"`
+	Traffic       meter.Readings          `json:"traffic"`
+	Churn         Churn                   `json:"churn"`
+}
+
+// Churn is how much has come and gone.
+type Churn struct {
+	ConnectionsOpened, ConnectionsClosed, ChannelsOpened, ChannelsClosed meter.Reading
+	QueuesDeclared, QueuesCreated, QueuesDeleted                         meter.Reading
+}
+
+// Plus adds another node's.
+func (c Churn) Plus(o Churn) Churn {
+	return Churn{
+		c.ConnectionsOpened.Plus(o.ConnectionsOpened), c.ConnectionsClosed.Plus(o.ConnectionsClosed),
+		c.ChannelsOpened.Plus(o.ChannelsOpened), c.ChannelsClosed.Plus(o.ChannelsClosed),
+		c.QueuesDeclared.Plus(o.QueuesDeclared), c.QueuesCreated.Plus(o.QueuesCreated), c.QueuesDeleted.Plus(o.QueuesDeleted),
+	}
+}
+
+// Counts counts the open connections and channels, and the messages so far.
+func (b *Broker) Counts() Counts {
+	counts, now, c := b.meters.counts, b.loop.Now(), &b.meters.churn
+	counts.Traffic, counts.Failures = b.meters.traffic.Read(now), maps.Clone(counts.Failures)
+	counts.Churn = Churn{
+		c.connectionsOpened.Read(now), c.connectionsClosed.Read(now), c.channelsOpened.Read(now), c.channelsClosed.Read(now),
+		c.queuesDeclared.Read(now), c.queuesCreated.Read(now), c.queuesDeleted.Read(now),
+	}
+	for c := range b.Clients {
+		counts.Connections++
+		counts.Unconfirmed += c.Input.tracked
+		if counts.Channels += c.Sessions(); c.blocking.blocked {
+			counts.Blocked++
+		}
+		counts.Consumers += c.consumerCount()
+	}
+	return counts
+}
+
+// VhostCounts are a node's share of one vhost's totals.
+type VhostCounts struct {
+	Traffic meter.Readings `json:"traffic,omitempty"`
+	// Exchanges have a reading of meter.Publish and one of meter.Route.
+	Exchanges map[string]meter.Readings `json:"exchanges,omitempty"`
+	Users     map[string]UserCounts     `json:"users,omitempty"`
+}
+
+// UserCounts are what one user has open.
+type UserCounts struct{ Connections, Channels, Consumers int }
+
+// Vhosts returns the counts of each vhost that has been used, with those of its exchanges if asked.
+func (b *Broker) Vhosts(exchanges bool) map[string]*VhostCounts {
+	all, now := map[string]*VhostCounts{}, b.loop.Now()
+	of := func(name string) *VhostCounts {
+		if all[name] == nil {
+			all[name] = &VhostCounts{Exchanges: map[string]meter.Readings{}, Users: map[string]UserCounts{}}
+		}
+		return all[name]
+	}
+	for c := range b.Clients {
+		users := of(c.Vhost()).Users
+		before := users[c.User()]
+		users[c.User()] = UserCounts{before.Connections + 1, before.Channels + c.Sessions(), before.Consumers + c.consumerCount()}
+	}
+	for name, vhost := range b.meters.vhosts {
+		if of(name).Traffic = vhost.traffic.Read(now); exchanges {
+			vhost.prune(b.Catalog.Vhost(name))
+			for exchange, traffic := range vhost.exchanges {
+				all[name].Exchanges[exchange] = meter.Readings{meter.Publish: traffic.in.Read(now), meter.Route: traffic.out.Read(now)}
+			}
+		}
+	}
+	return all
+}

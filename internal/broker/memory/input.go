@@ -1,0 +1,214 @@
+package memory
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// ShareInterval is how often Input.Share is due while senders wait.
+	ShareInterval = 50 * time.Millisecond
+	// minProgress is the input that counts as going on with a message. Heartbeats do not.
+	minProgress = 16 << 10
+)
+
+// Input is the pool in which clients take turns. A message that is larger than an allowance could otherwise never be completed.
+type Input struct {
+	Pool
+	// What waits for a sick queue may stay for long, so it has a pool of its own. Only an excess over this one's size counts here.
+	sick   Pool
+	excess Account
+	// unanswered is the part of the pool that queues will free by themselves.
+	unanswered int
+
+	waiting []*Sender
+	// current has the turn since turnAt, and has finished some large messages in it.
+	current  *Sender
+	turnAt   time.Time
+	finished int
+	// newestNext takes turns from the line's two ends, so that a crowd of silent clients holds up no newcomer for long.
+	newestNext bool
+}
+
+// Client is whom a Sender stands for.
+type Client interface {
+	// Resume says that there may be room now.
+	Resume()
+	// Evict closes the client, which must then hold nothing unfinished.
+	Evict()
+	// Streams is how many messages it may have unfinished at once.
+	Streams() int
+}
+
+// Usage is what a sender holds.
+type Usage struct {
+	// Unfinished is parts of frames and messages, Queued whole frames that wait, and Unanswered publishes.
+	Unfinished, Queued, Unanswered int
+	// Sick says that the client waits for a sick queue.
+	Sick bool
+}
+
+// A Sender is one client's account of input.
+type Sender struct {
+	input   *Input
+	client  Client
+	account Account
+	usage   Usage
+	// heard is the input since heardAt.
+	heard   int
+	heardAt time.Time
+	// stoppedAt is zero while the client is read.
+	stoppedAt time.Time
+	inLine    bool
+}
+
+// NewSender makes an empty account. It must not be copied once it is in use.
+func (in *Input) NewSender(client Client) Sender {
+	return Sender{input: in, client: client, account: in.Open()}
+}
+
+// Set says what the client holds now.
+func (s *Sender) Set(usage Usage) {
+	in := s.input
+	if !s.usage.Sick {
+		in.unanswered -= s.usage.Unanswered
+	}
+	s.account.Set(0)
+	if s.usage, s.account.pool = usage, &in.sick; !usage.Sick {
+		s.account.pool, in.unanswered = &in.Pool, in.unanswered+usage.Unanswered
+	} else if in.current == s {
+		in.current = nil
+	}
+	s.account.Set(usage.Unfinished + usage.Queued + usage.Unanswered)
+	in.excess.Set(max(in.sick.used-in.size, 0))
+}
+
+// tight reports whether the pool is full. Messages that would come back as output count too.
+func (in *Input) tight() bool { return in.Full() || in.budget.LargeOutput.overrun() }
+
+// HalfFull reports whether it is time to ask where unfinished messages will go.
+func (in *Input) HalfFull() bool { return in.used+in.sick.used > in.size/2 }
+
+// Waiting reports whether any sender is in line.
+func (in *Input) Waiting() bool { return len(in.waiting) > 0 }
+
+// MayGrow applies the rule. The turn lets a sender finish a message, but only once its last has been answered.
+func (s *Sender) MayGrow() bool {
+	in := s.input
+	if s.usage.Sick && !s.account.MayGrow() {
+		return false
+	}
+	return !in.tight() || s.account.held <= in.allowance() || in.current == s && s.usage.Unanswered == 0
+}
+
+// Roomy reports whether the sender's buffers may grow far ahead of need, which no pool counts.
+func (s *Sender) Roomy() bool {
+	const idleShare = 32
+	return s.input.used < s.input.size/idleShare
+}
+
+// HasTurn reports whether the sender may finish a large message in a full pool.
+func (s *Sender) HasTurn() bool { return s.input.current == s }
+
+// InLine reports whether the sender waits for room.
+func (s *Sender) InLine() bool { return s.inLine }
+
+// Heard counts input, which Set has been told of.
+func (s *Sender) Heard(bytes int, now time.Time) {
+	if s.heard += bytes; s.heard >= minProgress || s.usage.Unfinished <= MinAllowance {
+		s.heard, s.heardAt = 0, now
+	}
+}
+
+// Finished counts a message that is larger than any allowance.
+func (s *Sender) Finished() {
+	if s.HasTurn() {
+		s.input.finished++
+	}
+}
+
+// Stop says that the client is no longer read, for whatever reason.
+func (s *Sender) Stop(now time.Time) { s.stoppedAt = now }
+
+// Go says that it is read again.
+func (s *Sender) Go(now time.Time) { s.stoppedAt, s.heardAt = time.Time{}, now }
+
+// Stopped reports whether the client is not read.
+func (s *Sender) Stopped() bool { return !s.stoppedAt.IsZero() }
+
+// StoppedFor is 0 for a client that is read.
+func (s *Sender) StoppedFor(now time.Time) time.Duration {
+	if !s.Stopped() {
+		return 0
+	}
+	return now.Sub(s.stoppedAt)
+}
+
+// Hoards reports whether the client has stopped in the middle of a message by itself, while others need the room.
+func (s *Sender) Hoards(now time.Time) bool {
+	unfinished := Account{&s.input.Pool, s.usage.Unfinished}
+	return !s.Stopped() && unfinished.Hoards(now.Sub(s.heardAt))
+}
+
+// Wait puts a stopped sender in line if it is short of room, and reports whether it did. Share is then due.
+func (s *Sender) Wait() bool {
+	in := s.input
+	if s.inLine || s.usage.Sick || s.MayGrow() {
+		return false
+	}
+	s.inLine, in.waiting = true, append(in.waiting, s)
+	if s.HasTurn() && !s.entrenched() {
+		in.current = nil
+	}
+	return true
+}
+
+// entrenched reports whether there is no room to leave the sender's messages unfinished, as one that interleaves them would.
+func (s *Sender) entrenched() bool { return s.input.overrun() && s.usage.Unfinished > MaxAllowance }
+
+// Share passes the turn on, and resumes those for whom there is room.
+func (in *Input) Share(now time.Time) {
+	in.passTurn(now)
+	// Each that is resumed counts as taking an allowance, or all would rush in at once.
+	room, line := in.size-in.used, in.waiting
+	in.waiting = nil
+	for _, s := range line {
+		if s.Stopped() && !s.usage.Sick && (!s.MayGrow() || room < 0 && !in.Full()) {
+			in.waiting = append(in.waiting, s)
+			continue
+		}
+		room, s.inLine = room-MaxAllowance, false
+		s.client.Resume()
+	}
+}
+
+// passTurn keeps one unfinished message coming, unless too many finished ones are still unanswered.
+func (in *Input) passTurn(now time.Time) {
+	if s := in.current; s != nil && s.usage.Unfinished > 0 {
+		switch {
+		case s.entrenched() && in.overstayed(now):
+			s.client.Evict()
+		case s.entrenched(), in.finished == 0 && now.Sub(s.heardAt) <= 2*ShareInterval:
+			return
+		}
+	}
+	if in.current = nil; !in.Full() || in.unanswered > in.size || in.budget.LargeOutput.overrun() {
+		return
+	}
+	line := slices.All(in.waiting)
+	if in.newestNext {
+		line = slices.Backward(in.waiting)
+	}
+	for _, s := range line {
+		if s.Stopped() && !s.usage.Sick && s.usage.Unanswered == 0 && s.usage.Unfinished > 0 {
+			in.current, in.finished, in.turnAt, in.newestNext = s, 0, now, !in.newestNext
+			return
+		}
+	}
+}
+
+// overstayed reports whether the current sender keeps others waiting by beginning messages before its last ones end.
+func (in *Input) overstayed(now time.Time) bool {
+	return in.finished > in.current.client.Streams() && now.Sub(in.turnAt) > Patience &&
+		slices.ContainsFunc(in.waiting, func(other *Sender) bool { return other != in.current && other.StoppedFor(now) > Patience })
+}

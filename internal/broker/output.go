@@ -1,0 +1,94 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/warrenmq/warren/internal/base/meter"
+	"github.com/warrenmq/warren/internal/broker/memory"
+	"github.com/warrenmq/warren/internal/queue/rpc"
+)
+
+// Past maxReplies a client's sessions wait, and past maxUnread so does its input.
+const maxReplies, maxUnread = 4 << 20, 64 << 20
+
+// Output is the back pressure on what a client has yet to read.
+type Output struct {
+	client *Client
+	// large has the backlog too, while that has a large message in it.
+	all, large memory.Account
+	// replies bounds from above the backlog that the client asked for. Deliveries have their own credit.
+	replies int
+	// starved sessions wait for the backlog to drain before their consumers get more credit.
+	starved []*Deliveries
+	// The transport has been at progress since readAt.
+	progress uint64
+	readAt   time.Time
+	// uncounted is the output since the last write ended.
+	uncounted int
+	bytes     meter.Counter
+}
+
+// Replied counts output that is no delivery to a consumer.
+func (o *Output) Replied(size int) {
+	o.replies += size
+	o.client.Input.unchecked += size
+	o.added(size, size >= rpc.BulkySize)
+}
+
+func (o *Output) added(size int, large bool) {
+	if o.uncounted += size; large && o.large.Held() == 0 {
+		o.readAt = o.client.broker.loop.Now()
+		o.large.Set(size)
+	}
+	o.charge()
+}
+
+func (o *Output) charge() {
+	b, backlog := o.client.broker, 0
+	if o.client.state != clientGone { // or else it goes within the socket's linger time
+		backlog = o.client.transport.Backlog()
+	}
+	if o.all.Set(backlog); o.large.Held() == 0 {
+		return
+	}
+	if backlog < rpc.BulkySize {
+		backlog = 0
+	}
+	o.large.Set(backlog)
+	if b.Courier.SetGlutted(b.Memory.LargeOutput.Full()); b.Memory.LargeOutput.Full() {
+		b.shareTimer.Start(memory.ShareInterval)
+	}
+}
+
+// Unread reports whether the client has yet to take too much of what it asked for. Its sessions then wait.
+func (o *Output) Unread() bool {
+	return o.replies > memory.MinAllowance && (o.replies > maxReplies || !o.client.broker.Memory.Output.Admits(o.replies, 0))
+}
+
+// Written follows each write to the client.
+func (o *Output) Written() {
+	c, b := o.client, o.client.broker
+	o.bytes.Add(b.loop.Now(), o.uncounted)
+	b.meters.counts.BytesOut += int64(o.uncounted)
+	o.uncounted = 0
+	o.charge()
+	o.replies = min(o.replies, o.all.Held())
+	if c.pace.awaitsOutput && !o.Unread() {
+		c.pace.awaitsOutput = false
+		c.pace.goOnSoon()
+	}
+	c.Input.Review()
+	for _, d := range o.starved {
+		d.credit.starved = false
+		d.credit.replenish.Schedule()
+	}
+	clear(o.starved)
+	o.starved = o.starved[:0]
+}
+
+func (o *Output) hoards(now time.Time) bool {
+	if progress := o.client.transport.Progress(); progress != o.progress {
+		o.progress, o.readAt = progress, now
+	}
+	return o.large.Hoards(now.Sub(o.readAt))
+}

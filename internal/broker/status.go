@@ -1,0 +1,124 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/meter"
+)
+
+// IsOpen reports whether the client may still make requests.
+func (c *Client) IsOpen() bool { return c.state == clientOpen }
+
+// User is the name of who has logged in.
+func (c *Client) User() string { return c.rights.user.Name }
+
+// Vhost is the name of the one that the client has entered.
+func (c *Client) Vhost() string { return c.rights.vhost.Name }
+
+// Peer describes the client's connection.
+func (c *Client) Peer() Peer { return c.transport.Peer() }
+
+// Sessions counts the open ones.
+func (c *Client) Sessions() (count int) {
+	for range c.openSessions {
+		count++
+	}
+	return count
+}
+
+func (c *Client) openSessions(yield func(*Session) bool) {
+	for s := range c.sessions.all {
+		if s.state == sessionOpen && !yield(s) {
+			return
+		}
+	}
+}
+
+func (c *Client) consumerCount() (count int) {
+	for s := range c.sessions.all {
+		if count += s.Deliveries.consumers.count; s.Deliveries.forReplies != nil {
+			count--
+		}
+	}
+	return count
+}
+
+// ClientStatus is a client at one moment.
+type ClientStatus struct {
+	// OpenedAt is in Unix milliseconds.
+	OpenedAt       int64
+	Blocked        bool
+	Backlog        int
+	Received, Sent meter.Reading
+}
+
+// Status describes the client.
+func (c *Client) Status() ClientStatus {
+	now := c.broker.loop.Now()
+	return ClientStatus{c.openedAt, c.blocking.blocked, c.transport.Backlog(), c.Input.bytes.Read(now), c.Output.bytes.Read(now)}
+}
+
+// SessionStatus is a session at one moment.
+type SessionStatus struct {
+	Number, Consumers        int
+	Confirms, Transactional  bool
+	Prefetch, SharedPrefetch int64
+	// The counts are of messages. Uncommitted ones are published in an open transaction, and UncommittedAcks settled in one.
+	Unacknowledged, Unconfirmed, Uncommitted, UncommittedAcks int
+	Traffic                                                   meter.Readings
+}
+
+// SessionStatuses yields those of the open sessions.
+func (c *Client) SessionStatuses(yield func(SessionStatus) bool) {
+	for s := range c.openSessions {
+		d, confirms := &s.Deliveries, &s.Publisher.confirms
+		status := SessionStatus{
+			Number: s.Number, Consumers: d.consumers.count, Confirms: confirms.enabled, Transactional: s.tx != nil,
+			Prefetch: d.credit.prefetch, SharedPrefetch: d.credit.pool, Traffic: s.traffic.Read(c.broker.loop.Now()),
+		}
+		for held := range d.unacked.All {
+			status.Unacknowledged += held.ids.Len()
+		}
+		for _, publish := range confirms.window[confirms.start:] {
+			if confirms.enabled && publish.queues > 0 {
+				status.Unconfirmed++
+			}
+		}
+		if s.tx != nil {
+			status.Uncommitted = len(s.tx.publishes)
+			for _, settle := range s.tx.settles {
+				status.UncommittedAcks += settle.ids.Len()
+			}
+		}
+		if !yield(status) {
+			return
+		}
+	}
+}
+
+// ConsumerStatus is a consumer at one moment.
+type ConsumerStatus struct {
+	Session int
+	Tag     string
+	// Subscription is how the Queue's owner knows the consumer.
+	Queue            ident.Queue
+	Subscription     uint64
+	NoAck, Exclusive bool
+	Prefetch         int64
+	Timeout          time.Duration
+	Arguments        field.Table
+}
+
+// ConsumerStatuses yields those of the active consumers, without the ones for direct replies.
+func (c *Client) ConsumerStatuses(yield func(ConsumerStatus) bool) {
+	for s := range c.openSessions {
+		for k := range s.Deliveries.consumers.all {
+			if k.state == consumerActive && k.replyTo == nil &&
+				!yield(ConsumerStatus{s.Number, k.tag, k.line.Queue(), k.subscription.ID(), k.noAck, k.exclusive, k.prefetch, k.timeout, k.arguments}) {
+				return
+			}
+		}
+	}
+}
