@@ -15,6 +15,7 @@ import (
 
 	"github.com/warrenmq/warren/bench/internal/rig"
 	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/test/cgroup"
 )
 
 // bench is a Warren binary and a directory for its clusters.
@@ -39,21 +40,27 @@ func (b *bench) within(ctx context.Context, use func() error) (err error) {
 	return use()
 }
 
+// A node may run for capQuota in each capPeriod, which is the kernel's default period.
+const (
+	capPeriod = 100 * time.Millisecond
+	capQuota  = capPeriod / 10
+)
+
 // withCluster runs use on a fresh cluster, whose nodes get caps if capped is set.
 func (b *bench) withCluster(ctx context.Context, size int, capped bool, use func(*rig.Cluster) error) (err error) {
 	c := &rig.Cluster{NextPort: b.firstPort}
 	if c.Directory, err = os.MkdirTemp(b.workspace, "cluster-"); err != nil {
 		return err
 	}
-	var groups []*cgroup
+	var groups []*cgroup.Group
 	var disks []string
 	defer func() {
 		for _, group := range groups {
-			_ = group.limit(0) // only so that the node stops sooner
+			_ = group.LimitCPU(0, capPeriod) // only so that the node stops sooner
 		}
 		c.Stop()
 		for _, group := range groups {
-			err = errors.Join(err, group.remove())
+			err = errors.Join(err, group.Remove())
 		}
 		for _, disk := range disks {
 			err = errors.Join(err, unmountDisk(disk))
@@ -64,7 +71,7 @@ func (b *bench) withCluster(ctx context.Context, size int, capped bool, use func
 	var adapt func(int, *exec.Cmd)
 	if capped {
 		for index := range size {
-			group, err := newCgroup(fmt.Sprintf("warren-scale-%d-%s-%s", os.Getpid(), filepath.Base(c.Directory), rig.NodeName(index)))
+			group, err := cgroup.New(cgroup.CPU, "warren-scale-")
 			if err != nil {
 				return err
 			}
@@ -77,7 +84,8 @@ func (b *bench) withCluster(ctx context.Context, size int, capped bool, use func
 		}
 		adapt = func(index int, command *exec.Cmd) {
 			command.Args = append(command.Args, "--disk-free-limit", fmt.Sprint(diskFreeLimit))
-			groups[index].adopt(command)
+			command.Args = append(groups[index].Wrapper(), command.Args...)
+			command.Path = command.Args[0]
 		}
 	}
 	if err := c.LaunchWarren(ctx, b.warren, size, adapt); err != nil {
@@ -85,7 +93,7 @@ func (b *bench) withCluster(ctx context.Context, size int, capped bool, use func
 	}
 	// Not before now: starting is not measured, and would take ten times as long.
 	for _, group := range groups {
-		if err := group.limit(capQuota); err != nil {
+		if err := group.LimitCPU(capQuota, capPeriod); err != nil {
 			return err
 		}
 	}

@@ -62,13 +62,3 @@ func TestAGapThatNeverEndsCounts(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
-
-func TestTheCPUControllerIsToldFromItsNamesakes(t *testing.T) {
-	const others = "cgroup /c/cpuset cgroup rw,cpuset 0 0\ncgroup2 /c/unified cgroup2 rw 0 0\n"
-	if root, err := cpuController(others + "cgroup /c/cpu,cpuacct cgroup rw,cpu,cpuacct 0 0\n"); root != "/c/cpu,cpuacct" {
-		t.Errorf("got %q, %v", root, err)
-	}
-	if _, err := cpuController(others); err == nil || !strings.Contains(err.Error(), "v2 is not supported") {
-		t.Errorf("got %v", err)
-	}
-}

@@ -5,10 +5,10 @@ package limits_test
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"testing"
 
+	"github.com/warrenmq/warren/test/cgroup"
 	"github.com/warrenmq/warren/test/harness"
 )
 
@@ -17,18 +17,13 @@ const memoryCap = 512_000_000
 // startCapped starts a node on its defaults in a cgroup of its own, where the kernel kills it past memoryCap.
 func startCapped(t *testing.T) *harness.Node {
 	t.Helper()
-	own := regexp.MustCompile(`(?m)^\d+:memory:(.*)$`).FindStringSubmatch(read(t, "/proc/self/cgroup"))
-	if own == nil {
-		t.Fatal("capping a node needs the memory controller of cgroup v1")
-	}
-	group, err := os.MkdirTemp(filepath.Join("/sys/fs/cgroup/memory", own[1]), "warren-")
+	group, err := cgroup.New(cgroup.Memory, "warren-")
 	harness.Check(t, err)
-	t.Cleanup(func() { harness.Check(t, os.Remove(group)) })
-	harness.Check(t, os.WriteFile(filepath.Join(group, "memory.limit_in_bytes"), fmt.Append(nil, memoryCap), 0))
-	harness.Check(t, os.WriteFile(filepath.Join(group, "memory.swappiness"), []byte("0"), 0))
+	t.Cleanup(func() { harness.Check(t, group.Remove()) })
+	harness.Check(t, group.LimitMemory(memoryCap))
 
 	node := harness.NewNode(t, "n1")
-	node.Wrapper = []string{"sh", "-c", `echo $$ >"$0" && exec "$@"`, filepath.Join(group, "cgroup.procs")}
+	node.Wrapper = group.Wrapper()
 	node.Start()
 	t.Cleanup(func() {
 		if node.Running() {

@@ -1,7 +1,7 @@
 //go:build faults && linux
 
 // Package limits_test pushes real nodes to the ends of their memory, their file
-// descriptors, their disks and their clocks. It needs root and cgroup v1.
+// descriptors, their disks and their clocks. It needs root and cgroups.
 package limits_test
 
 import (
