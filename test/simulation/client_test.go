@@ -96,8 +96,8 @@ func (c *client) declare() {
 
 // sending reports whether a message has yet to reach the courier.
 func (c *client) sending() bool {
-	for _, p := range c.publishers {
-		if p.connection != nil && !p.ended && (p.rest != nil || p.connection.waiting) {
+	for queue, p := range c.publishers {
+		if p.connection != nil && !p.ended && !queue.gone && (p.rest != nil || p.connection.waiting) {
 			return true
 		}
 	}

@@ -1,5 +1,12 @@
 // Package buffer lends byte slices from pools, so that busy paths do not
 // allocate and idle connections and queues hold no memory.
+//
+// A buffer has one owner, who frees it once. Anyone else only borrows it, and must copy what it wants to keep. A loan ends
+// with the call that made it or, on the loop, at the latest with the iteration. So an owner that has lent for longer
+// than a call frees with Loop.Recycle, and any other with Put. A function that takes a buffer over says so. Memory that
+// several must keep is not from here: it never changes, and the garbage collector frees it.
+//
+// A build with the tag poison, or with the race detector, overwrites each freed buffer and panics on a second Put.
 package buffer
 
 import (
@@ -27,7 +34,9 @@ func Get(size int) []byte {
 		return make([]byte, 0, size)
 	}
 	if first, ok := pools[class].Get().(*byte); ok {
-		return unsafe.Slice(first, 1<<class)[:0]
+		data := unsafe.Slice(first, 1<<class)
+		checkPoison(data)
+		return data[:0]
 	}
 	return make([]byte, 0, 1<<class)
 }
@@ -39,6 +48,7 @@ func Large(length int) bool { return length > 1<<largestClass }
 func Put(data []byte) {
 	class := bits.Len(uint(cap(data))) - 1
 	if class >= smallestClass && class <= largestClass && cap(data) == 1<<class {
+		poison(data[:cap(data)])
 		pools[class].Put(unsafe.SliceData(data))
 	}
 }

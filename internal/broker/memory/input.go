@@ -95,7 +95,8 @@ func (in *Input) Waiting() bool { return len(in.waiting) > 0 }
 // MayGrow applies the rule. The turn lets a sender finish a message, but only once its last has been answered.
 func (s *Sender) MayGrow() bool {
 	in := s.input
-	if s.usage.Sick && !s.account.MayGrow() {
+	// What a client leaves behind for a sick queue stays, so that pool gives no allowance for publishes.
+	if s.usage.Sick && in.sick.Full() && (s.usage.Unanswered > 0 || s.account.held > MinAllowance) {
 		return false
 	}
 	return !in.tight() || s.account.held <= in.allowance() || in.current == s && s.usage.Unanswered == 0

@@ -30,8 +30,8 @@ const (
 
 // Link is one end of a connection. Its methods belong on the loop.
 type Link interface {
-	// Send queues a frame made of head and tail, which it copies. It never
-	// waits: senders keep to their credit, or watch Backlog.
+	// Send queues a frame made of head and tail. It borrows the head for the call, and a LocalHandler's tail until
+	// the iteration ends. It never waits: senders keep to their credit, or watch Backlog.
 	Send(head, tail []byte)
 	// Backlog is the number of bytes that have yet to leave.
 	Backlog() int

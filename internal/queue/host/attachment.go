@@ -144,12 +144,13 @@ func (a *attachment) publish(request *rpc.Request) error {
 		}
 		// A link reuses its buffer, and this node's own courier does not.
 		constant := a.session.node == o.host.Node && buffer.Large(len(request.Messages))
-		entry := queuelog.Entry{Kind: queuelog.Publish, Safe: o.safe(request.Persistent), Origin: origin, Messages: request.Messages, Constant: constant}
 		if o.intake.Rejects() {
 			o.work() // so that the queue's length is up to date
 		}
-		rejected := o.intake.Take(&entry, count, o.host.loop.Now())
-		if entry.Overflowed.Len() > 0 {
+		entry := &o.host.entry
+		*entry = queuelog.Entry{Kind: queuelog.Publish, Safe: o.safe(request.Persistent), Origin: origin, Messages: request.Messages, Constant: constant}
+		rejected := o.intake.Take(entry, count, o.host.loop.Now())
+		if entry.Messages = nil; entry.Overflowed.Len() > 0 {
 			o.letters.awaitDeath(death{entry.Index, message.Overflowed, entry.Overflowed})
 		}
 		for _, places := range rejected.Ranges() {

@@ -18,6 +18,7 @@ import (
 	"github.com/warrenmq/warren/internal/cluster/consensus"
 	"github.com/warrenmq/warren/internal/cluster/peer"
 	"github.com/warrenmq/warren/internal/queue/rpc"
+	"github.com/warrenmq/warren/internal/storage/queuelog"
 	"github.com/warrenmq/warren/internal/storage/store"
 )
 
@@ -79,6 +80,7 @@ type Host struct {
 	// Scratch, so that the hot path does not allocate.
 	request rpc.Request
 	run     run
+	entry   queuelog.Entry
 	head    []byte
 }
 

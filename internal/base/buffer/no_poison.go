@@ -1,0 +1,6 @@
+//go:build !poison && !race
+
+package buffer
+
+func poison([]byte)      {}
+func checkPoison([]byte) {}
