@@ -59,12 +59,13 @@ type draft struct {
 	blindHeaders field.Table
 }
 
-func (d *draft) routing() (exchange []byte, m route.Message) {
+// read fills in what routing looks at, and returns the exchange.
+func (d *draft) read(m *route.Message) (exchange []byte) {
 	exchange, m.Key, m.Properties, _ = d.message.Open()
 	if m.Headers = d.blindHeaders; m.Headers == nil {
 		m.Headers = message.HeadersOf(m.Properties)
 	}
-	return exchange, m
+	return exchange
 }
 
 // EnableConfirms has the outcome of each publish from now on told to the endpoint.
@@ -94,7 +95,8 @@ func (p *Publisher) Flush() {
 // It reports whether the message's memory has a new owner.
 func (p *Publisher) publish(d *draft) (kept bool, err error) {
 	s, b, rights := p.session, p.session.broker, &p.session.client.rights
-	name, routing := d.routing()
+	var routing route.Message
+	name := d.read(&routing)
 	var exchange *catalog.Exchange
 	if len(name) > 0 {
 		exchange = rights.vhost.Exchange(string(name))
@@ -180,7 +182,8 @@ func (p *Publisher) unroutable(d *draft) {
 // firstSick returns a sick queue that a message would go to, or 0. The message may lack its body.
 func (p *Publisher) firstSick(d *draft) ident.Queue {
 	b, vhost := p.session.broker, p.session.client.rights.vhost
-	name, routing := d.routing()
+	var routing route.Message
+	name := d.read(&routing)
 	if len(name) > 0 && vhost.Exchange(string(name)) == nil {
 		return 0
 	}

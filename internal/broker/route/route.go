@@ -66,6 +66,12 @@ type Router struct {
 
 	search search
 	work   int
+	// last spares a stream of messages to one queue their lookups, while the catalog stays at an index.
+	last struct {
+		queue *catalog.Queue
+		vhost *catalog.Vhost
+		at    catalog.Index
+	}
 }
 
 // New makes the Router of a catalog whose every change it will be given.
@@ -132,8 +138,11 @@ func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Mess
 	s := &r.search
 	if exchange == nil && len(m.Headers) == 0 { // the commonest message needs none of the rest
 		s.queues, r.work = s.queues[:0], r.work+1
-		if queue := named(vhost, m.Key); queue != nil {
-			s.queues = append(s.queues, queue.ID)
+		if last := &r.last; last.queue == nil || last.queue.Name != string(m.Key) || last.vhost != vhost || last.at != r.catalog.Index() {
+			last.queue, last.vhost, last.at = named(vhost, m.Key), vhost, r.catalog.Index()
+		}
+		if r.last.queue != nil {
+			s.queues = append(s.queues, r.last.queue.ID)
 		}
 		return s.queues, nil
 	}

@@ -59,10 +59,12 @@ func (ch *channel) receiveContent(frame codec.Frame) *codec.Error {
 	default:
 		err = publisher.Append(frame.Payload)
 	}
-	if ch.expecting = expectBody; publisher.Remaining() == 0 {
+	if err != nil {
+		return translate(err)
+	} else if ch.expecting = expectBody; publisher.Remaining() == 0 {
 		ch.expecting = expectMethod
 	}
-	return translate(err)
+	return nil
 }
 
 // Confirm implements broker.Endpoint.

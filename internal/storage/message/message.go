@@ -1,7 +1,7 @@
 // Package message defines the stored message, its id, and sets of ids.
 //
-// A message has one encoding from the publisher's gateway to the disk and on
-// to the consumer's gateway, so everything between copies bytes and parses nothing:
+// A message has one encoding from the publisher's node to the disk and on
+// to the consumer's node, so everything between copies bytes and parses nothing:
 //
 //	size of the whole  4 bytes, little-endian
 //	flags              1
