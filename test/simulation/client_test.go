@@ -97,7 +97,7 @@ func (c *client) declare() {
 // sending reports whether a message has yet to reach the courier.
 func (c *client) sending() bool {
 	for queue, p := range c.publishers {
-		if p.connection != nil && !p.ended && !queue.gone && (p.rest != nil || p.connection.waiting) {
+		if p.connection != nil && !p.ended && !queue.gone && (p.rest != nil || p.waiting) {
 			return true
 		}
 	}
