@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"unicode/utf8"
 
@@ -34,12 +35,9 @@ func PeekMethod(payload []byte) MethodID {
 	return MethodID(binary.BigEndian.Uint32(payload))
 }
 
-// Method is a pointer to one of this package's method structs.
-type Method interface {
-	ID() MethodID
-	// fields visits the arguments in wire order, for reading and writing alike.
-	fields(c *codec)
-}
+// Method is a pointer to one of this package's method structs. Their fields are the arguments
+// in the order of the wire, on which consecutive bools share an octet. A field named _ is reserved.
+type Method interface{ ID() MethodID }
 
 var errNotUTF8 = errors.New("short string is not UTF-8")
 
@@ -53,13 +51,52 @@ func DecodeMethod(payload []byte) (Method, *Error) {
 	if !ok {
 		return nil, Errorf(CommandInvalid, "unknown method %d of class %d", id.Number(), id.Class())
 	}
-	method := known.create()
-	c := codec{in: field.Reader{Data: payload[4:]}}
-	method.fields(&c)
-	if err := finish(&c.in, id); err != nil {
+	method, in := known.create(), field.Reader{Data: payload[4:]}
+	arguments, bits, next := reflect.ValueOf(method).Elem(), uint8(0), uint8(0)
+	for i, tag := range known.tags {
+		argument := arguments.Field(i)
+		if !argument.CanSet() {
+			argument = reflect.New(argument.Type()).Elem()
+		}
+		if argument.Kind() != reflect.Bool {
+			next = 0
+			readArgument(&in, argument, tag)
+			continue
+		}
+		if next == 0 {
+			bits, next = in.Octet(), 1
+		}
+		argument.SetBool(bits&next != 0)
+		next <<= 1
+	}
+	if err := finish(&in, id); err != nil {
 		return nil, err
 	}
 	return method, nil
+}
+
+func readArgument(in *field.Reader, argument reflect.Value, tag string) {
+	switch kind := argument.Kind(); {
+	case kind == reflect.String && tag == "long":
+		argument.SetString(string(in.LongString()))
+	case kind == reflect.String:
+		if argument.SetString(string(in.ShortString())); tag != "bytes" && !utf8.ValidString(argument.String()) {
+			in.Fail(errNotUTF8)
+		}
+	case kind == reflect.Slice:
+		table := field.Table(in.LongString())
+		if err := table.Validate(); err != nil {
+			in.Fail(err)
+		} else if len(table) > 0 {
+			argument.SetBytes(slices.Clone(table))
+		}
+	default:
+		var number uint64
+		for _, octet := range in.Take(int(argument.Type().Size())) {
+			number = number<<8 | uint64(octet)
+		}
+		argument.SetUint(number)
+	}
 }
 
 func finish(r *field.Reader, id MethodID) *Error {
@@ -78,100 +115,35 @@ func finish(r *field.Reader, id MethodID) *Error {
 // AppendMethod appends a method frame. Its short strings must fit 255 bytes.
 func AppendMethod(out []byte, channel uint16, method Method) []byte {
 	start := len(out)
-	c := codec{writing: true, out: beginMethod(out, channel, method.ID(), 0)}
-	method.fields(&c)
-	binary.BigEndian.PutUint32(c.out[start+3:], uint32(len(c.out)-start-frameStart))
-	return append(c.out, frameEnd)
-}
-
-type codec struct {
-	writing bool
-	in      field.Reader
-	out     []byte
-}
-
-func (c *codec) octet(value *uint8) {
-	if c.writing {
-		c.out = append(c.out, *value)
-	} else {
-		*value = c.in.Octet()
-	}
-}
-
-func (c *codec) short(value *uint16) {
-	if c.writing {
-		c.out = binary.BigEndian.AppendUint16(c.out, *value)
-	} else {
-		*value = c.in.Short()
-	}
-}
-
-func (c *codec) long(value *uint32) {
-	if c.writing {
-		c.out = binary.BigEndian.AppendUint32(c.out, *value)
-	} else {
-		*value = c.in.Long()
-	}
-}
-
-func (c *codec) longLong(value *uint64) {
-	if c.writing {
-		c.out = binary.BigEndian.AppendUint64(c.out, *value)
-	} else {
-		*value = c.in.LongLong()
-	}
-}
-
-// key is a short string that may hold any bytes, as a published routing key does.
-func (c *codec) key(value *string) {
-	if c.writing {
-		c.out = field.AppendShortString(c.out, *value)
-	} else {
-		*value = string(c.in.ShortString())
-	}
-}
-
-func (c *codec) shortString(value *string) {
-	c.key(value)
-	if !c.writing && !utf8.ValidString(*value) {
-		c.in.Fail(errNotUTF8)
-	}
-}
-
-func (c *codec) longString(value *string) {
-	if c.writing {
-		c.out = field.AppendLongString(c.out, *value)
-	} else {
-		*value = string(c.in.LongString())
-	}
-}
-
-func (c *codec) table(value *field.Table) {
-	if c.writing {
-		c.out = field.AppendLongString(c.out, *value)
-		return
-	}
-	table := field.Table(c.in.LongString())
-	if err := table.Validate(); err != nil {
-		c.in.Fail(err)
-	} else if len(table) > 0 {
-		*value = slices.Clone(table)
-	}
-}
-
-func (c *codec) bits(values ...*bool) {
-	var packed uint8
-	for i, value := range values {
-		packed |= bit(*value) << i
-	}
-	c.octet(&packed)
-	if !c.writing {
-		for i, value := range values {
-			*value = packed&(1<<i) != 0
+	out = beginMethod(out, channel, method.ID(), 0)
+	arguments, next := reflect.ValueOf(method).Elem(), uint8(0)
+	for i, tag := range methods[method.ID()].tags {
+		argument := arguments.Field(i)
+		if argument.Kind() != reflect.Bool {
+			out, next = appendArgument(out, argument, tag), 0
+			continue
 		}
+		if next == 0 {
+			out, next = append(out, 0), 1
+		}
+		out[len(out)-1] |= next * bit(argument.Bool())
+		next <<= 1
 	}
+	binary.BigEndian.PutUint32(out[start+3:], uint32(len(out)-start-frameStart))
+	return append(out, frameEnd)
 }
 
-func (c *codec) code(value *Code) { c.short((*uint16)(value)) }
-
-func (c *codec) methodID(value *MethodID) { c.long((*uint32)(value)) }
+func appendArgument(out []byte, argument reflect.Value, tag string) []byte {
+	switch kind := argument.Kind(); {
+	case kind == reflect.String && tag == "long":
+		return field.AppendLongString(out, argument.String())
+	case kind == reflect.String:
+		return field.AppendShortString(out, argument.String())
+	case kind == reflect.Slice:
+		return field.AppendLongString(out, argument.Bytes())
+	default:
+		var number [8]byte
+		binary.BigEndian.PutUint64(number[:], argument.Uint())
+		return append(out, number[8-argument.Type().Size():]...)
+	}
+}

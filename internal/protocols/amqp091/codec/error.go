@@ -62,11 +62,6 @@ func Errorf(code Code, format string, values ...any) *Error {
 	return &Error{Code: code, Reason: fmt.Sprintf(format, values...)}
 }
 
-// ParseError is the reverse of ReplyText.
-func ParseError(code Code, text string) *Error {
-	return &Error{Code: code, Reason: strings.TrimPrefix(text, code.String()+" - ")}
-}
-
 func (e *Error) Error() string { return e.Code.String() + " - " + e.Reason }
 
 // ReplyText is the error as valid UTF-8 that fits a short string.

@@ -1,5 +1,5 @@
 // Package codec reads and writes AMQP 0-9-1 as RabbitMQ speaks it: frames,
-// methods, field tables and content headers. It knows nothing of brokers.
+// methods and content headers. It knows nothing of brokers.
 //
 // Parsers return slices of their input and encoders append to a buffer, so
 // the per-message functions never allocate.

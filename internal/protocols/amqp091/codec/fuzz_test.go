@@ -62,7 +62,7 @@ func checkMethod(t *testing.T, payload []byte) {
 	case BasicPublishID:
 		var p Publish
 		fastErr = p.Parse(payload)
-		fast = &BasicPublish{string(p.Exchange), string(p.RoutingKey), p.Mandatory, p.Immediate}
+		fast = &BasicPublish{Exchange: string(p.Exchange), RoutingKey: string(p.RoutingKey), Mandatory: p.Mandatory, Immediate: p.Immediate}
 	case BasicAckID:
 		ack, err := ParseAck(payload)
 		fast, fastErr = &ack, err

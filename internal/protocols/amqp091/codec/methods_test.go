@@ -24,6 +24,9 @@ func payloadOf(method Method) []byte {
 func drawMethod(t *rapid.T, id MethodID) Method {
 	method := methods[id].create()
 	for _, member := range reflect.ValueOf(method).Elem().Fields() {
+		if !member.CanSet() {
+			continue
+		}
 		switch member.Kind() {
 		case reflect.Bool:
 			member.SetBool(rapid.Bool().Draw(t, "bit"))
@@ -132,7 +135,7 @@ func TestFastPathsAgreeWithTheCodec(t *testing.T) {
 		parsesAlike(t, drawMethod(t, BasicPublishID), func(payload []byte) (Method, *Error) {
 			var p Publish
 			err := p.Parse(payload)
-			return &BasicPublish{string(p.Exchange), string(p.RoutingKey), p.Mandatory, p.Immediate}, err
+			return &BasicPublish{Exchange: string(p.Exchange), RoutingKey: string(p.RoutingKey), Mandatory: p.Mandatory, Immediate: p.Immediate}, err
 		})
 	})
 }
