@@ -21,7 +21,7 @@ import (
 
 func buildWarren(t *testing.T) warren {
 	binary := filepath.Join(t.TempDir(), "warren")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../../cmd/warren").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, "../../cmd/warren").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	return warren(binary)
