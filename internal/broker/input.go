@@ -214,8 +214,13 @@ func (b *Broker) shareMemory() {
 	}
 }
 
-// MemoryLow reports whether publishers are stopped, since the process is over its limit.
-func (b *Broker) MemoryLow() bool { return b.memoryLow }
+// CheckMemory fails while publishers are stopped, since the process is over its limit.
+func (b *Broker) CheckMemory() error {
+	if b.memoryLow {
+		return refusal.Errorf(refusal.NoRoom, "publishers are blocked, since the node is low on memory; the message was not taken")
+	}
+	return nil
+}
 
 // SetMemoryLow stops each client at its next publish, or ends that.
 func (b *Broker) SetMemoryLow(low bool) {

@@ -91,7 +91,7 @@ func (tx *transaction) add(d *draft) error {
 	s, in, m, size := tx.session, &tx.session.client.Input, tx.session.broker.Memory, d.size()
 	if limit := min(maxTransaction, m.Uncommitted.Size()); tx.size+size > limit {
 		return refusal.Errorf(refusal.Invalid, "the transaction's messages take more than %d bytes; commit more often", limit)
-	} else if !m.Uncommitted.Admits(in.uncommitted.Held()+size, 0) {
+	} else if !m.Uncommitted.Admits(tx.size+size, 0) || m.Uncommitted.Used() > m.Transactions.Size() {
 		return refusal.Errorf(refusal.Invalid, "the node's open transactions take more than %d bytes; commit more often", m.Uncommitted.Size())
 	}
 	tx.size, in.unchecked = tx.size+size, in.unchecked+size

@@ -1,9 +1,14 @@
 package cluster_test
 
 import (
+	"context"
+	"errors"
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 	"github.com/warrenmq/warren/internal/storage/message"
@@ -124,4 +129,34 @@ func TestPipelinedGetsGoOnlyAsFastAsTheClientReads(t *testing.T) {
 	if taken == 0 || taken >= len(bodies)/2 {
 		t.Fatalf("a client that read nothing was handed %d of %d messages, want some and under half", taken, len(bodies))
 	}
+}
+
+func TestPublishesOverHTTPThatAreGivenUpStayWithinTheBudget(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t, "--memory-limit", "128MiB", "--disk-free-limit", "900TB")
+	queue := declareOn(t, node, client.Queue{Name: "stuck"}).Name
+	document := `{"routing_key": "` + queue + `", "properties": {}, "payload_encoding": "string", "payload": "` + strings.Repeat("x", 2<<20) + `"}`
+	for range 12 {
+		patience, giveUp := context.WithTimeout(t.Context(), 400*time.Millisecond)
+		err := node.TryRequest(patience, http.MethodPost, "/api/exchanges/%2F/amq.default/publish", document, nil)
+		if giveUp(); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("got %v, want no answer while the disk is full", err)
+		}
+	}
+	// Four fill the pool for sick queues.
+	node.Stop()
+	if held := regexp.MustCompile(`no queue has confirmed.* messages=(\d+)`).FindStringSubmatch(node.Log()); held != nil && !slices.Contains([]string{"1", "2", "3", "4", "5"}, held[1]) {
+		t.Errorf("the node held %s of them", held[1])
+	}
+}
+
+func TestAPublishOverHTTPIsRefusedWhileMemoryIsLow(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t, "--memory-limit", "1MiB")
+	node.AwaitLog("memory is above the limit")
+	queue := declareOn(t, node, client.Queue{Name: "orders"}).Name
+	answer := node.Post("/api/exchanges/%2F/amq.default/publish", `{"routing_key": "`+queue+`", "properties": {}, "payload_encoding": "string", "payload": "x"}`)
+	harness.Equal(t, "status", answer.Status, http.StatusServiceUnavailable)
+	harness.Match(t, "reason", string(answer.Body), "…low on memory…")
+	client.Open(t, node.URL()).ExpectContents(queue)
 }

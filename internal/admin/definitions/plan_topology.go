@@ -62,7 +62,7 @@ func (p *plan) exchange(d *schema.Exchange) error {
 	if strings.HasPrefix(d.Name, rabbitMQsOwn) {
 		return nil // rabbitmqctl 4.2 exports amq.rabbitmq.log, which nobody asked for. A binding would show that it is used.
 	}
-	old, err := p.Defaults.DeclareExchange(vhost, exchange)
+	old, err := p.Defaults.DeclareExchange(vhost, exchange, topology.ByImport)
 	if err != nil && strings.HasPrefix(d.Type, "x-") {
 		return declared(err, fmt.Sprintf("Warren has no exchanges of type '%s'", d.Type))
 	} else if err != nil {

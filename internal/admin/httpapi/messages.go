@@ -117,7 +117,10 @@ func publish(c *call) (any, error) {
 	header.Exchange = []byte(exchangeName(c.name()))
 	var outcome broker.Outcome
 	err = c.inSession(false, func(s *session) (err error) {
-		outcome, err = s.publish(&header, body)
+		// A connection would be stopped after its first publish, but each request has only one.
+		if err = s.do(c.Broker.CheckMemory); err == nil {
+			outcome, err = s.publish(&header, body)
+		}
 		return err
 	})
 	// RabbitMQ gives these two with their AMQP codes.

@@ -39,7 +39,7 @@ type Budget struct {
 	// Input is what clients have sent, until queues have answered for it.
 	Input Input
 	// Uncommitted is the messages of open transactions. Waiting would free none, so an account that may not grow is refused.
-	// Transactions has those too, and the committed ones that have yet to be published.
+	// Transactions has those too, and the committed ones that have yet to be published. Both give the largest allowance.
 	Uncommitted, Transactions Pool
 	// Output is what clients have yet to read. LargeOutput has that of the clients with a large message in it.
 	Output, LargeOutput Pool
@@ -54,7 +54,7 @@ func NewBudget(size int) *Budget {
 	pool := func(size, least int) Pool { return Pool{budget: b, size: size, least: least} }
 	b.Input.Pool, b.Input.sick = pool(size, MinAllowance), pool(min(size/2, maxSick), MinAllowance)
 	b.Input.excess = b.Input.Open()
-	b.Uncommitted, b.Transactions = pool(2*size, MinAllowance), pool(3*size, MinAllowance)
+	b.Uncommitted, b.Transactions = pool(2*size, MaxAllowance), pool(3*size, MaxAllowance)
 	b.Output, b.LargeOutput, b.Unacked = pool(size, MinAllowance), pool(size, MinAllowance), pool(size, MaxAllowance)
 	return b
 }

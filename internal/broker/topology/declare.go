@@ -7,7 +7,7 @@ import (
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 )
 
-// Naming says who has named a queue.
+// Naming says who has named a queue or an exchange.
 type Naming uint8
 
 const (
@@ -16,6 +16,7 @@ const (
 	// ByBroker is for a name that is generated now.
 	ByBroker
 	// ByImport allows a name that a broker once generated, since a real export may have one.
+	// An import skips what has a reserved name, whatever else is wrong with it.
 	ByImport
 )
 
@@ -27,24 +28,28 @@ func (n Naming) Reserved(name string) bool {
 // DeclareQueue has the rules for a declare. It completes the command, which is to be proposed unless the queue
 // exists. A queue that exists is returned, with an error if it is not equivalent.
 func (d Defaults) DeclareQueue(vhost *catalog.Vhost, command *catalog.DeclareQueue, naming Naming) (existing *catalog.Queue, err error) {
-	if existing = vhost.Queue(command.Name); existing == nil && naming.Reserved(command.Name) {
+	existing, err = vhost.Queue(command.Name), d.readQueue(command, vhost.VhostRecord, naming == ByBroker)
+	switch {
+	case existing == nil && naming.Reserved(command.Name) && (err == nil || naming == ByImport):
 		return nil, refusal.Errorf(refusal.ReservedName, "queue name '%s' contains reserved prefix 'amq.*'", command.Name)
-	}
-	if err := d.readQueue(command, vhost.VhostRecord, naming == ByBroker); err != nil && command.Type() == streamType {
+	case err != nil && command.Type() == streamType:
 		return nil, refusal.Error{Cause: refusal.UnknownType, Reason: refusal.Of(err).Reason}
-	} else if err != nil || existing == nil {
+	case err != nil || existing == nil:
 		return nil, err
+	default:
+		return existing, compareQueues(&command.Definition, &existing.Definition)
 	}
-	return existing, compareQueues(&command.Definition, &existing.Definition)
 }
 
 // DeclareExchange is DeclareQueue for an exchange.
-func (d Defaults) DeclareExchange(vhost *catalog.Vhost, wanted *catalog.Exchange) (existing *catalog.Exchange, err error) {
-	if existing = vhost.Exchange(wanted.Name); existing == nil && strings.HasPrefix(wanted.Name, ReservedPrefix) {
+func (d Defaults) DeclareExchange(vhost *catalog.Vhost, wanted *catalog.Exchange, naming Naming) (existing *catalog.Exchange, err error) {
+	existing, err = vhost.Exchange(wanted.Name), d.readExchange(wanted)
+	switch {
+	case existing == nil && ByClient.Reserved(wanted.Name) && (err == nil || naming == ByImport):
 		return nil, refusal.Errorf(refusal.ReservedName, "exchange name '%s' contains reserved prefix 'amq.*'", wanted.Name)
-	}
-	if err := d.readExchange(wanted); err != nil || existing == nil {
+	case err != nil || existing == nil:
 		return nil, err
+	default:
+		return existing, compareExchanges(wanted, existing)
 	}
-	return existing, compareExchanges(wanted, existing)
 }
