@@ -40,7 +40,7 @@ func newRecoverAdminCommand() *cobra.Command {
 	})
 	directory := cmd.Flags().String("data-dir", config.Default().DataDirectory, "the data directory of any node")
 	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
-		password, err := (&invocation{cmd: cmd, ctx: cmd.Context(), args: args}).password()
+		password, err := readPassword(cmd, args)
 		if err != nil {
 			return report{}, err
 		} else if password == "" {

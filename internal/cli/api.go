@@ -78,11 +78,7 @@ func callJSON(cmd *cobra.Command, method, path string, body, into any) error {
 	if err != nil {
 		return err
 	}
-	answer, err := api.send(cmd.Context(), apiRequest{method: method, path: path, body: encoded})
-	if err != nil || into == nil {
-		return err
-	}
-	return api.decode(answer, into)
+	return api.call(cmd.Context(), apiRequest{method: method, path: path, body: encoded}, into)
 }
 
 // An apiClient calls the HTTP API of one node.
@@ -126,8 +122,13 @@ func (a apiClient) as(user *url.Userinfo) apiClient {
 }
 
 func (a apiClient) get(ctx context.Context, path string, into any) error {
-	answer, err := a.send(ctx, apiRequest{method: http.MethodGet, path: path})
-	if err != nil {
+	return a.call(ctx, apiRequest{method: http.MethodGet, path: path}, into)
+}
+
+// call decodes the answer, unless into is nil.
+func (a apiClient) call(ctx context.Context, request apiRequest, into any) error {
+	answer, err := a.send(ctx, request)
+	if err != nil || into == nil {
 		return err
 	}
 	return a.decode(answer, into)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -21,12 +20,7 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check DIR",
 		Short: "Verify a stopped node's files",
 		Long:  "Read every file in a stopped node's data directory, and name each that is damaged. It changes nothing.",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 || args[0] == "" {
-				return usageError(cmd, errors.New("give one data directory"))
-			}
-			return nil
-		},
+		Args:  oneArgument("one data directory"),
 	}, func(_ *cobra.Command, args []string) (_ report, err error) {
 		checked, err = node.Check(args[0])
 		text := ""

@@ -61,39 +61,23 @@ func (s clusterStatus) text() string {
 	if len(s.DiskAlarms) > 0 {
 		facts.add("Low on disk", listOrNone(s.DiskAlarms))
 	}
-	text := printable(s.Summary) + "\n\n" + facts.String()
 
-	if len(s.NodesNotRunning) > 0 {
-		var table textTable
-		table.add("NAME", "STATE")
-		for _, node := range s.NodesNotRunning {
-			table.add(node.Name, node.State)
-		}
-		text += "\nNodes not running:\n" + table.String()
+	var absent, down, short, drained textTable
+	for _, node := range s.NodesNotRunning {
+		absent.add(node.Name, node.State)
 	}
-	if len(s.QueuesDown) > 0 {
-		var table textTable
-		table.add("VHOST", "NAME", "NODE")
-		for _, queue := range s.QueuesDown {
-			table.add(queue.Vhost, queue.Name, queue.Node)
-		}
-		text += "\nQueues that are down:\n" + table.String()
+	for _, queue := range s.QueuesDown {
+		down.add(queue.Vhost, queue.Name, queue.Node)
 	}
-	if len(s.QueuesBelowMinimum) > 0 {
-		var table textTable
-		table.add("VHOST", "NAME")
-		for _, queue := range s.QueuesBelowMinimum {
-			table.add(queue.Vhost, queue.Name)
-		}
-		text += "\nQueues below their minimum of copies:\n" + table.String()
+	for _, queue := range s.QueuesBelowMinimum {
+		short.add(queue.Vhost, queue.Name)
 	}
-	if len(s.NodesDrained) > 0 {
-		var table textTable
-		table.add("NAME", "QUEUES LEFT")
-		for _, node := range s.NodesDrained {
-			table.add(node.Name, nameQueues(node.Queues))
-		}
-		text += "\nDrained nodes:\n" + table.String()
+	for _, node := range s.NodesDrained {
+		drained.add(node.Name, nameQueues(node.Queues))
 	}
-	return text
+	return printable(s.Summary) + "\n\n" + facts.String() +
+		absent.section("Nodes not running", "NAME", "STATE") +
+		down.section("Queues that are down", "VHOST", "NAME", "NODE") +
+		short.section("Queues below their minimum of copies", "VHOST", "NAME") +
+		drained.section("Drained nodes", "NAME", "QUEUES LEFT")
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"log/slog"
 	"strings"
@@ -18,12 +17,7 @@ func newConfigCommand() *cobra.Command {
 	check := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Check a configuration file, and print the settings that 'warren serve' would run with",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 || args[0] == "" {
-				return usageError(cmd, errors.New("give the path of one file"))
-			}
-			return nil
-		},
+		Args:  oneArgument("the path of one file"),
 	}
 	settings := withSettings(check)
 	check.RunE = func(cmd *cobra.Command, args []string) error {

@@ -43,7 +43,7 @@ have arrived, it fails.`,
   warren consume jobs --count 1 --idle-timeout 5s
   warren consume jobs --idle-timeout 1s --json >drained.jsonl
   warren consume images --count 1 --raw >logo.png`,
-		Args: func(cmd *cobra.Command, args []string) error { return usageErrorIfAny(cmd, flags.check(cmd, args)) },
+		Args: func(cmd *cobra.Command, args []string) error { return usageError(cmd, flags.check(cmd, args)) },
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return orInterrupted(cmd.Context(), flags.consume(cmd, args[0]))
 		},
@@ -71,7 +71,7 @@ func (f *consumeFlags) check(cmd *cobra.Command, args []string) error {
 }
 
 func (f *consumeFlags) consume(cmd *cobra.Command, queue string) error {
-	connection, err := dialNode(cmd)
+	connection, err := dialQueue(cmd, queue, f.declare)
 	if err != nil {
 		return err
 	}
@@ -79,13 +79,7 @@ func (f *consumeFlags) consume(cmd *cobra.Command, queue string) error {
 		connection: connection, out: bufio.NewWriterSize(cmd.OutOrStdout(), client.BatchSize),
 		print: f.printer(cmd.OutOrStdout()), idleTimeout: f.idleTimeout, wanted: cmp.Or(f.count, math.MaxUint64),
 	}
-	if f.declare {
-		err = ensureQueue(connection, queue)
-	}
-	if err == nil {
-		err = reader.subscribe(queue)
-	}
-	if err != nil {
+	if err := reader.subscribe(queue); err != nil {
 		return cmp.Or(err, connection.Close())
 	}
 

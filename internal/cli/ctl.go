@@ -221,26 +221,29 @@ func (c *invocation) get(template string, into any) error {
 	return c.api.get(c.ctx, path, into)
 }
 
-func (c *invocation) put(template string, body object) error {
+func (c *invocation) put(template string, body object) error { return c.putIf(template, body, nil) }
+
+func (c *invocation) putIf(template string, body object, condition http.Header) error {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return err
 	}
-	return c.change(apiRequest{method: http.MethodPut, path: template, body: encoded})
+	return c.change(apiRequest{method: http.MethodPut, path: template, body: encoded, header: condition}, new(any))
 }
 
 func (c *invocation) delete(template string) error {
-	return c.change(apiRequest{method: http.MethodDelete, path: template})
+	return c.change(apiRequest{method: http.MethodDelete, path: template}, new(any))
 }
 
-func (c *invocation) change(request apiRequest) (err error) {
+// change decodes the answer if there is one.
+func (c *invocation) change(request apiRequest, into any) (err error) {
 	if request.path, err = c.path(request.path); err != nil {
 		return err
 	}
 	answer, err := c.api.send(c.ctx, request)
 	if err == nil && len(answer) > 0 {
 		// Some other server's page must not pass for success.
-		return c.api.decode(answer, new(any))
+		return c.api.decode(answer, into)
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"net/http"
 )
@@ -31,10 +30,7 @@ func (c *invocation) update(template string, updated func(object) object) error 
 	for tries := 1; ; tries++ {
 		var tag string
 		var present object
-		answer, err := c.api.send(c.ctx, apiRequest{method: http.MethodGet, path: path, tag: &tag})
-		if err != nil {
-			return err
-		} else if err := c.api.decode(answer, &present); err != nil {
+		if err := c.api.call(c.ctx, apiRequest{method: http.MethodGet, path: path, tag: &tag}, &present); err != nil {
 			return err
 		}
 		condition := http.Header{}
@@ -45,14 +41,6 @@ func (c *invocation) update(template string, updated func(object) object) error 
 			return err
 		}
 	}
-}
-
-func (c *invocation) putIf(template string, body object, condition http.Header) error {
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	return c.change(apiRequest{method: http.MethodPut, path: template, body: encoded, header: condition})
 }
 
 func overtaken(err error) bool {

@@ -60,7 +60,7 @@ func closeConnection(c *invocation, segment, explanation string) error {
 	return c.change(apiRequest{
 		method: http.MethodDelete, path: "/api/connections/" + segment,
 		header: http.Header{"X-Reason": {printable(explanation)}},
-	})
+	}, new(any))
 }
 
 func closeAllConnections(c *invocation) error {

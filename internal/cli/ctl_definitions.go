@@ -62,16 +62,10 @@ func importDefinitions(c *invocation) error {
 	if c.enabled("skip-unsupported") {
 		request.path += "&skip_unsupported=true"
 	}
-	answer, err := c.api.send(c.ctx, request)
-	if err != nil {
-		return err
-	}
 	// RabbitMQ gives no report, and an older Warren only what it has skipped.
 	result := schema.Imported{Skipped: []string{}}
-	if len(answer) > 0 {
-		if err := c.api.decode(answer, &result); err != nil {
-			return err
-		}
+	if err := c.change(request, &result); err != nil {
+		return err
 	}
 	if c.wantsJSON() {
 		return c.printJSON(result, "")

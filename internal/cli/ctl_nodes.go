@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/warrenmq/warren/internal/admin/schema"
 )
 
 const (
@@ -60,12 +62,7 @@ type nodeOverview struct {
 		Connections int `json:"connections"`
 		Queues      int `json:"queues"`
 	} `json:"object_totals"`
-	Listeners []struct {
-		Node     string `json:"node"`
-		Protocol string `json:"protocol"`
-		Address  string `json:"ip_address"`
-		Port     int    `json:"port"`
-	} `json:"listeners"`
+	Listeners []schema.Listener `json:"listeners"`
 }
 
 type nodeFacts struct {
@@ -104,8 +101,8 @@ func (o nodeOverview) listenersOf(node string) []statusItem {
 	for _, listener := range o.Listeners {
 		if listener.Node == node {
 			items = append(items, statusItem{
-				object{"node": node, "interface": listener.Address, "port": listener.Port, "protocol": listener.Protocol},
-				fmt.Sprintf("Node: %s, interface: %s, port: %d, protocol: %s", node, listener.Address, listener.Port, listener.Protocol),
+				object{"node": node, "interface": listener.IPAddress, "port": listener.Port, "protocol": listener.Protocol},
+				fmt.Sprintf("Node: %s, interface: %s, port: %d, protocol: %s", node, listener.IPAddress, listener.Port, listener.Protocol),
 			})
 		}
 	}

@@ -187,14 +187,6 @@ func compactJSON(value any) string {
 	return strings.TrimSuffix(text, "\n")
 }
 
-func joinEach[T any](items []T, separator string, format func(T) string) string {
-	texts := make([]string, len(items))
-	for index, item := range items {
-		texts[index] = format(item)
-	}
-	return strings.Join(texts, separator)
-}
-
 func splitList(text string) []string {
 	items := []string{}
 	for item := range strings.SplitSeq(text, ",") {

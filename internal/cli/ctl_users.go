@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 )
@@ -31,7 +32,7 @@ func userVerbs() []verb {
 		usage: "change_password USER [PASSWORD]", summary: "Change a user's password, which may come on standard input",
 		banner: `Changing password for user "$1" ...`, scope: ofUser,
 		run: func(c *invocation) error {
-			password, err := c.password()
+			password, err := readPassword(c.cmd, c.args)
 			if err != nil {
 				return err
 			}
@@ -110,7 +111,7 @@ func permissionVerbs() []verb {
 }
 
 func addUser(c *invocation) error {
-	password, err := c.password()
+	password, err := readPassword(c.cmd, c.args)
 	if err != nil {
 		return err
 	}
@@ -127,7 +128,7 @@ func addUser(c *invocation) error {
 }
 
 func authenticateUser(c *invocation) error {
-	password, err := c.password()
+	password, err := readPassword(c.cmd, c.args)
 	if err != nil {
 		return err
 	}
@@ -159,13 +160,13 @@ func revoke(c *invocation, path string) error {
 	return c.get(userPath, new(object))
 }
 
-// password is the second argument, or else the first line of standard input.
-func (c *invocation) password() (string, error) {
+// readPassword returns the second argument, or else the first line of standard input.
+func readPassword(cmd *cobra.Command, args []string) (string, error) {
 	var password string
-	if len(c.args) > 1 {
-		password = c.args[1]
+	if len(args) > 1 {
+		password = args[1]
 	} else {
-		line, err := c.readSecretLine()
+		line, err := readSecretLine(cmd)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return "", err
 		}
@@ -179,14 +180,14 @@ func (c *invocation) password() (string, error) {
 	return password, nil
 }
 
-func (c *invocation) readSecretLine() ([]byte, error) {
+func readSecretLine(cmd *cobra.Command) ([]byte, error) {
 	descriptor := int(os.Stdin.Fd())
 	state, err := term.GetState(descriptor)
 	if err != nil { // Not a terminal.
-		return interruptibly(c.ctx, func() ([]byte, error) { return bufio.NewReader(c.cmd.InOrStdin()).ReadBytes('\n') })
+		return interruptibly(cmd.Context(), func() ([]byte, error) { return bufio.NewReader(cmd.InOrStdin()).ReadBytes('\n') })
 	}
-	c.cmd.PrintErr("Password: ")
-	defer c.cmd.PrintErrln()
+	cmd.PrintErr("Password: ")
+	defer cmd.PrintErrln()
 	defer func() { _ = term.Restore(descriptor, state) }() // An interrupted read leaves the echo off.
-	return interruptibly(c.ctx, func() ([]byte, error) { return term.ReadPassword(descriptor) })
+	return interruptibly(cmd.Context(), func() ([]byte, error) { return term.ReadPassword(descriptor) })
 }

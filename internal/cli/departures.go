@@ -14,12 +14,7 @@ import (
 	"github.com/warrenmq/warren/internal/node/config"
 )
 
-func oneNode(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 || args[0] == "" {
-		return usageError(cmd, errors.New("give the name of one node"))
-	}
-	return nil
-}
+var oneNode = oneArgument("the name of one node")
 
 func onNode(cmd *cobra.Command, name, verb string, body, into any) error {
 	err := postJSON(cmd, "/api/warren/nodes/"+url.PathEscape(name)+"/"+verb, body, into)
@@ -68,7 +63,7 @@ func newDrainCommand() *cobra.Command {
 			}
 			return s, err
 		})
-		return report{drained, printable(fmt.Sprintf("Node %q is drained, and can be stopped.", name)) + "\n"}, err
+		return report{drained, printableLine("Node %q is drained, and can be stopped.", name)}, err
 	})
 }
 
@@ -89,7 +84,7 @@ func newResumeCommand() *cobra.Command {
 			return report{}, err
 		}
 		resumed, err := fetchNode(cmd, args[0])
-		return report{resumed, printable(fmt.Sprintf("Node %q takes clients and new queues. 'warren cluster rebalance' gives it its share of the others.", args[0])) + "\n"}, err
+		return report{resumed, printableLine("Node %q takes clients and new queues. 'warren cluster rebalance' gives it its share of the others.", args[0])}, err
 	})
 }
 
@@ -105,12 +100,12 @@ func newForgetCommand() *cobra.Command {
 	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
 		var forgotten schema.Forgotten
 		err := onNode(cmd, args[0], "forget", schema.Forget{AcceptLoss: *accept}, &forgotten)
-		text := printable(fmt.Sprintf("Node %q is forgotten.", args[0])) + "\n"
+		text := printableLine("Node %q is forgotten.", args[0])
 		for _, queue := range forgotten.Lost {
-			text += printable(fmt.Sprintf("Queue %q in vhost %q may have lost messages.", queue.Name, queue.Vhost)) + "\n"
+			text += printableLine("Queue %q in vhost %q may have lost messages.", queue.Name, queue.Vhost)
 		}
 		for _, queue := range forgotten.BelowMinimum {
-			text += printable(fmt.Sprintf("Warning: queue %q in vhost %q takes no publishes until enough nodes run for its minimum of copies.", queue.Name, queue.Vhost)) + "\n"
+			text += printableLine("Warning: queue %q in vhost %q takes no publishes until enough nodes run for its minimum of copies.", queue.Name, queue.Vhost)
 		}
 		if forgotten.Voters == 2 {
 			text += "Warning: " + schema.TwoVoters + ".\n"
@@ -133,8 +128,8 @@ func newRecoverCommand() *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "only say how much this node knows")
 	return reporting(cmd, func(*cobra.Command, []string) (report, error) {
 		survivor, err := node.Recover(*directory, *dryRun)
-		text := printable(fmt.Sprintf("Node %q knows the catalog up to term %d, index %d: %s, and the other nodes %s.",
-			survivor.Name, survivor.Term, survivor.Index, counted(survivor.Queues, "queue"), strings.Join(survivor.Others, ", "))) + "\n"
+		text := printableLine("Node %q knows the catalog up to term %d, index %d: %s, and the other nodes %s.",
+			survivor.Name, survivor.Term, survivor.Index, counted(survivor.Queues, "queue"), strings.Join(survivor.Others, ", "))
 		if !*dryRun {
 			text += "It is now the only voter. Start it and the other survivors, and then run 'warren node forget' for each node that is gone.\n"
 		}

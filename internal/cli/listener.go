@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/cli/client"
+	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
 
 const vhostFlag = "vhost"
@@ -39,6 +41,23 @@ func dialNode(cmd *cobra.Command) (*client.Connection, error) {
 	}
 	connection, err := client.Dial(ctx, listeners[0], client.Options{Name: cmd.CommandPath()})
 	return connection, withTLSRemedy(err)
+}
+
+// dialQueue is dialNode, and if told to declare, creates the queue unless it exists.
+func dialQueue(cmd *cobra.Command, queue string, declare bool) (*client.Connection, error) {
+	connection, err := dialNode(cmd)
+	if err != nil || !declare {
+		return connection, err
+	}
+	// Looking first also accepts a queue that was made with other settings.
+	_, err = connection.Declare(codec.QueueDeclare{Queue: queue, Passive: true})
+	if client.HasCode(err, codec.NotFound) {
+		_, err = connection.Declare(codec.QueueDeclare{Queue: queue, Durable: true})
+	}
+	if err != nil {
+		return nil, cmp.Or(err, connection.Close())
+	}
+	return connection, nil
 }
 
 // findListeners returns the AMQP URL of the node that --url names, and then

@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/rivo/uniseg"
@@ -44,6 +46,30 @@ func reporting(cmd *cobra.Command, gather func(cmd *cobra.Command, args []string
 	return cmd
 }
 
+// printable escapes what a terminal would obey or hide instead of showing:
+// control characters, changes of direction, and bytes that are not UTF-8.
+func printable(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		character, size := utf8.DecodeRuneInString(text)
+		switch {
+		case character == utf8.RuneError && size == 1:
+			fmt.Fprintf(&out, `\x%02x`, text[0])
+		case unicode.IsGraphic(character):
+			out.WriteRune(character)
+		default:
+			out.WriteString(strings.Trim(strconv.QuoteRune(character), "'"))
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+// printableLine formats a line of a report's text.
+func printableLine(format string, values ...any) string {
+	return printable(fmt.Sprintf(format, values...)) + "\n"
+}
+
 // formatJSON ends with a newline. It also escapes the characters that JSON
 // allows in a string but a terminal would obey.
 func formatJSON(document any, indent string) (string, error) {
@@ -68,21 +94,13 @@ func formatJSON(document any, indent string) (string, error) {
 
 // A textTable aligns cells by their width on a terminal. text/tabwriter counts
 // runes, which misplaces every column after a wide or combining character.
-type textTable struct {
-	rows [][]string
-}
+type textTable [][]string
 
-func (t *textTable) add(cells ...string) {
-	row := make([]string, len(cells))
-	for column, cell := range cells {
-		row[column] = printable(cell)
-	}
-	t.rows = append(t.rows, row)
-}
+func (t *textTable) add(cells ...string) { *t = append(*t, formatEach(cells, printable)) }
 
-func (t *textTable) String() string {
+func (t textTable) String() string {
 	var widths []int
-	for _, row := range t.rows {
+	for _, row := range t {
 		for column, cell := range row {
 			if column == len(widths) {
 				widths = append(widths, 0)
@@ -91,7 +109,7 @@ func (t *textTable) String() string {
 		}
 	}
 	var out strings.Builder
-	for _, row := range t.rows {
+	for _, row := range t {
 		for column, cell := range row {
 			out.WriteString(cell)
 			if column < len(row)-1 {
@@ -101,6 +119,26 @@ func (t *textTable) String() string {
 		out.WriteByte('\n')
 	}
 	return out.String()
+}
+
+// section is the table under a title and headings, or nothing if it has no rows.
+func (t textTable) section(title string, headings ...string) string {
+	if len(t) == 0 {
+		return ""
+	}
+	return "\n" + title + ":\n" + append(textTable{headings}, t...).String()
+}
+
+func formatEach[T any](items []T, format func(T) string) []string {
+	texts := make([]string, len(items))
+	for index, item := range items {
+		texts[index] = format(item)
+	}
+	return texts
+}
+
+func joinEach[T any](items []T, separator string, format func(T) string) string {
+	return strings.Join(formatEach(items, format), separator)
 }
 
 func counted(count int, noun string) string {

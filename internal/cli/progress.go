@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -38,7 +37,7 @@ func follow(cmd *cobra.Command, work string, look func() (stage, error)) error {
 	var last, drawn stage
 	var total int64
 	var changedAt, drawnAt time.Time
-	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+	for interval := firstPoll; ; interval = min(2*interval, lastPoll) {
 		now, err := look()
 		if err == nil && now != last {
 			last, changedAt, total = now, time.Now(), max(total, now.total, 1)
@@ -51,7 +50,7 @@ func follow(cmd *cobra.Command, work string, look func() (stage, error)) error {
 			err = fmt.Errorf("there has been no progress for %v, with %s; see 'warren cluster status'", stallTime, now.text)
 		}
 		if err == nil && !now.done {
-			err = sleep(cmd.Context(), pause)
+			err = pause(cmd.Context(), interval)
 		}
 		if terminal && !drawnAt.IsZero() && (err != nil || now.done) {
 			cmd.PrintErrln()
@@ -71,15 +70,6 @@ func drawBar(cmd *cobra.Command, terminal bool, share float64, now stage) {
 		cmd.PrintErr("\r", line, "\x1b[K")
 	} else {
 		cmd.PrintErrln(line)
-	}
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return errInterrupted
 	}
 }
 

@@ -38,7 +38,7 @@ and confirmed every one. With --exchange, the first argument is the routing key.
   seq 1000 | warren publish jobs
   warren publish images --whole --content-type image/png <logo.png
   warren publish --exchange amq.topic orders.new -H region=eu '{"id": 7}'`,
-		Args: func(cmd *cobra.Command, args []string) error { return usageErrorIfAny(cmd, flags.check(args)) },
+		Args: func(cmd *cobra.Command, args []string) error { return usageError(cmd, flags.check(args)) },
 		RunE: func(cmd *cobra.Command, args []string) error { return flags.publish(cmd, args[0], args[1:]) },
 	}
 	cmd.Flags().StringVarP(&flags.exchange, "exchange", "e", "", "publish to this exchange, taking the first argument as the routing key")
@@ -49,13 +49,6 @@ and confirmed every one. With --exchange, the first argument is the routing key.
 	cmd.Flags().BoolVar(&flags.transient, "transient", false, "do not ask for the messages to be kept on disk")
 	cmd.Flags().BoolVar(&flags.allowUnroutable, "allow-unroutable", false, "succeed even if no queue takes a message")
 	return speakingAMQP(cmd)
-}
-
-func usageErrorIfAny(cmd *cobra.Command, err error) error {
-	if err == nil {
-		return nil
-	}
-	return usageError(cmd, err)
 }
 
 func (f *publishFlags) check(args []string) error {
@@ -106,14 +99,9 @@ func (f *publishFlags) publish(cmd *cobra.Command, key string, bodies []string) 
 	if err != nil {
 		return usageError(cmd, err)
 	}
-	connection, err := dialNode(cmd)
+	connection, err := dialQueue(cmd, key, f.declare)
 	if err != nil {
 		return orInterrupted(cmd.Context(), err)
-	}
-	if f.declare {
-		if err := ensureQueue(connection, key); err != nil {
-			return orInterrupted(cmd.Context(), cmp.Or(err, connection.Close()))
-		}
 	}
 	publisher, err := client.NewPublisher(connection, publishWindow)
 	if err != nil {
@@ -151,16 +139,6 @@ func (f *publishFlags) explain(err error) error {
 	default:
 		return fmt.Errorf("exchange %q routes key %q to no running queue; bind one, or pass --allow-unroutable", f.exchange, returned.RoutingKey)
 	}
-}
-
-// ensureQueue looks before it declares, so that it also accepts a queue that
-// was made with other settings.
-func ensureQueue(connection *client.Connection, name string) error {
-	_, err := connection.Declare(codec.QueueDeclare{Queue: name, Passive: true})
-	if client.HasCode(err, codec.NotFound) {
-		_, err = connection.Declare(codec.QueueDeclare{Queue: name, Durable: true})
-	}
-	return err
 }
 
 // publishInput reads in a goroutine, because a read of standard input cannot

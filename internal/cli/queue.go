@@ -59,17 +59,11 @@ func newQueueShowCommand() *cobra.Command {
 			return report{}, err
 		}
 		document := newQueueDocument(queue)
-		text, err := describeQueue(document)
-		return report{document, text}, err
+		return report{document, describeQueue(document)}, nil
 	})
 }
 
-func oneQueue(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 || args[0] == "" {
-		return usageError(cmd, errors.New("give the name of one queue"))
-	}
-	return nil
-}
+var oneQueue = oneArgument("the name of one queue")
 
 // onQueue makes a call with a queue's path, and explains a miss.
 func onQueue(cmd *cobra.Command, vhost, name string, call func(path string) error) error {
@@ -141,13 +135,11 @@ type queueDocument struct {
 }
 
 func newQueueDocument(queue schema.Queue) queueDocument {
-	if queueIsDown(queue) {
+	if queue.State == schema.QueueDown {
 		return queueDocument{Queue: queue}
 	}
 	return queueDocument{queue, &queue.Messages, &queue.Ready, &queue.Unacknowledged, &queue.Consumers}
 }
-
-func queueIsDown(queue schema.Queue) bool { return queue.State == schema.QueueDown }
 
 func formatKnown[T int | uint64](count *T) string {
 	if count == nil {
@@ -170,10 +162,10 @@ func queueFeatures(queue schema.Queue) string {
 	return features
 }
 
-func describeQueue(document queueDocument) (string, error) {
+func describeQueue(document queueDocument) string {
 	queue := document.Queue
 	state := queue.State
-	if queueIsDown(queue) {
+	if queue.State == schema.QueueDown {
 		state += fmt.Sprintf(" (counts are unknown until node %s is back)", queue.Node)
 	}
 	var table textTable
@@ -206,11 +198,41 @@ func describeQueue(document queueDocument) (string, error) {
 	table.add("Consumers", formatKnown(document.Consumers))
 	table.add("Failed publishes", strconv.FormatUint(queue.PublishFailed, 10))
 	for _, key := range slices.Sorted(maps.Keys(queue.Arguments)) {
-		value, err := formatJSON(queue.Arguments[key], "")
-		if err != nil {
-			return "", err
-		}
-		table.add("Argument", key+" = "+strings.TrimSuffix(value, "\n"))
+		table.add("Argument", key+" = "+compactJSON(queue.Arguments[key]))
 	}
-	return table.String(), nil
+	return table.String()
+}
+
+// summarizeCopies lists the members, and says what is wrong with each that is not in sync and reachable.
+func summarizeCopies(queue schema.Queue) string {
+	if len(queue.Copies) == 0 {
+		return strings.Join(queue.Members, ",")
+	}
+	return joinEach(queue.Copies, ",", func(held schema.Copy) string {
+		switch {
+		case held.State == "owner" || held.State == "in-sync":
+			return held.Node
+		case held.RepairPercent != nil:
+			return fmt.Sprintf("%s(%d%%)", held.Node, *held.RepairPercent)
+		}
+		return held.Node + "(" + held.State + ")"
+	})
+}
+
+func describeCopy(held schema.Copy) string {
+	text := held.State
+	switch {
+	case held.State == "owner":
+		return text
+	case held.RepairPercent != nil:
+		text += fmt.Sprintf(", %d%% copied", *held.RepairPercent)
+	case held.State != "in-sync" && held.InSync:
+		text += ", holds every confirmed message"
+	case !held.InSync:
+		text += ", out of sync"
+	}
+	if held.Lag != nil {
+		text += fmt.Sprintf(", lag %d messages", *held.Lag)
+	}
+	return text
 }

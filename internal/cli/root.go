@@ -78,6 +78,16 @@ func noArguments(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
+// oneArgument takes one that is not empty, and otherwise asks for what is wanted.
+func oneArgument(wanted string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 || args[0] == "" {
+			return usageError(cmd, fmt.Errorf("give %s", wanted))
+		}
+		return nil
+	}
+}
+
 // newGroup makes a command that only holds others.
 func newGroup(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	group := asGroup(&cobra.Command{Use: name, Short: summary})
@@ -122,7 +132,11 @@ func knownTopic(help *cobra.Command, words []string) error {
 	return err
 }
 
+// usageError is nil if the cause is.
 func usageError(cmd *cobra.Command, cause error) error {
+	if cause == nil {
+		return nil
+	}
 	return fmt.Errorf("%w; see '%s --help'", cause, cmd.CommandPath())
 }
 
