@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/bench/internal/rig"
-	"github.com/warrenmq/warren/internal/cli/client"
 	"github.com/warrenmq/warren/internal/cli/perf"
 )
 
@@ -71,7 +70,7 @@ func (r row) run(ctx context.Context, label string, on broker, c *rig.Cluster) (
 	options.Filled = func() error { return evict(on.data(c)) }
 	if r.workload.TLS {
 		options.Nodes[0] = &url.URL{Scheme: "amqps", Host: rig.Loopback(c.Nodes[0].AMQPS)}
-		ctx = client.WithTLS(ctx, c.Certificate.Trust)
+		options.TLSConfig = c.Certificate.Trust
 	}
 	return perf.Run(ctx, r.workload, options)
 }

@@ -35,11 +35,11 @@ func dialNode(cmd *cobra.Command) (*client.Connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, err := dialContext(cmd)
+	config, err := clientTLS(cmd)
 	if err != nil {
 		return nil, err
 	}
-	connection, err := client.Dial(ctx, listeners[0], client.Options{Name: cmd.CommandPath()})
+	connection, err := client.Dial(cmd.Context(), listeners[0], client.Options{Name: cmd.CommandPath(), TLS: config})
 	return connection, withTLSRemedy(err)
 }
 

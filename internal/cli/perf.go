@@ -157,14 +157,13 @@ func (f *perfFlags) run(cmd *cobra.Command, name string) (perf.Result, error) {
 		return perf.Result{}, fmt.Errorf("workload %s needs %d nodes and knows of %d; start more, or name the others with --node",
 			name, workload.ClusterSize, len(options.Nodes))
 	}
-	ctx, err := dialContext(cmd)
-	if err != nil {
+	if options.TLSConfig, err = clientTLS(cmd); err != nil {
 		return perf.Result{}, err
 	}
 	display := perf.NewDisplay(cmd.ErrOrStderr(), name, workload.Kind)
 	defer display.Clear()
 	options.Progress = display.Show
-	result, err := perf.Run(ctx, workload, options)
+	result, err := perf.Run(cmd.Context(), workload, options)
 	return result, withTLSRemedy(err)
 }
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -12,8 +11,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-
-	"github.com/warrenmq/warren/internal/cli/client"
 )
 
 const (
@@ -47,12 +44,6 @@ func clientTLS(cmd *cobra.Command) (*tls.Config, error) {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return config, nil
-}
-
-// dialContext is the context in which cmd opens AMQP connections.
-func dialContext(cmd *cobra.Command) (context.Context, error) {
-	config, err := clientTLS(cmd)
-	return client.WithTLS(cmd.Context(), config), err
 }
 
 // tlsRemedy says what to do about a failed handshake; it is empty for other errors.

@@ -6,6 +6,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -42,6 +43,8 @@ type Options struct {
 	CloseTimeout time.Duration
 	// Heartbeat is the longest interval to agree to. It is rounded up to seconds.
 	Heartbeat time.Duration
+	// TLS is for an amqps:// URL. Without it, the system's authorities are trusted and no certificate is shown.
+	TLS *tls.Config
 }
 
 // Connection is a connection with one channel. It is for one goroutine at a time.
@@ -95,7 +98,11 @@ func Dial(ctx context.Context, address *url.URL, options Options) (*Connection, 
 	}
 	timeout := cmp.Or(options.Timeout, DefaultTimeout)
 	dialer := &net.Dialer{Timeout: min(timeout, dialTimeout)}
-	socket, err := target.dial(ctx, dialer)
+	dial := dialer.DialContext
+	if target.secure {
+		dial = (&tls.Dialer{NetDialer: dialer, Config: options.TLS}).DialContext
+	}
+	socket, err := dial(ctx, "tcp", target.address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to %s: %w", target.address, withoutAddresses(err))
 	}
@@ -233,7 +240,11 @@ func (c *Connection) closeAndDrain(channel uint16, request codec.Method, answer 
 func (c *Connection) Abort() {
 	c.end(errClosed)
 	c.broken.Store(true)
-	_ = transport(c.socket).Close() // nothing more is owed to the broker
+	socket := c.socket
+	if secure, ok := socket.(*tls.Conn); ok {
+		socket = secure.NetConn() // the Close of TLS may wait on the peer
+	}
+	_ = socket.Close() // nothing more is owed to the broker
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	if c.pulse != nil {

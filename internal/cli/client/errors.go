@@ -6,10 +6,9 @@ import (
 	"io"
 	"net"
 
+	"github.com/warrenmq/warren/internal/base/field"
 	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
-
-const longestName = 255
 
 var (
 	// ErrIdle means that nothing arrived in time. The connection stays usable.
@@ -46,8 +45,8 @@ func (e *ReturnError) Error() string {
 
 // CheckName refuses a name that the protocol cannot carry.
 func CheckName(what, name string) error {
-	if len(name) > longestName {
-		return fmt.Errorf("the %s has %d bytes; AMQP allows %d", what, len(name), longestName)
+	if len(name) > field.MaxShortString {
+		return fmt.Errorf("the %s has %d bytes; AMQP allows %d", what, len(name), field.MaxShortString)
 	}
 	return nil
 }

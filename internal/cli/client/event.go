@@ -1,8 +1,7 @@
 package client
 
 import (
-	"encoding/binary"
-
+	"github.com/warrenmq/warren/internal/base/field"
 	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
 
@@ -145,22 +144,10 @@ func (c *Connection) takeRareMethod(payload []byte) (bool, error) {
 
 // parseDeliver reads basic.deliver's arguments, which DecodeMethod would allocate for.
 func (e *Event) parseDeliver(arguments []byte) bool {
-	consumer, rest, ok := cutShortString(arguments)
-	if !ok || len(rest) < 9 {
-		return false
-	}
-	e.Kind, e.Tag, e.Redelivered = Delivery, binary.BigEndian.Uint64(rest), rest[8]&1 != 0
-	exchange, rest, _ := cutShortString(rest[9:])
-	routingKey, rest, ok := cutShortString(rest)
-	e.Exchange, e.RoutingKey = append(e.Exchange[:0], exchange...), append(e.RoutingKey[:0], routingKey...)
-	e.Consumer = append(e.Consumer[:0], consumer...)
-	return ok && len(rest) == 0
-}
-
-func cutShortString(data []byte) (text, rest []byte, ok bool) {
-	if len(data) == 0 || len(data) <= int(data[0]) {
-		return nil, nil, false
-	}
-	end := 1 + int(data[0])
-	return data[1:end], data[end:], true
+	in := field.Reader{Data: arguments}
+	e.Consumer = append(e.Consumer[:0], in.ShortString()...)
+	e.Kind, e.Tag, e.Redelivered = Delivery, in.LongLong(), in.Octet()&1 != 0
+	e.Exchange = append(e.Exchange[:0], in.ShortString()...)
+	e.RoutingKey = append(e.RoutingKey[:0], in.ShortString()...)
+	return in.Err == nil && len(in.Data) == 0
 }

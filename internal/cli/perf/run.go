@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/url"
@@ -22,6 +23,8 @@ const progressInterval = 250 * time.Millisecond
 type Options struct {
 	// Nodes are the amqp:// URLs of the broker's nodes. Clients use the first.
 	Nodes []*url.URL
+	// TLSConfig is for amqps:// URLs, as in client.Options.
+	TLSConfig *tls.Config
 	// Processes are the ids of the broker's processes, if they run on this machine.
 	Processes []int
 	// QueueType is sent as x-queue-type unless it is empty.
@@ -137,7 +140,7 @@ func notYetServing(err error) bool {
 }
 
 func (r *run) dial(ctx context.Context, node int) (*client.Connection, error) {
-	return client.Dial(ctx, r.Nodes[node], client.Options{Name: "warren perf " + r.Name, Timeout: r.Timeout})
+	return client.Dial(ctx, r.Nodes[node], client.Options{Name: "warren perf " + r.Name, Timeout: r.Timeout, TLS: r.TLSConfig})
 }
 
 func (r *run) enter(phase string, count func() uint64, total int) {
