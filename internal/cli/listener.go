@@ -29,8 +29,8 @@ func speakingAMQP(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// dialNode opens an AMQP connection to the node that --url names.
-func dialNode(cmd *cobra.Command) (*client.Connection, error) {
+// dialQueue opens an AMQP connection to the node that --url names. With declare, it creates the queue unless that exists.
+func dialQueue(cmd *cobra.Command, queue string, declare bool) (*client.Connection, error) {
 	listeners, err := findListeners(cmd)
 	if err != nil {
 		return nil, err
@@ -40,14 +40,8 @@ func dialNode(cmd *cobra.Command) (*client.Connection, error) {
 		return nil, err
 	}
 	connection, err := client.Dial(cmd.Context(), listeners[0], client.Options{Name: cmd.CommandPath(), TLS: config})
-	return connection, withTLSRemedy(err)
-}
-
-// dialQueue is dialNode, and if told to declare, creates the queue unless it exists.
-func dialQueue(cmd *cobra.Command, queue string, declare bool) (*client.Connection, error) {
-	connection, err := dialNode(cmd)
 	if err != nil || !declare {
-		return connection, err
+		return connection, withTLSRemedy(err)
 	}
 	// Looking first also accepts a queue that was made with other settings.
 	_, err = connection.Declare(codec.QueueDeclare{Queue: queue, Passive: true})
