@@ -14,16 +14,11 @@ import (
 // churn has each connection, on the nodes in turn, make and remove its own queue.
 func (r *run) churn(ctx context.Context) (Result, error) {
 	var (
-		result    Result
 		cycles    atomic.Uint64
 		recording sync.Mutex
 		latency   histogram
 	)
-	err := together(ctx, r.Connections+1, func(ctx context.Context, index int) (err error) {
-		if index == r.Connections {
-			result, err = r.measure(ctx, cycles.Load)
-			return err
-		}
+	result, err := r.measureTasks(ctx, cycles.Load, r.Connections, func(ctx context.Context, index int) error {
 		connection, err := r.dial(ctx, index%r.ClusterSize)
 		if err != nil {
 			return err
@@ -51,7 +46,7 @@ func (r *run) churn(ctx context.Context) (Result, error) {
 }
 
 func (r *run) cycle(connection *client.Connection, name string) error {
-	if err := r.declare(connection, name); err != nil {
+	if err := Declare(connection, name, r.QueueType, r.Copies); err != nil {
 		return err
 	}
 	if _, err := connection.Call(&codec.QueueBind{Queue: name, Exchange: "amq.direct", RoutingKey: name}); err != nil {

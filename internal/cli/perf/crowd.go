@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -58,7 +59,7 @@ func (r *run) crowd(ctx context.Context) (Result, error) {
 	return result, err
 }
 
-func (r *run) runCrowd(ctx context.Context, end context.CancelCauseFunc, members []member) (result Result, err error) {
+func (r *run) runCrowd(ctx context.Context, end context.CancelCauseFunc, members []member) (Result, error) {
 	count := func() (total uint64) {
 		for i := range members {
 			consumed := members[i].consumed.Load()
@@ -69,23 +70,15 @@ func (r *run) runCrowd(ctx context.Context, end context.CancelCauseFunc, members
 		}
 		return total
 	}
-	consumed := make(chan struct{}, len(members))
+	var consuming sync.WaitGroup
 	for i := range members {
-		go func() {
-			end(r.work(&members[i], members))
-			consumed <- struct{}{}
-		}()
+		consuming.Go(func() { end(r.work(&members[i], members)) })
 	}
-	end(cmp.Or(together(ctx, len(members)+1, func(ctx context.Context, index int) (err error) {
-		if index == len(members) {
-			result, err = r.measure(ctx, count)
-			return err
-		}
+	result, err := r.measureTasks(ctx, count, len(members), func(_ context.Context, index int) error {
 		return r.feed(members[index].source, &members[index].arrivals)
-	}), errFinished))
-	for range members {
-		<-consumed
-	}
+	})
+	end(cmp.Or(err, errFinished))
+	consuming.Wait()
 	if err := context.Cause(ctx); !errors.Is(err, errFinished) {
 		return Result{}, err
 	}

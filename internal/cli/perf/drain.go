@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/internal/cli/client"
@@ -54,11 +55,8 @@ func (r *run) drain(ctx context.Context) (Result, error) {
 	if err := cmp.Or(err, r.subscribe(consumer, 0, r.Queues)); err != nil {
 		return Result{}, cmp.Or(err, consumer.Close())
 	}
-	consumed := make(chan struct{})
-	go func() {
-		defer close(consumed)
-		end(sink.consume(consumer))
-	}()
+	var consuming sync.WaitGroup
+	consuming.Go(func() { end(sink.consume(consumer)) })
 	for ctx.Err() == nil && sink.consumed.Load() < uint64(r.Messages) {
 		select {
 		case <-sink.progress:
@@ -69,7 +67,7 @@ func (r *run) drain(ctx context.Context) (Result, error) {
 	}
 	last, err := r.read(sink.consumed.Load)
 	end(errFinished)
-	<-consumed
+	consuming.Wait()
 	closeErr := consumer.Close()
 	if cause := context.Cause(ctx); !errors.Is(cause, errFinished) {
 		return Result{}, cause

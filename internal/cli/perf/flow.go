@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -42,19 +43,12 @@ func (r *run) flow(ctx context.Context) (Result, error) {
 		count = func() uint64 { return min(sink.consumed.Load(), source.Confirmed()*r.deliveriesEach()) }
 	}
 	var result Result
-	consumed, measured := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(consumed)
-		end(sink.consume(consumer))
-	}()
 	var measureErr error
-	go func() {
-		defer close(measured)
-		result, measureErr = r.measure(ctx, count)
-	}()
+	var background sync.WaitGroup
+	background.Go(func() { end(sink.consume(consumer)) })
+	background.Go(func() { result, measureErr = r.measure(ctx, count) })
 	end(cmp.Or(r.feed(source, &sink.arrivals), errFinished))
-	<-consumed
-	<-measured
+	background.Wait()
 
 	closeErr := cmp.Or(source.Close(), consumer.Close())
 	if err := context.Cause(ctx); !errors.Is(err, errFinished) {

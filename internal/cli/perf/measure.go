@@ -57,6 +57,18 @@ func (r *run) measure(ctx context.Context, count func() uint64) (Result, error) 
 	return r.between(first, last), nil
 }
 
+// measureTasks runs the tasks at once, and times the load that they make.
+func (r *run) measureTasks(ctx context.Context, count func() uint64, tasks int, task func(context.Context, int) error) (result Result, err error) {
+	err = together(ctx, tasks+1, func(ctx context.Context, index int) (err error) {
+		if index < tasks {
+			return task(ctx, index)
+		}
+		result, err = r.measure(ctx, count)
+		return err
+	})
+	return result, err
+}
+
 func (r *run) between(first, last reading) Result {
 	count, seconds := last.count-first.count, last.at.Sub(first.at).Seconds()
 	result := Result{Count: count, Seconds: seconds, Rate: float64(count) / seconds}

@@ -55,10 +55,6 @@ func (r *run) checkHeld(ctx context.Context, kept Kept) error {
 	return err
 }
 
-func (r *run) declare(connection *client.Connection, name string) error {
-	return Declare(connection, name, r.QueueType, r.Copies)
-}
-
 // Declare makes a durable queue that the connection's node owns. An empty
 // queueType leaves the choice to the broker.
 func Declare(connection *client.Connection, name, queueType string, copies int) error {
@@ -86,7 +82,7 @@ func (r *run) declareQueues(ctx context.Context) error {
 	}
 	return r.forEach(ctx, "declaring queues", owner, r.Queues, func(connection *client.Connection, index int) error {
 		r.mayExist(index)
-		if err := r.declare(connection, r.queueName(index)); err != nil || !r.FanOut {
+		if err := Declare(connection, r.queueName(index), r.QueueType, r.Copies); err != nil || !r.FanOut {
 			return err
 		}
 		return r.bind(connection, "fanout", index, "")
@@ -137,20 +133,16 @@ func (r *run) mayExist(index int) {
 
 func (r *run) deleteQueues(ctx context.Context) error {
 	err := r.forEach(ctx, "deleting queues", 0, int(r.attempted.Load()), func(connection *client.Connection, index int) error {
-		return deleteQueue(connection, r.queueName(index))
+		_, err := connection.Call(&codec.QueueDelete{Queue: r.queueName(index)})
+		if client.HasCode(err, codec.NotFound) {
+			return nil
+		}
+		return err
 	})
 	if err != nil {
 		return fmt.Errorf("queues named %s-* may be left: %w", r.prefix, err)
 	}
 	return nil
-}
-
-func deleteQueue(connection *client.Connection, name string) error {
-	_, err := connection.Call(&codec.QueueDelete{Queue: name})
-	if client.HasCode(err, codec.NotFound) {
-		return nil
-	}
-	return err
 }
 
 // forEach spreads total steps over several connections to one node.

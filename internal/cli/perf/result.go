@@ -3,8 +3,9 @@ package perf
 import (
 	"fmt"
 	"math"
-	"strconv"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Result is what a run measured.
@@ -55,16 +56,7 @@ type Memory struct {
 }
 
 // FormatCount writes a number rounded, with thousands separated.
-func FormatCount(count float64) string {
-	digits := strconv.FormatFloat(math.Abs(count), 'f', 0, 64)
-	for cut := len(digits) - 3; cut > 0; cut -= 3 {
-		digits = digits[:cut] + "," + digits[cut:]
-	}
-	if count <= -1 {
-		return "-" + digits
-	}
-	return digits
-}
+func FormatCount(count float64) string { return humanize.Comma(int64(math.RoundToEven(count))) }
 
 // FormatBytes writes a size in decimal units, to three digits.
 func FormatBytes(bytes float64) string { return formatScaled(bytes, "B", "KB", "MB", "GB") }

@@ -153,11 +153,8 @@ func (r *run) reportProgress() (stop func()) {
 		return func() {}
 	}
 	began, stopped := time.Now(), make(chan struct{})
-	var reporter sync.WaitGroup
-	reporter.Go(func() {
-		ticker := time.NewTicker(progressInterval)
-		defer ticker.Stop()
-		for {
+	go func() {
+		for ticks := time.Tick(progressInterval); ; {
 			current := r.status.Load()
 			progress := Progress{Phase: current.phase, Elapsed: time.Since(began), Total: uint64(current.total)}
 			if current.count != nil {
@@ -165,16 +162,14 @@ func (r *run) reportProgress() (stop func()) {
 			}
 			r.Progress(progress)
 			select {
-			case <-ticker.C:
+			case <-ticks:
 			case <-stopped:
 				return
 			}
 		}
-	})
-	return func() {
-		close(stopped)
-		reporter.Wait()
-	}
+	}()
+	// The send is unbuffered, so no report is under way or follows once it is done.
+	return func() { stopped <- struct{}{} }
 }
 
 // together runs the tasks at once and returns the first error, which also ends

@@ -46,9 +46,7 @@ func (r *run) newSource(ctx context.Context, addresses []codec.BasicPublish) (*s
 		bodies = 1 // the stamp is all there is
 	}
 	s := &source{properties: properties.Append(nil), bodySize: r.BodySize, noise: make([]byte, bodies*r.BodySize), epoch: r.began}
-	if _, err := rand.Read(s.noise); err != nil {
-		return nil, err
-	}
+	_, _ = rand.Read(s.noise) // it never fails
 	for _, address := range addresses {
 		route, err := client.NewRoute(address)
 		if err != nil {

@@ -97,17 +97,12 @@ func Workloads() []Workload {
 		warmUp   = 2 * time.Second
 		duration = 5 * time.Second
 		settle   = 3 * time.Second
+
+		fanOutSummary = "to 100 queues, counting deliveries; 200 publishes (20,000 deliveries) in flight, 100 consumers on one channel"
 	)
 	transient := Workload{
-		Kind:        Flow,
-		ClusterSize: 1,
-		Copies:      1,
-		Queues:      1,
-		BodySize:    16,
-		InFlight:    20_000,
-		AckEvery:    100,
-		WarmUp:      warmUp,
-		Duration:    duration,
+		Kind: Flow, ClusterSize: 1, Copies: 1, Queues: 1, BodySize: 16, InFlight: 20_000, AckEvery: 100,
+		WarmUp: warmUp, Duration: duration,
 	}
 
 	durable := transient
@@ -116,112 +111,68 @@ func Workloads() []Workload {
 	durable.Unconfirmed = 1000
 	durable.Prefetch = 1000
 
-	many := durable
-	many.Queues = 100
-
-	oneByOne := durable
-	oneByOne.Unconfirmed = 1
-
-	ping := transient
-	ping.InFlight = 1
-
-	remote := transient
-	remote.ClusterSize = 2
-	remote.Remote = true
-
-	replicated := durable
-	replicated.ClusterSize = 3
-	replicated.Copies = 3
-
-	churn := Workload{Kind: Churn, ClusterSize: 3, Copies: 1, Connections: 16, WarmUp: warmUp, Duration: duration}
-	backlog := Workload{
-		Kind: Backlog, ClusterSize: 1, Copies: 1, Queues: 1, Messages: 5_000_000, BodySize: 100,
-		Persistent: true, Unconfirmed: 1000, Settle: settle,
+	fanOut := func(w *Workload) { w.FanOut, w.Queues = true, 100 }
+	crowd := func(w *Workload) {
+		w.Kind, w.Connections, w.InFlight = Crowd, 100, 200
+		w.Prefetch, w.AckEvery = 10, 1
 	}
-	queues := Workload{Kind: IdleQueues, ClusterSize: 1, Copies: 1, Queues: 10_000, Settle: settle}
-	connections := Workload{Kind: IdleConnections, ClusterSize: 1, Connections: 5000, Settle: settle}
-	bindings := Workload{Kind: IdleBindings, ClusterSize: 1, Copies: 1, Queues: 1, Bindings: 10_000, Settle: settle}
-	start := Workload{Kind: Start, ClusterSize: 1, Copies: 1, Queues: 1, Messages: 1, BodySize: stampSize, Persistent: true, Unconfirmed: 1}
-
-	crowd := durable
-	crowd.Kind = Crowd
-	crowd.Connections = 100
-	crowd.Queues = 100
-	crowd.InFlight = 200
-	crowd.Unconfirmed = 10
-	crowd.Prefetch = 10
-	crowd.AckEvery = 1
-
-	workers := transient
-	workers.Kind = Crowd
-	workers.Connections = 100
-	workers.InFlight = 200
-	workers.Prefetch = 10
-	workers.AckEvery = 1
-
-	topic := transient
-	topic.Bindings = 10
-
-	manyTopics := transient
-	manyTopics.Bindings = 100_000
-
-	fanOut := transient
-	fanOut.FanOut = true
-	fanOut.Queues = 100
-
-	durableFanOut := durable
-	durableFanOut.FanOut = true
-	durableFanOut.Queues = 100
-
-	large := durable
-	large.BodySize = 1 << 20
-	large.InFlight = 64
-	large.Unconfirmed = 16
-	large.Prefetch = 16
-	large.AckEvery = 4
-
-	secured := durable
-	secured.TLS = true
-
-	latency := durable
-	latency.Rate = 5000
-
-	drain := durable
-	drain.Kind = Drain
-	drain.Messages = 10_000_000
-	drain.InFlight = 0
-	drain.WarmUp = 0
-	drain.Duration = 0
 
 	return []Workload{
-		transient.named("transient", "16 B, transient, auto-ack"),
-		durable.named("durable", "1 KiB, persistent, 1,000 unconfirmed, prefetch 1,000, one ack per 100"),
-		many.named("many", "durable, over 100 queues in turn"),
-		oneByOne.named("one-by-one", "durable, waiting for each confirm"),
-		ping.named("ping", "transient, one message in flight"),
-		remote.named("remote", "transient, both clients on the node that does not own the queue"),
-		replicated.named("replicated", "durable, three copies on three nodes"),
-		churn.named("churn", "three nodes; 16 connections each declare, bind and delete a durable queue"),
-		backlog.named("backlog", "resident memory 3 s after 5 million confirmed 100 B messages"),
-		queues.named("queues", "resident memory for each of 10,000 idle queues"),
-		connections.named("connections", "resident memory for each of 5,000 idle connections with a channel"),
-		bindings.named("bindings", "resident memory for each of 10,000 topic bindings"),
-		crowd.named("crowd", "100 publishers, 100 consumers, a queue for each pair; 1 KiB, persistent, 10 unconfirmed, prefetch 10, an ack each"),
-		workers.named("workers", "100 publishers and 100 consumers on one queue; 16 B, transient, prefetch 10, an ack each"),
-		topic.named("topic", "transient, through a topic exchange with 10 bindings"),
-		manyTopics.named("many-topics", "transient, through a topic exchange with 100,000 bindings"),
-		fanOut.named("fanout", "transient, to 100 queues, counting deliveries; 200 publishes (20,000 deliveries) in flight, 100 consumers on one channel"),
-		durableFanOut.named("durable-fanout", "durable, to 100 queues, counting deliveries; 200 publishes (20,000 deliveries) in flight, 100 consumers on one channel"),
-		large.named("large", "1 MiB, persistent, 16 unconfirmed, prefetch 16"),
-		secured.named("tls", "durable, over TLS"),
-		latency.named("latency", "durable at 5,000 a second; latency counts from the intended send time"),
-		drain.named("drain", "durable; 10 million messages are published first, and their consumption is timed"),
-		start.named("start", "the time from now to the first confirm, of a broker that is starting"),
+		transient.variant("transient", "16 B, transient, auto-ack"),
+		durable.variant("durable", "1 KiB, persistent, 1,000 unconfirmed, prefetch 1,000, one ack per 100"),
+		durable.variant("many", "durable, over 100 queues in turn", func(w *Workload) { w.Queues = 100 }),
+		durable.variant("one-by-one", "durable, waiting for each confirm", func(w *Workload) { w.Unconfirmed = 1 }),
+		transient.variant("ping", "transient, one message in flight", func(w *Workload) { w.InFlight = 1 }),
+		transient.variant("remote", "transient, both clients on the node that does not own the queue",
+			func(w *Workload) { w.ClusterSize, w.Remote = 2, true }),
+		durable.variant("replicated", "durable, three copies on three nodes", func(w *Workload) { w.ClusterSize, w.Copies = 3, 3 }),
+		{
+			Name: "churn", Summary: "three nodes; 16 connections each declare, bind and delete a durable queue",
+			Kind: Churn, ClusterSize: 3, Copies: 1, Connections: 16, WarmUp: warmUp, Duration: duration,
+		}, {
+			Name: "backlog", Summary: "resident memory 3 s after 5 million confirmed 100 B messages",
+			Kind: Backlog, ClusterSize: 1, Copies: 1, Queues: 1, Messages: 5_000_000, BodySize: 100,
+			Persistent: true, Unconfirmed: 1000, Settle: settle,
+		}, {
+			Name: "queues", Summary: "resident memory for each of 10,000 idle queues",
+			Kind: IdleQueues, ClusterSize: 1, Copies: 1, Queues: 10_000, Settle: settle,
+		}, {
+			Name: "connections", Summary: "resident memory for each of 5,000 idle connections with a channel",
+			Kind: IdleConnections, ClusterSize: 1, Connections: 5000, Settle: settle,
+		}, {
+			Name: "bindings", Summary: "resident memory for each of 10,000 topic bindings",
+			Kind: IdleBindings, ClusterSize: 1, Copies: 1, Queues: 1, Bindings: 10_000, Settle: settle,
+		},
+		durable.variant("crowd", "100 publishers, 100 consumers, a queue for each pair; 1 KiB, persistent, 10 unconfirmed, prefetch 10, an ack each",
+			crowd, func(w *Workload) { w.Queues, w.Unconfirmed = 100, 10 }),
+		transient.variant("workers", "100 publishers and 100 consumers on one queue; 16 B, transient, prefetch 10, an ack each", crowd),
+		transient.variant("topic", "transient, through a topic exchange with 10 bindings", func(w *Workload) { w.Bindings = 10 }),
+		transient.variant("many-topics", "transient, through a topic exchange with 100,000 bindings", func(w *Workload) { w.Bindings = 100_000 }),
+		transient.variant("fanout", "transient, "+fanOutSummary, fanOut),
+		durable.variant("durable-fanout", "durable, "+fanOutSummary, fanOut),
+		durable.variant("large", "1 MiB, persistent, 16 unconfirmed, prefetch 16", func(w *Workload) {
+			w.BodySize, w.InFlight, w.Unconfirmed = 1<<20, 64, 16
+			w.Prefetch, w.AckEvery = 16, 4
+		}),
+		durable.variant("tls", "durable, over TLS", func(w *Workload) { w.TLS = true }),
+		durable.variant("latency", "durable at 5,000 a second; latency counts from the intended send time", func(w *Workload) { w.Rate = 5000 }),
+		durable.variant("drain", "durable; 10 million messages are published first, and their consumption is timed", func(w *Workload) {
+			w.Kind, w.Messages = Drain, 10_000_000
+			w.InFlight, w.WarmUp, w.Duration = 0, 0, 0
+		}),
+		{
+			Name: "start", Summary: "the time from now to the first confirm, of a broker that is starting",
+			Kind: Start, ClusterSize: 1, Copies: 1, Queues: 1, Messages: 1, BodySize: stampSize, Persistent: true, Unconfirmed: 1,
+		},
 	}
 }
 
-func (w Workload) named(name, summary string) Workload {
+// variant is w under a name, with some changes.
+func (w Workload) variant(name, summary string, changes ...func(*Workload)) Workload {
 	w.Name, w.Summary = name, summary
+	for _, change := range changes {
+		change(&w)
+	}
 	return w
 }
 
