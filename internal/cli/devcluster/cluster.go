@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 const startTimeout = time.Minute
@@ -68,9 +70,9 @@ func (c *cluster) form(ctx context.Context) error {
 		return err
 	}
 	if count > c.options.Nodes {
-		c.say("The cluster in %s has %s, and all of them start.", c.directory.path, countNodes(count))
+		c.say("The cluster in %s has %s, and all of them start.", c.directory.path, english.Plural(count, "node", ""))
 	}
-	c.say("Starting %s.", countNodes(count))
+	c.say("Starting %s.", english.Plural(count, "node", ""))
 	for range count {
 		c.appendNode()
 	}
@@ -117,11 +119,4 @@ func (c *cluster) namesIn(state nodeState) []string {
 // say prints a line. The cluster is of use even if nobody can read it.
 func (c *cluster) say(format string, arguments ...any) {
 	_, _ = fmt.Fprintf(c.output, format+"\n", arguments...)
-}
-
-func countNodes(count int) string {
-	if count == 1 {
-		return "1 node"
-	}
-	return fmt.Sprint(count, " nodes")
 }

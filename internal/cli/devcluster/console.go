@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -37,17 +38,15 @@ func (c *cluster) welcome() {
 }
 
 func (c *cluster) printNodes() {
-	var text strings.Builder
-	text.WriteString("NODE\tSTATE\tPID\tAMQP\tHTTP\n")
+	table := tabwriter.NewWriter(c.output, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "NODE\tSTATE\tPID\tAMQP\tHTTP")
 	for _, n := range c.nodes {
 		pid := "-"
 		if n.process != nil {
 			pid = strconv.Itoa(n.process.command.Process.Pid)
 		}
-		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\n", n.name, n.state, pid, n.amqpURL(), n.httpURL())
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", n.name, n.state, pid, n.amqpURL(), n.httpURL())
 	}
-	table := tabwriter.NewWriter(c.output, 0, 0, 2, ' ', 0)
-	_, _ = io.WriteString(table, text.String())
 	_ = table.Flush()
 }
 
@@ -96,6 +95,9 @@ func (c *cluster) obey(ctx context.Context, line string) error {
 		return nil
 	}
 	verb, arguments := words[0], words[1:]
+	if len(arguments) > 0 && slices.Contains([]string{"add", "status", "help", "quit", "exit"}, verb) {
+		return fmt.Errorf("'%s' takes nothing after it", verb)
+	}
 	switch verb {
 	case "kill", "start":
 		n, err := c.namedNode(verb, arguments)
@@ -106,14 +108,6 @@ func (c *cluster) obey(ctx context.Context, line string) error {
 			return c.kill(n)
 		}
 		return c.start(ctx, n)
-	case "add", "status", "help", "quit", "exit":
-		if len(arguments) > 0 {
-			return fmt.Errorf("'%s' takes nothing after it", verb)
-		}
-	default:
-		return fmt.Errorf("unknown command %.40q; type kill N, start N, add, status, help or quit", verb)
-	}
-	switch verb {
 	case "add":
 		if err := c.options.check(len(c.nodes) + 1); err != nil {
 			return fmt.Errorf("cannot add a node: %w", err)
@@ -123,8 +117,10 @@ func (c *cluster) obey(ctx context.Context, line string) error {
 		c.printNodes()
 	case "help":
 		c.say("%s", Help)
-	default:
+	case "quit", "exit":
 		return errQuit
+	default:
+		return fmt.Errorf("unknown command %.40q; type kill N, start N, add, status, help or quit", verb)
 	}
 	return nil
 }

@@ -45,12 +45,13 @@ type event struct {
 
 func (c *cluster) appendNode() *node {
 	number := len(c.nodes) + 1
+	address := func(base int) string { return fmt.Sprint("127.0.0.1:", base+number) }
 	n := &node{
 		number:         number,
 		name:           fmt.Sprint("n", number),
-		amqpAddress:    loopback(c.options.AMQPBase + number),
-		httpAddress:    loopback(c.options.HTTPBase + number),
-		clusterAddress: loopback(c.options.ClusterBase + number),
+		amqpAddress:    address(c.options.AMQPBase),
+		httpAddress:    address(c.options.HTTPBase),
+		clusterAddress: address(c.options.ClusterBase),
 		state:          stopped,
 	}
 	c.nodes = append(c.nodes, n)
@@ -123,7 +124,7 @@ func (c *cluster) apply(e event) error {
 func halt(signal syscall.Signal, nodes ...*node) (remaining []*node) {
 	for _, n := range nodes {
 		if n.process != nil {
-			n.process.signal(signal)
+			_ = n.process.command.Process.Signal(signal) // It may have ended already.
 		}
 	}
 	patience, cancel := context.WithTimeout(context.Background(), stopPatience)

@@ -3,8 +3,6 @@ package devcluster
 import (
 	"fmt"
 	"math"
-	"net"
-	"strconv"
 )
 
 // maxNodes keeps a slip of the finger from starting thousands of processes.
@@ -43,8 +41,4 @@ func (o Options) check(nodes int) error {
 		}
 	}
 	return nil
-}
-
-func loopback(port int) string {
-	return net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
 }

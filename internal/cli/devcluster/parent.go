@@ -15,28 +15,18 @@ const parentInterval = 100 * time.Millisecond
 // other parent may leave: scripts start a cluster in the background and exit.
 func untilAbandoned(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	hangup := make(chan os.Signal, 1)
 	if !signal.Ignored(syscall.SIGHUP) { // Asking for it would undo nohup.
-		signal.Notify(hangup, syscall.SIGHUP)
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		context.AfterFunc(ctx, stop)
 	}
-	parent := os.Getppid()
-	var ticks <-chan time.Time
-	if processName(parent) == "go" {
-		ticks = time.Tick(parentInterval)
-	}
-	go func() {
-		defer signal.Stop(hangup)
-		for ctx.Err() == nil {
-			select {
-			case <-ctx.Done():
-			case <-hangup:
-				cancel()
-			case <-ticks:
-				if os.Getppid() != parent {
-					cancel()
-				}
+	if parent := os.Getppid(); processName(parent) == "go" {
+		go func() {
+			defer cancel()
+			for ctx.Err() == nil && os.Getppid() == parent {
+				time.Sleep(parentInterval)
 			}
-		}
-	}()
+		}()
+	}
 	return ctx, cancel
 }

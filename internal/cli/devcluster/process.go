@@ -8,13 +8,14 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // A process is one run of a node.
 type process struct {
 	command *exec.Cmd
-	// serving is closed when the node has opened its ports.
-	serving chan struct{}
+	// serving is set when the node has opened its ports.
+	serving atomic.Bool
 	// exited is closed when the process is reaped and cause is set.
 	exited chan struct{}
 	cause  string
@@ -34,7 +35,7 @@ func startProcess(command *exec.Cmd, logPath string) (*process, error) {
 		closeAll(log)
 		return nil, err
 	}
-	p := &process{command: command, serving: make(chan struct{}), exited: make(chan struct{})}
+	p := &process{command: command, exited: make(chan struct{})}
 	go func() {
 		defer close(p.exited)
 		defer closeAll(log)
@@ -56,7 +57,7 @@ func startProcess(command *exec.Cmd, logPath string) (*process, error) {
 func (p *process) follow(stderr io.Reader, log io.Writer) (lastWords string) {
 	const longestLine = 64 << 10
 	reader := bufio.NewReaderSize(stderr, longestLine)
-	var serving, crashed bool
+	var crashed bool
 	for {
 		line, err := readLine(reader)
 		if err != nil {
@@ -68,16 +69,10 @@ func (p *process) follow(stderr io.Reader, log io.Writer) (lastWords string) {
 			lastWords = line
 			crashed = strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
 		}
-		if !serving && slices.Contains(strings.Fields(line), "msg=ready") {
-			serving = true
-			close(p.serving)
+		if !p.serving.Load() && slices.Contains(strings.Fields(line), "msg=ready") {
+			p.serving.Store(true)
 		}
 	}
-}
-
-// signal does nothing to a process that has already ended.
-func (p *process) signal(signal os.Signal) {
-	_ = p.command.Process.Signal(signal)
 }
 
 // readLine returns a line without its LF or CRLF, cut to the reader's buffer.

@@ -47,23 +47,19 @@ func votes(member schema.Node) bool {
 // awaitSettled returns false if the process or the context ends first. It has
 // no deadline, as a node without a majority waits for the user to start others.
 func awaitSettled(ctx context.Context, n *node, p *process, expected int) bool {
-	select {
-	case <-p.serving:
-	case <-p.exited:
-		return false
-	case <-ctx.Done():
-		return false
-	}
 	for ticks := time.Tick(probeInterval); ; {
-		if view, err := fetchView(ctx, n.httpURL()); err == nil && settled(view, n.name, expected) {
-			return true
-		}
 		select {
 		case <-ticks:
 		case <-p.exited:
 			return false
 		case <-ctx.Done():
 			return false
+		}
+		if !p.serving.Load() {
+			continue
+		}
+		if view, err := fetchView(ctx, n.httpURL()); err == nil && settled(view, n.name, expected) {
+			return true
 		}
 	}
 }
