@@ -52,17 +52,18 @@ func byDefault(queues ...*catalog.Queue) []bound {
 	})
 }
 
-func (c *call) listBindings(all []bound, err error) (any, error) {
+// describeBindings passes on the error of the search that found them.
+func describeBindings(all []bound, err error) ([]schema.Binding, error) {
 	documents := definitions.Each(all, bound.describe)
 	slices.SortFunc(documents, func(a, b schema.Binding) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Key, b.Key),
 			cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.PropertiesKey, b.PropertiesKey))
 	})
-	return list(c, documents, err)
+	return documents, err
 }
 
-func bindings(c *call) (any, error) {
-	return c.listBindings(collect(c, func(cat *catalog.Catalog, vhost *catalog.Vhost) []bound {
+func bindings(c *call) ([]schema.Binding, error) {
+	return describeBindings(collect(c, func(cat *catalog.Catalog, vhost *catalog.Vhost) []bound {
 		return append(byDefault(vhost.Queues()...), withQueues(cat, vhost.Bindings())...)
 	}))
 }
@@ -77,8 +78,8 @@ func (c *call) findBindings(search func(*catalog.Catalog, *catalog.Vhost) []boun
 	})
 }
 
-func bindingsFromExchange(c *call) (any, error) {
-	return c.listBindings(c.findBindings(func(cat *catalog.Catalog, vhost *catalog.Vhost) []bound {
+func bindingsFromExchange(c *call) ([]schema.Binding, error) {
+	return describeBindings(c.findBindings(func(cat *catalog.Catalog, vhost *catalog.Vhost) []bound {
 		switch {
 		case exchangeName(c.name()) == "":
 			return byDefault(vhost.Queues()...)
@@ -90,8 +91,12 @@ func bindingsFromExchange(c *call) (any, error) {
 	}))
 }
 
-func bindingsToExchange(c *call) (any, error) { return c.listBindings(toExchange.all(c, c.name())) }
-func bindingsToQueue(c *call) (any, error)    { return c.listBindings(toQueue.all(c, c.name())) }
+func bindingsToExchange(c *call) ([]schema.Binding, error) {
+	return describeBindings(toExchange.all(c, c.name()))
+}
+func bindingsToQueue(c *call) ([]schema.Binding, error) {
+	return describeBindings(toQueue.all(c, c.name()))
+}
 
 type destinationKind struct{ queue bool }
 
@@ -135,18 +140,11 @@ func (k destinationKind) between(c *call) ([]bound, error) {
 	}), err
 }
 
-func (k destinationKind) list(c *call) (any, error) { return c.listBindings(k.between(c)) }
-
-func (k destinationKind) get(c *call) (any, error) {
-	found, err := k.between(c)
-	return first(c, definitions.Each(found, bound.describe), err)
+func (k destinationKind) bindings(c *call) ([]schema.Binding, error) {
+	return describeBindings(k.between(c))
 }
 
-func (k destinationKind) bind(c *call) (any, error) {
-	var body schema.Binding
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
+func (k destinationKind) bind(c *call, body schema.Binding) (any, error) {
 	arguments, err := definitions.BindingArguments(&body)
 	if err := cmp.Or(err, definitions.CheckLength("the routing key", body.Key)); err != nil {
 		return nil, badRequest(err)

@@ -35,8 +35,9 @@ type call struct {
 
 // A handler returns a document, a status alone, a reply, or written if it has answered by itself.
 type (
-	status int
-	reply  struct {
+	handler func(*call) (any, error)
+	status  int
+	reply   struct {
 		status   int
 		document any
 	}
@@ -115,6 +116,17 @@ func (c *call) decodeUpTo(limit int, into any) error {
 	return nil
 }
 
+// withBody makes a handler that begins by decoding the body.
+func withBody[T any](handle func(*call, T) (any, error)) handler {
+	return func(c *call) (any, error) {
+		var body T
+		if err := c.decode(&body); err != nil {
+			return nil, err
+		}
+		return handle(c, body)
+	}
+}
+
 // read looks something up in the catalog. If that is not there, the error is report.ErrNotFound.
 func read[T any](c *call, find func(*catalog.Catalog) (T, bool)) (result T, err error) {
 	var found bool
@@ -127,6 +139,22 @@ func read[T any](c *call, find func(*catalog.Catalog) (T, bool)) (result T, err 
 // exists is read for a question that may be answered with no.
 func (c *call) exists(find func(*catalog.Catalog) bool) (bool, error) {
 	return read(c, func(cat *catalog.Catalog) (bool, bool) { return find(cat), true })
+}
+
+// require returns report.ErrNotFound for what is not there.
+func (c *call) require(find func(*catalog.Catalog) bool) error {
+	_, err := read(c, func(cat *catalog.Catalog) (struct{}, bool) { return struct{}{}, find(cat) })
+	return err
+}
+
+// inVhost asks a question about the vhost in the path. The answer is no if that has gone.
+func (c *call) inVhost(ask func(*catalog.Vhost) bool) func(*catalog.Catalog) bool {
+	return func(cat *catalog.Catalog) bool { return cat.Vhost(c.vhost()) != nil && ask(cat.Vhost(c.vhost())) }
+}
+
+// hasVhost also holds for a path that names none.
+func (c *call) hasVhost(cat *catalog.Catalog) bool {
+	return c.vhost() == "" || cat.Vhost(c.vhost()) != nil
 }
 
 // collect gathers from the vhost in the path or, without one, from all that the user sees.
@@ -169,44 +197,40 @@ func (c *call) store(command catalog.Command, missing error, find func(*catalog.
 
 // remove is change for a DELETE, whose subject must be there.
 func (c *call) remove(command catalog.Command, find func(*catalog.Catalog) bool) (any, error) {
-	if _, err := read(c, func(cat *catalog.Catalog) (struct{}, bool) { return struct{}{}, find(cat) }); err != nil {
+	if err := c.require(find); err != nil {
 		return nil, err
 	}
 	return noContent, c.change(command, report.ErrNotFound)
 }
 
 func refuse(w http.ResponseWriter, err error) {
-	f, known := errors.AsType[failure](err)
-	_, refused := errors.AsType[report.Refusal](err)
-	switch {
-	case known:
-	case refused:
-		f = failure{http.StatusBadRequest, "bad_request", err.Error()}
-	case errors.Is(err, report.ErrNotFound):
-		f = failure{http.StatusNotFound, "Object Not Found", "Not Found"}
-	case refusal.Of(err).Cause != 0:
-		f = translate(refusal.Of(err))
-	default:
-		f = failure{http.StatusServiceUnavailable, "unavailable", err.Error()}
-	}
-	if f == errNoLogin {
+	if f := failureOf(err); f == errNoLogin {
 		w.Header().Set("WWW-Authenticate", `Basic realm="Warren"`)
 		respond(w, status(f.status))
-		return
+	} else {
+		respond(w, reply{f.status, schema.Error{Error: f.name, Reason: f.reason}})
 	}
-	respond(w, reply{f.status, schema.Error{Error: f.name, Reason: f.reason}})
 }
 
-func translate(err refusal.Error) failure {
-	switch err.Cause {
+func failureOf(err error) failure {
+	if f, known := errors.AsType[failure](err); known {
+		return f
+	} else if _, refused := errors.AsType[report.Refusal](err); refused {
+		return failure{http.StatusBadRequest, "bad_request", err.Error()}
+	} else if errors.Is(err, report.ErrNotFound) {
+		return failure{http.StatusNotFound, "Object Not Found", "Not Found"}
+	}
+	switch refused := refusal.Of(err); refused.Cause {
+	case 0:
+		return failure{http.StatusServiceUnavailable, "unavailable", err.Error()}
 	case refusal.Forbidden, refusal.ReservedName, refusal.NotAllowed:
-		return accessRefused(err.Reason)
+		return accessRefused(refused.Reason)
 	case refusal.NotFound:
-		return failure{http.StatusNotFound, "not_found", err.Reason}
+		return failure{http.StatusNotFound, "not_found", refused.Reason}
 	case refusal.NoMajority, refusal.Disconnected, refusal.NoRoom:
-		return failure{http.StatusServiceUnavailable, "unavailable", err.Reason}
+		return failure{http.StatusServiceUnavailable, "unavailable", refused.Reason}
 	default:
-		return failure{http.StatusBadRequest, "bad_request", err.Reason}
+		return failure{http.StatusBadRequest, "bad_request", refused.Reason}
 	}
 }
 

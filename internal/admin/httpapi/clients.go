@@ -7,7 +7,6 @@ import (
 
 	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/admin/schema"
-	"github.com/warrenmq/warren/internal/cluster/catalog"
 )
 
 // listed picks the connections that the path names. A user who does not monitor sees only the user's own.
@@ -22,28 +21,25 @@ func (c *call) listed() (report.Filter, error) {
 	return filter, nil
 }
 
-func connections(c *call) (any, error) {
+func connections(c *call) ([]schema.Connection, error) {
 	filter, err := c.listed()
 	if err != nil {
 		return nil, err
 	}
-	all, err := c.Reporter.Connections(c.ctx, filter)
-	return list(c, all, err)
+	return c.Reporter.Connections(c.ctx, filter)
 }
 
-func channels(c *call) (any, error) {
+func channels(c *call) ([]*schema.Channel, error) {
 	filter, _ := c.listed() // the path names no user
-	all, err := c.Reporter.Channels(c.ctx, filter, false)
-	return list(c, all, err)
+	return c.Reporter.Channels(c.ctx, filter, false)
 }
 
-func consumers(c *call) (any, error) {
-	if _, err := collect(c, func(*catalog.Catalog, *catalog.Vhost) []struct{} { return nil }); err != nil {
+func consumers(c *call) ([]schema.Consumer, error) {
+	if err := c.require(c.hasVhost); err != nil {
 		return nil, err
 	}
 	filter, _ := c.listed() // the path names no user
-	all, err := c.Reporter.Consumers(c.ctx, filter)
-	return list(c, all, err)
+	return c.Reporter.Consumers(c.ctx, filter)
 }
 
 func (c *call) mayWatch(user string) error {
@@ -53,29 +49,29 @@ func (c *call) mayWatch(user string) error {
 	return nil
 }
 
-func connection(c *call) (any, error) {
+func connection(c *call) ([]schema.Connection, error) {
 	found, err := c.Reporter.Connections(c.ctx, report.Filter{Name: c.name()})
 	if len(found) > 0 {
 		err = c.mayWatch(found[0].User)
 	}
-	return first(c, found, err)
+	return found, err
 }
 
-func channelsOfConnection(c *call) (any, error) {
+func channelsOfConnection(c *call) ([]*schema.Channel, error) {
 	connections, all, err := c.Reporter.ChannelsOf(c.ctx, c.name())
 	if len(connections) == 0 {
 		return nil, cmp.Or(err, report.ErrNotFound)
 	}
-	return list(c, all, c.mayWatch(connections[0].User))
+	return all, c.mayWatch(connections[0].User)
 }
 
-func channel(c *call) (any, error) {
+func channel(c *call) ([]*schema.Channel, error) {
 	name, _, _ := strings.Cut(c.name(), " (")
 	found, err := c.Reporter.Channels(c.ctx, report.Filter{Name: cmp.Or(name, c.name())}, true)
 	if found = slices.DeleteFunc(found, func(ch *schema.Channel) bool { return ch.Name != c.name() }); len(found) > 0 {
 		err = c.mayWatch(found[0].User)
 	}
-	return first(c, found, err)
+	return found, err
 }
 
 // closeConnections closes one connection, or all of a user's. Only an administrator may close another user's.

@@ -26,10 +26,11 @@ func (c *call) sample(trends *schema.Trends, depth schema.Depth) {
 
 func overview(c *call) (any, error) {
 	document, err := c.Reporter.Overview(c.ctx, c.user)
-	if err == nil {
-		c.sample(&document.QueueTotals.Trends, document.QueueTotals.Depth)
+	if err != nil {
+		return nil, err
 	}
-	return one(c, document, err)
+	c.sample(&document.QueueTotals.Trends, document.QueueTotals.Depth)
+	return c.trim(document), nil
 }
 
 func whoami(c *call) (any, error) {
@@ -44,40 +45,22 @@ func clusterName(c *call) (any, error) {
 	return read(c, func(cat *catalog.Catalog) (named, bool) { return named{cat.ClusterName()}, true })
 }
 
-func putClusterName(c *call) (any, error) {
-	var body named
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
+func putClusterName(c *call, body named) (any, error) {
 	if err := definitions.CheckName("the cluster's name", body.Name); err != nil {
 		return nil, badRequest(err)
 	}
 	return noContent, c.change(catalog.Command{SetParameter: catalog.TextParameter(catalog.ClusterNameParameter, body.Name)}, nil)
 }
 
-func nodes(c *call) (any, error) {
-	all, err := c.Reporter.Nodes(c.ctx)
-	return list(c, all, err)
+func nodes(c *call) ([]schema.Node, error) { return c.Reporter.Nodes(c.ctx) }
+
+func node(c *call) ([]schema.Node, error) {
+	all, err := nodes(c)
+	return slices.DeleteFunc(all, func(n schema.Node) bool { return n.Name != c.name() }), err
 }
 
-func node(c *call) (any, error) {
-	all, err := c.Reporter.Nodes(c.ctx)
-	return first(c, slices.DeleteFunc(all, func(n schema.Node) bool { return n.Name != c.name() }), err)
-}
-
-// first answers with the one document that a search has found.
-func first[T any](c *call, found []T, err error) (any, error) {
-	if len(found) == 0 {
-		return nil, cmp.Or(err, report.ErrNotFound)
-	}
-	return one(c, found[0], err)
-}
-
-func globalParameters(c *call) (any, error) {
-	all, err := read(c, func(cat *catalog.Catalog) ([]schema.Parameter, bool) {
-		return definitions.GlobalParameters(cat), true
-	})
-	return list(c, all, err)
+func globalParameters(c *call) ([]schema.Parameter, error) {
+	return read(c, func(cat *catalog.Catalog) ([]schema.Parameter, bool) { return definitions.GlobalParameters(cat), true })
 }
 
 func (c *call) hasParameter(cat *catalog.Catalog) bool {
@@ -121,9 +104,6 @@ func deleteGlobalParameter(c *call) (any, error) {
 }
 
 func metrics(c *call) (any, error) {
-	if c.Node == nil {
-		return nil, report.ErrUnavailable
-	}
 	c.Metrics.ServeHTTP(c.w, c.request)
 	return written{}, nil
 }

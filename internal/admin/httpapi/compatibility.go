@@ -30,10 +30,10 @@ var flags = []string{
 	"stream_queue", "user_limits", "virtual_host_metadata",
 }
 
-func featureFlags(c *call) (any, error) {
-	return list(c, definitions.Each(flags, func(name string) feature {
+func featureFlags(*call) ([]feature, error) {
+	return definitions.Each(flags, func(name string) feature {
 		return feature{Name: name, Description: "Listed for RabbitMQ's clients; Warren has no flags to switch", State: "enabled", ProvidedBy: "warren", Stability: "required"}
-	}), nil)
+	}), nil
 }
 
 func enableFeatureFlag(c *call) (any, error) {
@@ -43,8 +43,8 @@ func enableFeatureFlag(c *call) (any, error) {
 	return noContent, nil
 }
 
-func deprecatedFeatures(c *call) (any, error) {
-	return list(c, definitions.Each([]string{"global_qos", "queue_master_locator", "transient_nonexcl_queues"}, func(name string) feature {
+func deprecatedFeatures(*call) ([]feature, error) {
+	return definitions.Each([]string{"global_qos", "queue_master_locator", "transient_nonexcl_queues"}, func(name string) feature {
 		return feature{Name: name, Description: "RabbitMQ deprecates this; Warren keeps it", State: "permitted", ProvidedBy: "warren", Phase: "permitted_by_default"}
-	}), nil)
+	}), nil
 }

@@ -48,6 +48,16 @@ func entityTag[Record, Document any](record *Record, describe func(*Record) Docu
 	return fmt.Sprintf(`"%x"`, digest[:16])
 }
 
+// tagged answers with a record and its entity tag. The search returns nil if there is none.
+func tagged[Record, Document any](c *call, find func(*catalog.Catalog) *Record, describe func(*Record) Document) (any, error) {
+	record, err := read(c, func(cat *catalog.Catalog) (*Record, bool) { return find(cat), find(cat) != nil })
+	if err != nil {
+		return nil, err
+	}
+	c.w.Header().Set("ETag", entityTag(record, describe))
+	return c.trim(describe(record)), nil
+}
+
 // checkConditions lets a client that has read a record replace only that, or create only what is not there.
 func (c *call) checkConditions(present string) error {
 	names := func(header string) bool {

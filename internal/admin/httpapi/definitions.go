@@ -10,7 +10,6 @@ import (
 
 	"github.com/warrenmq/warren/internal/admin/definitions"
 	"github.com/warrenmq/warren/internal/admin/report"
-	"github.com/warrenmq/warren/internal/cluster/catalog"
 )
 
 const importTimeout = 5 * time.Minute
@@ -19,7 +18,7 @@ func export(c *call) (any, error) {
 	private, err := definitions.Copy(c.Operator)
 	if err != nil {
 		return nil, err
-	} else if c.vhost() != "" && private.Vhost(c.vhost()) == nil {
+	} else if !c.hasVhost(private) {
 		return nil, report.Refusal("vhost_not_found")
 	}
 	if name := c.query.Get("download"); name != "" {
@@ -48,7 +47,7 @@ func (c *call) readFile() ([]byte, error) {
 
 // importDefinitions goes on if its client leaves, rather than stop half-way.
 func importDefinitions(c *call) (any, error) {
-	if found, err := c.inVhost(func(*catalog.Vhost) bool { return true }); err == nil && !found && c.vhost() != "" {
+	if found, err := c.exists(c.hasVhost); err == nil && !found {
 		return nil, errNoVhost
 	}
 	data, err := c.readWithin(definitions.MaxFileSize, c.readFile)

@@ -72,12 +72,11 @@ func (c *call) explain(err error) error {
 }
 
 func nodeRuns(c *call) (any, error) {
-	nodes, err := c.Reporter.Nodes(c.ctx)
-	switch i := slices.IndexFunc(nodes, func(node schema.Node) bool { return node.Name == c.name() }); {
-	case i < 0:
+	switch found, err := node(c); {
+	case len(found) == 0:
 		return nil, cmp.Or(err, report.ErrNotFound)
-	case !nodes[i].Running:
-		return failed("the node is "+nodes[i].State, check{})
+	case !found[0].Running:
+		return failed("the node is "+found[0].State, check{})
 	default:
 		return healthy, nil
 	}
@@ -142,13 +141,7 @@ func leaderless(c *call) (any, error) {
 	if err != nil {
 		return nil, badRequest(err)
 	}
-	known, err := read(c, func(cat *catalog.Catalog) (map[string]bool, bool) {
-		known := map[string]bool{}
-		for _, vhost := range cat.Vhosts() {
-			known[vhost.Name] = c.knowsOf(vhost)
-		}
-		return known, true
-	})
+	known, err := c.vhostNames(c.knowsOf)
 	if err != nil {
 		return nil, err
 	}
@@ -229,15 +222,11 @@ func certificateExpiration(c *call) (any, error) {
 
 // aliveness passes a message through a queue of its own, which needs the catalog too.
 func aliveness(c *call) (any, error) {
-	if _, err := read(c, func(cat *catalog.Catalog) (struct{}, bool) { return struct{}{}, c.isMember(cat) }); err != nil {
+	if err := c.require(c.hasPermission(c.user.Name)); err != nil {
 		return nil, accessRefused(noPermissions(c.user.Name, c.vhost()))
 	}
 	if err := c.inSession(true, (*session).echo); err != nil {
 		return failed(err.Error(), check{})
 	}
 	return healthy, nil
-}
-
-func (c *call) isMember(cat *catalog.Catalog) bool {
-	return cat.Vhost(c.vhost()) != nil && cat.Vhost(c.vhost()).Permission(c.user.Name) != nil
 }

@@ -40,10 +40,7 @@ func clusterStatus(c *call) (any, error) {
 
 func brief[T any](names []T) []T { return names[:min(len(names), maxBriefNames)] }
 
-func events(c *call) (any, error) {
-	all, err := c.Reporter.Events()
-	return list(c, all, err)
-}
+func events(c *call) ([]schema.Event, error) { return c.Reporter.Events() }
 
 func findQueues(c *call) (any, error) {
 	page, size, err := c.paging("1")
@@ -59,11 +56,7 @@ func findQueues(c *call) (any, error) {
 }
 
 // tryRoute names the queues that a message would reach, and sends none.
-func tryRoute(c *call) (any, error) {
-	var body schema.Trial
-	if err := decodeExactly(c, &body); err != nil {
-		return nil, err
-	}
+func tryRoute(c *call, body schema.Trial) (any, error) {
 	headers, err := definitions.Table(body.Headers)
 	if err := cmp.Or(err, definitions.CheckLength("the routing key", body.Key)); err != nil {
 		return nil, badRequest(err)
@@ -89,21 +82,18 @@ func tryRoute(c *call) (any, error) {
 	return reached, err
 }
 
-// counting lends a session, and the count in the body.
-func (c *call) counting(limit int, use func(*session, int) error) error {
-	var body schema.Count
-	if err := decodeExactly(c, &body); err != nil {
-		return err
-	} else if body.Count < 1 || body.Count > limit {
+// counting lends a session for a count of messages that is within a limit.
+func (c *call) counting(count, limit int, use func(*session) error) error {
+	if count < 1 || count > limit {
 		return report.Refusal(fmt.Sprintf("'count' must be from 1 to %d", limit))
 	}
-	return forbidden(c.inSession(false, func(s *session) error { return use(s, body.Count) }))
+	return forbidden(c.inSession(false, use))
 }
 
-func peek(c *call) (any, error) {
+func peek(c *call, options schema.Count) (any, error) {
 	messages := []schema.Message{}
-	err := c.counting(maxPeekCount, func(s *session, count int) error {
-		glimpses, err := request(s, broker.Peek{Queue: c.name(), Count: count}, nil)
+	err := c.counting(options.Count, maxPeekCount, func(s *session) error {
+		glimpses, err := request(s, broker.Peek{Queue: c.name(), Count: options.Count}, nil)
 		for _, glimpse := range glimpses {
 			var shown getRequest
 			if _, _, _, body := glimpse.Open(); len(body) < glimpse.Size {
@@ -128,11 +118,10 @@ func wholeCharacters(cut []byte) []byte {
 	return cut
 }
 
-func sendBack(c *call) (any, error) {
+func sendBack(c *call, options schema.Count) (any, error) {
 	var answer schema.SentBack
-	moving := &broker.SendBack{Queue: c.name(), Within: sendBackTime}
-	err := c.counting(maxSendBackCount, func(s *session, count int) (err error) {
-		moving.Count = count
+	moving := &broker.SendBack{Queue: c.name(), Count: options.Count, Within: sendBackTime}
+	err := c.counting(options.Count, maxSendBackCount, func(s *session) (err error) {
 		answer.Left, err = request(s, moving, nil)
 		return err
 	})

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/pattern"
 )
@@ -27,15 +28,34 @@ func (c *call) paging(absent string) (page, size int, err error) {
 	return page, size, err
 }
 
-// list sorts, filters, pages and trims documents as the query asks. As on RabbitMQ, a name filters only a paged list.
-func list[T any](c *call, documents []T, err error) (any, error) {
-	if err != nil {
-		return nil, err
+// list makes a handler that answers with all that a search finds.
+func list[T any](search func(*call) ([]T, error)) handler {
+	return func(c *call) (any, error) {
+		documents, err := search(c)
+		if err != nil {
+			return nil, err
+		}
+		items := make([]any, len(documents))
+		for i := range documents {
+			items[i] = &documents[i]
+		}
+		return c.arrange(items)
 	}
-	items := make([]any, len(documents))
-	for i := range documents {
-		items[i] = &documents[i]
+}
+
+// first makes a handler that answers with the one document that a search finds.
+func first[T any](search func(*call) ([]T, error)) handler {
+	return func(c *call) (any, error) {
+		found, err := search(c)
+		if err != nil || len(found) == 0 {
+			return nil, cmp.Or(err, report.ErrNotFound)
+		}
+		return c.trim(found[0]), nil
 	}
+}
+
+// arrange sorts, filters, pages and trims documents as the query asks. As on RabbitMQ, a name filters only a paged list.
+func (c *call) arrange(items []any) (_ any, err error) {
 	c.sort(items)
 	if !c.query.Has("page") {
 		return c.trimAll(items), nil
@@ -74,14 +94,6 @@ func writeList(w io.Writer, items []any) error {
 	}
 	_, err := w.Write(append(out, "]\n"...))
 	return err
-}
-
-// one trims a single document.
-func one[T any](c *call, document T, err error) (any, error) {
-	if err != nil {
-		return nil, err
-	}
-	return c.trim(document), nil
 }
 
 func (c *call) filter(items []any) ([]any, error) {

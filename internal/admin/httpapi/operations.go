@@ -14,9 +14,21 @@ import (
 // accepted answers what the cluster goes on with by itself.
 const accepted = status(http.StatusAccepted)
 
-// decodeExactly is decode for Warren's own operations. It refuses whatever it would
-// ignore, since a misspelt or misplaced dry_run must not start the real thing.
-func decodeExactly[T schema.Promote | schema.MoveTo | schema.Rebalance | schema.Forget | schema.Count | schema.Trial | schema.Policy | struct{}](c *call, into *T) error {
+type noOptions struct{}
+
+// withOptions is withBody for Warren's own operations.
+func withOptions[T any](handle func(*call, T) (any, error)) handler {
+	return func(c *call) (any, error) {
+		var body T
+		if err := c.decodeExactly(&body); err != nil {
+			return nil, err
+		}
+		return handle(c, body)
+	}
+}
+
+// decodeExactly refuses whatever decode would ignore, since a misspelt or misplaced dry_run must not start the real thing.
+func (c *call) decodeExactly(into any) error {
 	if c.request.URL.RawQuery != "" {
 		return report.Refusal("this route takes no query; its options go in the body, as JSON")
 	}
@@ -36,48 +48,25 @@ func decodeExactly[T schema.Promote | schema.MoveTo | schema.Rebalance | schema.
 	return nil
 }
 
-// plain carries out an operation that has no options.
-func plain(c *call, operate func() error) error {
-	if err := decodeExactly(c, &struct{}{}); err != nil {
-		return err
-	}
-	return operate()
-}
-
-func promote(c *call) (any, error) {
-	var body schema.Promote
-	if err := decodeExactly(c, &body); err != nil {
-		return nil, err
-	}
+func promote(c *call, body schema.Promote) (any, error) {
 	return c.Operator.Promote(c.ctx, c.vhost(), c.name(), body.AcceptLoss)
 }
 
-func move(c *call) (any, error) {
-	var body schema.MoveTo
-	if err := decodeExactly(c, &body); err != nil {
-		return nil, err
-	}
+func move(c *call, body schema.MoveTo) (any, error) {
 	return accepted, c.Operator.Move(c.ctx, c.vhost(), c.name(), body.Node)
 }
 
-func cancelMove(c *call) (any, error) {
-	return noContent, plain(c, func() error { return c.Operator.CancelMove(c.ctx, c.vhost(), c.name()) })
+func cancelMove(c *call, _ noOptions) (any, error) {
+	return noContent, c.Operator.CancelMove(c.ctx, c.vhost(), c.name())
 }
 
-func moves(c *call) (any, error) {
-	all, err := c.Reporter.Moves(c.ctx)
-	return list(c, all, err)
+func moves(c *call) ([]schema.Move, error) { return c.Reporter.Moves(c.ctx) }
+
+func cancelMoves(c *call, _ noOptions) (any, error) {
+	return noContent, c.Operator.CancelMoves(c.ctx)
 }
 
-func cancelMoves(c *call) (any, error) {
-	return noContent, plain(c, func() error { return c.Operator.CancelMoves(c.ctx) })
-}
-
-func rebalance(c *call) (any, error) {
-	var body schema.Rebalance
-	if err := decodeExactly(c, &body); err != nil {
-		return nil, err
-	}
+func rebalance(c *call, body schema.Rebalance) (any, error) {
 	return c.Operator.Rebalance(c.ctx, body.DryRun)
 }
 
@@ -87,18 +76,14 @@ func rebalanceQueues(c *call) (any, error) {
 	return noContent, err
 }
 
-func drain(c *call) (any, error) {
-	return accepted, plain(c, func() error { return c.Operator.Drain(c.ctx, c.name(), true) })
+func drain(c *call, _ noOptions) (any, error) {
+	return accepted, c.Operator.Drain(c.ctx, c.name(), true)
 }
 
-func resume(c *call) (any, error) {
-	return noContent, plain(c, func() error { return c.Operator.Drain(c.ctx, c.name(), false) })
+func resume(c *call, _ noOptions) (any, error) {
+	return noContent, c.Operator.Drain(c.ctx, c.name(), false)
 }
 
-func forget(c *call) (any, error) {
-	var body schema.Forget
-	if err := decodeExactly(c, &body); err != nil {
-		return nil, err
-	}
+func forget(c *call, body schema.Forget) (any, error) {
 	return c.Operator.Forget(c.ctx, c.name(), body.AcceptLoss)
 }

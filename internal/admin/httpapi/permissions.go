@@ -18,66 +18,48 @@ func (c *call) access() catalog.Access {
 // granted lists permissions of either kind, of the user and the vhost in the path as far as it has them.
 func granted[T any](c *call, of func(*catalog.Vhost) []T, user func(T) string) ([]T, error) {
 	name := c.names["user"]
-	if _, err := read(c, func(cat *catalog.Catalog) (struct{}, bool) { return struct{}{}, name == "" || cat.User(name) != nil }); err != nil {
+	if err := c.require(func(cat *catalog.Catalog) bool { return name == "" || cat.User(name) != nil }); err != nil {
 		return nil, err
 	}
 	all, err := collect(c, func(_ *catalog.Catalog, vhost *catalog.Vhost) []T { return of(vhost) })
 	return slices.DeleteFunc(all, func(permission T) bool { return name != "" && user(permission) != name }), err
 }
 
-func (c *call) permissions() ([]schema.Permission, error) {
+func permissions(c *call) ([]schema.Permission, error) {
 	all, err := granted(c, (*catalog.Vhost).Permissions, func(p *catalog.Permission) string { return p.User })
 	return definitions.Each(all, definitions.Permission), err
 }
 
-func permissions(c *call) (any, error) {
-	all, err := c.permissions()
-	return list(c, all, err)
+func (c *call) hasPermission(user string) func(*catalog.Catalog) bool {
+	return c.inVhost(func(vhost *catalog.Vhost) bool { return vhost.Permission(user) != nil })
 }
 
-func permission(c *call) (any, error) {
-	found, err := c.permissions()
-	return first(c, found, err)
-}
-
-func (c *call) hasPermission(cat *catalog.Catalog) bool {
-	return cat.Vhost(c.vhost()) != nil && cat.Vhost(c.vhost()).Permission(c.names["user"]) != nil
-}
-
-func putPermission(c *call) (any, error) {
-	var body schema.Permission
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
+func putPermission(c *call, body schema.Permission) (any, error) {
 	body.User, body.Vhost = c.names["user"], c.vhost()
 	record, err := definitions.ReadPermission(&body)
 	if err != nil {
 		return nil, badRequest(err)
 	}
-	return c.store(catalog.Command{Permit: record}, errNoAccess, c.hasPermission)
+	return c.store(catalog.Command{Permit: record}, errNoAccess, c.hasPermission(body.User))
 }
 
 func deletePermission(c *call) (any, error) {
-	return c.remove(catalog.Command{Revoke: new(c.access())}, c.hasPermission)
+	return c.remove(catalog.Command{Revoke: new(c.access())}, c.hasPermission(c.names["user"]))
 }
 
-func topicPermissions(c *call) (any, error) {
+func topicPermissions(c *call) ([]schema.TopicPermission, error) {
 	all, err := granted(c, (*catalog.Vhost).TopicPermissions, func(p *catalog.TopicPermission) string { return p.User })
 	if err == nil && len(all) == 0 && c.vhost() != "" && c.names["user"] != "" {
 		err = report.ErrNotFound
 	}
-	return list(c, definitions.Each(all, definitions.TopicPermission), err)
+	return definitions.Each(all, definitions.TopicPermission), err
 }
 
 func (c *call) hasTopics(cat *catalog.Catalog) bool {
 	return cat.Vhost(c.vhost()) != nil && len(cat.Vhost(c.vhost()).Topics(c.names["user"])) > 0
 }
 
-func putTopicPermission(c *call) (any, error) {
-	var body schema.TopicPermission
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
+func putTopicPermission(c *call, body schema.TopicPermission) (any, error) {
 	body.User, body.Vhost = c.names["user"], c.vhost()
 	record, err := definitions.ReadTopicPermission(&body)
 	if err != nil {

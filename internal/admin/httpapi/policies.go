@@ -26,18 +26,13 @@ func (k policyKind) record(c *call, cat *catalog.Catalog) *catalog.Policy {
 	return nil
 }
 
-func (k policyKind) list(c *call) (any, error) {
+func (k policyKind) all(c *call) ([]schema.Policy, error) {
 	all, err := collect(c, func(_ *catalog.Catalog, vhost *catalog.Vhost) []*catalog.Policy { return vhost.Policies(k.operator) })
-	return list(c, definitions.Each(all, definitions.Policy), err)
+	return definitions.Each(all, definitions.Policy), err
 }
 
 func (k policyKind) get(c *call) (any, error) {
-	policy, err := read(c, func(cat *catalog.Catalog) (*catalog.Policy, bool) { return k.record(c, cat), k.record(c, cat) != nil })
-	if err != nil {
-		return nil, err
-	}
-	c.w.Header().Set("ETag", entityTag(policy, definitions.Policy))
-	return one(c, definitions.Policy(policy), nil)
+	return tagged(c, func(cat *catalog.Catalog) *catalog.Policy { return k.record(c, cat) }, definitions.Policy)
 }
 
 func (k policyKind) read(c *call, body *schema.Policy) (*catalog.Policy, error) {
@@ -46,11 +41,7 @@ func (k policyKind) read(c *call, body *schema.Policy) (*catalog.Policy, error) 
 	return policy, badRequest(err)
 }
 
-func (k policyKind) put(c *call) (any, error) {
-	var body schema.Policy
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
+func (k policyKind) put(c *call, body schema.Policy) (any, error) {
 	policy, err := k.read(c, &body)
 	if err != nil {
 		return nil, err
@@ -70,7 +61,7 @@ func (k policyKind) delete(c *call) (any, error) {
 }
 
 // parameters are only another view of limits and operator policies.
-func (c *call) parameters() ([]schema.Parameter, error) {
+func parameters(c *call) ([]schema.Parameter, error) {
 	component := c.names["component"]
 	if component != "" && component != definitions.VhostLimits && component != definitions.OperatorPolicies {
 		return nil, failure{http.StatusNotImplemented, "not_implemented", definitions.Lacking(component).Error()}
@@ -83,16 +74,14 @@ func (c *call) parameters() ([]schema.Parameter, error) {
 	}), err
 }
 
-func parameters(c *call) (any, error) {
-	all, err := c.parameters()
-	return list(c, all, err)
-}
-
 func parameter(c *call) (any, error) {
-	found, err := c.parameters()
-	switch method := c.request.Method; {
-	case err != nil, method == http.MethodGet, method == http.MethodHead:
-		return first(c, found, err)
+	method := c.request.Method
+	if method == http.MethodGet || method == http.MethodHead {
+		return first(parameters)(c)
+	}
+	switch found, err := parameters(c); {
+	case err != nil:
+		return nil, err
 	case !c.administers():
 		return nil, errNotAdministrator
 	case method == http.MethodDelete && c.names["component"] == definitions.OperatorPolicies:

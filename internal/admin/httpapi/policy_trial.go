@@ -16,11 +16,7 @@ const maxExamples = 3
 
 // try says which settings a PUT of the policy would take from queues and exchanges, or change. Only one
 // policy applies to each, so a policy also takes away what those that it outranks have set.
-func (k policyKind) try(c *call) (any, error) {
-	var body schema.Policy
-	if err := decodeExactly(c, &body); err != nil {
-		return nil, err
-	}
+func (k policyKind) try(c *call, body schema.Policy) (any, error) {
 	policy, err := k.read(c, &body)
 	if err != nil {
 		return nil, err

@@ -65,7 +65,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	s.answer(w, request, (*call).dispatch)
 }
 
-func (s *Server) answer(w http.ResponseWriter, request *http.Request, handle func(*call) (any, error)) {
+func (s *Server) answer(w http.ResponseWriter, request *http.Request, handle handler) {
 	ctx, cancel := context.WithTimeoutCause(request.Context(), requestTimeout, errTooSlow)
 	defer cancel()
 	c := &call{server: s, Node: s.node.Load(), ctx: ctx, w: w, request: request, query: request.URL.Query()}

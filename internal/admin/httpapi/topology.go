@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/internal/admin/definitions"
-	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/broker"
@@ -15,15 +14,10 @@ import (
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 )
 
-// inVhost answers a question about the vhost in the path, with no if that has gone.
-func (c *call) inVhost(ask func(*catalog.Vhost) bool) (bool, error) {
-	return c.exists(func(cat *catalog.Catalog) bool { return cat.Vhost(c.vhost()) != nil && ask(cat.Vhost(c.vhost())) })
-}
-
 // performOn is perform for a DELETE, whose subject must be there.
 func performOn[T any](c *call, find func(*catalog.Vhost) bool, r broker.Request[T]) (any, error) {
-	if found, err := c.inVhost(find); !found {
-		return nil, cmp.Or(err, report.ErrNotFound)
+	if err := c.require(c.inVhost(find)); err != nil {
+		return nil, err
 	}
 	return noContent, perform(c, r)
 }
@@ -46,7 +40,7 @@ func findExchange(vhost *catalog.Vhost, name string) *catalog.Exchange {
 func (c *call) hasExchange(vhost *catalog.Vhost) bool { return findExchange(vhost, c.name()) != nil }
 func (c *call) hasQueue(vhost *catalog.Vhost) bool    { return vhost.Queue(c.name()) != nil }
 
-func (c *call) exchanges() ([]schema.Exchange, error) {
+func exchanges(c *call) ([]schema.Exchange, error) {
 	return c.Reporter.Exchanges(c.ctx, func(cat *catalog.Catalog) (all []*catalog.Exchange) {
 		for _, vhost := range cat.Vhosts() {
 			switch {
@@ -61,16 +55,6 @@ func (c *call) exchanges() ([]schema.Exchange, error) {
 	})
 }
 
-func exchanges(c *call) (any, error) {
-	all, err := c.exchanges()
-	return list(c, all, err)
-}
-
-func exchange(c *call) (any, error) {
-	found, err := c.exchanges()
-	return first(c, found, err)
-}
-
 func putExchange(c *call) (any, error) {
 	body := schema.Exchange{Type: string(catalog.Direct)}
 	if err := c.decode(&body); err != nil {
@@ -83,7 +67,7 @@ func putExchange(c *call) (any, error) {
 	if err != nil {
 		return nil, badRequest(err)
 	}
-	existed, err := c.inVhost(c.hasExchange)
+	existed, err := c.exists(c.inVhost(c.hasExchange))
 	return put(existed), cmp.Or(err, perform(c, broker.DeclareExchange{
 		Name: exchangeName(c.name()), Type: body.Type, Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Internal: bool(body.Internal), Arguments: arguments,
 	}))
@@ -93,12 +77,9 @@ func deleteExchange(c *call) (any, error) {
 	return performOn(c, c.hasExchange, broker.DeleteExchange{Name: exchangeName(c.name()), IfUnused: c.asks("if-unused")})
 }
 
-func queues(c *call) (any, error) {
-	visible := map[string]bool{}
-	if _, err := collect(c, func(_ *catalog.Catalog, vhost *catalog.Vhost) []struct{} {
-		visible[vhost.Name] = true
-		return nil
-	}); err != nil {
+func queues(c *call) ([]schema.Queue, error) {
+	visible, err := c.vhostNames(c.sees)
+	if err != nil {
 		return nil, err
 	}
 	all, err := c.Reporter.Queues(c.ctx, c.vhost())
@@ -106,11 +87,11 @@ func queues(c *call) (any, error) {
 	for i := range all {
 		c.sample(&all[i].Trends, all[i].Depth)
 	}
-	return list(c, all, err)
+	return all, err
 }
 
 // detailedQueues is the usual list, which leaves out no detail. It gives way to a vhost of that name.
-func detailedQueues(c *call) (any, error) {
+func detailedQueues(c *call) ([]schema.Queue, error) {
 	const name = "detailed"
 	taken, err := c.exists(func(cat *catalog.Catalog) bool { return cat.Vhost(name) != nil })
 	if taken {
@@ -125,21 +106,20 @@ func detailedQueues(c *call) (any, error) {
 
 func queue(c *call) (any, error) {
 	document, err := c.Reporter.Queue(c.ctx, c.vhost(), c.name())
-	if err == nil {
-		c.sample(&document.Trends, document.Depth)
-	}
-	return one(c, document, err)
-}
-
-func putQueue(c *call) (any, error) {
-	var body struct {
-		schema.QueueDefinition
-		Node      string
-		Exclusive schema.Flag
-	}
-	if err := c.decode(&body); err != nil {
+	if err != nil {
 		return nil, err
 	}
+	c.sample(&document.Trends, document.Depth)
+	return c.trim(document), nil
+}
+
+type queueRequest struct {
+	schema.QueueDefinition
+	Node      string
+	Exclusive schema.Flag
+}
+
+func putQueue(c *call, body queueRequest) (any, error) {
 	arguments, err := definitions.QueueArguments(&body.QueueDefinition)
 	if body.Exclusive {
 		err = errors.New("an exclusive queue needs a connection to belong to")
@@ -147,7 +127,7 @@ func putQueue(c *call) (any, error) {
 	if err != nil {
 		return nil, badRequest(err)
 	}
-	existed, err := c.inVhost(c.hasQueue)
+	existed, err := c.exists(c.inVhost(c.hasQueue))
 	var home ident.Node
 	if err == nil && body.Node != "" {
 		home, err = c.holder(body.Node)

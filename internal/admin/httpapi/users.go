@@ -19,38 +19,25 @@ func (c *call) users(picks func(*catalog.Catalog, *catalog.User) bool) ([]schema
 	return definitions.Each(records, definitions.User), err
 }
 
-func users(c *call) (any, error) {
-	all, err := c.users(func(*catalog.Catalog, *catalog.User) bool { return true })
-	return list(c, all, err)
+func users(c *call) ([]schema.User, error) {
+	return c.users(func(*catalog.Catalog, *catalog.User) bool { return true })
 }
 
-func usersWithoutPermissions(c *call) (any, error) {
+func usersWithoutPermissions(c *call) ([]schema.User, error) {
 	var vhosts []*catalog.Vhost
-	all, err := c.users(func(cat *catalog.Catalog, user *catalog.User) bool {
+	return c.users(func(cat *catalog.Catalog, user *catalog.User) bool {
 		if vhosts == nil {
 			vhosts = cat.Vhosts()
 		}
 		return !slices.ContainsFunc(vhosts, func(vhost *catalog.Vhost) bool { return vhost.Permission(user.Name) != nil })
 	})
-	return list(c, all, err)
 }
-
-func (c *call) hasUser(cat *catalog.Catalog) bool { return cat.User(c.name()) != nil }
 
 func user(c *call) (any, error) {
-	record, err := read(c, func(cat *catalog.Catalog) (*catalog.User, bool) { return cat.User(c.name()), c.hasUser(cat) })
-	if err != nil {
-		return nil, err
-	}
-	c.w.Header().Set("ETag", entityTag(record, definitions.User))
-	return one(c, definitions.User(record), nil)
+	return tagged(c, func(cat *catalog.Catalog) *catalog.User { return cat.User(c.name()) }, definitions.User)
 }
 
-func putUser(c *call) (any, error) {
-	var body schema.User
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
+func putUser(c *call, body schema.User) (any, error) {
 	if body.Name = c.name(); body.Tags == nil {
 		return nil, report.Refusal("tags_not_present")
 	}
@@ -102,11 +89,8 @@ func deleteUser(c *call) (any, error) {
 }
 
 // deleteUsers passes over protected users, as RabbitMQ does.
-func deleteUsers(c *call) (any, error) {
-	var body struct{ Users []string }
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	} else if body.Users == nil {
+func deleteUsers(c *call, body struct{ Users []string }) (any, error) {
+	if body.Users == nil {
 		return nil, report.Refusal("'users' is missing")
 	}
 	slices.Sort(body.Users)
@@ -125,7 +109,7 @@ func deleteUsers(c *call) (any, error) {
 	})
 }
 
-func userLimits(c *call) (any, error) {
+func userLimits(c *call) ([]schema.Limits, error) {
 	name := c.names["user"]
 	if err := c.mayWatch(name); err != nil {
 		return nil, err
@@ -135,9 +119,9 @@ func userLimits(c *call) (any, error) {
 		return nil, report.ErrNotFound
 	}
 	all = slices.DeleteFunc(all, func(user schema.User) bool { return len(user.Limits) == 0 })
-	return list(c, definitions.Each(all, func(user schema.User) schema.Limits {
+	return definitions.Each(all, func(user schema.User) schema.Limits {
 		return schema.Limits{User: user.Name, Value: user.Limits}
-	}), err)
+	}), err
 }
 
 // setLimit sets or clears a user's or a vhost's limit.

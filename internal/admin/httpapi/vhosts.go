@@ -13,14 +13,20 @@ import (
 
 func (c *call) knowsOf(vhost *catalog.Vhost) bool { return c.monitors() || c.sees(vhost) }
 
-func vhosts(c *call) (any, error) {
-	all, err := c.Reporter.Vhosts(c.ctx, c.knowsOf)
-	return list(c, all, err)
+// vhostNames returns the set of those that a filter picks.
+func (c *call) vhostNames(picks func(*catalog.Vhost) bool) (map[string]bool, error) {
+	names := map[string]bool{}
+	return names, c.Reporter.Read(func(cat *catalog.Catalog) {
+		for _, vhost := range cat.Vhosts() {
+			names[vhost.Name] = picks(vhost)
+		}
+	})
 }
 
-func vhost(c *call) (any, error) {
-	found, err := c.Reporter.Vhosts(c.ctx, func(vhost *catalog.Vhost) bool { return vhost.Name == c.name() })
-	return first(c, found, err)
+func vhosts(c *call) ([]schema.VhostStatus, error) { return c.Reporter.Vhosts(c.ctx, c.knowsOf) }
+
+func vhost(c *call) ([]schema.VhostStatus, error) {
+	return c.Reporter.Vhosts(c.ctx, func(vhost *catalog.Vhost) bool { return vhost.Name == c.name() })
 }
 
 // vhostRecord returns nil for a vhost that does not exist.
@@ -32,11 +38,7 @@ func (c *call) vhostRecord(cat *catalog.Catalog) *catalog.VhostRecord {
 }
 
 // putVhost gives a vhost's creator full permissions on it.
-func putVhost(c *call) (any, error) {
-	var body schema.Vhost
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
+func putVhost(c *call, body schema.Vhost) (any, error) {
 	body.Name = c.name()
 	record, vhostErr := definitions.ReadVhost(&body)
 	limits, err := definitions.LimitCommands("", body.Name, body.Limits)
@@ -62,8 +64,8 @@ func putVhost(c *call) (any, error) {
 }
 
 func deleteVhost(c *call) (any, error) {
-	if found, err := c.exists(func(cat *catalog.Catalog) bool { return c.vhostRecord(cat) != nil }); !found {
-		return nil, cmp.Or(err, report.ErrNotFound)
+	if err := c.require(func(cat *catalog.Catalog) bool { return c.vhostRecord(cat) != nil }); err != nil {
+		return nil, err
 	}
 	protected := failure{http.StatusPreconditionFailed, "precondition_failed", fmt.Sprintf("Refusing to delete virtual host '%s' because it is protected from deletion", c.name())}
 	return noContent, c.change(catalog.Command{DeleteVhost: c.name()}, protected)
@@ -81,8 +83,8 @@ func protectVhost(c *call) (any, error) {
 	})
 }
 
-func vhostLimits(c *call) (any, error) {
-	all, err := read(c, func(cat *catalog.Catalog) (all []schema.Limits, _ bool) {
+func vhostLimits(c *call) ([]schema.Limits, error) {
+	return read(c, func(cat *catalog.Catalog) (all []schema.Limits, _ bool) {
 		for _, vhost := range cat.Vhosts() {
 			if len(vhost.Limits) > 0 && c.knowsOf(vhost) && (c.vhost() == "" || c.vhost() == vhost.Name) {
 				all = append(all, schema.Limits{Vhost: vhost.Name, Value: definitions.Limits(vhost.Limits)})
@@ -90,5 +92,4 @@ func vhostLimits(c *call) (any, error) {
 		}
 		return all, true
 	})
-	return list(c, all, err)
 }
