@@ -32,12 +32,6 @@ func nameQueues(queues []*catalog.Queue) string {
 	return strings.Join(names, ", ")
 }
 
-func queueNames(queues []*catalog.Queue) []schema.QueueName {
-	return definitions.Each(queues, func(queue *catalog.Queue) schema.QueueName {
-		return schema.QueueName{Name: queue.Name, Vhost: queue.Vhost}
-	})
-}
-
 func refuseStarving(name string, queues []*catalog.Queue) report.Refusal {
 	return refusalf("without '%s' these queues would have fewer copies than their minimum: %s; add or bring back a node first, or lower the minimum", name, nameQueues(queues))
 }
@@ -94,7 +88,8 @@ func (o *Operator) Forget(ctx context.Context, name string, acceptLoss bool) (*s
 				return nil, report.ErrNotFound
 			}
 			lost, starved := c.Dependents(member.ID), report.Starved(c, member)
-			forgotten = schema.Forgotten{Lost: queueNames(lost), BelowMinimum: queueNames(starved), Voters: o.options.Reporter.VotesLeft(c, member)}
+			forgotten.Lost, forgotten.BelowMinimum = definitions.Each(lost, report.NameOf), definitions.Each(starved, report.NameOf)
+			forgotten.Voters = o.options.Reporter.VotesLeft(c, member)
 			// The others cut a forgotten node off at once, so a vote that they may need has to go first.
 			waiting = member.Health == catalog.Running && o.options.Consensus.Role(member.ID) == consensus.Voter
 			switch {

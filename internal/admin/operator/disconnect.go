@@ -17,13 +17,13 @@ import (
 // It fails if a node that may have more of them is silent, though the others have then closed theirs.
 func (o *Operator) Disconnect(ctx context.Context, filter report.Filter, reason, onlyOf string) ([]schema.Connection, error) {
 	var alive []ident.Node
-	v, err := o.options.Reporter.Look(ctx, func(c *catalog.Catalog) (report.Question, error) {
+	question := report.Question{Filter: filter, Connections: true, Order: report.Order{Reason: reason, OnlyOf: onlyOf}}
+	v, err := o.options.Reporter.Look(ctx, question, func(c *catalog.Catalog) {
 		for _, member := range c.Members() {
 			if member.Health.Alive() && !o.options.Consensus.Contact(member.ID).Refused {
 				alive = append(alive, member.ID)
 			}
 		}
-		return report.Question{Filter: filter, Connections: true, Order: report.Order{Reason: reason, OnlyOf: onlyOf}}, nil
 	})
 	if err != nil {
 		return nil, err

@@ -33,9 +33,6 @@ func (o *Operator) LogOut(ctx context.Context, logout catalog.Logout) error {
 		if err = nil; o.options.Catalog.Spoken() < 2 {
 			err = errLogoutUnspoken
 		}
-		if o.unrecorded == nil {
-			o.unrecorded = map[catalog.Logout]bool{}
-		}
 		o.unrecorded[logout] = true
 		o.record(logout, recorded)
 	})

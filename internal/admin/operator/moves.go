@@ -78,14 +78,13 @@ func (o *Operator) Rebalance(ctx context.Context, dryRun bool) ([]schema.Move, e
 	var candidates []placement.Candidate
 	// The controller is about to add or drop copies of these, which would undo a plan.
 	unsettled := map[ident.Queue]bool{}
-	v, err := o.options.Reporter.Look(ctx, func(c *catalog.Catalog) (report.Question, error) {
+	v, err := o.options.Reporter.Look(ctx, report.Question{Queues: true}, func(c *catalog.Catalog) {
 		records, candidates = slices.Collect(c.AllQueues()), c.Candidates()
 		for _, record := range records {
 			if len(record.Copies) != c.WantedCopies(record) {
 				unsettled[record.ID] = true
 			}
 		}
-		return report.Question{Queues: true}, nil
 	})
 	if err != nil {
 		return nil, err

@@ -37,7 +37,9 @@ type Operator struct {
 }
 
 // New makes an Operator.
-func New(l *loop.Real, options Options) *Operator { return &Operator{options: options, loop: l} }
+func New(l *loop.Real, options Options) *Operator {
+	return &Operator{options: options, loop: l, unrecorded: map[catalog.Logout]bool{}}
+}
 
 // Read lends the catalog for one iteration. Its records may be kept.
 func (o *Operator) Read(read func(*catalog.Catalog)) error { return o.options.Reporter.Read(read) }

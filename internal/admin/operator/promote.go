@@ -21,21 +21,35 @@ func (o *Operator) Promote(ctx context.Context, vhost, name string, acceptLoss b
 	if err != nil {
 		return schema.Promotion{}, err
 	}
+	promotion, command, err := planPromotion(v)
+	if err != nil || !acceptLoss {
+		return promotion, err
+	}
+	outcomes, err := o.Propose(ctx, command)
+	if err == nil && outcomes[0] != catalog.Done {
+		err = report.Refusal("the queue changed meanwhile; look at it again")
+	}
+	promotion.Promoted = err == nil
+	return promotion, err
+}
+
+// planPromotion says what would be lost, and returns the command that accepts it.
+func planPromotion(v *report.QueueView) (promotion schema.Promotion, command catalog.Command, err error) {
 	record := v.Queues[0]
 	if depth := v.Depths()[record.ID]; depth != nil && (depth.Damaged > 0 || len(record.Gaps) > 0) {
-		return o.giveUpDamaged(ctx, v.View, record, depth, acceptLoss)
+		return describeDamage(v.View, record, depth), catalog.Command{Since: catalog.GapProtocol, AcceptLoss: record.ID}, nil
 	}
 	if !record.Persisted {
-		return schema.Promotion{}, report.Refusal(fmt.Sprintf("queue '%s' has only the copy on node '%s'; bring that node back, or delete the queue", name, v.Names[record.Owner]))
+		return promotion, command, refusalf("queue '%s' has only the copy on node '%s'; bring that node back, or delete the queue", record.Name, v.Names[record.Owner])
 	}
 	if !v.Down[record.ID] {
-		return schema.Promotion{}, report.Refusal(fmt.Sprintf("queue '%s' is not down: its owner, '%s', has not been declared lost", name, v.Names[record.Owner]))
+		return promotion, command, refusalf("queue '%s' is not down: its owner, '%s', has not been declared lost", record.Name, v.Names[record.Owner])
 	}
 	node, stored := bestCopy(v.View, record)
 	if node == 0 {
-		return schema.Promotion{}, report.Refusal(fmt.Sprintf("no node with a copy of queue '%s' can be reached; bring one back, or delete the queue", name))
+		return promotion, command, refusalf("no node with a copy of queue '%s' can be reached; bring one back, or delete the queue", record.Name)
 	}
-	promotion := schema.Promotion{Node: v.Names[node], Messages: stored.Messages}
+	promotion = schema.Promotion{Node: v.Names[node], Messages: stored.Messages}
 	for _, abandoned := range record.InSync {
 		promotion.Abandoned = append(promotion.Abandoned, v.Names[abandoned])
 	}
@@ -48,18 +62,10 @@ func (o *Operator) Promote(ctx context.Context, vhost, name string, acceptLoss b
 	}
 	promotion.Loss = fmt.Sprintf("The copy on %s holds %d messages. All messages confirmed %s are only on %s, and are lost: that data is discarded "+
 		"if it returns. Messages acknowledged since may be delivered again.", promotion.Node, stored.Messages, since, strings.Join(promotion.Abandoned, " and "))
-	if !acceptLoss {
-		return promotion, nil
-	}
-	outcomes, err := o.Propose(ctx, catalog.Command{Promote: &catalog.Change{Queue: record.ID, Version: record.Version, Nodes: []ident.Node{node}}})
-	if err == nil && outcomes[0] != catalog.Done {
-		err = report.Refusal("the queue changed meanwhile; look at it again")
-	}
-	promotion.Promoted = err == nil
-	return promotion, err
+	return promotion, catalog.Command{Promote: &catalog.Change{Queue: record.ID, Version: record.Version, Nodes: []ident.Node{node}}}, nil
 }
 
-func (o *Operator) giveUpDamaged(ctx context.Context, v *report.View, record *catalog.Queue, depth *host.Depth, acceptLoss bool) (schema.Promotion, error) {
+func describeDamage(v *report.View, record *catalog.Queue, depth *host.Depth) schema.Promotion {
 	promotion := schema.Promotion{Node: v.Names[record.Owner], Messages: depth.Ready + depth.Unacknowledged, Abandoned: []string{}}
 	for _, node := range record.Keepers() {
 		if !slices.Contains(record.InSync, node) && (record.Awaits(node) || v.Shares[node] == nil) {
@@ -74,15 +80,7 @@ func (o *Operator) giveUpDamaged(ctx context.Context, v *report.View, record *ca
 		losses = append(losses, fmt.Sprintf("What only %s may have is lost: it is not fetched if that copy returns.", strings.Join(promotion.Abandoned, " or ")))
 	}
 	promotion.Loss = strings.Join(losses, " ")
-	if !acceptLoss {
-		return promotion, nil
-	}
-	outcomes, err := o.Propose(ctx, catalog.Command{Since: catalog.GapProtocol, AcceptLoss: record.ID})
-	if err == nil && outcomes[0] != catalog.Done {
-		err = report.Refusal("the queue changed meanwhile; look at it again")
-	}
-	promotion.Promoted = err == nil
-	return promotion, err
+	return promotion
 }
 
 // bestCopy prefers a whole copy, then the latest, then the fullest.

@@ -99,7 +99,7 @@ func (v *View) consumers() []schema.Consumer {
 		}
 	}
 	slices.SortFunc(all, func(a, b schema.Consumer) int {
-		return cmp.Or(cmp.Compare(a.Queue.Vhost, b.Queue.Vhost), cmp.Compare(a.Queue.Name, b.Queue.Name), cmp.Compare(a.Channel.Name, b.Channel.Name), cmp.Compare(a.Tag, b.Tag))
+		return cmp.Or(byName(a.Queue, b.Queue), cmp.Compare(a.Channel.Name, b.Channel.Name), cmp.Compare(a.Tag, b.Tag))
 	})
 	return all
 }

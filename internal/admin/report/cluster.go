@@ -29,7 +29,7 @@ func (r *Reporter) Overview(ctx context.Context, user *catalog.User) (*schema.Ov
 		ErlangVersion: version.Erlang, ErlangFullVersion: version.Erlang + " (Warren has no Erlang)",
 	}
 	monitors, visible := user.Is(catalog.Administrator, catalog.Monitoring), map[string]bool{}
-	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
+	v, err := r.Look(ctx, Question{Node: monitors, Totals: true, Vhosts: !monitors}, func(c *catalog.Catalog) {
 		o.ClusterName, o.Node = c.ClusterName(), c.Name(r.options.Node)
 		for _, vhost := range c.Vhosts() {
 			if visible[vhost.Name] = monitors || vhost.Permission(user.Name) != nil; visible[vhost.Name] {
@@ -37,7 +37,6 @@ func (r *Reporter) Overview(ctx context.Context, user *catalog.User) (*schema.Ov
 				o.ObjectTotals.Queues += len(vhost.Queues())
 			}
 		}
-		return Question{Node: monitors, Totals: true, Vhosts: !monitors}, nil
 	})
 	if err != nil {
 		return nil, err
@@ -89,14 +88,13 @@ func describeChurn(churn broker.Churn) (d schema.Churn) {
 func (r *Reporter) Vhosts(ctx context.Context, picks func(*catalog.Vhost) bool) ([]schema.VhostStatus, error) {
 	var records []*catalog.VhostRecord
 	var members []*catalog.Member
-	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
+	v, err := r.Look(ctx, Question{Totals: true, Vhosts: true}, func(c *catalog.Catalog) {
 		for _, vhost := range c.Vhosts() {
 			if picks(vhost) {
 				records = append(records, vhost.VhostRecord)
 			}
 		}
 		members = slices.DeleteFunc(slices.Clone(c.Members()), func(member *catalog.Member) bool { return member.Health == catalog.Removed })
-		return Question{Totals: true, Vhosts: true}, nil
 	})
 	if err != nil {
 		return nil, err
@@ -125,10 +123,7 @@ func (r *Reporter) Vhosts(ctx context.Context, picks func(*catalog.Vhost) bool) 
 // Exchanges describes the exchanges that a function lists. One without a name is a default exchange.
 func (r *Reporter) Exchanges(ctx context.Context, list func(*catalog.Catalog) []*catalog.Exchange) ([]schema.Exchange, error) {
 	var records []*catalog.Exchange
-	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
-		records = list(c)
-		return Question{Vhosts: true, Exchanges: true}, nil
-	})
+	v, err := r.Look(ctx, Question{Vhosts: true, Exchanges: true}, func(c *catalog.Catalog) { records = list(c) })
 	if err != nil {
 		return nil, err
 	}

@@ -85,7 +85,7 @@ func (r *Reporter) note(level, what, cause string, queue *catalog.Queue) {
 		recent, at = r.events, len(r.events)-1
 	}
 	if event := &recent[at]; queue != nil {
-		event.Queues, event.Examples = event.Queues+1, withExample(event.Examples, schema.QueueName{Name: queue.Name, Vhost: queue.Vhost})
+		event.Queues, event.Examples = event.Queues+1, withExample(event.Examples, NameOf(queue))
 	}
 }
 

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/warrenmq/warren/internal/admin/schema"
@@ -34,10 +36,17 @@ func (g *gathering) advance() bool {
 	return len(g.steps) == 0
 }
 
-// complete belongs outside the loop.
+// complete joins the lists and adds what takes system calls, outside the loop.
 func (g *gathering) complete() *Share {
-	g.share.Channels, g.share.Consumers = slices.Concat(g.channels...), slices.Concat(g.consumers...)
-	return g.share.complete()
+	s := g.share
+	s.Channels, s.Consumers = slices.Concat(g.channels...), slices.Concat(g.consumers...)
+	if s.Process != nil {
+		var limit syscall.Rlimit
+		_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // what cannot be known is given as 0
+		files, _ := os.ReadDir("/dev/fd")
+		s.Process.Files, s.Process.FileLimit = len(files), int64(limit.Cur)
+	}
+	return s
 }
 
 // finish takes as many iterations as a gathering needs, and completes its share.
@@ -76,12 +85,14 @@ func (r *Reporter) gather(q Question) *gathering {
 		s.Usage = r.options.Broker.Usage(*q.Usage)
 	}
 	if q.Queues || q.Totals {
-		r.gatherQueues(g, q)
+		s.Traffic, s.Totals = map[ident.Queue]QueueTraffic{}, map[string]schema.QueueTotals{}
+		if stored, found := r.options.Host.Stored(q.Queue); found {
+			s.Stored = &stored
+		}
+		r.visitQueues(g, r.queues(q), func(record *catalog.Queue) { r.gatherQueue(s, &q, record) })
 	}
 	if by := measures[q.Measure]; by != nil {
-		for records := range slices.Chunk(slices.Collect(r.options.Catalog.AllQueues()), queuesPerStep) {
-			g.add(func() { r.rank(&s.Ranking, by, records) })
-		}
+		r.visitQueues(g, slices.Collect(r.options.Catalog.AllQueues()), func(record *catalog.Queue) { r.rank(&s.Ranking, by, record) })
 	}
 	if q.Connections || q.Channels || q.Consumers || q.Reason != "" {
 		r.gatherClients(g, &q)
@@ -90,17 +101,13 @@ func (r *Reporter) gather(q Question) *gathering {
 	return g
 }
 
-func (r *Reporter) gatherQueues(g *gathering, q Question) {
-	o, s := &r.options, g.share
-	s.Traffic, s.Totals = map[ident.Queue]QueueTraffic{}, map[string]schema.QueueTotals{}
-	if stored, found := o.Host.Stored(q.Queue); found {
-		s.Stored = &stored
-	}
-	for records := range slices.Chunk(r.queues(q), queuesPerStep) {
+// visitQueues adds the steps that visit some queues, each as it is by then.
+func (r *Reporter) visitQueues(g *gathering, all []*catalog.Queue, visit func(*catalog.Queue)) {
+	for records := range slices.Chunk(all, queuesPerStep) {
 		g.add(func() {
 			for _, record := range records {
-				if current := o.Catalog.Queue(record.ID); current != nil {
-					r.gatherQueue(s, &q, current)
+				if current := r.options.Catalog.Queue(record.ID); current != nil {
+					visit(current)
 				}
 			}
 		})

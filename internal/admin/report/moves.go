@@ -12,10 +12,7 @@ import (
 // Moves lists the moves that are not finished.
 func (r *Reporter) Moves(ctx context.Context) ([]schema.Move, error) {
 	var records []*catalog.Queue
-	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
-		records = c.MovingQueues()
-		return Question{Queues: true, Moving: true}, nil
-	})
+	v, err := r.Look(ctx, Question{Queues: true, Moving: true}, func(c *catalog.Catalog) { records = c.MovingQueues() })
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +28,7 @@ func (v *View) DescribeMoves(record *catalog.Queue, moves []catalog.Move, depth 
 	owner := record.Owner
 	for _, move := range moves {
 		d := schema.Move{
-			QueueName: schema.QueueName{Name: record.Name, Vhost: record.Vhost}, From: v.Names[move.From], To: v.Names[move.To],
+			QueueName: NameOf(record), From: v.Names[move.From], To: v.Names[move.To],
 			Owner: move.Lead || move.From == owner, State: "waiting",
 		}
 		if d.Owner {

@@ -9,7 +9,6 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/version"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/cluster/consensus"
 )
 
 // Nodes lists the members by name.
@@ -25,22 +24,20 @@ type describedNode struct {
 
 // nodes lends the catalog in the iteration in which it asks them.
 func (r *Reporter) nodes(ctx context.Context, read func(*catalog.Catalog)) ([]describedNode, error) {
-	described := map[ident.Node]schema.Node{}
-	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
+	var nodes []describedNode
+	v, err := r.Look(ctx, Question{Node: true}, func(c *catalog.Catalog) {
 		read(c)
 		for _, member := range c.Members() {
 			if member.Health != catalog.Removed {
-				described[member.ID] = r.describe(member)
+				nodes = append(nodes, describedNode{member.ID, r.describe(member)})
 			}
 		}
-		return Question{Node: true}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	var nodes []describedNode
-	for id, node := range described {
-		share := v.Shares[id]
+	for i := range nodes {
+		node, share := &nodes[i], v.Shares[nodes[i].id]
 		if share != nil {
 			node.Process, node.Connections = *share.Process, share.Counts.Connections
 		}
@@ -50,7 +47,6 @@ func (r *Reporter) nodes(ctx context.Context, read func(*catalog.Catalog)) ([]de
 			node.State = string(catalog.Joining)
 		}
 		node.Running = node.State == string(catalog.Running)
-		nodes = append(nodes, describedNode{id, node})
 	}
 	slices.SortFunc(nodes, func(a, b describedNode) int { return schema.CompareNodes(a.Name, b.Name) })
 	return nodes, nil
@@ -65,9 +61,9 @@ func (r *Reporter) describe(member *catalog.Member) schema.Node {
 		RabbitMQVersion: version.RabbitMQ, RatesMode: ratesMode, ExchangeTypes: exchangeTypes,
 		Partitions: []string{}, Plugins: []string{}, Applications: []schema.Feature{},
 	}
-	if raft := r.options.Consensus; raft.Leader() == member.ID {
+	if r.options.Consensus.Leader() == member.ID {
 		node.Role = "leader"
-	} else if raft.Role(member.ID) == consensus.Voter {
+	} else if r.votes(member.ID) {
 		node.Role = "voter"
 	}
 	return node

@@ -42,39 +42,34 @@ func Stranded(c *catalog.Catalog, member *catalog.Member) []*catalog.Queue {
 		if queue.IsExclusive() || !slices.Contains(queue.Copies, member.ID) {
 			return false
 		}
-		places := roomy
-		for _, node := range queue.InSync {
-			if full[node] {
-				places++
-			}
-		}
+		places := roomy + count(queue.InSync, func(node ident.Node) bool { return full[node] })
 		return c.Down(queue) || places < max(min(queue.Factor, holders), 1)
 	})
+}
+
+func (r *Reporter) votes(node ident.Node) bool {
+	return r.options.Consensus.Role(node) == consensus.Voter
 }
 
 // votersWithout lists those who vote once a member has gone, and the running learners have got their votes.
 func (r *Reporter) votersWithout(c *catalog.Catalog, going *catalog.Member) []*catalog.Member {
 	return slices.DeleteFunc(slices.Clone(c.Members()), func(other *catalog.Member) bool {
-		votes := r.options.Consensus.Role(other.ID) == consensus.Voter || other.Health == catalog.Running && !other.Draining
+		votes := r.votes(other.ID) || other.Health == catalog.Running && !other.Draining
 		return other.ID == going.ID || !votes
 	})
 }
 
 // VotesLeft leaves out the nodes that were forgotten a moment ago, and have yet to lose their votes.
 func (r *Reporter) VotesLeft(c *catalog.Catalog, going *catalog.Member) int {
-	left := slices.DeleteFunc(r.votersWithout(c, going), func(voter *catalog.Member) bool { return voter.Health == catalog.Removed })
-	return min(len(left), catalog.MaxVoters)
+	left := count(r.votersWithout(c, going), func(voter *catalog.Member) bool { return voter.Health != catalog.Removed })
+	return min(left, catalog.MaxVoters)
 }
 
 // VoteNeeded reports whether the others have no majority without a member, even once the learners vote.
 func (r *Reporter) VoteNeeded(c *catalog.Catalog, member *catalog.Member) bool {
-	voters, running := r.votersWithout(c, member), 0
-	for _, voter := range voters {
-		if voter.Health == catalog.Running {
-			running++
-		}
-	}
-	return r.options.Consensus.Role(member.ID) == consensus.Voter && 2*running <= len(voters)
+	voters := r.votersWithout(c, member)
+	running := count(voters, func(voter *catalog.Member) bool { return voter.Health == catalog.Running })
+	return r.votes(member.ID) && 2*running <= len(voters)
 }
 
 // Hindrances says which other members are of no help to one that goes, and why.
@@ -112,20 +107,13 @@ func (r *Reporter) Critical() (queues []schema.QueueName, majority bool, err err
 	err = r.Read(func(c *catalog.Catalog) {
 		remains := func(node ident.Node) bool { return node != r.options.Node && c.Member(node).Health == catalog.Running }
 		for _, queue := range c.ReplicatedQueues() {
-			left := len(slices.DeleteFunc(slices.Clone(queue.InSync), func(node ident.Node) bool { return !remains(node) }))
-			if len(queue.Copies) > 1 && slices.Contains(queue.InSync, r.options.Node) && left < c.MinCopies(queue) {
-				queues = append(queues, schema.QueueName{Name: queue.Name, Vhost: queue.Vhost})
+			if len(queue.Copies) > 1 && slices.Contains(queue.InSync, r.options.Node) && count(queue.InSync, remains) < c.MinCopies(queue) {
+				queues = append(queues, NameOf(queue))
 			}
 		}
-		voters, left := 0, 0
-		for _, member := range c.Members() {
-			if r.options.Consensus.Role(member.ID) == consensus.Voter {
-				if voters++; remains(member.ID) {
-					left++
-				}
-			}
-		}
-		majority = voters > 1 && 2*left <= voters && r.options.Consensus.Role(r.options.Node) == consensus.Voter
+		voters := count(c.Members(), func(member *catalog.Member) bool { return r.votes(member.ID) })
+		left := count(c.Members(), func(member *catalog.Member) bool { return r.votes(member.ID) && remains(member.ID) })
+		majority = voters > 1 && 2*left <= voters && r.votes(r.options.Node)
 	})
 	return queues, majority, err
 }

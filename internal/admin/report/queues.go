@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -90,7 +89,7 @@ func (r *Reporter) LookAtQueue(ctx context.Context, vhost, name string) (*QueueV
 
 func (r *Reporter) lookOnce(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (v *QueueView, err error) {
 	v = &QueueView{minCopies: map[ident.Queue]int{}, Down: map[ident.Queue]bool{}}
-	v.View, err = r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
+	v.View, err = r.look(ctx, func(c *catalog.Catalog) (Question, error) {
 		q, err := ask(c)
 		if err != nil {
 			return q, err
@@ -112,9 +111,7 @@ func (r *Reporter) Queues(ctx context.Context, vhost string) ([]schema.Queue, er
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(v.Queues, func(a, b *catalog.Queue) int {
-		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(v.Queues, func(a, b *catalog.Queue) int { return byName(NameOf(a), NameOf(b)) })
 	return v.describeQueues(), nil
 }
 

@@ -45,21 +45,14 @@ type Ranking struct {
 	Values []float64     `json:"values"`
 }
 
-func (r *Reporter) rank(ranking *Ranking, by measure, records []*catalog.Queue) {
-	o := &r.options
-	for _, was := range records {
-		record := o.Catalog.Queue(was.ID)
-		if record == nil {
-			continue
-		}
-		depth, _ := o.Host.Depth(record)
-		var readings meter.Readings
-		if traffic := o.Courier.Traffic(record.ID); traffic != nil {
-			readings = traffic.Read(r.loop.Now())
-		}
-		if value := by(depth, readings); value != 0 {
-			ranking.Queues, ranking.Values = append(ranking.Queues, record.ID), append(ranking.Values, value)
-		}
+func (r *Reporter) rank(ranking *Ranking, by measure, record *catalog.Queue) {
+	depth, _ := r.options.Host.Depth(record)
+	var readings meter.Readings
+	if traffic := r.options.Courier.Traffic(record.ID); traffic != nil {
+		readings = traffic.Read(r.loop.Now())
+	}
+	if value := by(depth, readings); value != 0 {
+		ranking.Queues, ranking.Values = append(ranking.Queues, record.ID), append(ranking.Values, value)
 	}
 }
 
@@ -155,10 +148,7 @@ func (r *Reporter) findRecords(ctx context.Context, s Search) (found []ident.Que
 
 // measure sums a measure over the nodes, and lends the catalog as it asks them.
 func (r *Reporter) measure(ctx context.Context, name string, read func(*catalog.Catalog)) (map[ident.Queue]float64, error) {
-	v, err := r.Look(ctx, func(c *catalog.Catalog) (Question, error) {
-		read(c)
-		return Question{Measure: name}, nil
-	})
+	v, err := r.Look(ctx, Question{Measure: name}, read)
 	if err != nil {
 		return nil, err
 	}

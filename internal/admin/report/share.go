@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/warrenmq/warren/internal/admin/definitions"
@@ -109,17 +108,6 @@ func (r *Reporter) gatherNode(s *Share) {
 	for _, name := range o.Broker.Logins.Mechanisms {
 		s.Process.Mechanisms = append(s.Process.Mechanisms, schema.Feature{Name: name, Description: "SASL " + name, Enabled: true})
 	}
-}
-
-// complete adds what takes system calls, outside the loop.
-func (s *Share) complete() *Share {
-	if s.Process != nil {
-		var limit syscall.Rlimit
-		_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // what cannot be known is given as 0
-		files, _ := os.ReadDir("/dev/fd")
-		s.Process.Files, s.Process.FileLimit = len(files), int64(limit.Cur)
-	}
-	return s
 }
 
 func (r *Reporter) queues(q Question) (records []*catalog.Queue) {

@@ -8,7 +8,6 @@ import (
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
-	"github.com/warrenmq/warren/internal/cluster/consensus"
 )
 
 // maxExamples is how many queues a risk or an event names.
@@ -32,8 +31,9 @@ func place(c *catalog.Catalog, records []*catalog.Queue) []placed {
 	return all
 }
 
-func (p placed) name() schema.QueueName {
-	return schema.QueueName{Name: p.Name, Vhost: p.Vhost}
+// NameOf names a queue as the documents do.
+func NameOf(queue *catalog.Queue) schema.QueueName {
+	return schema.QueueName{Name: queue.Name, Vhost: queue.Vhost}
 }
 
 func byName(a, b schema.QueueName) int {
@@ -41,16 +41,20 @@ func byName(a, b schema.QueueName) int {
 }
 
 // online counts the copies that are in sync on running nodes. It is 0 while the queue is down.
-func (p placed) online(running map[ident.Node]bool) (count int) {
+func (p placed) online(running map[ident.Node]bool) int {
 	if p.down || !running[p.Owner] {
 		return 0
 	}
-	for _, node := range p.InSync {
-		if running[node] {
-			count++
+	return count(p.InSync, func(node ident.Node) bool { return running[node] })
+}
+
+func count[T any](items []T, matches func(T) bool) (number int) {
+	for _, item := range items {
+		if matches(item) {
+			number++
 		}
 	}
-	return count
+	return number
 }
 
 // Status judges the whole cluster, with a question to each node and none about a queue.
@@ -62,7 +66,7 @@ func (r *Reporter) Status(ctx context.Context) (*schema.Status, error) {
 		queues = place(c, r.queues(Question{}))
 		for _, member := range c.Members() {
 			// A node that has just been forgotten keeps its vote for a moment, and will not use it.
-			if r.options.Consensus.Role(member.ID) == consensus.Voter && member.Health != catalog.Removed {
+			if r.votes(member.ID) && member.Health != catalog.Removed {
 				voters[member.ID] = true
 			} else if c.MemberNamed(member.Name) == nil {
 				forgotten++
@@ -84,11 +88,11 @@ func (r *Reporter) Status(ctx context.Context) (*schema.Status, error) {
 	for _, queue := range queues {
 		switch online := queue.online(running); {
 		case online == 0:
-			s.QueuesDown = append(s.QueuesDown, schema.DownQueue{QueueName: queue.name(), Node: cmp.Or(names[queue.Owner], "a former member")})
+			s.QueuesDown = append(s.QueuesDown, schema.DownQueue{QueueName: NameOf(queue.Queue), Node: cmp.Or(names[queue.Owner], "a former member")})
 		case s.Leader == nil && online < len(queue.InSync):
 			s.QueuesStalled++
 		case online < queue.minimum:
-			s.QueuesBelowMinimum = append(s.QueuesBelowMinimum, queue.name())
+			s.QueuesBelowMinimum = append(s.QueuesBelowMinimum, NameOf(queue.Queue))
 			fallthrough
 		default:
 			if online < queue.wanted {
@@ -120,7 +124,7 @@ func addNode(s *schema.Status, node describedNode, queues []placed) {
 		drained := schema.DrainedNode{Name: node.Name, Queues: []schema.QueueName{}, Obstacle: node.DrainObstacle}
 		for _, queue := range queues {
 			if slices.Contains(queue.Copies, node.id) {
-				drained.Queues = append(drained.Queues, queue.name())
+				drained.Queues = append(drained.Queues, NameOf(queue.Queue))
 			}
 		}
 		slices.SortFunc(drained.Queues, byName)
@@ -131,12 +135,7 @@ func addNode(s *schema.Status, node describedNode, queues []placed) {
 // risks says what each running node's death would do. Without a majority a queue
 // neither fails over nor drops a dead copy, so then it needs all that are in sync.
 func risks(nodes []describedNode, voters, running map[ident.Node]bool, queues []placed) []schema.Risk {
-	votes := 0
-	for voter := range voters {
-		if running[voter] {
-			votes++
-		}
-	}
+	votes := count(nodes, func(node describedNode) bool { return voters[node.id] && node.Running })
 	byNode := map[ident.Node]*schema.Risk{}
 	for _, node := range nodes {
 		left := votes
@@ -151,7 +150,7 @@ func risks(nodes []describedNode, voters, running map[ident.Node]bool, queues []
 			switch risk := byNode[node]; {
 			case online == 0 || !running[node]:
 			case online == 1 || risk.Majority:
-				risk.Down, risk.Examples = risk.Down+1, withExample(risk.Examples, queue.name())
+				risk.Down, risk.Examples = risk.Down+1, withExample(risk.Examples, NameOf(queue.Queue))
 				if online == 1 && (!queue.Durable || queue.IsExclusive()) {
 					risk.Deleted++
 				}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -37,8 +38,16 @@ type View struct {
 	Names  map[ident.Node]string
 }
 
-// Look surveys the cluster with the question that ask returns on the loop.
-func (r *Reporter) Look(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (*View, error) {
+// Look surveys the cluster, and lends the catalog in the iteration in which it asks.
+func (r *Reporter) Look(ctx context.Context, q Question, read func(*catalog.Catalog)) (*View, error) {
+	return r.look(ctx, func(c *catalog.Catalog) (Question, error) {
+		read(c)
+		return q, nil
+	})
+}
+
+// look surveys the cluster with the question that ask returns on the loop.
+func (r *Reporter) look(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (*View, error) {
 	v, answered := &View{Shares: map[ident.Node]*Share{}, Names: map[ident.Node]string{}}, make(chan map[ident.Node][]byte, 1)
 	var own *gathering
 	var refusal error
@@ -53,10 +62,8 @@ func (r *Reporter) Look(ctx context.Context, ask func(*catalog.Catalog) (Questio
 		own = r.gather(q)
 		r.ask(q, func(answers map[ident.Node][]byte) { answered <- answers })
 	})
-	if err != nil {
+	if err := cmp.Or(err, refusal); err != nil {
 		return nil, err
-	} else if refusal != nil {
-		return nil, refusal
 	}
 	if v.Shares[r.options.Node], err = r.finish(own); err != nil {
 		return nil, err
@@ -76,7 +83,7 @@ func (r *Reporter) Look(ctx context.Context, ask func(*catalog.Catalog) (Questio
 }
 
 func (r *Reporter) survey(ctx context.Context, q Question) (*View, error) {
-	return r.Look(ctx, func(*catalog.Catalog) (Question, error) { return q, nil })
+	return r.Look(ctx, q, func(*catalog.Catalog) {})
 }
 
 // Elsewhere is for broker.Options, and belongs on the loop. A node that does not answer counts nothing.
