@@ -61,25 +61,18 @@ func (a *answer) Unwrap() http.ResponseWriter { return a.visitor }
 
 // send calls the API within the process, with the visitor's login.
 func (v *visit) send(method, route string, body io.Reader) (*answer, error) {
-	request, err := v.apiRequest(method, route, body)
-	if err != nil {
-		return nil, err
-	}
-	return v.answerOf(v.server.api.As(v.ticket), request)
+	return v.sendTo(v.server.api.As(v.ticket), method, route, body, func(*http.Request) {})
 }
 
-// apiRequest makes one that comes from the visitor's address.
-func (v *visit) apiRequest(method, route string, body io.Reader) (*http.Request, error) {
+// sendTo makes a request that comes from the visitor's address. Prepare may add headers to it.
+func (v *visit) sendTo(handler http.Handler, method, route string, body io.Reader, prepare func(*http.Request)) (*answer, error) {
 	request, err := http.NewRequestWithContext(v.request.Context(), method, route, cmp.Or[io.Reader](body, http.NoBody))
 	if err != nil {
 		return nil, err
 	}
 	request.RemoteAddr = v.request.RemoteAddr
 	request.Header.Set("X-Reason", "closed from the dashboard")
-	return request, nil
-}
-
-func (v *visit) answerOf(handler http.Handler, request *http.Request) (*answer, error) {
+	prepare(request)
 	a := &answer{header: http.Header{}, status: http.StatusOK, visitor: v.w}
 	if handler.ServeHTTP(a, request); a.status < http.StatusBadRequest {
 		return a, nil
@@ -110,16 +103,13 @@ func (v *visit) look(route string, into any) error {
 
 // putIfUnchanged undoes nobody's change since the look.
 func (v *visit) putIfUnchanged(route string, body any) error {
-	request, err := v.apiRequest(http.MethodPut, route, strings.NewReader(asJSON(body)))
-	if err != nil {
-		return err
-	}
-	if seen := v.field(seenField); seen == seenNothing {
-		request.Header.Set("If-None-Match", "*")
-	} else {
-		request.Header.Set("If-Match", seen)
-	}
-	_, err = v.answerOf(v.server.api.As(v.ticket), request)
+	_, err := v.sendTo(v.server.api.As(v.ticket), http.MethodPut, route, strings.NewReader(asJSON(body)), func(request *http.Request) {
+		if seen := v.field(seenField); seen == seenNothing {
+			request.Header.Set("If-None-Match", "*")
+		} else {
+			request.Header.Set("If-Match", seen)
+		}
+	})
 	return err
 }
 
@@ -158,6 +148,14 @@ func route(pattern string, names ...string) string {
 		pattern = strings.Replace(pattern, "{}", cmp.Or(url.PathEscape(name), "%FF"), 1)
 	}
 	return pattern
+}
+
+// within narrows a route to a vhost, if one is named.
+func within(path, vhost string) string {
+	if vhost == "" {
+		return path
+	}
+	return route(path+"/{}", vhost)
 }
 
 // subject is route for the vhost and the name that the page shows.

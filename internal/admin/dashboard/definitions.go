@@ -15,10 +15,7 @@ var definitionsPage = page{
 }
 
 func (v *visit) export() {
-	path := "/api/definitions"
-	if vhost := v.Query("vhost"); vhost != "" {
-		path = route("/api/definitions/{}", vhost)
-	}
+	path := within("/api/definitions", v.Query("vhost"))
 	a, err := v.send(http.MethodGet, path, nil)
 	if err != nil {
 		v.show(err)
@@ -53,10 +50,7 @@ func importFile(v *visit, file io.Reader) (string, error) {
 	if v.field("confirmed") != "yes" {
 		return "", mistake("Confirm that the file may replace users, permissions and policies.")
 	}
-	path := "/api/definitions"
-	if vhost := v.field("vhost"); vhost != "" {
-		path = route("/api/definitions/{}", vhost)
-	}
+	path := within("/api/definitions", v.field("vhost"))
 	a, err := v.send(http.MethodPost, link(path, "report", "true", "skip_unsupported", v.field("skip")), file)
 	if err != nil {
 		return "", err

@@ -20,10 +20,7 @@ func loadExchanges(v *visit) (_ any, err error) {
 	if data.Vhosts, err = v.vhosts(); err != nil {
 		return nil, err
 	}
-	path := "/api/exchanges"
-	if vhost := v.Query("vhost"); vhost != "" {
-		path = route("/api/exchanges/{}", vhost)
-	}
+	path := within("/api/exchanges", v.Query("vhost"))
 	data.List, err = paged[schema.Exchange](v, path, "name,vhost")
 	return &data, err
 }

@@ -4,6 +4,7 @@ package dashboard
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -134,16 +135,11 @@ func (v *visit) act() {
 			return
 		}
 	}
-	notice, err := chosen.run(v)
-	switch {
-	case err != nil || notice == "":
+	if notice, err := chosen.run(v); err != nil || notice == "" {
 		v.show(err)
-	case chosen.leaves != "":
+	} else {
 		v.leaveNotice(notice)
-		v.redirect(chosen.leaves)
-	default:
-		v.leaveNotice(notice)
-		v.redirect(v.Here())
+		v.redirect(cmp.Or(chosen.leaves, v.Here()))
 	}
 }
 
@@ -152,9 +148,7 @@ func (v *visit) show(failure error) {
 	name := v.page.name
 	data, err := v.page.load(v)
 	if err != nil {
-		if name = "failure"; failure == nil {
-			failure = err
-		}
+		name, failure = "failure", cmp.Or(failure, err)
 	}
 	status := http.StatusOK
 	if failure != nil {

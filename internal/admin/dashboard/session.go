@@ -141,12 +141,9 @@ func (v *visit) logIn() error {
 	if err := v.readForm(); err != nil {
 		return err
 	}
-	request, err := v.apiRequest(http.MethodPost, "/", nil)
-	if err != nil {
-		return err
-	}
-	request.SetBasicAuth(v.field("user"), v.field("password"))
-	a, err := v.answerOf(http.HandlerFunc(v.server.api.LogIn), request)
+	a, err := v.sendTo(http.HandlerFunc(v.server.api.LogIn), http.MethodPost, "/", nil, func(request *http.Request) {
+		request.SetBasicAuth(v.field("user"), v.field("password"))
+	})
 	if err == nil {
 		v.ticket = a.String()
 	}

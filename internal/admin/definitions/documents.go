@@ -75,11 +75,6 @@ func Policy(p *catalog.Policy) schema.Policy {
 	}
 }
 
-// GlobalParameter describes a global parameter.
-func GlobalParameter(p *catalog.Parameter) schema.Parameter {
-	return schema.Parameter{Name: p.Name, Value: p.Value}
-}
-
 // Parameters gives a vhost's limits and operator policies as parameters.
 func Parameters(vhost *catalog.Vhost) (all []schema.Parameter) {
 	add := func(component, name string, value any) {

@@ -26,7 +26,8 @@ func IsHistory(name string) bool { return strings.HasPrefix(name, historyPrefix)
 
 // GlobalParameters describes those that are not history.
 func GlobalParameters(c *catalog.Catalog) []schema.Parameter {
-	return Each(slices.DeleteFunc(c.Parameters(), func(p *catalog.Parameter) bool { return IsHistory(p.Name) }), GlobalParameter)
+	shown := slices.DeleteFunc(c.Parameters(), func(p *catalog.Parameter) bool { return IsHistory(p.Name) })
+	return Each(shown, func(p *catalog.Parameter) schema.Parameter { return schema.Parameter{Name: p.Name, Value: p.Value} })
 }
 
 func recall[T any](c *catalog.Catalog, name string) (value T) {

@@ -39,12 +39,8 @@ type section struct {
 	read        func(*plan, []byte) error
 }
 
-func reading[T any](use func(*plan, *T) error) func(*plan, []byte) error {
-	var empty T
-	return readingOver(empty, use)
-}
-
-func readingOver[T any](defaults T, use func(*plan, *T) error) func(*plan, []byte) error {
+// reading decodes each element over a copy of the defaults.
+func reading[T any](defaults T, use func(*plan, *T) error) func(*plan, []byte) error {
 	return func(p *plan, data []byte) error {
 		document := defaults
 		if err := Read(data, &document); err != nil {
@@ -56,16 +52,16 @@ func readingOver[T any](defaults T, use func(*plan, *T) error) func(*plan, []byt
 
 // sections are in the order in which they depend on each other.
 var sections = []section{
-	{"vhosts", true, reading((*plan).vhost)},
-	{"users", true, reading((*plan).user)},
-	{"permissions", true, reading((*plan).permission)},
-	{"topic_permissions", true, reading((*plan).topicPermission)},
-	{"global_parameters", true, reading((*plan).globalParameter)},
-	{"parameters", false, reading((*plan).parameter)},
-	{"policies", false, reading(func(p *plan, d *schema.Policy) error { return p.policy(d, false) })},
-	{"exchanges", false, readingOver(schema.Exchange{Durable: true}, (*plan).exchange)},
-	{"queues", false, readingOver(schema.QueueDefinition{Durable: true}, (*plan).queue)},
-	{"bindings", false, reading((*plan).binding)},
+	{"vhosts", true, reading(schema.Vhost{}, (*plan).vhost)},
+	{"users", true, reading(schema.User{}, (*plan).user)},
+	{"permissions", true, reading(schema.Permission{}, (*plan).permission)},
+	{"topic_permissions", true, reading(schema.TopicPermission{}, (*plan).topicPermission)},
+	{"global_parameters", true, reading(schema.Parameter{}, (*plan).globalParameter)},
+	{"parameters", false, reading(schema.Parameter{}, (*plan).parameter)},
+	{"policies", false, reading(schema.Policy{}, func(p *plan, d *schema.Policy) error { return p.policy(d, false) })},
+	{"exchanges", false, reading(schema.Exchange{Durable: true}, (*plan).exchange)},
+	{"queues", false, reading(schema.QueueDefinition{Durable: true}, (*plan).queue)},
+	{"bindings", false, reading(schema.Binding{}, (*plan).binding)},
 }
 
 func (p *plan) read(file *File) {

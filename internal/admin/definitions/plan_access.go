@@ -11,10 +11,10 @@ import (
 )
 
 func (p *plan) limit(user, vhost string, fields schema.Fields) error {
-	limits, err := readLimits(user, vhost, fields)
-	for _, limit := range limits {
-		if p.limits = append(p.limits, catalog.Command{SetLimit: limit}); limit.Limit == catalog.MaxQueues {
-			p.try(catalog.Command{SetLimit: &catalog.SetLimit{Vhost: vhost, Limit: limit.Limit}})
+	commands, err := LimitCommands(user, vhost, fields)
+	for _, command := range commands {
+		if p.limits = append(p.limits, command); command.SetLimit.Limit == catalog.MaxQueues {
+			p.try(catalog.Command{SetLimit: &catalog.SetLimit{Vhost: vhost, Limit: catalog.MaxQueues}})
 		}
 	}
 	return err

@@ -109,7 +109,8 @@ func ReadLimit(user, vhost, name string, value *int) (*catalog.SetLimit, error) 
 	return &catalog.SetLimit{User: user, Vhost: vhost, Limit: catalog.Limit(name), Value: value}, nil
 }
 
-func readLimits(user, vhost string, fields schema.Fields) (limits []*catalog.SetLimit, err error) {
+// LimitCommands set the limits that come with a user or else a vhost, and leave its others alone.
+func LimitCommands(user, vhost string, fields schema.Fields) (commands []catalog.Command, err error) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		number, _ := fields[name].(json.Number)
 		value, whole := schema.Whole(string(number))
@@ -120,15 +121,9 @@ func readLimits(user, vhost string, fields schema.Fields) (limits []*catalog.Set
 		if err != nil {
 			return nil, err
 		}
-		limits = append(limits, limit)
+		commands = append(commands, catalog.Command{SetLimit: limit})
 	}
-	return limits, nil
-}
-
-// LimitCommands set the limits that come with a user or else a vhost, and leave its others alone.
-func LimitCommands(user, vhost string, fields schema.Fields) ([]catalog.Command, error) {
-	limits, err := readLimits(user, vhost, fields)
-	return Each(limits, func(limit *catalog.SetLimit) catalog.Command { return catalog.Command{SetLimit: limit} }), err
+	return commands, nil
 }
 
 func compile(key string, source *string) (pattern.Pattern, error) {

@@ -71,7 +71,10 @@ func (h *handler) serve(w http.ResponseWriter, request *http.Request, page endpo
 	s := &scrape{endpoint: page, families: families, certificates: h.certificates}
 	registry := prometheus.NewRegistry()
 	sources := prometheus.Gatherers{registry, h.lasting}
-	if page == detailed {
+	switch page {
+	case aggregated:
+		s.families = summedFamilies
+	case detailed:
 		query := request.URL.Query()
 		s.families, s.vhosts, sources = familiesNamed(query["family"]), query["vhost"], sources[:1]
 	}

@@ -70,11 +70,7 @@ func (p *page) consumers() {
 	}
 }
 
-// waits has no sums, since those of shares and of dates mean nothing.
 func (p *page) waits() {
-	if p.endpoint == aggregated {
-		return
-	}
 	capacity := p.gauge("rabbitmq_queue_consumer_capacity", "The part of the recent time in which no message had to wait for a consumer.", "vhost", "queue")
 	utilisation := p.gauge("rabbitmq_queue_consumer_utilisation", "The older name of the consumer capacity.", "vhost", "queue")
 	timestamp := p.gauge("rabbitmq_queue_head_message_timestamp", "The timestamp property of the first ready message.", "vhost", "queue")
@@ -88,9 +84,6 @@ func (p *page) waits() {
 }
 
 func (p *page) memberships() {
-	if p.endpoint == aggregated {
-		return
-	}
 	info := p.gauge("rabbitmq_queue_info", "The queues that this node has a copy of.", "vhost", "queue", "queue_type", "membership")
 	for _, q := range p.queues {
 		if kind := "rabbit_" + string(q.Type()) + "_queue"; q.Owner == p.Member.ID {
@@ -112,10 +105,8 @@ func (p *page) deliveries() {
 }
 
 func (p *page) arrivals() {
-	if p.endpoint != aggregated {
-		p.countByQueue(counting("rabbitmq_queue_exchange_messages_published_total", "Messages that a queue took from this node.", meter.Publish))
-		p.countByQueue(counting("warren_queue_nacks_total", "Publishes from this node that a queue did not take.", meter.Fail))
-	}
+	p.countByQueue(counting("rabbitmq_queue_exchange_messages_published_total", "Messages that a queue took from this node.", meter.Publish))
+	p.countByQueue(counting("warren_queue_nacks_total", "Publishes from this node that a queue did not take.", meter.Fail))
 }
 
 // countByQueue leaves out the queues that this node has had no traffic with.

@@ -19,9 +19,6 @@ func (p *page) replication() {
 
 // copies names the queues behind those numbers.
 func (p *page) copies() {
-	if p.endpoint == aggregated {
-		return
-	}
 	down := p.gauge("warren_cluster_queue_down", "1 for each queue with no running owner, on every node.", "vhost", "queue")
 	for _, q := range p.queues {
 		if q.down {
