@@ -62,7 +62,8 @@ func (w *world) playDisks() {
 
 // spoilDisks crashes some machines, harms the disk of each in its own way, and starts them again far apart.
 func (w *world) spoilDisks() {
-	victims := slices.DeleteFunc(slices.Clone(w.present()), func(*machine) bool { return w.chance(1, 4) })
+	everyJournal := w.chance(1, 4) // then no copy is trusted, and the best is promoted
+	victims := slices.DeleteFunc(slices.Clone(w.present()), func(*machine) bool { return !everyJournal && w.chance(1, 4) })
 	snapshots := map[*machine]*disk.Memory{}
 	for _, m := range victims {
 		snapshots[m] = m.messages.PowerCut(w.Random)
@@ -77,6 +78,11 @@ func (w *world) spoilDisks() {
 	for _, m := range victims {
 		m.damaged = true
 		switch kind := w.Random.IntN(6); {
+		case everyJournal:
+			w.amnesic = true
+			for _, name := range m.files("journal-") {
+				m.flipBit(name)
+			}
 		case segmentsOnly || kind < 2:
 			m.damageSegments()
 		case kind == 2:
