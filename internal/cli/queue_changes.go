@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +25,7 @@ func newQueueDeclareCommand() *cobra.Command {
 			}
 		}
 		var queue schema.Queue
-		path := "/api/queues/" + url.PathEscape(*vhost) + "/" + url.PathEscape(args[0])
+		path := "/api/queues/" + pathSegment(*vhost) + "/" + pathSegment(args[0])
 		if err := callJSON(cmd, http.MethodPut, path, schema.Fields{"durable": true, "node": *owner, "arguments": arguments}, nil); err != nil {
 			return report{}, err
 		} else if err := getJSON(cmd, path, &queue); err != nil {
