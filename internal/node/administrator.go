@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -81,28 +80,14 @@ func leaveAdministrator(directory *disk.System, user *catalog.User) error {
 // watchForAdministrator looks once before it returns, and then for as long as the node runs.
 func (p *process) watchForAdministrator(ctx context.Context) {
 	var complaint string
-	look := func() {
+	look := func(ctx context.Context) {
 		if err := p.makeAdministrator(ctx); err != nil && ctx.Err() == nil && err.Error() != complaint {
 			complaint = err.Error()
 			p.log.Error("cannot recover an administrator; trying again", "error", err)
 		}
 	}
-	ctx, stop := context.WithCancel(ctx)
-	look()
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		for ticks := time.Tick(administratorInterval); ; look() {
-			select {
-			case <-ticks:
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-	p.cleanups = append(p.cleanups, func() {
-		stop()
-		watching.Wait()
-	})
+	look(ctx)
+	onEach(ctx, p, time.Tick(administratorInterval), look)
 }
 
 func (p *process) makeAdministrator(ctx context.Context) error {

@@ -1,13 +1,13 @@
 package node
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
 	"slices"
-	"sync"
 	"syscall"
 
 	"github.com/warrenmq/warren/internal/base/socket"
@@ -45,17 +45,10 @@ func LoadCertificates(settings config.Node, log *slog.Logger) (map[string]*socke
 func (p *process) reloadOnHangup() {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	var reloading sync.WaitGroup
-	reloading.Go(func() {
-		for range hangups {
-			for _, certificates := range p.certificates {
-				certificates.Reload()
-			}
+	p.cleanups = append(p.cleanups, func() { signal.Stop(hangups) })
+	onEach(context.Background(), p, hangups, func(context.Context) {
+		for _, certificates := range p.certificates {
+			certificates.Reload()
 		}
-	})
-	p.cleanups = append(p.cleanups, func() {
-		signal.Stop(hangups)
-		close(hangups)
-		reloading.Wait()
 	})
 }

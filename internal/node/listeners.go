@@ -14,12 +14,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warrenmq/warren/internal/protocols/amqp091"
-
 	"github.com/warrenmq/warren/internal/admin/dashboard"
 	"github.com/warrenmq/warren/internal/admin/httpapi"
 	"github.com/warrenmq/warren/internal/base/socket"
 	"github.com/warrenmq/warren/internal/node/config"
+	"github.com/warrenmq/warren/internal/protocols/amqp091"
 )
 
 const metricsProtocol, securedMetricsProtocol = "http/prometheus", "https/prometheus"

@@ -5,7 +5,6 @@ import (
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/socket"
@@ -53,27 +52,14 @@ func (p *process) watchMemory() {
 		})
 		return used
 	}
-	spare := surplus{floor: look()}
-	ctx, stop := context.WithCancel(context.Background())
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		for ticks := 1; ; ticks++ {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(memoryInterval):
-			}
-			// With publishers stopped nothing allocates, so no collection would come by itself.
-			if low && ticks%8 == 0 {
-				debug.FreeOSMemory()
-			}
-			if spare.due(look(), cpuTime()) {
-				releaseSurplus()
-			}
+	spare, ticks := surplus{floor: look()}, 0
+	onEach(context.Background(), p, time.Tick(memoryInterval), func(context.Context) {
+		// With publishers stopped nothing allocates, so no collection would come by itself.
+		if ticks++; low && ticks%8 == 0 {
+			debug.FreeOSMemory()
 		}
-	})
-	p.cleanups = append(p.cleanups, func() {
-		stop()
-		watching.Wait()
+		if spare.due(look(), cpuTime()) {
+			releaseSurplus()
+		}
 	})
 }

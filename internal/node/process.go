@@ -164,6 +164,23 @@ func (p *process) run(ctx context.Context) (err error) {
 	}
 }
 
+// onEach has a goroutine act on some events, until the context or the node ends.
+func onEach[T any](ctx context.Context, p *process, events <-chan T, act func(context.Context)) {
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			select {
+			case <-events:
+				act(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	p.cleanups = append(p.cleanups, running.Wait, stop)
+}
+
 func (p *process) fail(err error) {
 	select {
 	case p.fatal <- err:

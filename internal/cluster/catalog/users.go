@@ -191,18 +191,12 @@ func (p *Permission) grant(v *Vhost) { v.permissions[p.User] = p }
 
 func (a *Access) revoke(v *Vhost) { delete(v.permissions, a.User) }
 
-func (p *TopicPermission) grant(v *Vhost) {
-	if v.topics[p.User] == nil {
-		v.topics[p.User] = map[string]*TopicPermission{}
-	}
-	v.topics[p.User][p.Exchange] = p
-}
+func (p *TopicPermission) grant(v *Vhost) { insert(v.topics, p.User, p.Exchange, p) }
 
 func (r *RevokeTopics) revoke(v *Vhost) {
 	if r.Exchange != nil {
-		delete(v.topics[r.User], *r.Exchange)
-	}
-	if r.Exchange == nil || len(v.topics[r.User]) == 0 {
+		remove(v.topics, r.User, *r.Exchange)
+	} else {
 		delete(v.topics, r.User)
 	}
 }
