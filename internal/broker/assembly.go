@@ -34,7 +34,7 @@ type Header struct {
 // Begin starts a message, whose body then comes through Append. One without a body is published at once.
 func (p *Publisher) Begin(h *Header) error {
 	in, properties := &p.session.client.Input, &h.Properties
-	if limit := p.session.broker.MaxMessageSize; h.Size > uint64(limit) {
+	if limit := p.session.shard.MaxMessageSize; h.Size > uint64(limit) {
 		return refusal.Errorf(refusal.Invalid, "message size %d is larger than configured max size %d", h.Size, limit)
 	}
 	var envelope message.Envelope // a literal would be built aside, and copied
@@ -67,7 +67,7 @@ func (p *Publisher) Append(part []byte) error {
 func (p *Publisher) grew(bytes int) error {
 	in := &p.session.client.Input
 	if in.assembling += bytes; p.remaining > 0 {
-		b := p.session.broker
+		b := p.session.shard
 		in.unchecked += bytes
 		if limit := max(min(maxAssembling, 2*b.Memory.Input.Size()), b.MaxMessageSize+b.MaxPropertiesSize+memory.MinAllowance); in.assembling > limit {
 			return refusal.Errorf(refusal.NoRoom, "the connection's unfinished messages take more than %d bytes", limit)
@@ -103,7 +103,7 @@ func (p *Publisher) inspect(properties *message.Properties, envelope *message.En
 		if err != nil || milliseconds < 0 || milliseconds > catalog.MaxMilliseconds {
 			return refusal.Errorf(refusal.Invalid, "invalid expiration '%s': not a number of milliseconds from 0 to %d", properties.Expiration, catalog.MaxMilliseconds)
 		}
-		envelope.Deadline = s.broker.loop.Now().Add(catalog.Milliseconds(milliseconds))
+		envelope.Deadline = s.shard.loop.Now().Add(catalog.Milliseconds(milliseconds))
 	}
 	if string(properties.ReplyTo) == ReplyPrefix {
 		c := s.Deliveries.forReplies

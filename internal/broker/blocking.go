@@ -23,13 +23,13 @@ type blocking struct {
 }
 
 func (b *blocking) hold(reason rpc.Outcome) {
-	b.heldFor, b.heldUntil = reason, b.client.broker.loop.Now().Add(2*courier.CheckInterval)
+	b.heldFor, b.heldUntil = reason, b.client.shard.loop.Now().Add(2*courier.CheckInterval)
 	b.watch()
 }
 
 func (b *blocking) watch() {
 	if b.timer == nil {
-		b.timer = b.client.broker.loop.NewTimer(b.check)
+		b.timer = b.client.shard.loop.NewTimer(b.check)
 	}
 	if b.client.state != clientGone {
 		b.timer.Start(courier.CheckInterval / 2)
@@ -37,11 +37,11 @@ func (b *blocking) watch() {
 }
 
 func (b *blocking) check() {
-	c, in, now := b.client, &b.client.Input, b.client.broker.loop.Now()
+	c, in, now := b.client, &b.client.Input, b.client.shard.loop.Now()
 	in.reviewSickness()
 	in.Review()
 	stoppedFor, reason := in.sender.StoppedFor(now), ""
-	if in.outOfMemory() && in.assembling > memory.MaxAllowance && c.broker.Memory.Input.Full() && stoppedFor > memory.Patience {
+	if in.outOfMemory() && in.assembling > memory.MaxAllowance && c.shard.Memory.Input.Full() && stoppedFor > memory.Patience {
 		c.evict("unfinished") // what it holds may be why the memory stays low
 		return
 	}

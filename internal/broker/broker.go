@@ -4,13 +4,14 @@
 // A protocol makes a [Client] for each connection, and a [Session] for each channel. It turns bytes into calls on
 // those, and what it is told through its [Transport] and [Endpoint] into bytes. Each error is a [refusal.Error].
 //
-// Everything here belongs on the loop. It has no goroutine, clock or map order of its own, so the simulation runs it.
+// A client belongs to one [Shard], and all calls about it belong on that shard's loop. The package has no goroutine, clock or map order of its own, so the simulation runs it.
 package broker
 
 import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/ident"
@@ -53,40 +54,78 @@ type Options struct {
 	Log    *slog.Logger
 }
 
-// Broker is all of a node's clients.
+// Broker is all of a node's clients. It belongs to the main loop.
 type Broker struct {
 	Options
-	loop      *loop.Loop
+	// Shards are in the order of the loop's.
+	Shards    []*Shard
+	main      *loop.Loop
 	startedAt time.Time
 	// boot is 0 while clients are turned away.
-	boot       ident.Boot
-	clients    roster[*Client]
-	lastNumber uint64
-
+	boot ident.Boot
 	// accessVersion rises with each change of what anyone may do.
 	accessVersion uint64
-	// topicPatterns are those that have been needed since then.
-	topicPatterns map[topicRight]pattern.Pattern
 	quotas        quotas
 
-	work work
-	// cancels are those of the consumers whose sessions close.
-	cancels ration
+	// These count clients on all shards: those that have been given a shard, those that have connected, and those that are open.
+	assigned, connected atomic.Uint64
+	open                atomic.Int64
+
 	// memoryLow is set while the whole process is over its limit.
 	memoryLow  bool
 	shareTimer *loop.Timer
-	sweptAt    time.Time
+	// Shards start the timer by mail. These say that it is about to fire at once, or at all.
+	shareAsked, shareStarted atomic.Bool
+	sweptAt                  time.Time
+}
 
-	meters meters
+// A Shard is the clients of one loop. It has its own end of each part that all use.
+type Shard struct {
+	*Broker
+	Consensus consensus.Proxy
+	Router    *route.Router
+	Courier   *courier.Port
+	Random    *rand.Rand
+
+	loop    *loop.Loop
+	clients roster[*Client]
+	// topicPatterns are those that have been needed since the last change of rights.
+	topicPatterns map[topicRight]pattern.Pattern
+	work          work
+	// cancels are those of the consumers whose sessions close.
+	cancels ration
+	meters  meters
 }
 
 // New makes a Broker, which turns clients away until Begin.
 func New(l *loop.Loop, options Options) *Broker {
-	b := &Broker{Options: options, loop: l, startedAt: l.Now(), accessVersion: 1, cancels: ration{loop: l}}
+	b := &Broker{Options: options, main: l, startedAt: l.Now(), accessVersion: 1}
 	b.quotas = quotas{broker: b, used: map[catalog.Quota]int{}, requests: map[catalog.Quota]*request{}}
-	b.meters = meters{broker: b, vhosts: map[string]*vhostTraffic{}, counts: Counts{Failures: map[courier.Failure]int{}}}
-	b.meters.flushing, b.shareTimer = l.NewTask(b.meters.flush), l.NewTimer(b.shareMemory)
+	b.shareTimer = l.NewTimer(b.shareMemory)
+	for number, each := range l.Shards() {
+		var seed [32]byte
+		for i := range seed {
+			seed[i] = byte(b.Random.Uint64())
+		}
+		s := &Shard{
+			Broker: b, loop: each, cancels: ration{loop: each},
+			Consensus: b.Consensus.On(each), Router: b.Router.Share(), Courier: b.Courier.Ports[number], Random: rand.New(rand.NewChaCha8(seed)),
+		}
+		s.meters = meters{shard: s, vhosts: map[string]*vhostTraffic{}, counts: Counts{Failures: map[courier.Failure]int{}}}
+		s.meters.flushing, b.Shards = each.NewTask(s.meters.flush), append(b.Shards, s)
+	}
 	return b
+}
+
+// NextShard returns the number of the shard for a new client. Any goroutine may ask.
+func (b *Broker) NextShard() int { return loop.ShardOf(b.assigned.Add(1), len(b.Shards)) }
+
+// allClients lists them, so that any may be closed.
+func (b *Broker) allClients() (all []*Client) {
+	for _, s := range b.Shards {
+		all = slices.AppendSeq(all, s.clients.all)
+	}
+	return all
 }
 
 // Serving reports whether clients are taken.
@@ -101,13 +140,13 @@ func (b *Broker) Begin(boot ident.Boot) {
 // End disconnects every client, and turns new ones away.
 func (b *Broker) End(reason string) {
 	b.boot = 0
-	for _, c := range b.clients.list() {
+	for _, c := range b.allClients() {
 		c.disconnect(refusal.Errorf(refusal.Disconnected, "%s", reason))
 	}
 }
 
 // Idle reports whether no client is left.
-func (b *Broker) Idle() bool { return b.clients.count == 0 }
+func (b *Broker) Idle() bool { return b.Memory.Clients.Load() == 0 }
 
 // Draining reports whether the node sends its clients elsewhere. The HTTP API still works.
 func (b *Broker) Draining() bool {
@@ -119,16 +158,18 @@ var errDrained = refusal.Errorf(refusal.Disconnected, "this node is drained; con
 
 // Update closes the clients whose user or vhost has gone. It comes before anything else hears of the changes.
 func (b *Broker) Update(changes *catalog.Changes) {
-	if b.meters.countQueues(changes.Queues); len(changes.Members) > 0 && b.Draining() {
+	if b.Shards[0].meters.countQueues(changes.Queues); len(changes.Members) > 0 && b.Draining() {
 		for _, c := range slices.Collect(b.Clients) {
 			c.disconnect(errDrained)
 		}
 	}
 	if changes.Access {
 		b.accessVersion++
-		b.topicPatterns = nil
-		b.meters.forgetVhosts()
-		for _, c := range b.clients.list() {
+		for _, s := range b.Shards {
+			s.topicPatterns = nil
+			s.meters.forgetVhosts()
+		}
+		for _, c := range b.allClients() {
 			c.reviewRights()
 		}
 	}
@@ -137,17 +178,19 @@ func (b *Broker) Update(changes *catalog.Changes) {
 
 // Clients yields the open clients, without those of the HTTP API. None may be closed meanwhile.
 func (b *Broker) Clients(yield func(*Client) bool) {
-	for c := range b.clients.all {
-		if c.state == clientOpen && !c.internal && !yield(c) {
-			return
+	for _, s := range b.Shards {
+		for c := range s.clients.all {
+			if c.state == clientOpen && !c.internal && !yield(c) {
+				return
+			}
 		}
 	}
 }
 
 // uptime is a clock that never jumps.
-func (b *Broker) uptime() time.Duration { return b.loop.Now().Sub(b.startedAt) }
+func (b *Shard) uptime() time.Duration { return b.loop.Now().Sub(b.startedAt) }
 
-func (b *Broker) generateName(prefix string) string {
+func (b *Shard) generateName(prefix string) string {
 	const alphabet, length = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", 26
 	name := []byte(prefix)
 	for range length {

@@ -52,7 +52,7 @@ const (
 // A Client is one connection, and what it may do.
 type Client struct {
 	seat
-	broker    *Broker
+	shard     *Shard
 	transport Transport
 	id        catalog.Connection
 	state     clientState
@@ -76,17 +76,16 @@ type Client struct {
 }
 
 // Connect returns a client that has yet to log in, or nil if the node does not serve. Release must follow in the end.
-func (b *Broker) Connect(transport Transport) *Client {
+func (b *Shard) Connect(transport Transport) *Client {
 	if b.boot == 0 {
 		return nil
 	}
-	b.lastNumber++
-	c := &Client{broker: b, transport: transport, id: catalog.Connection{Boot: b.boot, Number: b.lastNumber}, openedAt: b.loop.Now().UnixMilli()}
-	c.rights.broker, c.pace.client, c.blocking.client = b, c, c
+	c := &Client{shard: b, transport: transport, id: catalog.Connection{Boot: b.boot, Number: b.connected.Add(1)}, openedAt: b.loop.Now().UnixMilli()}
+	c.rights.shard, c.pace.client, c.blocking.client = b, c, c
 	c.Input = Input{client: c, sender: b.Memory.Input.NewSender(sender{c}), uncommitted: b.Memory.Uncommitted.Open()}
 	c.Output = Output{client: c, all: b.Memory.Output.Open(), large: b.Memory.LargeOutput.Open()}
 	b.clients.add(c)
-	b.Memory.Clients++
+	b.Memory.Clients.Add(1)
 	return c
 }
 
@@ -131,23 +130,24 @@ func (c *Client) Release() {
 	c.Input.charge()
 	c.Output.charge()
 	c.blocking.timer.Stop()
-	c.broker.clients.remove(c)
-	c.broker.Memory.Clients--
+	c.shard.clients.remove(c)
+	c.shard.Memory.Clients.Add(-1)
 }
 
 func (c *Client) leave(state clientState) {
-	if c.state == clientOpen {
-		c.churn(&c.broker.meters.churn.connectionsClosed)
+	if c.state == clientOpen && !c.internal {
+		c.shard.open.Add(-1)
+		c.churn(&c.shard.meters.churn.connectionsClosed)
 	}
 	for _, quota := range c.places {
-		c.broker.quotas.release(quota)
+		c.shard.quotas.release(c.shard.loop, quota)
 	}
 	c.state, c.places = state, nil
 }
 
 // Warn logs why a client is closed.
 func (c *Client) Warn(reason string) {
-	c.broker.Log.Warn("closing a client connection", "client", c.transport.Peer().Remote, "reason", reason)
+	c.shard.Log.Warn("closing a client connection", "client", c.transport.Peer().Remote, "reason", reason)
 }
 
 // Disconnect closes the client for a reason of an operator's.

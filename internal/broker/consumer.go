@@ -30,7 +30,7 @@ type consumer struct {
 	deliveries       *Deliveries
 	state            consumerState
 	tag              string
-	line             *courier.Line
+	line             *courier.Handle
 	subscription     *courier.Subscription
 	arguments        field.Table
 	noAck, exclusive bool
@@ -77,12 +77,12 @@ func (r *Subscribe) attempt(c *call, answer func(Subscribed) error) error {
 		return err
 	}
 	if r.Tag == "" {
-		r.Tag = c.broker.generateName("amq.ctag-")
+		r.Tag = c.shard.generateName("amq.ctag-")
 	}
 	if d.byTag[r.Tag] != nil {
 		return refusal.Errorf(refusal.NotAllowed, "attempt to reuse consumer tag '%s'", r.Tag)
 	}
-	return c.withLine(clean(r.Queue), func(record *catalog.Queue, line *courier.Line) error {
+	return c.withLine(clean(r.Queue), func(record *catalog.Queue, line *courier.Handle) error {
 		c.charge(r.Arguments)
 		c.charge(record.Arguments)
 		priority, timeout, err := topology.ReadConsumer(r.Arguments, record)
@@ -91,7 +91,7 @@ func (r *Subscribe) attempt(c *call, answer func(Subscribed) error) error {
 		}
 		k := &consumer{
 			deliveries: d, tag: r.Tag, line: line, arguments: r.Arguments, noAck: r.NoAck, exclusive: r.Exclusive,
-			window: firstWindow, owed: firstWindow, timeout: c.broker.ConsumerTimeout,
+			window: firstWindow, owed: firstWindow, timeout: c.shard.ConsumerTimeout,
 		}
 		if timeout != catalog.None {
 			k.timeout = catalog.Milliseconds(timeout)
@@ -119,7 +119,7 @@ func (r *Subscribe) declareReplyQueue(c *call) error {
 	} else if c.session.Deliveries.forReplies != nil {
 		return refusal.Errorf(refusal.Invalid, "reply consumer already set")
 	}
-	r.Queue, r.forReplies, client.hasExclusive = c.broker.generateName(ReplyPrefix+"."), true, true
+	r.Queue, r.forReplies, client.hasExclusive = c.shard.generateName(ReplyPrefix+"."), true, true
 	definition := catalog.Definition{Vhost: c.rights.vhost.Name, Name: r.Queue, AutoDelete: true, Exclusive: client.id}
 	return c.propose(catalog.Command{DeclareQueue: &catalog.DeclareQueue{Definition: definition}}, func(catalog.Outcome) error { return c.again() })
 }
@@ -162,7 +162,7 @@ func (r Cancel) attempt(c *call, answer func(None) error) error {
 
 // cancel calls done once the owner has answered and, if that ends an auto-delete queue, the queue is gone.
 func (c *consumer) cancel(done func()) {
-	b := c.deliveries.session.broker
+	b := c.deliveries.session.shard
 	c.retire()
 	c.subscription.Cancel(func(answer courier.Answer) {
 		c.remove()
@@ -203,13 +203,13 @@ func (c *consumer) revoke(why error) {
 // checkRight cancels a consumer whose user may no longer read its queue.
 func (c *consumer) checkRight() {
 	client := c.deliveries.session.client
-	record, rights := client.broker.Catalog.Queue(c.line.Queue()), &client.rights
+	record, rights := client.shard.Catalog.Queue(c.line.Queue()), &client.rights
 	// Direct reply-to needs only access to the vhost.
 	if c.state != consumerActive || record == nil || c.replyTo != nil && rights.permission != nil {
 		return
 	}
 	if err := rights.onQueue(read, record.Name); err != nil {
-		client.broker.Log.Warn("a consumer is cancelled, since its user has lost the permission", "consumer", c.tag, "client", client.transport.Peer().Remote, "reason", refusal.Of(err).Reason)
+		client.shard.Log.Warn("a consumer is cancelled, since its user has lost the permission", "consumer", c.tag, "client", client.transport.Peer().Remote, "reason", refusal.Of(err).Reason)
 		c.revoked = true
 		c.revoke(err)
 	}

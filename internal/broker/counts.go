@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"maps"
-
 	"github.com/warrenmq/warren/internal/base/meter"
 	"github.com/warrenmq/warren/internal/broker/courier"
 )
@@ -40,11 +38,19 @@ func (c Churn) Plus(o Churn) Churn {
 
 // Counts counts the open connections and channels, and the messages so far.
 func (b *Broker) Counts() Counts {
-	counts, now, c := b.meters.counts, b.loop.Now(), &b.meters.churn
-	counts.Traffic, counts.Failures = b.meters.traffic.Read(now), maps.Clone(counts.Failures)
-	counts.Churn = Churn{
-		c.connectionsOpened.Read(now), c.connectionsClosed.Read(now), c.channelsOpened.Read(now), c.channelsClosed.Read(now),
-		c.queuesDeclared.Read(now), c.queuesCreated.Read(now), c.queuesDeleted.Read(now),
+	counts, now := Counts{Failures: map[courier.Failure]int{}, Traffic: meter.Readings{}}, b.main.Now()
+	for _, s := range b.Shards {
+		own, c := &s.meters.counts, &s.meters.churn
+		counts.Logins, counts.RefusedLogins = counts.Logins+own.Logins, counts.RefusedLogins+own.RefusedLogins
+		counts.BytesIn, counts.BytesOut = counts.BytesIn+own.BytesIn, counts.BytesOut+own.BytesOut
+		for why, count := range own.Failures {
+			counts.Failures[why] += count
+		}
+		counts.Traffic = counts.Traffic.Plus(s.meters.traffic.Read(now))
+		counts.Churn = counts.Churn.Plus(Churn{
+			c.connectionsOpened.Read(now), c.connectionsClosed.Read(now), c.channelsOpened.Read(now), c.channelsClosed.Read(now),
+			c.queuesDeclared.Read(now), c.queuesCreated.Read(now), c.queuesDeleted.Read(now),
+		})
 	}
 	for c := range b.Clients {
 		counts.Connections++
@@ -70,7 +76,7 @@ type UserCounts struct{ Connections, Channels, Consumers int }
 
 // Vhosts returns the counts of each vhost that has been used, with those of its exchanges if asked.
 func (b *Broker) Vhosts(exchanges bool) map[string]*VhostCounts {
-	all, now := map[string]*VhostCounts{}, b.loop.Now()
+	all, now := map[string]*VhostCounts{}, b.main.Now()
 	of := func(name string) *VhostCounts {
 		if all[name] == nil {
 			all[name] = &VhostCounts{Exchanges: map[string]meter.Readings{}, Users: map[string]UserCounts{}}
@@ -82,11 +88,14 @@ func (b *Broker) Vhosts(exchanges bool) map[string]*VhostCounts {
 		before := users[c.User()]
 		users[c.User()] = UserCounts{before.Connections + 1, before.Channels + c.Sessions(), before.Consumers + c.consumerCount()}
 	}
-	for name, vhost := range b.meters.vhosts {
-		if of(name).Traffic = vhost.traffic.Read(now); exchanges {
-			vhost.prune(b.Catalog.Vhost(name))
-			for exchange, traffic := range vhost.exchanges {
-				all[name].Exchanges[exchange] = meter.Readings{meter.Publish: traffic.in.Read(now), meter.Route: traffic.out.Read(now)}
+	for _, s := range b.Shards {
+		for name, vhost := range s.meters.vhosts {
+			if of(name).Traffic = of(name).Traffic.Plus(vhost.traffic.Read(now)); exchanges {
+				vhost.prune(b.Catalog.Vhost(name))
+				for exchange, traffic := range vhost.exchanges {
+					readings := meter.Readings{meter.Publish: traffic.in.Read(now), meter.Route: traffic.out.Read(now)}
+					all[name].Exchanges[exchange] = readings.Plus(all[name].Exchanges[exchange])
+				}
 			}
 		}
 	}

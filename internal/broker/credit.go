@@ -103,7 +103,7 @@ func (cr *credit) grantTo(c *consumer) (whole bool) {
 		whole = true
 	case !c.noAck && c.prefetch == 0 && !d.records.MayGrow():
 	case out.all.Held() <= maxOutput && out.all.MayGrow():
-		size, whole = c.renew(d.session.broker.Memory.Output.Full()), true
+		size, whole = c.renew(d.session.shard.Memory.Output.Full()), true
 	case !cr.starved:
 		cr.starved, out.starved = true, append(out.starved, d)
 	}
@@ -131,7 +131,7 @@ func (c *consumer) renew(short bool) (size int64) {
 // different nodes. Credit that is not in demand stands ready with the owners,
 // and is recalled when another queue has messages waiting.
 func (cr *credit) sharePool() {
-	consumers, l, free := &cr.deliveries.consumers, cr.deliveries.session.broker.loop, cr.pool-cr.pooled
+	consumers, l, free := &cr.deliveries.consumers, cr.deliveries.session.shard.loop, cr.pool-cr.pooled
 	for c := range consumers.all {
 		if cr.shares(c) {
 			free -= c.subscription.Credit()

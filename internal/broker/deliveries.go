@@ -68,7 +68,7 @@ type Got struct {
 }
 
 func (r Get) attempt(c *call, answer func(Got) error) error {
-	return c.reading(r.Queue, func(record *catalog.Queue, line *courier.Line) error {
+	return c.reading(r.Queue, func(record *catalog.Queue, line *courier.Handle) error {
 		s := c.session
 		answered := c.answered(record, func(got courier.Answer) error {
 			if len(got.Message) == 0 {
@@ -176,25 +176,25 @@ func (d *Deliveries) settle(settled delivery, how Settlement) {
 
 // A lineSet drops the lines that have ended whenever it has doubled.
 type lineSet struct {
-	lines   map[*courier.Line]struct{}
+	lines   map[*courier.Handle]struct{}
 	sweepAt int
 }
 
-func (s *lineSet) add(line *courier.Line) {
+func (s *lineSet) add(line *courier.Handle) {
 	if _, known := s.lines[line]; known {
 		return
 	} else if s.lines == nil {
-		s.lines, s.sweepAt = map[*courier.Line]struct{}{}, 64
+		s.lines, s.sweepAt = map[*courier.Handle]struct{}{}, 64
 	} else if len(s.lines) >= s.sweepAt {
-		maps.DeleteFunc(s.lines, func(old *courier.Line, _ struct{}) bool { return old.Ended() })
+		maps.DeleteFunc(s.lines, func(old *courier.Handle, _ struct{}) bool { return old.Ended() })
 		s.sweepAt = max(2*len(s.lines), 64)
 	}
 	s.lines[line] = struct{}{}
 }
 
 // take empties the set, and returns its lines by queue.
-func (s *lineSet) take() []*courier.Line {
-	lines := slices.SortedFunc(maps.Keys(s.lines), func(a, b *courier.Line) int { return cmp.Compare(a.Queue(), b.Queue()) })
+func (s *lineSet) take() []*courier.Handle {
+	lines := slices.SortedFunc(maps.Keys(s.lines), func(a, b *courier.Handle) int { return cmp.Compare(a.Queue(), b.Queue()) })
 	s.lines = nil
 	return lines
 }

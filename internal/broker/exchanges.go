@@ -31,7 +31,7 @@ func (r DeclareExchange) attempt(c *call, answer func(None) error) error {
 		Durable: r.Durable, AutoDelete: r.AutoDelete, Internal: r.Internal, Arguments: r.Arguments,
 	}
 	c.charge(r.Arguments)
-	record, err := c.broker.Defaults.DeclareExchange(c.rights.vhost, wanted, topology.ByClient)
+	record, err := c.shard.Defaults.DeclareExchange(c.rights.vhost, wanted, topology.ByClient)
 	if record != nil {
 		c.charge(record.Arguments)
 	}

@@ -15,10 +15,10 @@ func (c *Client) deleteExclusive(done func()) {
 		return
 	}
 	c.hasExclusive = false
-	c.broker.release(c.id, c.broker.Catalog.Exclusive(c.id), done)
+	c.shard.release(c.id, c.shard.Catalog.Exclusive(c.id), done)
 }
 
-func (b *Broker) release(owner catalog.Connection, queues []ident.Queue, done func()) {
+func (b *Shard) release(owner catalog.Connection, queues []ident.Queue, done func()) {
 	if len(queues) > maxReleased && b.Consensus.InTouch() {
 		b.drain(queues[:maxReleased], func() {
 			b.deleteQueues(queues[:maxReleased], func() { b.release(owner, queues[maxReleased:], done) })
@@ -50,10 +50,10 @@ func afterAll(count int, done func()) func() {
 	}
 }
 
-func (b *Broker) drain(queues []ident.Queue, done func()) {
+func (b *Shard) drain(queues []ident.Queue, done func()) {
 	drained := afterAll(len(queues)+1, done)
 	for _, id := range queues {
-		if line := b.Courier.Line(id); line != nil {
+		if line := b.Courier.Handle(id); line != nil {
 			line.Drain(drained)
 		} else {
 			drained()
@@ -63,7 +63,7 @@ func (b *Broker) drain(queues []ident.Queue, done func()) {
 }
 
 // deleteQueues may fail, since a Release follows.
-func (b *Broker) deleteQueues(queues []ident.Queue, done func()) {
+func (b *Shard) deleteQueues(queues []ident.Queue, done func()) {
 	deleted := afterAll(len(queues), done)
 	for _, id := range queues {
 		b.Consensus.Propose(catalog.Command{DeleteQueue: &catalog.DeleteQueue{Queue: id}}, func(catalog.Outcome) { deleted() })

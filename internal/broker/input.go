@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"time"
+
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/meter"
 	"github.com/warrenmq/warren/internal/broker/memory"
@@ -63,18 +65,18 @@ func (in *Input) Queue(bytes int) {
 // Full reports whether the next message or request must wait for another iteration. What is
 // read of a message takes the same room in its buffer, so it need not be asked within one.
 func (in *Input) Full() bool {
-	return in.client.broker.overworked() || in.unchecked >= memory.MinAllowance && in.atBound()
+	return in.client.shard.overworked() || in.unchecked >= memory.MinAllowance && in.atBound()
 }
 
 // End takes the number of bytes that are left, and whether they are an incomplete frame.
 // If it reports true, the client must not be read until Transport.Resume.
 func (in *Input) End(left int, incomplete bool) (stopped bool) {
-	c, now := in.client, in.client.broker.loop.Now()
+	c, now := in.client, in.client.shard.loop.Now()
 	if in.spare = nil; incomplete && c.state != clientGone {
 		in.partial = left
 	}
 	in.bytes.Add(now, in.available-left)
-	if c.broker.meters.counts.BytesIn += int64(in.available - left); in.assembling > 0 {
+	if c.shard.meters.counts.BytesIn += int64(in.available - left); in.assembling > 0 {
 		in.reviewSickness()
 	}
 	if stopped = in.atBound(); stopped {
@@ -97,7 +99,7 @@ func (in *Input) Review() {
 	case in.atBound():
 		in.awaitRoom()
 	default:
-		in.sender.Go(in.client.broker.loop.Now())
+		in.sender.Go(in.client.shard.loop.Now())
 		in.client.transport.Resume()
 	}
 }
@@ -123,14 +125,14 @@ func (in *Input) charge() {
 
 func (in *Input) awaitRoom() {
 	if in.sender.Wait() {
-		in.client.broker.shareTimer.Start(0)
+		in.client.shard.shareLater(0)
 	}
 }
 
 // awaitsCommits reports whether the client's transactions may not grow until others' commits have been published.
 // Those for sick queues leave a third of the pool to the rest.
 func (in *Input) awaitsCommits() bool {
-	m, reserve := in.client.broker.Memory, 0
+	m, reserve := in.client.shard.Memory, 0
 	if in.sickQueue != 0 {
 		reserve = m.Transactions.Size() / 3
 	}
@@ -145,7 +147,7 @@ func (in *Input) outOfMemory() bool {
 
 // published counts a message that is on its way to some queues.
 func (in *Input) published(size int) {
-	if in.unchecked += size + messageCost; in.client.broker.memoryLow {
+	if in.unchecked += size + messageCost; in.client.shard.memoryLow {
 		in.publishedLow, in.unchecked = in.publishedLow+size+messageCost, memory.MinAllowance
 	}
 	if size > memory.MaxAllowance {
@@ -156,10 +158,10 @@ func (in *Input) published(size int) {
 
 // answered takes bytes out of those that are unanswered.
 func (in *Input) answered(bytes int) {
-	b := in.client.broker
+	b := in.client.shard
 	in.unanswered -= bytes
 	if in.charge(); b.Memory.Input.Waiting() && (in.unanswered == 0 || !b.Memory.Input.Full()) {
-		b.shareTimer.Reset(0)
+		b.shareSoon()
 	}
 	in.Review()
 }
@@ -175,7 +177,7 @@ func (in *Input) setSick(queue ident.Queue) {
 
 // reviewSickness also looks at where an unfinished message will go, so that a large one for a sick queue stays unread.
 func (in *Input) reviewSickness() {
-	b, queue := in.client.broker, in.sickQueue
+	b, queue := in.client.shard, in.sickQueue
 	if queue != 0 && (in.unanswered+in.uncommitted.Held() == 0 || !b.Courier.Sick(queue)) {
 		queue = 0
 	}
@@ -198,10 +200,12 @@ func (c *Client) evict(what string) {
 
 // shareMemory closes those who hoard memory, and lets those go on for whom there is room.
 func (b *Broker) shareMemory() {
-	m, now := b.Memory, b.loop.Now()
+	m, now := b.Memory, b.main.Now()
+	b.shareAsked.Store(false)
+	b.shareStarted.Store(false)
 	if (m.Input.Full() || m.LargeOutput.Full()) && now.Sub(b.sweptAt) > memory.Patience/4 {
 		b.sweptAt = now
-		for _, c := range b.clients.list() {
+		for _, c := range b.allClients() {
 			if c.Input.sender.Hoards(now) {
 				c.evict("unfinished")
 			} else if c.Output.hoards(now) {
@@ -210,7 +214,20 @@ func (b *Broker) shareMemory() {
 		}
 	}
 	if m.Input.Share(now); m.Input.Waiting() || m.LargeOutput.Full() {
-		b.shareTimer.Start(memory.ShareInterval)
+		b.Shards[0].shareLater(memory.ShareInterval)
+	}
+}
+
+// shareLater has the memory shared after a while, unless that is planned already.
+func (b *Shard) shareLater(delay time.Duration) {
+	if !b.shareStarted.Load() && !b.shareStarted.Swap(true) {
+		b.loop.OnMain(func() { b.shareTimer.Start(delay) })
+	}
+}
+
+func (b *Shard) shareSoon() {
+	if !b.shareAsked.Swap(true) {
+		b.loop.OnMain(func() { b.shareTimer.Reset(0) })
 	}
 }
 
@@ -225,7 +242,7 @@ func (b *Broker) CheckMemory() error {
 // SetMemoryLow stops each client at its next publish, or ends that.
 func (b *Broker) SetMemoryLow(low bool) {
 	b.memoryLow = low
-	for _, c := range b.clients.list() {
+	for _, c := range b.allClients() {
 		if !low {
 			c.Input.publishedLow = 0
 		}

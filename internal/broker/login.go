@@ -21,7 +21,7 @@ type Logins struct {
 	// Anonymous has the user and the password that the mechanism of that name stands for.
 	Anonymous auth.Login
 	Checker   *auth.Checker
-	// Check has the Checker decide off the loop, since a first hash or a refusal is slow. It calls done on the loop.
+	// Check has the Checker decide off the loop, since a first hash or a refusal is slow. It calls done on the main loop.
 	Check func(login auth.Login, done func(error)) (cancel func())
 }
 
@@ -43,7 +43,7 @@ func (l *Logins) Offered(peer Peer) []string {
 
 // LogIn takes a SASL response. Done may be called at once, and is not called if the client ends first.
 func (c *Client) LogIn(mechanism, response string, done func(error)) {
-	logins, peer := &c.broker.Logins, c.transport.Peer()
+	logins, peer := &c.shard.Logins, c.transport.Peer()
 	from, _ := netip.ParseAddrPort(peer.Remote) // the zero address is no loopback
 	attempt := loginAttempt{client: c, login: logins.Anonymous, done: done}
 	attempt.login.From = from.Addr()
@@ -71,7 +71,7 @@ type loginAttempt struct {
 }
 
 func (a loginAttempt) byCertificate(certificate *x509.Certificate) {
-	b := a.client.broker
+	b := a.client.shard
 	name, err := b.Logins.Certificate.User(certificate)
 	switch user := b.Catalog.User(name); {
 	case err != nil:
@@ -86,7 +86,7 @@ func (a loginAttempt) byCertificate(certificate *x509.Certificate) {
 }
 
 func (a loginAttempt) byPassword() {
-	c, b, login := a.client, a.client.broker, a.login
+	c, b, login := a.client, a.client.shard, a.login
 	if user := b.Catalog.User(login.User); user != nil {
 		if login.Stored = user.Password; b.Logins.Checker.Admits(login) {
 			a.admit(user)
@@ -108,7 +108,7 @@ func (a loginAttempt) byPassword() {
 
 // refuse logs a name only if it is a user's, since people type passwords there.
 func (a loginAttempt) refuse(name string, cause error) {
-	b, reason := a.client.broker, "login refused"
+	b, reason := a.client.shard, "login refused"
 	if b.Catalog.User(name) != nil {
 		reason += fmt.Sprintf(" for user '%s'", name)
 	}
@@ -119,7 +119,7 @@ func (a loginAttempt) refuse(name string, cause error) {
 
 func (a loginAttempt) admit(user *catalog.User) {
 	c := a.client
-	c.broker.meters.counts.Logins++
+	c.shard.meters.counts.Logins++
 	c.rights.user, c.state, c.cancelLogin = user, clientLoggedIn, nil
 	a.done(nil)
 }
@@ -127,7 +127,7 @@ func (a loginAttempt) admit(user *catalog.User) {
 // Open has a client that has logged in enter a vhost. Done is called as by LogIn.
 // The user's place is taken first. Otherwise a user who is at their own limit could hold others' places in the vhost for a moment.
 func (c *Client) Open(vhost string, done func(error)) {
-	b, user := c.broker, c.rights.user.Name
+	b, user := c.shard, c.rights.user.Name
 	if err := c.checkVhost(vhost); err != nil {
 		done(err)
 		return
@@ -137,7 +137,7 @@ func (c *Client) Open(vhost string, done func(error)) {
 			c.places = append(c.places, quota)
 			continue
 		}
-		b.quotas.await(quota, func() bool { return c.state == clientLoggedIn }, func(why error) {
+		b.quotas.await(b.loop, quota, func() bool { return c.state == clientLoggedIn }, func(why error) {
 			switch limit, _ := b.Catalog.Bound(quota); {
 			case why == nil:
 				c.places = append(c.places, quota)
@@ -150,6 +150,11 @@ func (c *Client) Open(vhost string, done func(error)) {
 		})
 		return
 	}
+	if b.full(b.open.Add(1) - 1) { // another shard has been quicker
+		b.open.Add(-1)
+		done(b.errFull())
+		return
+	}
 	c.enter(vhost)
 	done(nil)
 }
@@ -158,7 +163,7 @@ func (c *Client) Open(vhost string, done func(error)) {
 var ErrNotServing = errors.New("the node is starting, joining a cluster or stopping")
 
 // ConnectInternally returns an open client for a user who has logged in elsewhere. A trusted one needs no permissions.
-func (b *Broker) ConnectInternally(transport Transport, access catalog.Access, trusted bool) (*Client, error) {
+func (b *Shard) ConnectInternally(transport Transport, access catalog.Access, trusted bool) (*Client, error) {
 	user := b.Catalog.User(access.User)
 	if user == nil || !b.Serving() {
 		return nil, ErrNotServing
@@ -174,12 +179,12 @@ func (b *Broker) ConnectInternally(transport Transport, access catalog.Access, t
 }
 
 func (c *Client) checkVhost(name string) error {
-	b, user := c.broker, c.rights.user.Name
+	b, user := c.shard, c.rights.user.Name
 	switch vhost := b.Catalog.Vhost(name); {
 	case !c.internal && b.Draining():
 		return errDrained
-	case !c.internal && b.MaxConnections >= 0 && b.meters.connections() >= b.MaxConnections:
-		return refusal.Errorf(refusal.NotAllowed, "connection refused: node connection limit (%d) is reached", b.MaxConnections)
+	case !c.internal && b.full(b.open.Load()):
+		return b.errFull()
 	case vhost == nil:
 		return refusal.Errorf(refusal.NotAllowed, "vhost %s not found", name)
 	case vhost.Permission(user) == nil && !c.rights.trusted:
@@ -189,8 +194,16 @@ func (c *Client) checkVhost(name string) error {
 	}
 }
 
+func (b *Broker) full(open int64) bool {
+	return b.MaxConnections >= 0 && open >= int64(b.MaxConnections)
+}
+
+func (b *Broker) errFull() error {
+	return refusal.Errorf(refusal.NotAllowed, "connection refused: node connection limit (%d) is reached", b.MaxConnections)
+}
+
 func (c *Client) enter(vhost string) {
-	c.rights.enter(c.broker.Catalog.Vhost(vhost))
+	c.rights.enter(c.shard.Catalog.Vhost(vhost))
 	c.state = clientOpen
-	c.churn(&c.broker.meters.churn.connectionsOpened)
+	c.churn(&c.shard.meters.churn.connectionsOpened)
 }

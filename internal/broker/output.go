@@ -37,14 +37,14 @@ func (o *Output) Replied(size int) {
 
 func (o *Output) added(size int, large bool) {
 	if o.uncounted += size; large && o.large.Held() == 0 {
-		o.readAt = o.client.broker.loop.Now()
+		o.readAt = o.client.shard.loop.Now()
 		o.large.Set(size)
 	}
 	o.charge()
 }
 
 func (o *Output) charge() {
-	b, backlog := o.client.broker, 0
+	b, backlog := o.client.shard, 0
 	if o.client.state != clientGone { // or else it goes within the socket's linger time
 		backlog = o.client.transport.Backlog()
 	}
@@ -55,19 +55,19 @@ func (o *Output) charge() {
 		backlog = 0
 	}
 	o.large.Set(backlog)
-	if b.Courier.SetGlutted(b.Memory.LargeOutput.Full()); b.Memory.LargeOutput.Full() {
-		b.shareTimer.Start(memory.ShareInterval)
+	if b.Memory.LargeOutput.Full() {
+		b.shareLater(memory.ShareInterval)
 	}
 }
 
 // Unread reports whether the client has yet to take too much of what it asked for. Its sessions then wait.
 func (o *Output) Unread() bool {
-	return o.replies > memory.MinAllowance && (o.replies > maxReplies || !o.client.broker.Memory.Output.Admits(o.replies, 0))
+	return o.replies > memory.MinAllowance && (o.replies > maxReplies || !o.client.shard.Memory.Output.Admits(o.replies, 0))
 }
 
 // Written follows each write to the client.
 func (o *Output) Written() {
-	c, b := o.client, o.client.broker
+	c, b := o.client, o.client.shard
 	o.bytes.Add(b.loop.Now(), o.uncounted)
 	b.meters.counts.BytesOut += int64(o.uncounted)
 	o.uncounted = 0

@@ -33,7 +33,7 @@ type work struct {
 }
 
 // overworked reports whether the iteration has done enough. Its first call in an iteration comes before any work.
-func (b *Broker) overworked() bool {
+func (b *Shard) overworked() bool {
 	if now := b.loop.Now(); now != b.work.at {
 		b.work = work{now, b.Router.Work()}
 	}
@@ -89,7 +89,7 @@ func (s *Session) MustWait(publishes bool) bool {
 
 // MustYield is MustWait for steps that the input does not pace, which also end once the iteration has done enough.
 func (s *Session) MustYield(publishes bool) bool {
-	if !s.broker.overworked() {
+	if !s.shard.overworked() {
 		return s.MustWait(publishes)
 	}
 	s.client.pace.yield(s)
@@ -112,7 +112,7 @@ func (p *pacer) afterInput(readingOn bool) {
 
 func (p *pacer) goOnSoon() {
 	if p.later == nil {
-		p.later = p.client.broker.loop.NewTimer(p.goOn)
+		p.later = p.client.shard.loop.NewTimer(p.goOn)
 	}
 	p.later.Start(0)
 }
@@ -154,7 +154,7 @@ func (p *pacer) spreading() bool {
 
 // send counts bytes that are about to go to the courier.
 func (p *pacer) send(size int) {
-	p.client.broker.Router.Charge(size / bytesPerStep)
+	p.client.shard.Router.Charge(size / bytesPerStep)
 	p.client.Input.unanswered += size
 	p.client.Input.unchecked += size
 }
@@ -170,7 +170,7 @@ func (p *pacer) spread() {
 	part := f.queues[:min(len(f.queues), maxFanoutPart, (room+f.size-1)/f.size)]
 	p.send(len(part) * f.size)
 	for _, m := range f.messages {
-		p.client.broker.Courier.PublishShared(part, m.Message, (*receipts)(f.publisher), m.tag)
+		p.client.shard.Courier.PublishShared(part, m.Message, (*receipts)(f.publisher), m.tag)
 	}
 	if f.queues = f.queues[len(part):]; len(f.queues) == 0 {
 		p.fanouts, p.gathered = slices.Delete(p.fanouts, 0, 1), p.gathered-f.size

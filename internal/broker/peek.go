@@ -22,7 +22,7 @@ type Glimpse struct {
 }
 
 func (r Peek) attempt(c *call, answer func([]Glimpse) error) error {
-	return c.reading(r.Queue, func(record *catalog.Queue, line *courier.Line) error {
+	return c.reading(r.Queue, func(record *catalog.Queue, line *courier.Handle) error {
 		var seen []Glimpse
 		var next func(courier.Answer)
 		next = c.answered(record, func(found courier.Answer) error {

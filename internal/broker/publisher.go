@@ -94,7 +94,7 @@ func (p *Publisher) Flush() {
 // publish takes a whole message, which is the publisher's draft or part of a commit.
 // It reports whether the message's memory has a new owner.
 func (p *Publisher) publish(d *draft) (kept bool, err error) {
-	s, b, rights := p.session, p.session.broker, &p.session.client.rights
+	s, b, rights := p.session, p.session.shard, &p.session.client.rights
 	var routing route.Message
 	name := d.read(&routing)
 	var exchange *catalog.Exchange
@@ -142,9 +142,9 @@ func (p *Publisher) send(d *draft, queues []ident.Queue) (kept bool) {
 		return true
 	}
 	if pace.send(size); d == &p.draft {
-		return p.session.broker.Courier.PublishPooled(queues, m, (*receipts)(p), tag)
+		return p.session.shard.Courier.PublishPooled(queues, m, (*receipts)(p), tag)
 	}
-	p.session.broker.Courier.Publish(queues, m, (*receipts)(p), tag)
+	p.session.shard.Courier.Publish(queues, m, (*receipts)(p), tag)
 	return false
 }
 
@@ -164,7 +164,7 @@ func (p *Publisher) unroutable(d *draft) {
 	s, tag := p.session, p.track(d, 1)
 	s.client.Input.unanswered += len(d.message) + messageCost
 	switch {
-	case !s.broker.Consensus.InTouch():
+	case !s.shard.Consensus.InTouch():
 		(*receipts)(p).Failed(tag, d.message, courier.OutOfTouch)
 		return
 	case d.mandatory:
@@ -181,7 +181,7 @@ func (p *Publisher) unroutable(d *draft) {
 
 // firstSick returns a sick queue that a message would go to, or 0. The message may lack its body.
 func (p *Publisher) firstSick(d *draft) ident.Queue {
-	b, vhost := p.session.broker, p.session.client.rights.vhost
+	b, vhost := p.session.shard, p.session.client.rights.vhost
 	var routing route.Message
 	name := d.read(&routing)
 	if len(name) > 0 && vhost.Exchange(string(name)) == nil {
@@ -208,7 +208,7 @@ func (r *receipts) Stored(first uint64, count, size int) {
 		c.pace.goOnSoon()
 	}
 	if r.unanswered -= count; s.state == sessionClosing && r.unanswered == 0 {
-		s.broker.loop.Later(s.endIfDone)
+		s.shard.loop.Later(s.endIfDone)
 	} else if s.tx != nil {
 		s.tx.task.Schedule()
 	}
@@ -216,7 +216,7 @@ func (r *receipts) Stored(first uint64, count, size int) {
 
 func (r *receipts) Failed(tag uint64, m message.Message, why courier.Failure) {
 	s, outcome := r.session, Unavailable
-	if s.broker.meters.counts.Failures[why]++; why == courier.Full {
+	if s.shard.meters.counts.Failures[why]++; why == courier.Full {
 		outcome = Full
 	}
 	if s.count(meter.Fail, 1); s.tx != nil {
@@ -233,7 +233,7 @@ func (r *receipts) Held(queue ident.Queue, reason rpc.Outcome) {
 	if reason == rpc.DiskLow || reason == rpc.DiskBehind {
 		c.blocking.hold(reason)
 	}
-	if len(c.pace.fanouts) > 0 && !c.broker.Courier.Behind(queue) {
+	if len(c.pace.fanouts) > 0 && !c.shard.Courier.Behind(queue) {
 		c.pace.fanouts[0].sick = c.Input.unanswered // so that its healthy queues get the message
 		c.pace.goOnSoon()
 	}

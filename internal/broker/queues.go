@@ -35,7 +35,7 @@ type DeclareQueue struct {
 }
 
 func (r *DeclareQueue) attempt(c *call, answer func(QueueStatus) error) error {
-	b, client := c.broker, c.session.client
+	b, client := c.shard, c.session.client
 	if strings.HasPrefix(r.Name, ReplyPrefix) {
 		return InspectQueue{r.Name}.attempt(c, answer)
 	}
@@ -92,7 +92,7 @@ func redeclare(c *call, record *catalog.Queue, clash error, answer func(QueueSta
 	if clash == nil {
 		return inspect(c, record.Name, answer)
 	}
-	line := c.broker.Courier.Line(record.ID)
+	line := c.shard.Courier.Handle(record.ID)
 	if line == nil {
 		return c.down(record)
 	}
@@ -118,7 +118,7 @@ func (r InspectQueue) attempt(c *call, answer func(QueueStatus) error) error {
 }
 
 func inspect(c *call, name string, answer func(QueueStatus) error) error {
-	return c.withLine(name, func(record *catalog.Queue, line *courier.Line) error {
+	return c.withLine(name, func(record *catalog.Queue, line *courier.Handle) error {
 		if c.unsettled(record.Created) {
 			return c.catchUp()
 		}
@@ -133,7 +133,7 @@ func inspect(c *call, name string, answer func(QueueStatus) error) error {
 type PurgeQueue struct{ Name string }
 
 func (r PurgeQueue) attempt(c *call, answer func(int) error) error {
-	return c.reading(r.Name, func(record *catalog.Queue, line *courier.Line) error {
+	return c.reading(r.Name, func(record *catalog.Queue, line *courier.Handle) error {
 		line.Purge(c.order(), c.answered(record, func(purged courier.Answer) error { return answer(purged.Count) }))
 		return nil
 	})
@@ -148,7 +148,11 @@ type DeleteQueue struct {
 func (r DeleteQueue) attempt(c *call, answer func(int) error) error {
 	name := clean(r.Name)
 	remove := func(command catalog.Command, messages int) error {
-		return c.propose(command, func(catalog.Outcome) error { return answer(messages) })
+		return c.propose(command, func(catalog.Outcome) error {
+			answered := then(c, answer) // behind the cancels of its consumers, and the confirms of its publishes
+			c.shard.Courier.AfterNotices(command.DeleteQueue.Queue, func() { answered(messages) })
+			return nil
+		})
 	}
 	switch err := c.rights.onQueue(configure, name); {
 	case err != nil:
@@ -160,7 +164,7 @@ func (r DeleteQueue) attempt(c *call, answer func(int) error) error {
 	case !r.IfEmpty && !r.IfUnused:
 		return c.withQueue(name, func(record *catalog.Queue) error { return deleteAnyway(c, record, remove) })
 	}
-	return c.withLine(name, func(record *catalog.Queue, line *courier.Line) error {
+	return c.withLine(name, func(record *catalog.Queue, line *courier.Handle) error {
 		line.Delete(r.IfUnused, r.IfEmpty, c.order(), c.answered(record, func(checked courier.Answer) error {
 			switch checked.Outcome {
 			case rpc.InUse:
@@ -177,7 +181,7 @@ func (r DeleteQueue) attempt(c *call, answer func(int) error) error {
 
 // deleteAnyway gives the owner some time to count the messages, and to send its dead letters.
 func deleteAnyway(c *call, record *catalog.Queue, remove func(catalog.Command, int) error) error {
-	command, line := catalog.Command{DeleteQueue: &catalog.DeleteQueue{Queue: record.ID}}, c.broker.Courier.Line(record.ID)
+	command, line := catalog.Command{DeleteQueue: &catalog.DeleteQueue{Queue: record.ID}}, c.shard.Courier.Handle(record.ID)
 	if line == nil {
 		return remove(command, 0)
 	}
@@ -189,7 +193,7 @@ func deleteAnyway(c *call, record *catalog.Queue, remove func(catalog.Command, i
 		proposed = true
 		return remove(command, messages)
 	})
-	timer := c.broker.loop.After(countTimeout, func() { counted(0) })
+	timer := c.shard.loop.After(countTimeout, func() { counted(0) })
 	line.Status(c.order(), func(status courier.Answer) {
 		timer.Stop()
 		line.Drain(func() { counted(status.Count) })

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/ident"
@@ -31,8 +32,10 @@ type quotas struct {
 	broker *Broker
 	// boot outlasts the broker's own, so that a node that is shutting down still gives its places back.
 	boot ident.Boot
-	// used counts the open connections and channels, with a limit or without.
-	used map[catalog.Quota]int
+	// used counts the open connections and channels, with a limit or without. Shards change it under the mutex.
+	// The rest is for the main loop, where the answers to await come too.
+	mutex sync.Mutex
+	used  map[catalog.Quota]int
 	// requests are those under way.
 	requests map[catalog.Quota]*request
 }
@@ -80,6 +83,8 @@ func (q *quotas) update(changes *catalog.Changes) {
 
 // take takes a place if one is at hand and nobody waits for it.
 func (q *quotas) take(quota catalog.Quota) bool {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
 	if r := q.requests[quota]; r != nil && len(r.applicants) > 0 || q.used[quota] >= q.ceiling(quota) {
 		return false
 	}
@@ -88,24 +93,28 @@ func (q *quotas) take(quota catalog.Quota) bool {
 }
 
 // await calls done once a place has been taken, or with the reason why not. It never calls if waits has turned false.
-func (q *quotas) await(quota catalog.Quota, waits func() bool, done func(error)) {
-	r := q.request(quota)
-	r.applicants = append(r.applicants, &applicant{waits: waits, done: done, deadline: q.broker.loop.Now().Add(placePatience)})
-	r.timer.Reset(0)
+func (q *quotas) await(from *loop.Loop, quota catalog.Quota, waits func() bool, done func(error)) {
+	from.OnMain(func() {
+		r := q.request(quota)
+		r.applicants = append(r.applicants, &applicant{waits: waits, done: done, deadline: q.broker.main.Now().Add(placePatience)})
+		r.timer.Reset(0)
+	})
 }
 
-func (q *quotas) release(quota catalog.Quota) {
+func (q *quotas) release(from *loop.Loop, quota catalog.Quota) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
 	if q.used[quota]--; q.used[quota] == 0 {
 		delete(q.used, quota)
 	}
 	if r := q.requests[quota]; r != nil {
-		r.timer.Reset(0)
+		from.OnMain(func() { r.timer.Reset(0) })
 	}
 }
 
 func (q *quotas) request(quota catalog.Quota) *request {
 	if q.requests[quota] == nil {
-		q.requests[quota] = &request{timer: q.broker.loop.NewTimer(func() { q.review(quota) })}
+		q.requests[quota] = &request{timer: q.broker.main.NewTimer(func() { q.review(quota) })}
 	}
 	return q.requests[quota]
 }
@@ -175,7 +184,7 @@ func (q *quotas) review(quota catalog.Quota) {
 	if !b.Catalog.Lives(b.Node, q.boot) {
 		return
 	}
-	r, now := q.request(quota), b.loop.Now()
+	r, now := q.request(quota), b.main.Now()
 	q.admit(quota, r, q.ceiling(quota))
 	r.refuse(errUnchecked, func(a *applicant) bool { return !now.Before(a.deadline) })
 	paused := now.Before(r.pausedUntil)
@@ -238,7 +247,7 @@ func (q *quotas) conclude(quota catalog.Quota, r *request, ceiling int) {
 		why = errUnchecked
 	}
 	if r.refuse(why, func(a *applicant) bool { return a.asked }) {
-		r.pausedUntil = q.broker.loop.Now().Add(refusalPause)
+		r.pausedUntil = q.broker.main.Now().Add(refusalPause)
 	}
 }
 
@@ -248,7 +257,7 @@ func (q *quotas) survey(quota catalog.Quota, r *request) {
 	r.ask()
 	r.sent, r.told = true, q.used[quota]
 	b.Elsewhere(catalog.Access{User: quota.User, Vhost: quota.Vhost}, func(others Usage) {
-		b.loop.Later(func() {
+		b.main.Later(func() {
 			r.sent = false
 			if limit, bounded := b.Catalog.Bound(quota); bounded && b.Catalog.Spoken() < 2 {
 				q.conclude(quota, r, limit-others.of(quota))

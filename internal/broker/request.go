@@ -28,7 +28,7 @@ func Do[T any](s *Session, request Request[T], done func(T, error)) {
 		done(result, nil)
 		return nil
 	}
-	c := &call{session: s, broker: s.broker, rights: &s.client.rights}
+	c := &call{session: s, shard: s.shard, rights: &s.client.rights}
 	c.again = func() error { return request.attempt(c, answer) }
 	c.fail = func(err error) { done(*new(T), err) }
 	if err := c.again(); err != nil {
@@ -39,7 +39,7 @@ func Do[T any](s *Session, request Request[T], done func(T, error)) {
 // A call is a request under way.
 type call struct {
 	session *Session
-	broker  *Broker
+	shard   *Shard
 	rights  *rights
 	// caughtUp is set once the call has waited for the catalog.
 	caughtUp bool
@@ -67,14 +67,14 @@ func clean(name string) string { return lineBreaks.Replace(name) }
 // charge counts a request's many looks at some arguments, so that large tables end an iteration.
 func (c *call) charge(arguments field.Table) {
 	const stepsPerByte = 4
-	c.broker.Router.Charge(stepsPerByte * len(arguments))
+	c.shard.Router.Charge(stepsPerByte * len(arguments))
 }
 
 var errNoMajority = refusal.Errorf(refusal.NoMajority, "a majority of the cluster's nodes did not answer in time, so queues, exchanges and bindings cannot change; try again when they are back")
 
 // propose waits for a command, and makes another attempt if the catalog had moved on.
 func (c *call) propose(command catalog.Command, next func(catalog.Outcome) error) error {
-	c.broker.Consensus.Propose(command, then(c, func(outcome catalog.Outcome) error {
+	c.shard.Consensus.Propose(command, then(c, func(outcome catalog.Outcome) error {
 		switch outcome {
 		case catalog.NoMajority:
 			return errNoMajority
@@ -100,11 +100,11 @@ func (c *call) catchUp() error {
 
 // unsettled reports whether a record is so new that some node in touch may not have it.
 func (c *call) unsettled(created catalog.Index) bool {
-	return created > c.broker.Consensus.Settled() && !c.caughtUp
+	return created > c.shard.Consensus.Settled() && !c.caughtUp
 }
 
 // mayBeBehind reports whether what this node lacks may exist all the same.
-func (c *call) mayBeBehind() bool { return !c.caughtUp && !c.broker.Consensus.InTouch() }
+func (c *call) mayBeBehind() bool { return !c.caughtUp && !c.shard.Consensus.InTouch() }
 
 func (c *call) notFound(what string) error {
 	if c.mayBeBehind() {
@@ -123,7 +123,7 @@ func (c *call) down(record *catalog.Queue) error {
 	if !record.Durable {
 		kind = "transient"
 	}
-	return refusal.Errorf(refusal.NotFound, "home node '%s' of %s %s is down or inaccessible", c.broker.Catalog.Name(record.Owner), kind, c.rights.queueText(record.Name))
+	return refusal.Errorf(refusal.NotFound, "home node '%s' of %s %s is down or inaccessible", c.shard.Catalog.Name(record.Owner), kind, c.rights.queueText(record.Name))
 }
 
 // withQueue goes on with a queue that exists and that this client may use.
@@ -141,9 +141,9 @@ func (c *call) withQueue(name string, next func(*catalog.Queue) error) error {
 }
 
 // withLine is withQueue for a queue that must also be up.
-func (c *call) withLine(name string, next func(*catalog.Queue, *courier.Line) error) error {
+func (c *call) withLine(name string, next func(*catalog.Queue, *courier.Handle) error) error {
 	return c.withQueue(name, func(record *catalog.Queue) error {
-		if line := c.broker.Courier.Line(record.ID); line != nil {
+		if line := c.shard.Courier.Handle(record.ID); line != nil {
 			return next(record, line)
 		}
 		return c.down(record)
@@ -151,7 +151,7 @@ func (c *call) withLine(name string, next func(*catalog.Queue, *courier.Line) er
 }
 
 // reading is withLine for a queue that the user must be allowed to read.
-func (c *call) reading(name string, next func(*catalog.Queue, *courier.Line) error) error {
+func (c *call) reading(name string, next func(*catalog.Queue, *courier.Handle) error) error {
 	name = clean(name)
 	if err := c.rights.onQueue(read, name); err != nil {
 		return err

@@ -25,8 +25,8 @@ const patternCostPerStep = 4
 
 // rights are what a client may do, as of the catalog's last change.
 type rights struct {
-	broker *Broker
-	user   *catalog.User
+	shard *Shard
+	user  *catalog.User
 	// vhost is nil until the client has entered one. After that has been deleted, it is empty.
 	vhost      *catalog.Vhost
 	permission *catalog.Permission
@@ -41,14 +41,14 @@ func (r *rights) enter(vhost *catalog.Vhost) {
 
 // refresh follows the catalog. It fails if the user or the vhost has gone.
 func (r *rights) refresh() error {
-	user := r.broker.Catalog.User(r.user.Name)
+	user := r.shard.Catalog.User(r.user.Name)
 	if user == nil || user.Created != r.user.Created {
 		return refusal.Errorf(refusal.Disconnected, "user '%s' is deleted", r.user.Name)
 	}
 	if r.user = user; r.vhost == nil {
 		return nil
 	}
-	vhost := r.broker.Catalog.Vhost(r.vhost.Name)
+	vhost := r.shard.Catalog.Vhost(r.vhost.Name)
 	if vhost == nil || vhost.Created != r.vhost.Created {
 		return refusal.Errorf(refusal.Disconnected, "vhost '%s' is deleted", r.vhost.Name)
 	}
@@ -110,7 +110,7 @@ func (r *rights) topicPattern(wanted right, exchange *catalog.Exchange) (pattern
 	if exchange == nil || exchange.Matching() != catalog.Topic || r.topics[exchange.Name] == nil {
 		return pattern.Pattern{}, false
 	}
-	b, permission := r.broker, r.topics[exchange.Name]
+	b, permission := r.shard, r.topics[exchange.Name]
 	compiled, known := b.topicPatterns[topicRight{permission, wanted}]
 	if !known {
 		source := permission.Read
@@ -133,7 +133,7 @@ func (r *rights) onTopics(wanted right, exchange *catalog.Exchange, key []byte, 
 		return nil
 	}
 	steps := 0
-	defer func() { r.broker.Router.Charge(steps) }()
+	defer func() { r.shard.Router.Charge(steps) }()
 	check := func(key []byte) error {
 		if steps += 1 + allowed.Cost(len(key))/patternCostPerStep; !allowed.Allows(string(key)) {
 			return r.refused(wanted, "topic '"+string(key)+"' in "+r.exchangeText(exchange.Name))

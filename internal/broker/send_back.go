@@ -25,12 +25,12 @@ type SendBack struct {
 
 // The result counts the messages that it has left, by the reason.
 func (r *SendBack) attempt(c *call, answer func(map[string]int) error) error {
-	return c.reading(r.Queue, func(record *catalog.Queue, line *courier.Line) error {
+	return c.reading(r.Queue, func(record *catalog.Queue, line *courier.Handle) error {
 		// The default exchange reaches every queue too.
 		if err := c.rights.onExchange(write, ""); err != nil {
 			return err
 		}
-		s := &sendBack{request: r, session: c.session, broker: c.broker, line: line, deadline: c.broker.loop.Now().Add(r.Within), left: map[string]int{}}
+		s := &sendBack{request: r, session: c.session, shard: c.shard, line: line, deadline: c.shard.loop.Now().Add(r.Within), left: map[string]int{}}
 		s.done = then(c, func(outcome rpc.Outcome) error {
 			if outcome != rpc.OK {
 				return c.down(record)
@@ -51,8 +51,8 @@ const originGone = "its queue no longer exists"
 type sendBack struct {
 	request  *SendBack
 	session  *Session
-	broker   *Broker
-	line     *courier.Line
+	shard    *Shard
+	line     *courier.Handle
 	deadline time.Time
 	done     func(rpc.Outcome)
 
@@ -65,7 +65,7 @@ type sendBack struct {
 }
 
 func (s *sendBack) next(outcome rpc.Outcome) {
-	if outcome == rpc.OK && s.remaining > 0 && s.session.state == sessionOpen && s.broker.loop.Now().Before(s.deadline) {
+	if outcome == rpc.OK && s.remaining > 0 && s.session.state == sessionOpen && s.shard.loop.Now().Before(s.deadline) {
 		s.remaining--
 		s.line.Get(courier.AtOnce, s.got)
 		return
@@ -101,8 +101,8 @@ func (s *sendBack) got(answer courier.Answer) {
 // publish first asks a queue that drops its head whether it has room, so that a letter pushes out no live message.
 func (s *sendBack) publish(origin *catalog.Queue, m message.Message) {
 	s.origin = origin.ID
-	send := func() { s.broker.Courier.Publish([]ident.Queue{origin.ID}, m, s, 1) }
-	limits, line := origin.Settings(), s.broker.Courier.Line(origin.ID)
+	send := func() { s.shard.Courier.Publish([]ident.Queue{origin.ID}, m, s, 1) }
+	limits, line := origin.Settings(), s.shard.Courier.Handle(origin.ID)
 	if line == nil || limits.Overflow != catalog.DropHead || limits.MaxLength == catalog.None && limits.MaxBytes == catalog.None {
 		send()
 		return
@@ -123,7 +123,7 @@ func (s *sendBack) publish(origin *catalog.Queue, m message.Message) {
 func (s *sendBack) keep(reason string) {
 	s.kept.Add(s.current)
 	s.left[reason]++
-	s.broker.loop.Later(func() { s.next(rpc.OK) })
+	s.shard.loop.Later(func() { s.next(rpc.OK) })
 }
 
 // readdress returns the queue where a letter last died, and the letter as that queue had it.
@@ -170,13 +170,13 @@ func first(array field.Value) field.Value {
 // Stored implements courier.Publisher.
 func (s *sendBack) Stored(uint64, int, int) {
 	// A queue that is deleted confirms what it has not stored.
-	if s.broker.Catalog.Queue(s.origin) == nil {
+	if s.shard.Catalog.Queue(s.origin) == nil {
 		s.keep(originGone)
 		return
 	}
 	s.line.Ack(s.current)
 	s.request.Sent++
-	s.broker.loop.Later(func() { s.next(rpc.OK) })
+	s.shard.loop.Later(func() { s.next(rpc.OK) })
 }
 
 // Failed implements courier.Publisher.

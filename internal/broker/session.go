@@ -46,7 +46,7 @@ type Session struct {
 	// Number is the protocol's name for the session.
 	Number   int
 	client   *Client
-	broker   *Broker
+	shard    *Shard
 	endpoint Endpoint
 	state    sessionState
 	yielded  bool
@@ -63,8 +63,8 @@ type Session struct {
 
 // NewSession makes a session. Open comes next.
 func (c *Client) NewSession(number int, endpoint Endpoint) *Session {
-	b := c.broker
-	s := &Session{Number: number, client: c, broker: b, endpoint: endpoint}
+	b := c.shard
+	s := &Session{Number: number, client: c, shard: b, endpoint: endpoint}
 	p, d := &s.Publisher, &s.Deliveries
 	p.session, p.flush = s, b.loop.NewTask(p.Flush)
 	d.session, d.records = s, b.Memory.Unacked.Open()
@@ -75,7 +75,7 @@ func (c *Client) NewSession(number int, endpoint Endpoint) *Session {
 
 // Open takes a place under the user's limit. Done may be called at once, and is not called if the session is closed first.
 func (s *Session) Open(done func(error)) {
-	c, quotas := s.client, &s.broker.quotas
+	c, quotas := s.client, &s.shard.quotas
 	opened := func(why error) {
 		switch user := c.rights.user; {
 		case errors.Is(why, errReached):
@@ -84,14 +84,14 @@ func (s *Session) Open(done func(error)) {
 			done(refusal.Errorf(refusal.NotAllowed, "the channel limit (%d) of user '%s' %v", user.Limits[catalog.MaxChannels], user.Name, why))
 		default:
 			s.state = sessionOpen
-			c.churn(&s.broker.meters.churn.channelsOpened)
+			c.churn(&s.shard.meters.churn.channelsOpened)
 			done(nil)
 		}
 	}
 	if quota := userChannels(c.rights.user.Name); c.internal || quotas.take(quota) {
 		opened(nil)
 	} else {
-		quotas.await(quota, func() bool { return s.state == sessionOpening }, opened)
+		quotas.await(s.shard.loop, quota, func() bool { return s.state == sessionOpening }, opened)
 	}
 }
 
@@ -107,8 +107,8 @@ func (s *Session) Close() {
 		return
 	}
 	if c := s.client; s.state == sessionOpen && !c.internal {
-		s.broker.quotas.release(userChannels(c.rights.user.Name))
-		c.churn(&s.broker.meters.churn.channelsClosed)
+		s.shard.quotas.release(s.shard.loop, userChannels(c.rights.user.Name))
+		c.churn(&s.shard.meters.churn.channelsClosed)
 	}
 	s.state, s.awaited = sessionClosing, 1
 	if s.Publisher.dropDraft(); s.tx != nil {
@@ -126,7 +126,7 @@ func (s *Session) Close() {
 // letGo requeues only after the last cancel, or the messages could come straight back.
 func (s *Session) letGo(consumers []*consumer) {
 	for i, c := range consumers {
-		if cancels := &s.broker.cancels; !cancels.allow() {
+		if cancels := &s.shard.cancels; !cancels.allow() {
 			cancels.postpone(func() { s.letGo(consumers[i:]) })
 			return
 		}
@@ -149,7 +149,7 @@ func (s *Session) answered() {
 	for _, line := range lines {
 		line.Barrier(func(rpc.Outcome) { s.answered() })
 	}
-	s.broker.loop.Later(s.endIfDone)
+	s.shard.loop.Later(s.endIfDone)
 }
 
 func (s *Session) endIfDone() {

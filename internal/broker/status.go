@@ -56,7 +56,7 @@ type ClientStatus struct {
 
 // Status describes the client.
 func (c *Client) Status() ClientStatus {
-	now := c.broker.loop.Now()
+	now := c.shard.loop.Now()
 	return ClientStatus{c.openedAt, c.blocking.blocked, c.transport.Backlog(), c.Input.bytes.Read(now), c.Output.bytes.Read(now)}
 }
 
@@ -76,7 +76,7 @@ func (c *Client) SessionStatuses(yield func(SessionStatus) bool) {
 		d, confirms := &s.Deliveries, &s.Publisher.confirms
 		status := SessionStatus{
 			Number: s.Number, Consumers: d.consumers.count, Confirms: confirms.enabled, Transactional: s.tx != nil,
-			Prefetch: d.credit.prefetch, SharedPrefetch: d.credit.pool, Traffic: s.traffic.Read(c.broker.loop.Now()),
+			Prefetch: d.credit.prefetch, SharedPrefetch: d.credit.pool, Traffic: s.traffic.Read(c.shard.loop.Now()),
 		}
 		for held := range d.unacked.All {
 			status.Unacknowledged += held.ids.Len()

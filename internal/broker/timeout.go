@@ -12,7 +12,7 @@ func (c *consumer) deadline() time.Duration {
 	if c.timeout == 0 || c.noAck {
 		return 0
 	}
-	d, b := c.deliveries, c.deliveries.session.broker
+	d, b := c.deliveries, c.deliveries.session.shard
 	if c.timer == nil {
 		c.timer = b.loop.NewTimer(func() {
 			if c.overdue, d.overdue = true, append(d.overdue, c); len(d.overdue) == 1 {
@@ -31,7 +31,7 @@ func (d *Deliveries) checkTimeouts() {
 	var late []*consumer
 	for held := range d.unacked.All {
 		if c := held.consumer; c != nil && c.overdue {
-			if wait := held.deadline - d.session.broker.uptime(); wait > 0 {
+			if wait := held.deadline - d.session.shard.uptime(); wait > 0 {
 				c.timer.Reset(wait)
 			} else {
 				late = append(late, c)
@@ -56,7 +56,7 @@ func (d *Deliveries) checkTimeouts() {
 func (d *Deliveries) timeOut(late []*consumer) {
 	s := d.session
 	for _, c := range late {
-		s.broker.Log.Warn("a consumer has timed out; its messages are requeued", "consumer", c.tag, "client", s.client.transport.Peer().Remote, "timeout", c.timeout)
+		s.shard.Log.Warn("a consumer has timed out; its messages are requeued", "consumer", c.tag, "client", s.client.transport.Peer().Remote, "timeout", c.timeout)
 		if c.timedOut, c.revoked = true, true; c.state == consumerActive {
 			c.revoke(refusal.Errorf(refusal.Invalid, "delivery acknowledgement on channel %d timed out after %v", s.Number, c.timeout))
 		}

@@ -12,7 +12,7 @@ import (
 
 // meters count what a node's clients do.
 type meters struct {
-	broker  *Broker
+	shard   *Shard
 	traffic meter.Traffic
 	vhosts  map[string]*vhostTraffic
 	churn   churn
@@ -48,7 +48,7 @@ type exchangeTraffic struct {
 }
 
 func (s *Session) count(event meter.Event, count int) {
-	m := &s.broker.meters
+	m := &s.shard.meters
 	if m.session != s {
 		m.flush()
 		m.session = s
@@ -58,7 +58,7 @@ func (s *Session) count(event meter.Event, count int) {
 }
 
 func (s *Session) countPublish(exchange *catalog.Exchange, routed bool) {
-	if m := &s.broker.meters; m.exchange != exchange {
+	if m := &s.shard.meters; m.exchange != exchange {
 		m.flush()
 		m.exchange = exchange
 	}
@@ -67,8 +67,8 @@ func (s *Session) countPublish(exchange *catalog.Exchange, routed bool) {
 	}
 }
 
-func (s *Session) countAt(line *courier.Line, event meter.Event, count int) {
-	if m := &s.broker.meters; m.queue != line.Queue() {
+func (s *Session) countAt(line *courier.Handle, event meter.Event, count int) {
+	if m := &s.shard.meters; m.queue != line.Queue() {
 		m.flush()
 		m.queue = line.Queue()
 	}
@@ -76,7 +76,7 @@ func (s *Session) countAt(line *courier.Line, event meter.Event, count int) {
 }
 
 func (m *meters) flush() {
-	s, now := m.session, m.broker.loop.Now()
+	s, now := m.session, m.shard.loop.Now()
 	if s == nil {
 		return
 	}
@@ -89,7 +89,7 @@ func (m *meters) flush() {
 			s.traffic[event].Add(now, count)
 			vhost.traffic[event].Add(now, count)
 			if m.traffic[event].Add(now, count); event >= meter.Deliver && event <= meter.Ack {
-				m.broker.Courier.Count(m.queue, event, count)
+				m.shard.Courier.Count(m.queue, event, count)
 			}
 		}
 	}
@@ -106,7 +106,7 @@ func (m *meters) trafficOf(name string) *vhostTraffic {
 		return known
 	}
 	fresh := &vhostTraffic{exchanges: map[string]*exchangeTraffic{}}
-	if vhost := m.broker.Catalog.Vhost(name); vhost != nil {
+	if vhost := m.shard.Catalog.Vhost(name); vhost != nil {
 		fresh.created, m.vhosts[name] = vhost.Created, fresh
 	}
 	return fresh
@@ -114,7 +114,7 @@ func (m *meters) trafficOf(name string) *vhostTraffic {
 
 func (m *meters) forgetVhosts() {
 	maps.DeleteFunc(m.vhosts, func(name string, traffic *vhostTraffic) bool {
-		vhost := m.broker.Catalog.Vhost(name)
+		vhost := m.shard.Catalog.Vhost(name)
 		return vhost == nil || vhost.Created != traffic.created
 	})
 }
@@ -146,7 +146,7 @@ func (v *vhostTraffic) prune(vhost *catalog.Vhost) {
 // churn counts what a client does, and not what the HTTP API does on its behalf.
 func (c *Client) churn(counter *meter.Counter) {
 	if !c.internal {
-		counter.Add(c.broker.loop.Now(), 1)
+		counter.Add(c.shard.loop.Now(), 1)
 	}
 }
 
@@ -154,17 +154,11 @@ func (c *Client) churn(counter *meter.Counter) {
 func (m *meters) countQueues(changes []catalog.QueueChange) {
 	for _, change := range changes {
 		switch {
-		case m.broker.boot == 0:
-		case change.Old == nil && change.New.Owner == m.broker.Node:
-			m.churn.queuesCreated.Add(m.broker.loop.Now(), 1)
-		case change.New == nil && change.Old.Owner == m.broker.Node:
-			m.churn.queuesDeleted.Add(m.broker.loop.Now(), 1)
+		case m.shard.boot == 0:
+		case change.Old == nil && change.New.Owner == m.shard.Node:
+			m.churn.queuesCreated.Add(m.shard.loop.Now(), 1)
+		case change.New == nil && change.Old.Owner == m.shard.Node:
+			m.churn.queuesDeleted.Add(m.shard.loop.Now(), 1)
 		}
 	}
-}
-
-// connections counts the open ones.
-func (m *meters) connections() int {
-	now := m.broker.loop.Now()
-	return int(m.churn.connectionsOpened.Read(now).Total - m.churn.connectionsClosed.Read(now).Total)
 }

@@ -59,8 +59,8 @@ func (s *Session) EnableTransactions() error {
 		return refusal.Errorf(refusal.Invalid, "cannot switch from confirm to tx mode")
 	}
 	if s.tx == nil {
-		s.tx = &transaction{session: s, account: s.broker.Memory.Transactions.Open()}
-		s.tx.task = s.broker.loop.NewTask(s.tx.work)
+		s.tx = &transaction{session: s, account: s.shard.Memory.Transactions.Open()}
+		s.tx.task = s.shard.loop.NewTask(s.tx.work)
 	}
 	return nil
 }
@@ -88,7 +88,7 @@ func (tx *transaction) rollBack() {
 }
 
 func (tx *transaction) add(d *draft) error {
-	s, in, m, size := tx.session, &tx.session.client.Input, tx.session.broker.Memory, d.size()
+	s, in, m, size := tx.session, &tx.session.client.Input, tx.session.shard.Memory, d.size()
 	if limit := min(maxTransaction, m.Uncommitted.Size()); tx.size+size > limit {
 		return refusal.Errorf(refusal.Invalid, "the transaction's messages take more than %d bytes; commit more often", limit)
 	} else if !m.Uncommitted.Admits(tx.size+size, 0) || m.Uncommitted.Used() > m.Transactions.Size() {
@@ -97,7 +97,7 @@ func (tx *transaction) add(d *draft) error {
 	tx.size, in.unchecked = tx.size+size, in.unchecked+size
 	tx.account.Add(size)
 	in.uncommitted.Add(size)
-	tx.publishes = append(tx.publishes, pendingPublish{draft{slices.Clone(d.message), d.mandatory, d.blindHeaders}, s.broker.loop.Now()})
+	tx.publishes = append(tx.publishes, pendingPublish{draft{slices.Clone(d.message), d.mandatory, d.blindHeaders}, s.shard.loop.Now()})
 	if m.Transactions.Used()-m.Uncommitted.Used() > m.Input.Size()/2 && in.sickQueue == 0 {
 		in.setSick(s.Publisher.firstSick(d))
 	}
@@ -139,7 +139,7 @@ func (tx *transaction) publish() {
 	// A client that has ended no longer follows the catalog by itself.
 	abandoned := tx.timedOut || c.state >= clientEnded && c.rights.refresh() != nil
 	for len(tx.committing) > 0 {
-		if !abandoned && (c.pace.spreading() || s.broker.overworked()) {
+		if !abandoned && (c.pace.spreading() || s.shard.overworked()) {
 			c.pace.yield(s)
 			c.pace.goOnSoon()
 			return
@@ -152,7 +152,7 @@ func (tx *transaction) publish() {
 		if tx.account.Add(-p.size()); abandoned {
 			continue
 		}
-		p.restamp(s.broker.loop.Now())
+		p.restamp(s.shard.loop.Now())
 		if _, err := s.Publisher.publish(&p.draft); err != nil {
 			abandoned = true
 			tx.end(err)

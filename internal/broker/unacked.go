@@ -14,7 +14,7 @@ import (
 type delivery struct {
 	tag      uint64
 	ids      message.Range
-	line     *courier.Line
+	line     *courier.Handle
 	consumer *consumer
 	// deadline is the broker's uptime at which the consumer times out, or 0. Then line becomes nil, and settling does nothing.
 	deadline time.Duration

@@ -12,7 +12,7 @@ import (
 
 type heldMessage struct {
 	id       message.ID
-	line     *courier.Line
+	line     *courier.Handle
 	consumer *consumer
 }
 
@@ -32,7 +32,7 @@ func (p plainUnacked) add(t *rapid.T, d delivery) {
 }
 
 func TestUnackedBehavesLikeAMap(t *testing.T) {
-	lines, consumers := []*courier.Line{{}, {}}, []*consumer{nil, {}, {}}
+	lines, consumers := []*courier.Handle{{}, {}}, []*consumer{nil, {}, {}}
 	rapid.Check(t, func(t *rapid.T) {
 		var u unacked
 		plain, last := plainUnacked{}, delivery{tag: 1, line: lines[0]}

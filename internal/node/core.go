@@ -78,15 +78,19 @@ func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
 		return nil, err
 	}
 	c.Router = route.New(c.Catalog)
-	c.Courier = courier.New(l, courier.Options{Catalog: c.Catalog, OwnerTimeout: options.Timing.OwnerTimeout})
+	budget, letters := memory.NewBudget(options.Memory.Pool), &outbox.Totals{}
+	c.Courier = courier.New(l, courier.Options{Node: options.Node, Catalog: c.Catalog, OwnerTimeout: options.Timing.OwnerTimeout, Glutted: budget.LargeOutput.Full})
 	c.Host = host.New(l, host.Options{
 		Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log,
 		DropAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter, MoveRate: options.MoveRate, LinkBacklog: options.Memory.Link,
-		NewOutbox: (&outbox.Office{Loop: l, Catalog: c.Catalog, Consensus: c.Consensus, Router: c.Router, Courier: c.Courier}).New,
+		Outboxes: func(shard int) func(*catalog.Queue, host.Source) host.Outbox {
+			own := l.Shards()[shard]
+			return (&outbox.Office{Loop: own, Catalog: c.Catalog, Consensus: c.Consensus.On(own), Router: c.Router.Share(), Courier: c.Courier.Ports[shard], Totals: letters}).New
+		},
 	})
 	c.Broker = broker.New(l, broker.Options{
 		Config: options.Broker, Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Router: c.Router, Courier: c.Courier,
-		Memory: memory.NewBudget(options.Memory.Pool), Random: options.Random, Log: options.Log,
+		Memory: budget, Random: options.Random, Log: options.Log,
 	})
 	c.controller = controller.New(l, c.Catalog, c.Consensus, controller.Options{
 		SuspectAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter,
@@ -108,7 +112,10 @@ func (c *Core) Handlers() peer.Handlers {
 // Start sets the node going.
 func (c *Core) Start(network peer.Network) {
 	c.network = network
-	peer.Loopback(c.loop, c.options.Node, c.Courier.Hosts(), c.Host.Couriers())
+	couriers, hosts := c.Courier.Hosts(), c.Host.Couriers()
+	for i, shard := range c.loop.Shards() {
+		peer.Loopback(shard, c.options.Node, couriers.Handlers[i].(peer.LocalHandler), hosts.Handlers[i].(peer.LocalHandler))
+	}
 	c.Consensus.Start()
 }
 

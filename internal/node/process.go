@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -80,8 +81,16 @@ func Run(ctx context.Context, settings config.Node, log *slog.Logger) error {
 	return newProcess(settings, log).runToEnd(ctx)
 }
 
+// shardCount is above the number of cores. Connections and queues differ in their load, so with one shard for each core, some would idle.
+func shardCount(cores int) int {
+	if cores == 1 {
+		return 1
+	}
+	return max(2*cores, 8)
+}
+
 func newProcess(settings config.Node, log *slog.Logger) *process {
-	p := &process{settings: settings, log: log, loop: loop.NewReal(), metrics: metrics.New(), ready: make(chan struct{}, 1), fatal: make(chan error, 1)}
+	p := &process{settings: settings, log: log, loop: loop.NewSharded(shardCount(runtime.GOMAXPROCS(0))), metrics: metrics.New(), ready: make(chan struct{}, 1), fatal: make(chan error, 1)}
 	p.descriptors.Log = log
 	if lossy, is := log.Handler().(interface{ Dropped() uint64 }); is {
 		p.metrics.CountDroppedLogLines(lossy.Dropped)

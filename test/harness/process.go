@@ -38,7 +38,8 @@ func cleanEnvironment(added ...string) []string {
 
 func startProcess(binary string, arguments, environment []string) (*process, error) {
 	p := &process{command: exec.Command(binary, arguments...), ready: make(chan struct{}), exited: make(chan struct{})}
-	p.command.Env = cleanEnvironment(environment...)
+	// Several shards run at once, whatever the machine has.
+	p.command.Env = cleanEnvironment(append([]string{"GOMAXPROCS=3"}, environment...)...)
 	p.command.Stderr = p
 	p.command.SysProcAttr = dieWithParent()
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/broker/memory"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
@@ -16,6 +17,7 @@ type connection struct {
 	*broker.Session
 	client *client
 	own    *broker.Client
+	loop   *loop.Simulated
 	ended  bool
 	// waiting is set during a request, and steps come after it.
 	waiting bool
@@ -35,9 +37,10 @@ type connection struct {
 const user = "simulation"
 
 func (c *client) connect(lost func(error)) *connection {
-	k := &connection{client: c, lost: lost}
+	shard := c.machine.core.Broker.NextShard()
+	k := &connection{client: c, lost: lost, loop: c.machine.loop.Shards[shard]}
 	var err error
-	k.own, err = c.machine.core.Broker.ConnectInternally(k, catalog.Access{User: user, Vhost: catalog.DefaultVhost}, true)
+	k.own, err = c.machine.core.Broker.Shards[shard].ConnectInternally(k, catalog.Access{User: user, Vhost: catalog.DefaultVhost}, true)
 	must(err)
 	k.Session = k.own.NewSession(1, k)
 	k.Open(must)
@@ -123,7 +126,7 @@ func (w *world) checkMemory() {
 	w.await("the budget being free", healTime, func() bool {
 		return !slices.ContainsFunc(w.present(), func(m *machine) bool {
 			b := m.core.Broker.Memory
-			return b.Clients != 0 || slices.ContainsFunc([]*memory.Pool{&b.Input.Pool, &b.Uncommitted, &b.Transactions, &b.Unacked}, func(p *memory.Pool) bool { return p.Used() != 0 })
+			return b.Clients.Load() != 0 || slices.ContainsFunc([]*memory.Pool{&b.Input.Pool, &b.Uncommitted, &b.Transactions, &b.Unacked}, func(p *memory.Pool) bool { return p.Used() != 0 })
 		})
 	})
 }

@@ -76,7 +76,7 @@ func (k *consumer) end(against string) {
 }
 
 func (k *consumer) closeIfDone() {
-	k.client.machine.loop.After(0, func() {
+	k.loop.After(0, func() {
 		if k.left && len(k.held) == 0 && !k.waiting {
 			k.close()
 		}
@@ -96,7 +96,7 @@ func (k *consumer) receive(run broker.Run) {
 		_, _, _, body := m.Open()
 		if e := k.queue.delivered(strings.TrimSpace(string(body)), id, run.Redelivered, m.Redelivered(), k.queue.recordOn(c.machine).Timeline); e != nil {
 			k.held = append(k.held, e)
-			c.machine.loop.After(w.anyScale(k.queue.holdTime), func() { k.do(func() { k.settle(tag, e) }) })
+			k.loop.After(w.anyScale(k.queue.holdTime), func() { k.do(func() { k.settle(tag, e) }) })
 		}
 	}
 	if len(k.held) > prefetch {

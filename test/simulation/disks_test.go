@@ -222,7 +222,7 @@ func (w *world) useQueues() {
 	m := w.machines[0]
 	m.loop.Do(func() {
 		for _, queue := range w.queues {
-			if line := m.core.Courier.Line(queue.id); line != nil {
+			if line := m.core.Courier.Ports[0].Handle(queue.id); line != nil {
 				line.Status(courier.AtOnce, func(courier.Answer) {})
 			}
 		}

@@ -68,10 +68,19 @@ func TestMutations(t *testing.T) {
 			{"queue/host/survey.go", "len(uncompared) > 0 &&", "false &&"},
 		}},
 		{"10 an awaited copy is deleted", []change{
-			{"queue/host/host.go", "record == nil || !record.Awaits(h.Node)", "true"},
+			{"queue/host/shard.go", "record == nil || !record.Awaits(h.Node)", "true"},
 		}},
 		{"10 a promoted copy does not ask the others", []change{
 			{"cluster/catalog/gaps.go", "offer.Messages > 0", "false"},
+		}},
+		{"a shard takes another batch's sync for its own", []change{
+			{"storage/store/shard.go", " && h.waiters[told].ticket <= synced", " && synced > 0"},
+		}},
+		{"a node says that it has made its claims before its other shards have", []change{
+			{"broker/courier/courier.go", "return l.token == 0 }", "return l.token == 0 && s == c.shards[0] }"},
+		}},
+		{"the main loop does not wake a shard that it has left work", []change{
+			{"base/loop/loop.go", "			l.Post(member, Nothing)\n", ""},
 		}},
 		{"a resend is stored again", []change{
 			{"queue/host/attachment.go", "	case request.Number <= origin.Number:\n", ""},
@@ -98,7 +107,7 @@ func TestMutations(t *testing.T) {
 			{"queue/host/persist.go", "	case !p.written:\n", ""},
 		}},
 		{"the store calls a copy persist before the sync", []change{
-			{"storage/store/checkpoint.go", "s.journal.afterSync(request.done)", "request.done()"},
+			{"storage/store/checkpoint.go", "s.own.afterSync(request.done)", "request.done()"},
 		}},
 		{"a write counts though entries have gone unjournaled since", []change{
 			{"queue/host/persist.go", "p.written || p.attempt == attempt", "p.attempt >= attempt"},
@@ -107,7 +116,7 @@ func TestMutations(t *testing.T) {
 			{"queue/host/persist.go", "		o.marks.raise()\n", ""},
 		}},
 		{"a boot ends without raising the marks", []change{
-			{"queue/host/host.go", "!o.record.Persisted && o.queue != nil", "false"},
+			{"queue/host/shard.go", "!o.record.Persisted && o.queue != nil", "false"},
 		}},
 		{"copies are assigned before the queue is persisted", []change{
 			{"cluster/catalog/copies.go", " || !queue.Persisted || ", " || "},

@@ -48,7 +48,7 @@ func (w *world) playBusyDisk() {
 	}
 	publish := func(queue *ledger, by *counter, size int) {
 		m := append(message.Begin(nil, &message.Envelope{Properties: []byte{0, 0}}, size), make([]byte, size)...)
-		entry.loop.Do(func() { entry.core.Courier.Publish([]ident.Queue{queue.id}, m, by, 0) })
+		entry.loop.Do(func() { entry.core.Courier.Ports[0].Publish([]ident.Queue{queue.id}, m, by, 0) })
 		w.run(100 * time.Millisecond)
 	}
 	heavy, light := &counter{}, &counter{light: true}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/cluster/peer"
 )
 
@@ -171,6 +172,8 @@ func (e *end) Send(head, tail []byte) {
 	}
 }
 
+func (e *end) On(*loop.Loop) peer.Link { return e }
+
 func (e *end) Backlog() int { return 0 }
 
 func (e *end) Close() { e.network.world.After(0, e.close) }
@@ -196,13 +199,7 @@ func (e *end) receive() {
 	}
 	frames := e.arriving[:due]
 	if e.arriving = e.arriving[due:]; due > 0 {
-		e.machine.loop.Do(func() {
-			for _, f := range frames {
-				if err := e.handler.Received(sender.id, f.data); err != nil {
-					w.fail("%s cannot read a frame from %s: %v", e.machine.name, sender.name, err)
-				}
-			}
-		})
+		e.hand(frames)
 	}
 	for _, queue := range w.queues {
 		if queue.follow(); due > 0 && e.dialer.service == peer.Replica {
@@ -211,6 +208,36 @@ func (e *end) receive() {
 	}
 	if len(e.arriving) > 0 && e.arriving[0].data == nil && !e.arriving[0].due.After(w.Now()) {
 		e.close()
+	}
+}
+
+// hand gives each shard its frames, in any order of the shards.
+func (e *end) hand(frames []frame) {
+	w, sender := e.network.world, e.other.machine
+	loops, handlers := []*loop.Simulated{e.machine.loop}, []peer.Handler{e.handler}
+	sharded, isSharded := e.handler.(*peer.Sharded)
+	if isSharded {
+		loops, handlers = e.machine.loop.Shards, sharded.Handlers
+	}
+	lists := make([][][]byte, len(loops))
+	for _, f := range frames {
+		if isSharded {
+			sharded.Deal(f.data, lists)
+		} else {
+			lists[0] = append(lists[0], f.data)
+		}
+	}
+	for _, i := range w.Random.Perm(len(loops)) {
+		if len(lists[i]) == 0 {
+			continue
+		}
+		loops[i].Do(func() {
+			for _, data := range lists[i] {
+				if err := handlers[i].Received(sender.id, data); err != nil {
+					w.fail("%s cannot read a frame from %s: %v", e.machine.name, sender.name, err)
+				}
+			}
+		})
 	}
 }
 

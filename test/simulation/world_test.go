@@ -196,7 +196,7 @@ func (m *machine) start() {
 		return a
 	}}))
 	fatal := func(err error) { w.fail("%s: %v", m.name, err) }
-	m.loop, m.power, m.paused, m.stopping = w.NewLoop(), running, false, false
+	m.loop, m.power, m.paused, m.stopping = w.NewSharded(pick(w, 1, 2, 3, 5)), running, false, false
 	m.loop.WorkTime = pick(w, time.Millisecond, time.Millisecond, 10*time.Millisecond)
 	m.loop.Do(func() {
 		var err error

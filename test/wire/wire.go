@@ -236,3 +236,6 @@ func (c *Connection) ExpectEnd() {
 		c.t.Fatalf("the broker sent %q before it closed the socket", rest)
 	}
 }
+
+// Drop closes the socket without a word.
+func (c *Connection) Drop() { _ = c.socket.Close() }

@@ -28,11 +28,12 @@ type session struct {
 
 // inSession lends a session. A trusted one needs no permissions. It returns once all that was settled is committed, and all else requeued.
 func (c *call) inSession(trusted bool, use func(*session) error) error {
-	s := &session{ctx: c.ctx, loop: c.Loop, ended: make(chan error, 1), outcomes: make(chan broker.Outcome, 1)}
+	shard := c.Broker.NextShard()
+	s := &session{ctx: c.ctx, loop: c.Loop.Shards[shard], ended: make(chan error, 1), outcomes: make(chan broker.Outcome, 1)}
 	s.resumed, s.delivered = make(chan broker.None, 1), make(chan broker.None, 1)
 	err := broker.ErrNotServing
-	c.Loop.Do(func() {
-		if s.client, err = c.Broker.ConnectInternally(s, catalog.Access{User: c.user.Name, Vhost: c.vhost()}, trusted); err == nil {
+	s.loop.Do(func() {
+		if s.client, err = c.Broker.Shards[shard].ConnectInternally(s, catalog.Access{User: c.user.Name, Vhost: c.vhost()}, trusted); err == nil {
 			s.Session = s.client.NewSession(1, s)
 			s.Open(func(error) {}) // no limit holds for it
 		}
@@ -42,7 +43,7 @@ func (c *call) inSession(trusted bool, use func(*session) error) error {
 	} else if err != nil {
 		return err
 	}
-	defer c.Loop.Do(s.client.Release)
+	defer s.loop.Do(s.client.Release)
 	err = use(s)
 	finished := make(chan broker.None)
 	closeErr := s.do(func() error {

@@ -1,8 +1,12 @@
-// Package loop runs a node's logic one iteration at a time.
+// Package loop runs a node's logic in iterations.
 //
 // All broker state belongs to a Loop. Code gets an iteration, changes what it likes
 // without locks, and never blocks. Time, timers and blocking work come only
 // from the Loop, so the same code runs under Real and under Simulation.
+//
+// A node has a main loop, and shards that run in parallel. No shard runs during an iteration of the
+// main loop. So the main loop may touch any shard's state, and a shard may read the main loop's.
+// A shard reaches another, or changes what is the main loop's, only through Post.
 package loop
 
 import (
@@ -12,14 +16,44 @@ import (
 	"github.com/warrenmq/warren/internal/base/buffer"
 )
 
-// Loop's methods may be called only on the loop, which means within an iteration.
+// Loop's methods may be called only on the loop, which means within an iteration of its own or of the main loop.
 type Loop struct {
-	now       time.Time
-	deferred  []*Task
-	recycled  [][]byte
-	timers    timerHeap
-	armings   uint64
-	newWorker func() Worker
+	driver   driver
+	now      time.Time
+	deferred []*Task
+	recycled [][]byte
+	timers   timerHeap
+	// armings counts the timers that have been started, and armed those that the driver has seen.
+	armings, armed uint64
+
+	// main may be the loop itself. Then it has the shards, and members has every other loop of the node.
+	main            *Loop
+	shards, members []*Loop
+	running         bool
+
+	mailbox mailbox
+	// outgoing posts leave when the iteration ends, and toSelf run last in it.
+	outgoing []post
+	toSelf   []func()
+	// woken loops are for the driver to run after this iteration.
+	woken []wakeup
+}
+
+// A driver runs a Loop.
+type driver interface {
+	newWorker() Worker
+	newMember() *Loop
+}
+
+// newLoop takes nil for a main loop, which is its own shard until it gets others.
+func newLoop(d driver, main *Loop, now time.Time) *Loop {
+	l := &Loop{driver: d, main: main, now: now}
+	if main == nil {
+		l.main, l.shards = l, []*Loop{l}
+	} else {
+		main.members = append(main.members, l)
+	}
+	return l
 }
 
 // Worker does blocking work outside the loop, one job at a time, in order.
@@ -32,7 +66,7 @@ type Worker interface {
 func (l *Loop) Now() time.Time { return l.now }
 
 // NewWorker makes a Worker.
-func (l *Loop) NewWorker() Worker { return l.newWorker() }
+func (l *Loop) NewWorker() Worker { return l.driver.newWorker() }
 
 // Task is a function that runs once before the iteration ends, however often it was
 // scheduled. That is how the effects of a whole batch are flushed together.
@@ -59,17 +93,46 @@ func (l *Loop) Later(run func()) { l.NewTask(run).Schedule() }
 // Recycle gives a buffer back to its pool once the iteration's tasks have run, so that they may still read it.
 func (l *Loop) Recycle(data []byte) { l.recycled = append(l.recycled, data) }
 
-func (l *Loop) endIteration() {
-	for i := 0; i < len(l.deferred); i++ {
-		task := l.deferred[i]
-		l.deferred[i], task.scheduled = nil, false
-		task.run()
+// iterate runs an iteration. What was posted to the loop, or left to it by the main loop, comes first.
+func (l *Loop) iterate(now time.Time, run func()) {
+	l.now, l.running = now, true
+	for _, member := range l.members {
+		member.now = now
 	}
+	l.mailbox.open()
+	l.runTasks()
+	run()
+	l.runTasks()
 	for i, data := range l.recycled {
 		buffer.Put(data)
 		l.recycled[i] = nil
 	}
-	l.deferred, l.recycled = l.deferred[:0], l.recycled[:0]
+	l.recycled, l.armed, l.running = l.recycled[:0], l.armings, false
+	for _, member := range l.members {
+		if len(member.deferred)+len(member.recycled)+len(member.outgoing)+len(member.toSelf) > 0 || member.armed != member.armings {
+			l.Post(member, Nothing)
+		}
+	}
+	l.sendPosts()
+}
+
+func (l *Loop) runTasks() {
+	for task, posted := 0, 0; ; {
+		if task < len(l.deferred) {
+			next := l.deferred[task]
+			l.deferred[task], next.scheduled = nil, false
+			task++
+			next.run()
+		} else if posted < len(l.toSelf) {
+			next := l.toSelf[posted]
+			l.toSelf[posted] = nil
+			posted++
+			next()
+		} else {
+			l.deferred, l.toSelf = l.deferred[:0], l.toSelf[:0]
+			return
+		}
+	}
 }
 
 // Timer runs a function in a later iteration.

@@ -52,24 +52,50 @@ func (s *Simulation) Run(stretch time.Duration) {
 // Simulated is a Loop in a Simulation.
 type Simulated struct {
 	*Loop
+	// Shards drive the node's shards, in their order.
+	Shards []*Simulated
+	*simulatedNode
+	alarm *Timer
+}
+
+// A simulatedNode is what the loops of one node share.
+type simulatedNode struct {
 	simulation *Simulation
-	alarm      *Timer
 	stopped    bool
 	paused     bool
 	missed     []func()
+
 	// WorkTime bounds how long each half of a worker's job takes.
 	WorkTime time.Duration
-	// BusyUntil is when the last job so far will be done.
+	// BusyUntil is when the last job or post so far will be done.
 	BusyUntil time.Time
 }
 
-// NewLoop adds a loop.
-func (s *Simulation) NewLoop() *Simulated {
-	l := &Simulated{simulation: s, WorkTime: time.Millisecond}
-	l.Loop = &Loop{now: s.Now(), newWorker: func() Worker { return &simulatedWorker{loop: l} }}
-	l.alarm = s.events.NewTimer(func() { l.Do(l.fireTimers) })
+// NewLoop adds a loop without other shards.
+func (s *Simulation) NewLoop() *Simulated { return s.NewSharded(1) }
+
+// NewSharded adds the main loop of a node with some shards. Their posts take random times, and so interleave.
+func (s *Simulation) NewSharded(shards int) *Simulated {
+	l := newSimulated(&simulatedNode{simulation: s, WorkTime: time.Millisecond}, nil)
+	if l.Shards = []*Simulated{l}; shards > 1 {
+		l.shards, l.Shards = nil, nil
+		for range shards {
+			shard := newSimulated(l.simulatedNode, l.Loop)
+			l.shards, l.Shards = append(l.shards, shard.Loop), append(l.Shards, shard)
+		}
+	}
 	return l
 }
+
+func newSimulated(node *simulatedNode, main *Loop) *Simulated {
+	l := &Simulated{simulatedNode: node}
+	l.Loop = newLoop(l, main, node.simulation.Now())
+	l.alarm = node.simulation.events.NewTimer(func() { l.Do(l.fireTimers) })
+	return l
+}
+
+func (l *Simulated) newMember() *Loop  { return newSimulated(l.simulatedNode, l.Loop).Loop }
+func (l *Simulated) newWorker() Worker { return &simulatedWorker{loop: l} }
 
 // Do runs an iteration, and reports false if the loop has stopped.
 func (l *Simulated) Do(run func()) bool {
@@ -77,22 +103,33 @@ func (l *Simulated) Do(run func()) bool {
 		return false
 	}
 	if l.paused {
-		l.missed = append(l.missed, run)
+		l.missed = append(l.missed, func() { l.Do(run) })
 		return true
 	}
-	l.now = l.simulation.Now()
-	run()
-	l.endIteration()
-	if len(l.timers) > 0 {
+	s := l.simulation
+	if l.iterate(s.Now(), run); len(l.timers) > 0 {
 		l.alarm.Reset(l.timers[0].due.Sub(l.now))
+	}
+	for _, woken := range l.woken {
+		const longestWait = 4 * time.Millisecond
+		next := woken.loop.driver.(*Simulated)
+		wait := 1 + time.Duration(s.Random.Int64N(int64(longestWait>>s.Random.IntN(12))))
+		s.After(wait, func() { next.Do(Nothing) })
+		l.busyFor(wait)
 	}
 	return true
 }
 
-// Stop ends the loop as a crash would: no iteration or job runs afterwards.
+func (n *simulatedNode) busyFor(stretch time.Duration) {
+	if end := n.simulation.Now().Add(stretch); end.After(n.BusyUntil) {
+		n.BusyUntil = end
+	}
+}
+
+// Stop ends the node as a crash would: no iteration or job runs afterwards.
 func (l *Simulated) Stop() { l.stopped = true }
 
-// Pause holds all iterations back, as SIGSTOP would.
+// Pause holds all of the node's iterations back, as SIGSTOP would.
 func (l *Simulated) Pause() { l.paused = true }
 
 // Resume runs first, and then the iterations that were held back.
@@ -100,8 +137,8 @@ func (l *Simulated) Resume(first func()) {
 	missed := l.missed
 	l.paused, l.missed = false, nil
 	l.Do(first)
-	for _, run := range missed {
-		l.Do(run)
+	for _, do := range missed {
+		do()
 	}
 }
 
@@ -115,9 +152,8 @@ func (w *simulatedWorker) Submit(work, done func()) {
 	delay := func() time.Duration { return 1 + time.Duration(s.Random.Int64N(int64(w.loop.WorkTime))) }
 	start := max(w.free.Sub(s.Now()), 0) + delay()
 	end := start + delay()
-	if w.free = s.Now().Add(end); w.free.After(w.loop.BusyUntil) {
-		w.loop.BusyUntil = w.free
-	}
+	w.free = s.Now().Add(end)
+	w.loop.busyFor(end)
 	s.After(start, func() {
 		if !w.loop.stopped {
 			work()

@@ -27,40 +27,26 @@ func (e *Syscall) Send() {
 	r.lastSyscall = e
 }
 
-// runSyscalls leaves those that follow from these to a new goroutine, since there may be no end to them.
-func (r *Real) runSyscalls(first *Syscall) {
-	if first == nil {
-		return
-	}
-	if more := r.runOnce(first); more != nil {
-		go r.runAll(more)
-	}
-}
-
-func (r *Real) runAll(syscalls *Syscall) {
-	for syscalls != nil {
-		syscalls = r.runOnce(syscalls)
-	}
-}
-
-func (r *Real) runOnce(first *Syscall) (more *Syscall) {
+// makeSyscalls leaves what follows from them to a new goroutine, since there may be no end to it.
+func (r *Real) makeSyscalls(first *Syscall) {
 	last := first
 	for count := 1; count < maxSyscalls && last.next != nil; count++ {
 		last = last.next
 	}
 	if rest := last.next; rest != nil {
 		last.next = nil
-		go r.runAll(rest)
+		go step{loop: r, syscalls: rest}.takeAlone()
 	}
 	for e := first; e != nil; e = e.next {
 		e.work()
 	}
-	more, _ = r.take(func() {
+	var more steps
+	r.run(func() {
 		for first != nil {
 			e := first
 			first = e.next
 			e.done()
 		}
-	})
-	return more
+	}, &more)
+	more.handOff()
 }

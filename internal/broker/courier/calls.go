@@ -9,7 +9,7 @@ import (
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
-// Answer ends a call. A Get that found a message leaves it held, to be settled on the same line.
+// Answer ends a call. A Get that found a message leaves it held, to be settled through the same handle.
 type Answer struct {
 	Outcome rpc.Outcome
 	// Epoch is that of the owner which answered.
@@ -37,7 +37,7 @@ const (
 
 type call struct {
 	request      rpc.Request
-	subscription *Subscription
+	subscription *subscription
 	// after is how many batches must have been answered first.
 	after    uint64
 	sent     bool
@@ -45,63 +45,20 @@ type call struct {
 	done     func(Answer)
 }
 
-// Status asks for the queue's counts.
-func (l *Line) Status(order Order, done func(Answer)) {
-	l.call(&call{request: rpc.Request{Kind: rpc.Status}, done: done}, order)
-}
-
-// Get asks for one message.
-func (l *Line) Get(order Order, done func(Answer)) {
-	l.call(&call{request: rpc.Request{Kind: rpc.Get}, done: done}, order)
-}
-
-// Peek asks for the first ready message from an id on, and takes none. Count is then the size of its whole body.
-func (l *Line) Peek(from message.ID, done func(Answer)) {
-	l.call(&call{request: rpc.Request{Kind: rpc.Peek, From: from}, done: done}, AtOnce)
-}
-
-// Purge removes the ready messages.
-func (l *Line) Purge(order Order, done func(Answer)) {
-	l.call(&call{request: rpc.Request{Kind: rpc.Purge}, done: done}, order)
-}
-
-// Delete has the owner check the conditions. If they hold, the queue is closed and will be deleted.
-func (l *Line) Delete(ifUnused, ifEmpty bool, order Order, done func(Answer)) {
-	l.call(&call{request: rpc.Request{Kind: rpc.Delete, IfUnused: ifUnused, IfEmpty: ifEmpty}, done: done}, order)
-}
-
-// Drain waits for the queue's dead letters to leave, ahead of its deletion. If it has none to send, done is called at once.
-func (l *Line) Drain(done func()) {
-	if l.record.Settings().DeadLetters == nil {
-		done()
-		return
-	}
-	l.call(&call{request: rpc.Request{Kind: rpc.Drain}, done: func(Answer) { done() }}, AtOnce)
-}
-
-// Barrier calls done once the settles so far are committed, or can no longer be. That may be at once.
-func (l *Line) Barrier(done func(rpc.Outcome)) {
-	if l.settled() {
-		done(l.outcome)
-		return
-	}
-	l.call(&call{request: rpc.Request{Kind: rpc.Barrier}, done: func(answer Answer) { done(answer.Outcome) }}, AtOnce)
-}
-
-func (l *Line) call(c *call, order Order) {
+func (l *line) call(c *call, order Order) {
 	if l.ended {
-		l.courier.loop.Later(func() { c.done(Answer{Outcome: rpc.Gone}) })
+		c.done(Answer{Outcome: rpc.Gone})
 		return
 	}
 	if order == AfterPublishes {
 		c.after = l.stream.answered + uint64(len(l.stream.batches))
 	}
-	c.request.Number, c.deadline = l.courier.next(), l.courier.loop.Now().Add(l.courier.options.OwnerTimeout)
+	c.request.Number, c.deadline = l.courier.next(), l.courier.loop.Now().Add(l.courier.OwnerTimeout)
 	l.calls = append(l.calls, c)
 	l.watch()
 }
 
-func (l *Line) sendCalls(due func(*call) bool) {
+func (l *line) sendCalls(due func(*call) bool) {
 	for _, c := range l.calls {
 		if c.sent || !due(c) {
 			continue
@@ -113,7 +70,7 @@ func (l *Line) sendCalls(due func(*call) bool) {
 	}
 }
 
-func (l *Line) answer(reply *rpc.Reply) {
+func (l *line) answer(reply *rpc.Reply) {
 	i := slices.IndexFunc(l.calls, func(c *call) bool { return c.request.Number == reply.Number })
 	if i < 0 {
 		return
@@ -131,12 +88,12 @@ func (l *Line) answer(reply *rpc.Reply) {
 }
 
 // callOverdue does not count the time that a call spends behind publishes that a disk holds up, or that a get waits for this node to have room.
-func (l *Line) callOverdue() bool {
+func (l *line) callOverdue() bool {
 	s, now := &l.stream, l.courier.loop.Now()
 	for _, c := range l.calls {
 		if c.after > s.answered && (s.paused == rpc.DiskLow || s.paused == rpc.DiskBehind) ||
-			c.request.Kind == rpc.Get && l.host.bulk >= rpc.BulkCredit {
-			c.deadline = now.Add(l.courier.options.OwnerTimeout)
+			c.request.Kind == rpc.Get && l.host.allBulk.Load() >= rpc.BulkCredit {
+			c.deadline = now.Add(l.courier.OwnerTimeout)
 		}
 	}
 	return slices.ContainsFunc(l.calls, func(c *call) bool { return !now.Before(c.deadline) })

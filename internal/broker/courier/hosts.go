@@ -1,8 +1,10 @@
 package courier
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/ident"
@@ -19,24 +21,30 @@ const (
 	maxBatchesAtOnce, attachCost = 2048, 4
 	// paceInterval is how soon lines that found the link full try again.
 	paceInterval = 500 * time.Microsecond
+	// glutPause is how soon credit for bulky messages is given back, if clients have read enough by then.
+	glutPause = 5 * time.Millisecond
 	// holdTime is how long they wait, at most, for a host whose disk is behind.
 	holdTime = 100 * time.Millisecond
 )
 
-// remote is the way to one node's host.
+// remote is a shard's way to one node's host.
 type remote struct {
+	node ident.Node
 	link peer.Link
-	// unreachable is set once the link has been down for the owner time-out.
-	unreachable bool
-	patience    *loop.Timer
 	// waiting lines have batches and credit, and found the link full.
-	waiting []*Line
+	waiting []*line
 	pace    *loop.Timer
-	// bulk is the link's credit for bulky messages that has yet to be given back.
-	bulk int
+	// bulk is the link's credit for bulky messages that this shard has yet to give back, and allBulk that of all shards.
+	bulk    int
+	allBulk *atomic.Int64
 	// batches have been sent in the iteration that began at iterationAt.
 	batches     int
 	iterationAt time.Time
+}
+
+func (r *remote) owe(bulk int) {
+	r.bulk += bulk
+	r.allBulk.Add(int64(bulk))
 }
 
 func (r *remote) hasRoom(now time.Time) bool {
@@ -47,13 +55,13 @@ func (r *remote) hasRoom(now time.Time) bool {
 }
 
 // admits reports whether a line may send now what costs some batches. If not, it gets its turn later.
-func (r *remote) admits(line *Line, cost int) bool {
-	if r.hasRoom(line.courier.loop.Now()) {
+func (r *remote) admits(l *line, cost int) bool {
+	if r.hasRoom(l.courier.loop.Now()) {
 		r.batches += cost
 		return true
 	}
-	if line.waitsFor != r {
-		line.waitsFor, r.waiting = r, append(r.waiting, line)
+	if l.waitsFor != r {
+		l.waitsFor, r.waiting = r, append(r.waiting, l)
 		r.pace.Start(paceInterval)
 	}
 	return false
@@ -61,9 +69,9 @@ func (r *remote) admits(line *Line, cost int) bool {
 
 func (r *remote) sendWaiting() {
 	for len(r.waiting) > 0 && (r.link == nil || r.hasRoom(r.waiting[0].courier.loop.Now())) {
-		line := r.waiting[0]
-		r.waiting[0], r.waiting, line.waitsFor = nil, r.waiting[1:], nil
-		line.send()
+		l := r.waiting[0]
+		r.waiting[0], r.waiting, l.waitsFor = nil, r.waiting[1:], nil
+		l.send()
 	}
 	if len(r.waiting) > 0 {
 		r.pace.Start(paceInterval)
@@ -83,58 +91,38 @@ func (r *remote) release() {
 	}
 }
 
-// Hosts is the handler of the links that this node dials to reach queues.
-func (c *Courier) Hosts() peer.LocalHandler { return hosts{c} }
+// hosts is a shard's end of the links.
+type hosts struct{ *shard }
 
-type hosts struct{ *Courier }
-
-func (c *Courier) host(node ident.Node) *remote {
+func (c *shard) host(node ident.Node) *remote {
 	r := c.hosts[node]
 	if r == nil {
-		r = &remote{}
-		r.pace = c.loop.NewTimer(r.sendWaiting)
-		r.patience = c.loop.After(c.options.OwnerTimeout, func() {
-			r.unreachable = true
-			for _, line := range c.linesTo(r) {
-				line.end(rpc.TimedOut, false)
-			}
-		})
-		c.hosts[node] = r
+		total, _ := c.bulk.LoadOrStore(node, &atomic.Int64{})
+		r = &remote{node: node, allBulk: total.(*atomic.Int64)}
+		r.pace, c.hosts[node] = c.loop.NewTimer(r.sendWaiting), r
 	}
 	return r
 }
 
-func (c *Courier) linesTo(r *remote) []*Line {
-	return c.linesWhere(func(line *Line) bool { return line.host == r })
+func (c *shard) sortedHosts() []*remote {
+	return slices.SortedFunc(maps.Values(c.hosts), func(a, b *remote) int { return cmp.Compare(a.node, b.node) })
+}
+
+func (c *shard) linesTo(r *remote) []*line {
+	return c.linesWhere(func(l *line) bool { return l.host == r })
 }
 
 func (c hosts) Opened(node ident.Node, link peer.Link) {
 	r := c.host(node)
-	r.link, r.unreachable = link, false
-	r.patience.Stop()
+	r.link = link
 	c.greet(r)
-	for _, line := range c.linesTo(r) {
-		line.flush.Schedule()
+	for _, l := range c.linesTo(r) {
+		l.flush.Schedule()
 	}
-	c.announce.Schedule()
+	c.loop.OnMain(func() { c.linked(node) })
 }
 
-// sendSeen lets new owners stop waiting for this node's claims.
-func (c *Courier) sendSeen() {
-	if c.boot == 0 {
-		return
-	}
-	for _, line := range c.linesWhere(func(line *Line) bool { return line.token == 0 }) {
-		line.send()
-	}
-	for _, node := range slices.Sorted(maps.Keys(c.hosts)) {
-		if r := c.hosts[node]; r.link != nil {
-			c.send(r, &rpc.Request{Kind: rpc.Seen, Number: uint64(c.catalog.Index())})
-		}
-	}
-}
-
-func (c *Courier) greet(r *remote) {
+func (c *shard) greet(r *remote) {
 	if r.link != nil && c.boot != 0 {
 		c.send(r, &rpc.Request{Kind: rpc.Hello, Number: uint64(c.boot)})
 	}
@@ -142,10 +130,11 @@ func (c *Courier) greet(r *remote) {
 
 func (c hosts) Closed(node ident.Node) {
 	r := c.host(node)
-	r.link, r.bulk = nil, 0
-	r.patience.Reset(c.options.OwnerTimeout)
-	for _, line := range c.linesTo(r) {
-		line.detach()
+	r.link = nil
+	r.owe(-r.bulk)
+	c.loop.OnMain(func() { c.unlinked(node) })
+	for _, l := range c.linesTo(r) {
+		l.detach()
 	}
 }
 
@@ -159,33 +148,31 @@ func (c hosts) ReceivedParts(node ident.Node, head, tail []byte) error {
 		reply.Messages = tail
 	}
 	if bulk := rpc.Bulk(reply.Messages); bulk > 0 {
-		c.host(node).bulk += bulk
+		c.host(node).owe(bulk)
 		c.room.Schedule()
 	}
-	if line := c.lines[reply.Queue]; err == nil && line != nil && line.record.Owner == node {
-		return line.receive(&reply)
+	if l := c.lines[reply.Queue]; err == nil && l != nil && l.record.Owner == node {
+		return l.receive(&reply)
 	}
 	return err
 }
 
-// SetGlutted says whether clients have so many bulky messages yet to read that the owners should send no more.
-func (c *Courier) SetGlutted(glutted bool) {
-	if c.glutted && !glutted {
-		c.room.Schedule()
+func (c *shard) sendRoom() {
+	if c.lent > 0 {
+		return
+	} else if c.Glutted() {
+		c.roomTimer.Start(glutPause)
+		return
 	}
-	c.glutted = glutted
-}
-
-func (c *Courier) sendRoom() {
-	for _, member := range c.catalog.Members() {
-		if r := c.hosts[member.ID]; r != nil && r.bulk > 0 && !c.glutted {
+	for _, r := range c.sortedHosts() {
+		if r.bulk > 0 {
 			c.send(r, &rpc.Request{Kind: rpc.Room, Number: uint64(r.bulk)})
-			r.bulk = 0
+			r.owe(-r.bulk)
 		}
 	}
 }
 
-func (c *Courier) send(r *remote, request *rpc.Request) {
+func (c *shard) send(r *remote, request *rpc.Request) {
 	c.head = request.AppendHead(c.head[:0])
 	r.link.Send(c.head, request.Messages)
 }

@@ -3,7 +3,6 @@ package courier
 import (
 	"slices"
 
-	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/base/varint"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
@@ -11,14 +10,13 @@ import (
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
-// Line is all that this node has with one queue, shared by its channels. It
-// ends when the queue is deleted, goes down or begins a new timeline. An ended
-// line ignores settles, so a stale delivery tag can never hit another message.
-type Line struct {
-	courier *Courier
+// A line is all that this node has with one queue, shared by its channels on all shards.
+type line struct {
+	courier *shard
 	record  *catalog.Queue
 	host    *remote
 	flush   *loop.Task
+	handles []*Handle
 	// token is the number of the Attach that was sent, or 0.
 	token    uint64
 	attached bool
@@ -32,10 +30,12 @@ type Line struct {
 	// A probed line keeps its settles for the next owner, so that no message dies in the midst of a handover.
 	probed bool
 
+	// told is what the ports know of the stream.
+	told          holdup
 	stream        stream
 	calls         []*call
-	subscriptions map[uint64]*Subscription
-	changed       []*Subscription
+	subscriptions map[uint64]*subscription
+	changed       []*subscription
 
 	// held messages were delivered here. Settling moves them on to one of the
 	// other sets. Acks and rejects then wait in settling until they are committed.
@@ -48,19 +48,10 @@ type settle struct {
 	acked, rejected message.Set
 }
 
-// Ack removes delivered messages from the queue.
-func (l *Line) Ack(ids message.Range) { l.settle(ids, &l.acked) }
-
-// Reject has delivered messages dead-lettered.
-func (l *Line) Reject(ids message.Range) { l.settle(ids, &l.rejected) }
-
-// Return requeues messages that a client has seen, which counts towards a delivery limit.
-func (l *Line) Return(ids message.Range) { l.settle(ids, &l.returned) }
-
-// Requeue puts back messages that no client has seen.
-func (l *Line) Requeue(ids message.Range) { l.settle(ids, &l.requeued) }
-
-func (l *Line) settle(ids message.Range, into *message.Set) {
+func (l *line) settle(ids message.Range, into *message.Set) {
+	if l.ended {
+		return
+	}
 	for part := range l.held.Within(ids) {
 		into.Add(part)
 	}
@@ -68,17 +59,8 @@ func (l *Line) settle(ids message.Range, into *message.Set) {
 	l.watch()
 }
 
-// Queue is the queue that the line leads to.
-func (l *Line) Queue() ident.Queue { return l.record.ID }
-
-// Ended reports whether the line is of no more use.
-func (l *Line) Ended() bool { return l.ended }
-
-// Deleted reports whether the queue is gone, so that no settle matters any more.
-func (l *Line) Deleted() bool { return l.courier.catalog.Queue(l.record.ID) == nil }
-
 // watch has the line send what it can, and checked until all is answered.
-func (l *Line) watch() {
+func (l *line) watch() {
 	l.flush.Schedule()
 	if l.dormant = false; !l.busy {
 		l.busy, l.courier.busy = true, append(l.courier.busy, l)
@@ -86,22 +68,22 @@ func (l *Line) watch() {
 	}
 }
 
-func (l *Line) idle() bool {
+func (l *line) idle() bool {
 	return len(l.stream.batches)+len(l.calls) == 0 && l.settled()
 }
 
-func (l *Line) settled() bool { return len(l.settling)+l.unsent() == 0 }
+func (l *line) settled() bool { return len(l.settling)+l.unsent() == 0 }
 
-func (l *Line) unsent() int {
+func (l *line) unsent() int {
 	return l.acked.Len() + l.rejected.Len() + l.returned.Len() + l.requeued.Len()
 }
 
-func (l *Line) request(request *rpc.Request) {
+func (l *line) request(request *rpc.Request) {
 	request.Queue = l.record.ID
 	l.courier.send(l.host, request)
 }
 
-func (l *Line) send() {
+func (l *line) send() {
 	switch {
 	case l.ended || l.dormant || l.host.link == nil:
 	case l.probed:
@@ -121,11 +103,11 @@ func (l *Line) send() {
 }
 
 // onlyHeavy reports whether the line has nothing to claim or to ask, and no light batch to send.
-func (l *Line) onlyHeavy() bool {
+func (l *line) onlyHeavy() bool {
 	return len(l.stream.batches) > 0 && l.stream.batches[0].heavy && len(l.subscriptions)+len(l.calls)+l.held.Len() == 0 && l.settled()
 }
 
-func (l *Line) attach() {
+func (l *line) attach() {
 	l.token = l.courier.next()
 	request := rpc.Request{Kind: rpc.Attach, Number: l.token, Epoch: l.record.Epoch, IDs: l.held.Clone()}
 	request.IDs.AddAll(&l.acked)
@@ -145,9 +127,10 @@ func (l *Line) attach() {
 }
 
 // detach forgets what was sent, so that it is sent again.
-func (l *Line) detach() {
+func (l *line) detach() {
 	l.token, l.attached, l.probed = 0, false, false
 	l.stream.rewind(0)
+	l.shareHoldup()
 	for _, call := range l.calls {
 		call.sent = false
 	}
@@ -159,7 +142,7 @@ func (l *Line) detach() {
 	l.flush.Schedule()
 }
 
-func (l *Line) sendSettles() {
+func (l *line) sendSettles() {
 	if l.unsent() == 0 {
 		return
 	}
@@ -171,11 +154,11 @@ func (l *Line) sendSettles() {
 	l.requeued.Clear()
 }
 
-func (l *Line) follow(record *catalog.Queue) {
+func (l *line) follow(record *catalog.Queue) {
 	old := l.record
 	l.record = record
 	switch {
-	case record.Timeline != old.Timeline || l.courier.Down(record):
+	case record.Timeline != old.Timeline || l.courier.down(record):
 		l.end(rpc.Gone, false)
 	case record.Epoch != old.Epoch:
 		l.host = l.courier.host(record.Owner)
@@ -184,7 +167,7 @@ func (l *Line) follow(record *catalog.Queue) {
 	}
 }
 
-func (l *Line) receive(reply *rpc.Reply) error {
+func (l *line) receive(reply *rpc.Reply) error {
 	if !l.attached {
 		// Anything before the answer to the last Attach belongs to an earlier attachment.
 		l.attached = reply.Kind == rpc.Attached && reply.Number == l.token
@@ -208,6 +191,7 @@ func (l *Line) receive(reply *rpc.Reply) error {
 		l.pause(reply.Number, reply.Outcome)
 	case rpc.Resumed:
 		l.stream.paused, l.probed = rpc.OK, false
+		l.shareHoldup()
 		l.host.release()
 		l.flush.Schedule()
 	case rpc.Settled:
@@ -223,7 +207,7 @@ func (l *Line) receive(reply *rpc.Reply) error {
 	return nil
 }
 
-func (l *Line) checkTime() {
+func (l *line) checkTime() {
 	if l.ended {
 		return
 	}
@@ -231,26 +215,32 @@ func (l *Line) checkTime() {
 	if l.callOverdue() {
 		l.end(rpc.TimedOut, false)
 		// The owner may still hear this node. A new attachment has it let go of what the old one held.
-		if successor := l.courier.Line(l.record.ID); successor != nil {
+		if successor := l.courier.lineTo(l.record.ID); successor != nil {
 			successor.flush.Schedule()
 		}
 	}
 }
 
 // end answers everything. Publishes count as taken only if a user had the queue's messages discarded.
-func (l *Line) end(outcome rpc.Outcome, discarded bool) {
+func (l *line) end(outcome rpc.Outcome, discarded bool) {
 	if l.ended {
 		return
 	}
 	delete(l.courier.lines, l.record.ID)
+	for _, h := range l.handles {
+		l.courier.tell(h.port, h.end)
+	}
+	if l.told != (holdup{}) {
+		l.courier.holdups.set(l.record.ID, holdup{})
+	}
 	subscriptions, calls := l.sortedSubscriptions(), l.calls
-	*l = Line{courier: l.courier, record: l.record, flush: l.flush, ended: true, outcome: outcome, busy: l.busy, stream: l.stream}
+	*l = line{courier: l.courier, record: l.record, flush: l.flush, ended: true, outcome: outcome, busy: l.busy, stream: l.stream}
 	for len(l.stream.batches) > 0 {
 		l.finishBatch(discarded)
 	}
 	for _, s := range subscriptions {
 		if s.active && !s.cancelling {
-			s.consumer.Cancelled()
+			s.tell(s.holder.cancelled)
 		}
 	}
 	for _, call := range calls {

@@ -2,6 +2,8 @@ package memory
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,14 +18,16 @@ const (
 type Input struct {
 	Pool
 	// What waits for a sick queue may stay for long, so it has a pool of its own. Only an excess over this one's size counts here.
-	sick   Pool
-	excess Account
+	sick Pool
 	// unanswered is the part of the pool that queues will free by themselves.
-	unanswered int
+	unanswered atomic.Int64
 
-	waiting []*Sender
+	// Shards add to waiting under the mutex. Share, which is for the main loop, needs none.
+	mutex      sync.Mutex
+	waiting    []*Sender
+	anyWaiting atomic.Bool
 	// current has the turn since turnAt, and has finished some large messages in it.
-	current  *Sender
+	current  atomic.Pointer[Sender]
 	turnAt   time.Time
 	finished int
 	// newestNext takes turns from the line's two ends, so that a crowd of silent clients holds up no newcomer for long.
@@ -69,28 +73,35 @@ func (in *Input) NewSender(client Client) Sender {
 
 // Set says what the client holds now.
 func (s *Sender) Set(usage Usage) {
-	in := s.input
-	if !s.usage.Sick {
-		in.unanswered -= s.usage.Unanswered
+	in, before := s.input, s.usage
+	if s.usage = usage; usage.Sick != before.Sick {
+		s.account.Set(0)
+		if s.account.pool = &in.Pool; usage.Sick {
+			s.account.pool = &in.sick
+			in.current.CompareAndSwap(s, nil)
+		}
 	}
-	s.account.Set(0)
-	if s.usage, s.account.pool = usage, &in.sick; !usage.Sick {
-		s.account.pool, in.unanswered = &in.Pool, in.unanswered+usage.Unanswered
-	} else if in.current == s {
-		in.current = nil
+	if change := usage.freesItself() - before.freesItself(); change != 0 {
+		in.unanswered.Add(int64(change))
 	}
 	s.account.Set(usage.Unfinished + usage.Queued + usage.Unanswered)
-	in.excess.Set(max(in.sick.used-in.size, 0))
+}
+
+func (u Usage) freesItself() int {
+	if u.Sick {
+		return 0
+	}
+	return u.Unanswered
 }
 
 // tight reports whether the pool is full. Messages that would come back as output count too.
 func (in *Input) tight() bool { return in.Full() || in.budget.LargeOutput.overrun() }
 
 // HalfFull reports whether it is time to ask where unfinished messages will go.
-func (in *Input) HalfFull() bool { return in.used+in.sick.used > in.size/2 }
+func (in *Input) HalfFull() bool { return in.Used()+in.sick.Used() > in.size/2 }
 
 // Waiting reports whether any sender is in line.
-func (in *Input) Waiting() bool { return len(in.waiting) > 0 }
+func (in *Input) Waiting() bool { return in.anyWaiting.Load() }
 
 // MayGrow applies the rule. The turn lets a sender finish a message, but only once its last has been answered.
 func (s *Sender) MayGrow() bool {
@@ -99,17 +110,17 @@ func (s *Sender) MayGrow() bool {
 	if s.usage.Sick && in.sick.Full() && (s.usage.Unanswered > 0 || s.account.held > MinAllowance) {
 		return false
 	}
-	return !in.tight() || s.account.held <= in.allowance() || in.current == s && s.usage.Unanswered == 0
+	return !in.tight() || s.account.held <= in.allowance() || s.HasTurn() && s.usage.Unanswered == 0
 }
 
 // Roomy reports whether the sender's buffers may grow far ahead of need, which no pool counts.
 func (s *Sender) Roomy() bool {
 	const idleShare = 32
-	return s.input.used < s.input.size/idleShare
+	return s.input.Used() < s.input.size/idleShare
 }
 
 // HasTurn reports whether the sender may finish a large message in a full pool.
-func (s *Sender) HasTurn() bool { return s.input.current == s }
+func (s *Sender) HasTurn() bool { return s.input.current.Load() == s }
 
 // InLine reports whether the sender waits for room.
 func (s *Sender) InLine() bool { return s.inLine }
@@ -157,9 +168,11 @@ func (s *Sender) Wait() bool {
 	if s.inLine || s.usage.Sick || s.MayGrow() {
 		return false
 	}
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
 	s.inLine, in.waiting = true, append(in.waiting, s)
-	if s.HasTurn() && !s.entrenched() {
-		in.current = nil
+	if in.anyWaiting.Store(true); s.HasTurn() && !s.entrenched() {
+		in.current.Store(nil)
 	}
 	return true
 }
@@ -171,7 +184,7 @@ func (s *Sender) entrenched() bool { return s.input.overrun() && s.usage.Unfinis
 func (in *Input) Share(now time.Time) {
 	in.passTurn(now)
 	// Each that is resumed counts as taking an allowance, or all would rush in at once.
-	room, line := in.size-in.used, in.waiting
+	room, line := in.size-in.Used(), in.waiting
 	in.waiting = nil
 	for _, s := range line {
 		if s.Stopped() && !s.usage.Sick && (!s.MayGrow() || room < 0 && !in.Full()) {
@@ -181,19 +194,20 @@ func (in *Input) Share(now time.Time) {
 		room, s.inLine = room-MaxAllowance, false
 		s.client.Resume()
 	}
+	in.anyWaiting.Store(len(in.waiting) > 0)
 }
 
 // passTurn keeps one unfinished message coming, unless too many finished ones are still unanswered.
 func (in *Input) passTurn(now time.Time) {
-	if s := in.current; s != nil && s.usage.Unfinished > 0 {
+	if s := in.current.Load(); s != nil && s.usage.Unfinished > 0 {
 		switch {
-		case s.entrenched() && in.overstayed(now):
+		case s.entrenched() && s.overstayed(now):
 			s.client.Evict()
 		case s.entrenched(), in.finished == 0 && now.Sub(s.heardAt) <= 2*ShareInterval:
 			return
 		}
 	}
-	if in.current = nil; !in.Full() || in.unanswered > in.size || in.budget.LargeOutput.overrun() {
+	if in.current.Store(nil); !in.Full() || int(in.unanswered.Load()) > in.size || in.budget.LargeOutput.overrun() {
 		return
 	}
 	line := slices.All(in.waiting)
@@ -202,14 +216,16 @@ func (in *Input) passTurn(now time.Time) {
 	}
 	for _, s := range line {
 		if s.Stopped() && !s.usage.Sick && s.usage.Unanswered == 0 && s.usage.Unfinished > 0 {
-			in.current, in.finished, in.turnAt, in.newestNext = s, 0, now, !in.newestNext
+			in.current.Store(s)
+			in.finished, in.turnAt, in.newestNext = 0, now, !in.newestNext
 			return
 		}
 	}
 }
 
 // overstayed reports whether the current sender keeps others waiting by beginning messages before its last ones end.
-func (in *Input) overstayed(now time.Time) bool {
-	return in.finished > in.current.client.Streams() && now.Sub(in.turnAt) > Patience &&
-		slices.ContainsFunc(in.waiting, func(other *Sender) bool { return other != in.current && other.StoppedFor(now) > Patience })
+func (s *Sender) overstayed(now time.Time) bool {
+	in := s.input
+	return in.finished > s.client.Streams() && now.Sub(in.turnAt) > Patience &&
+		slices.ContainsFunc(in.waiting, func(other *Sender) bool { return other != s && other.StoppedFor(now) > Patience })
 }

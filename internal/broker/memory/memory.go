@@ -4,9 +4,14 @@
 // pool has room. In a full pool it may still grow to a small allowance, so that clients who hold little go on. Past that
 // it has to wait, and those who wait take turns to finish one large message each. A client that keeps others waiting, and
 // makes no progress with what it holds for ten seconds, is closed.
+//
+// The pools are the node's, and any shard may use them. An account belongs to its client's shard.
 package memory
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 const (
 	// An allowance is an even share of the pool among all clients, within these bounds.
@@ -35,7 +40,7 @@ func Divide(limit int64) Sizes {
 // Budget is the pools of what a node's clients hold.
 type Budget struct {
 	// Clients is how many there are.
-	Clients int
+	Clients atomic.Int64
 	// Input is what clients have sent, until queues have answered for it.
 	Input Input
 	// Uncommitted is the messages of open transactions. Waiting would free none, so an account that may not grow is refused.
@@ -51,18 +56,23 @@ type Budget struct {
 func NewBudget(size int) *Budget {
 	const maxSick = 64 << 20
 	b := &Budget{}
-	pool := func(size, least int) Pool { return Pool{budget: b, size: size, least: least} }
-	b.Input.Pool, b.Input.sick = pool(size, MinAllowance), pool(min(size/2, maxSick), MinAllowance)
-	b.Input.excess = b.Input.Open()
-	b.Uncommitted, b.Transactions = pool(2*size, MaxAllowance), pool(3*size, MaxAllowance)
-	b.Output, b.LargeOutput, b.Unacked = pool(size, MinAllowance), pool(size, MinAllowance), pool(size, MaxAllowance)
+	for pool, size := range map[*Pool]int{&b.Input.Pool: size, &b.Input.sick: min(size/2, maxSick), &b.Output: size, &b.LargeOutput: size} {
+		pool.budget, pool.size, pool.least = b, size, MinAllowance
+	}
+	for pool, size := range map[*Pool]int{&b.Uncommitted: 2 * size, &b.Transactions: 3 * size, &b.Unacked: size} {
+		pool.budget, pool.size, pool.least = b, size, MaxAllowance
+	}
+	b.Input.beside = &b.Input.sick
 	return b
 }
 
 // A Pool is one kind of memory.
 type Pool struct {
-	budget     *Budget
-	size, used int
+	budget *Budget
+	size   int
+	used   atomic.Int64
+	// beside, unless nil, is another pool. What that holds beyond this one's size counts here too.
+	beside *Pool
 	// least is the smallest allowance.
 	least int
 }
@@ -71,21 +81,26 @@ type Pool struct {
 func (p *Pool) Size() int { return p.size }
 
 // Used is what its accounts hold.
-func (p *Pool) Used() int { return p.used }
+func (p *Pool) Used() int {
+	if p.beside != nil {
+		return int(p.used.Load()) + max(p.beside.Used()-p.size, 0)
+	}
+	return int(p.used.Load())
+}
 
 // Full reports whether it holds more than its size.
-func (p *Pool) Full() bool { return p.used > p.size }
+func (p *Pool) Full() bool { return p.Used() > p.size }
 
 // overrun reports whether allowances and turns have taken as much again.
-func (p *Pool) overrun() bool { return p.used > 2*p.size }
+func (p *Pool) overrun() bool { return p.Used() > 2*p.size }
 
 func (p *Pool) allowance() int {
-	return min(max(p.size/max(p.budget.Clients, 1), p.least), MaxAllowance)
+	return min(max(p.size/max(int(p.budget.Clients.Load()), 1), p.least), MaxAllowance)
 }
 
 // Admits reports whether a client that holds some bytes may take more, if it must leave a reserve in the pool.
 func (p *Pool) Admits(held, reserve int) bool {
-	return p.used+reserve <= p.size || held <= p.allowance()
+	return held <= p.least || p.Used()+reserve <= p.size || held <= p.allowance()
 }
 
 // Open makes an empty account.
@@ -101,7 +116,12 @@ type Account struct {
 func (a *Account) Held() int { return a.held }
 
 // Set says how many bytes the client holds now.
-func (a *Account) Set(bytes int) { a.pool.used, a.held = a.pool.used+bytes-a.held, bytes }
+func (a *Account) Set(bytes int) {
+	if bytes != a.held {
+		a.pool.used.Add(int64(bytes - a.held))
+		a.held = bytes
+	}
+}
 
 // Add is Set for a change.
 func (a *Account) Add(bytes int) { a.Set(a.held + bytes) }

@@ -52,7 +52,7 @@ func newNode() *node { return &node{NewBudget(size), start} }
 func (n *node) connect() *client {
 	c := &client{now: &n.now}
 	c.Sender = n.Input.NewSender(c)
-	n.Clients++
+	n.Clients.Add(1)
 	return c
 }
 
@@ -92,7 +92,7 @@ func expectRunning(t *testing.T, all []*client, want ...int) {
 func TestAnAccountGrowsWhileItsPoolHasRoomAndThenOnlyToItsAllowance(t *testing.T) {
 	for clients, allowance := range map[int]int{1: MaxAllowance, 128: size / 128, 1 << 20: MinAllowance} {
 		b := NewBudget(size)
-		b.Clients = clients
+		b.Clients.Store(int64(clients))
 		heavy, light := b.Output.Open(), b.Output.Open()
 		if heavy.Set(size); !heavy.MayGrow() {
 			t.Errorf("among %d, an account may not fill the pool", clients)

@@ -31,16 +31,18 @@ const (
 	searchPause = 100 * time.Microsecond
 )
 
-// Office is what all of a node's outboxes use.
+// Office is what all of a shard's outboxes use.
 type Office struct {
 	Loop      *loop.Loop
 	Catalog   *catalog.Catalog
-	Consensus *consensus.Consensus
+	Consensus consensus.Proxy
 	Router    *route.Router
-	Courier   *courier.Courier
-	scratch   []byte
-	spent     spending
-	flights   map[ident.Node]*flight
+	Courier   *courier.Port
+	// Totals is shared by the offices of a node.
+	Totals  *Totals
+	scratch []byte
+	spent   spending
+	flights map[ident.Node]*flight
 }
 
 // spending is the bytes that have been spent in the iteration that began at a time.

@@ -38,7 +38,7 @@ type target struct {
 
 func (t *target) open() bool {
 	office := t.outbox.office
-	return t.bytes < window && t.flying.Len() < t.limit && !office.Loop.Now().Before(t.restUntil) && office.Courier.Line(t.queue) != nil && t.hasRoom()
+	return t.bytes < window && t.flying.Len() < t.limit && !office.Loop.Now().Before(t.restUntil) && office.Courier.Reaches(t.queue) && t.hasRoom()
 }
 
 func (t *target) resend() {

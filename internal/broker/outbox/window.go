@@ -2,6 +2,8 @@ package outbox
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/warrenmq/warren/internal/base/ident"
 )
@@ -15,9 +17,13 @@ const (
 	maxWoken = 16
 )
 
-// A flight is the letters that are on their way to one node.
+// Totals has the bytes that are on their way to each node, from all shards.
+type Totals struct{ byNode sync.Map }
+
+// A flight is a shard's letters that are on their way to one node.
 type flight struct {
 	bytes int
+	total *atomic.Int64
 	// waiting targets have found no room, and are in order.
 	waiting []*target
 }
@@ -27,7 +33,8 @@ func (office *Office) flightTo(node ident.Node) *flight {
 		office.flights = map[ident.Node]*flight{}
 	}
 	if office.flights[node] == nil {
-		office.flights[node] = &flight{}
+		total, _ := office.Totals.byNode.LoadOrStore(node, &atomic.Int64{})
+		office.flights[node] = &flight{total: total.(*atomic.Int64)}
 	}
 	return office.flights[node]
 }
@@ -38,8 +45,9 @@ func (t *target) hasRoom() bool {
 	if t.bytes == 0 {
 		t.flight = office.flightTo(office.Catalog.Queue(t.queue).Owner)
 	}
-	f := t.flight
-	if f.bytes < nodeWindow/2 || f.bytes < nodeWindow && !office.Courier.Sick(t.queue) {
+	// A shard may always use a small share, so that an answer of its own ends each wait.
+	f, total := t.flight, t.flight.total.Load()
+	if f.bytes < nodeWindow/2/len(office.Loop.Shards()) || total < nodeWindow/2 || total < nodeWindow && !office.Courier.Sick(t.queue) {
 		return true
 	}
 	if !t.waiting {
@@ -51,6 +59,7 @@ func (t *target) hasRoom() bool {
 func (t *target) count(bytes int) {
 	t.bytes, t.outbox.bytes = t.bytes+bytes, t.outbox.bytes+bytes
 	f := t.flight
+	f.total.Add(int64(bytes))
 	if f.bytes += bytes; bytes > 0 {
 		return
 	}

@@ -77,6 +77,9 @@ type Router struct {
 // New makes the Router of a catalog whose every change it will be given.
 func New(c *catalog.Catalog) *Router { return &Router{catalog: c, sources: map[name]*source{}} }
 
+// Share returns a Router with the same index and scratch memory of its own, for a shard. Update is for only one of them.
+func (r *Router) Share() *Router { return &Router{catalog: r.catalog, sources: r.sources} }
+
 // Update follows the catalog.
 func (r *Router) Update(changes []catalog.BindingChange) {
 	// An index that loses all its bindings goes at once. The removals before checked leave some.

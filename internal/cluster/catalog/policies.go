@@ -149,6 +149,13 @@ func (q *Queue) Settings() Settings {
 	return settings
 }
 
+// MayExpire is a quick look, which is false only if the queue's Settings have no Expires.
+func (q *Queue) MayExpire() bool {
+	_, own := q.Arguments.Get("x-expires")
+	_, byPolicy := q.Applied.Table().Get("expires")
+	return own || byPolicy
+}
+
 // AlternateExchange is the argument, and the policy key, that names where unmatched messages go.
 const AlternateExchange = "alternate-exchange"
 

@@ -51,7 +51,7 @@ type Options struct {
 	Fatal                    func(error)
 }
 
-// Consensus is this node's part in the Raft group. It belongs to a loop.
+// Consensus is this node's part in the Raft group. It belongs to the main loop.
 type Consensus struct {
 	options Options
 	loop    *loop.Loop

@@ -45,7 +45,10 @@ func (c *Consensus) Contact(node ident.Node) Contact {
 	if node == c.options.Node {
 		return Contact{Linked: true, DiskFull: c.options.DiskFull(), Unfit: c.unfit}
 	}
-	k := c.contact(node)
+	k := c.contacts[node]
+	if k == nil {
+		return Contact{}
+	}
 	return Contact{
 		Silence: time.Duration(k.silentTicks) * Tick, Refused: k.refused && k.refusedBoot == c.bootOf(node) && !k.inbound,
 		Linked: k.link != nil, DiskFull: k.diskFull, Unfit: k.unfit,

@@ -13,6 +13,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/cluster/peer"
 )
 
 type sendingLink func(frame []byte)
@@ -69,3 +70,5 @@ func TestALeaderIsElectedThoughOnlyOneNodeKnowsThatARoleHasChanged(t *testing.T)
 		})
 	}
 }
+
+func (l sendingLink) On(*loop.Loop) peer.Link { return l }

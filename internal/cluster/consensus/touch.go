@@ -1,6 +1,8 @@
 package consensus
 
 import (
+	"time"
+
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warrenmq/warren/internal/base/ident"
@@ -9,8 +11,10 @@ import (
 
 // InTouch reports whether this node holds a lease, and so has applied every change that has been answered.
 // Without a boot it may have one from a deposed leader, while the new one knows it only as dead.
-func (c *Consensus) InTouch() bool {
-	return c.proposals.boot != 0 && c.loop.Now().Before(c.leases.expiry)
+func (c *Consensus) InTouch() bool { return c.inTouchAt(c.loop.Now()) }
+
+func (c *Consensus) inTouchAt(now time.Time) bool {
+	return c.proposals.boot != 0 && now.Before(c.leases.expiry)
 }
 
 // Settled is an index that every node in touch has applied.

@@ -2,7 +2,6 @@ package peer
 
 import (
 	"crypto/tls"
-	"errors"
 	"net"
 	"sync/atomic"
 	"time"
@@ -19,46 +18,65 @@ const (
 	maxSilence, maxQuiet = 5, 10
 )
 
-var errEnded = errors.New("the link has ended")
-
-// A connection is a Link over TLS. Its fields belong to the loop, but for the atomic ones.
+// A connection is a link over TLS. Its fields belong to the main loop, but for the atomic ones and those of its output.
 type connection struct {
 	mesh    *Mesh
 	conn    net.Conn
 	node    ident.Node
 	service Service
 	handler Handler
-	writer  *socket.Writer
 	timer   *loop.Timer
-
+	// own is the main loop's Link.
+	own Link
 	// heard is set by any bytes, and owes by those of a frame that is not empty.
-	heard, owes    atomic.Bool
+	heard, owes atomic.Bool
+	ended       bool
+
+	// The output has a loop of its own, which senders borrow. The main loop stops them all, so it may use the counts.
+	output         *loop.Real
+	writer         *socket.Writer
 	awaiting       bool
 	silence, quiet int
-	ended          bool
 }
 
 func (m *Mesh) newConnection(conn net.Conn, node ident.Node, service Service, handler Handler) *connection {
-	c := &connection{mesh: m, conn: conn, node: node, service: service, handler: handler}
-	c.writer = socket.NewWriter(m.loop, conn, func() {})
+	c := &connection{mesh: m, conn: conn, node: node, service: service, handler: handler, output: loop.NewReal()}
+	c.writer, c.own = socket.NewWriter(c.output, conn, func() {}), c.On(m.loop.Loop)
 	c.timer = m.loop.After(keepAliveInterval, c.keepAlive)
 	return c
 }
 
-func (c *connection) Send(head, tail []byte) {
-	if c.quiet = 0; !c.awaiting && len(head) > 0 {
-		c.awaiting, c.silence = true, 0
-		c.heard.Store(false)
-	}
-	c.writer.Commit(appendFrame(c.writer.Reserve(lengthSize+len(head)+len(tail)), head, tail))
+// A sender is a connection as one loop's Link.
+type sender struct {
+	*connection
+	loop  *loop.Loop
+	flush *loop.Task
 }
+
+func (c *connection) On(l *loop.Loop) Link {
+	return &sender{c, l, l.NewTask(func() { l.Post(c.output.Loop, loop.Nothing) })}
+}
+
+func (s *sender) Send(head, tail []byte) {
+	s.output.Borrow(func() {
+		if s.quiet = 0; !s.awaiting && len(head) > 0 {
+			s.awaiting, s.silence = true, 0
+			s.heard.Store(false)
+		}
+		s.writer.Commit(appendFrame(s.writer.Reserve(lengthSize+len(head)+len(tail)), head, tail))
+	})
+	s.flush.Schedule()
+}
+
+func (s *sender) Backlog() (bytes int) {
+	s.output.Borrow(func() { bytes = s.writer.Backlog() })
+	return bytes
+}
+
+func (s *sender) Close() { s.loop.OnMain(func() { s.mesh.loop.Later(s.end) }) }
 
 // open allows a nil connection.
 func (c *connection) open() bool { return c != nil && !c.ended }
-
-func (c *connection) Backlog() int { return c.writer.Backlog() }
-
-func (c *connection) Close() { c.mesh.loop.Later(c.end) }
 
 // keepAlive counts silence in this node's own ticks, so a node that was frozen blames nobody.
 func (c *connection) keepAlive() {
@@ -70,7 +88,7 @@ func (c *connection) keepAlive() {
 		return
 	}
 	if c.quiet++; c.owes.Swap(false) || c.quiet >= maxQuiet {
-		c.Send(nil, nil)
+		c.own.Send(nil, nil)
 	}
 	// All links wake together.
 	c.timer.Reset(keepAliveInterval - time.Duration(c.mesh.loop.Now().UnixNano())%keepAliveInterval)
@@ -83,36 +101,4 @@ func (c *connection) end() {
 		_ = c.conn.(*tls.Conn).NetConn().Close() // closing TLS itself could block
 		c.handler.Closed(c.node)
 	}
-}
-
-// read serves the connection until it ends.
-func (c *connection) read() {
-	iteration := c.mesh.loop.Do
-	if c.service == Control {
-		iteration = c.mesh.loop.DoUrgently
-	}
-	var data []byte
-	var failure error
-	receive := func() {
-		for size := frameSize(data); size <= len(data) && failure == nil; size = frameSize(data) {
-			if c.ended {
-				failure = errEnded
-			} else if size > lengthSize {
-				if failure = c.handler.Received(c.node, data[lengthSize:size]); failure != nil {
-					c.mesh.options.Log.Error("closing a link after a bad frame", "node_id", c.node.String(), "error", failure)
-				}
-			}
-			data = data[size:]
-		}
-	}
-	_ = socket.Read(c.conn, func(input []byte) (int, int, error) { // any error is the link's end, and a new one is dialled
-		if c.heard.Store(true); len(input) > lengthSize {
-			c.owes.Store(true)
-		}
-		if data = input; frameSize(data) <= len(data) && !iteration(receive) {
-			return 0, 0, errEnded
-		}
-		return len(input) - len(data), frameSize(data), failure
-	})
-	c.mesh.loop.DoUrgently(c.end)
 }

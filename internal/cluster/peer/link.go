@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 
 	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/loop"
 )
 
 // Service is a kind of link. The values are sent.
@@ -28,8 +29,10 @@ const (
 	ServiceCount
 )
 
-// Link is one end of a connection. Its methods belong on the loop.
+// Link is one end of a connection. Its methods belong on one loop, which at first is the main one.
 type Link interface {
+	// On returns the link for the use of a shard. Frames leave in the order in which they are sent, whichever loop sends them.
+	On(*loop.Loop) Link
 	// Send queues a frame made of head and tail. It borrows the head for the call, and a LocalHandler's tail until
 	// the iteration ends. It never waits: senders keep to their credit, or watch Backlog.
 	Send(head, tail []byte)
@@ -39,10 +42,10 @@ type Link interface {
 	Close()
 }
 
-// Handler is one end of a service. It has at most one open link for each node.
+// Handler is one end of a service, on the main loop. It has at most one open link for each node.
 type Handler interface {
 	Opened(ident.Node, Link)
-	// Received borrows the frame. An error closes the link.
+	// Received borrows the frame until the iteration ends. An error closes the link.
 	Received(from ident.Node, frame []byte) error
 	Closed(ident.Node)
 }

@@ -31,7 +31,7 @@ func Loopback(l *loop.Loop, self ident.Node, outbound, inbound LocalHandler) {
 	outbound.Opened(self, toInbound)
 }
 
-// maxSpareFrames bounds the list that an idle loopback keeps.
+// maxSpareFrames bounds the lists that an idle link keeps.
 const maxSpareFrames = 4096
 
 type loopback struct {
@@ -54,6 +54,9 @@ func (l *loopback) Send(head, tail []byte) {
 	l.backlog += lengthSize + len(head) + len(tail)
 	l.drain.Schedule()
 }
+
+// On is of no use, since a loopback lies within one loop.
+func (l *loopback) On(*loop.Loop) Link { return l }
 
 func (l *loopback) Backlog() int { return l.backlog }
 

@@ -108,7 +108,7 @@ func (m *Mesh) Expel(node ident.Node) {
 	p.expelled = true
 	for _, c := range append(p.outbound[:], p.inbound[:]...) {
 		if c != nil {
-			c.Close()
+			c.own.Close()
 		}
 	}
 }
@@ -173,7 +173,7 @@ func (m *Mesh) link(p *peer, address string, greeting hello) bool {
 		} else if !p.expelled {
 			c = m.newConnection(conn, greeting.To, greeting.Service, m.membership.Handlers.Outbound[greeting.Service])
 			p.outbound[greeting.Service], p.complaint = c, ""
-			c.handler.Opened(c.node, c)
+			c.handler.Opened(c.node, c.own)
 		}
 	})
 	if c != nil {
@@ -291,9 +291,9 @@ func (m *Mesh) openInbound(conn *tls.Conn, greeting *hello, welcome *Welcome) *c
 	}
 	c := m.newConnection(conn, greeting.From, greeting.Service, m.membership.Handlers.Inbound[greeting.Service])
 	p.inbound[greeting.Service] = c
-	c.Send(encodeJSON(welcome), nil)
+	c.own.Send(encodeJSON(welcome), nil)
 	c.awaiting = false // the dialer reads it ahead of the link, and does not answer
 	m.reviewFormer(greeting)
-	c.handler.Opened(c.node, c)
+	c.handler.Opened(c.node, c.own)
 	return c
 }

@@ -61,7 +61,7 @@ func TestASilentLinkIsClosed(t *testing.T) {
 		a, _ := linkedPair(t)
 		out := &a.out[Courier]
 		a.loop.Do(func() {
-			c := out.link.(*connection)
+			c := out.link.(*sender)
 			for i := 0; i < 3*maxQuiet && !c.ended; i++ {
 				c.heard.Store(true)
 				c.keepAlive()
@@ -87,7 +87,7 @@ func TestANewLinkAwaitsNothingAndAFrameIsAnswered(t *testing.T) {
 	b.await("the other end", func() bool { return b.in[Courier].link != nil })
 	var c *connection
 	b.loop.Do(func() {
-		c = b.in[Courier].link.(*connection)
+		c = b.in[Courier].link.(*sender).connection
 		if c.timer.Stop(); c.awaiting {
 			t.Error("an idle link would be closed")
 		}

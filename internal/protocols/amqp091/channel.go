@@ -47,7 +47,7 @@ func openChannel(c *connection, number uint16) *codec.Error {
 		return codec.Errorf(codec.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
 	}
 	ch := &channel{conn: c, number: number, state: channelWaiting}
-	ch.session, ch.resume, c.channels[number] = c.client.NewSession(int(number), ch), c.server.loop.NewTask(ch.proceed), ch
+	ch.session, ch.resume, c.channels[number] = c.client.NewSession(int(number), ch), c.shard.loop.NewTask(ch.proceed), ch
 	ch.session.Open(func(err error) { ch.answer(codec.ChannelOpenID, false, &codec.ChannelOpenOk{}, err) })
 	return nil
 }

@@ -38,7 +38,7 @@ const (
 
 // A connection is a broker.Transport.
 type connection struct {
-	server *Server
+	shard  *shard
 	client *broker.Client
 	conn   net.Conn
 	// tls is nil without TLS.
@@ -63,7 +63,7 @@ type connection struct {
 }
 
 func (c *connection) open() {
-	s := c.server
+	s := c.shard
 	if c.client = s.broker.Connect(c); c.client != nil {
 		c.writer, c.deadline = socket.NewWriter(s.loop, c.conn, c.written), s.loop.After(s.HandshakeTimeout, c.timeOut)
 		s.connections[c] = struct{}{}
@@ -236,7 +236,7 @@ func (c *connection) refuse(err *codec.Error, cause codec.MethodID) {
 
 func (c *connection) timeOut() {
 	if c.state < running {
-		c.fail(codec.Errorf(codec.NotAllowed, "the handshake was not completed within %v", c.server.HandshakeTimeout), 0)
+		c.fail(codec.Errorf(codec.NotAllowed, "the handshake was not completed within %v", c.shard.HandshakeTimeout), 0)
 	} else {
 		c.close()
 	}
@@ -300,5 +300,5 @@ func (c *connection) close() {
 	c.heartbeats.timer.Stop()
 	c.writer.Close()
 	c.client.Release()
-	delete(c.server.connections, c)
+	delete(c.shard.connections, c)
 }

@@ -41,7 +41,7 @@ func (ch *channel) receiveContent(frame codec.Frame) *codec.Error {
 	publisher := &ch.session.Publisher
 	switch {
 	case ch.expecting == expectHeader && frame.Type == codec.FrameHeader:
-		h := &ch.conn.server.header
+		h := &ch.conn.shard.header
 		var malformed *codec.Error
 		if h.Size, h.Encoded, malformed = codec.ParseHeader(frame.Payload); malformed != nil {
 			return malformed

@@ -37,7 +37,7 @@ type terms struct {
 type handshake struct{ c *connection }
 
 func (h handshake) greet(header string) {
-	c, b := h.c, h.c.server.broker
+	c, b := h.c, h.c.shard.broker
 	if header != codec.ProtocolHeader {
 		spoken := fmt.Sprintf("%q", header)
 		if strings.HasPrefix(header, "AMQP") && strings.HasSuffix(header, "\x01\x00\x00") {
@@ -104,7 +104,7 @@ func (h handshake) pause(next func(error)) func(error) {
 }
 
 func (h handshake) logIn(m *codec.ConnectionStartOk) {
-	c, s := h.c, h.c.server
+	c, s := h.c, h.c.shard
 	capabilities, _ := m.ClientProperties.Get("capabilities")
 	announces := func(name string) bool {
 		value, _ := field.Table(capabilities.Data).Get(name)
@@ -136,7 +136,7 @@ func (h handshake) logIn(m *codec.ConnectionStartOk) {
 // tune reads a limit of 0 as the client having none of its own.
 func (h handshake) tune(m *codec.ConnectionTuneOk) *codec.Error {
 	c := h.c
-	frameMax, channelMax := c.server.FrameMax, cmp.Or(c.server.ChannelMax, math.MaxUint16)
+	frameMax, channelMax := c.shard.FrameMax, cmp.Or(c.shard.ChannelMax, math.MaxUint16)
 	switch {
 	case m.FrameMax != 0 && (m.FrameMax < codec.MinFrameMax || int(m.FrameMax) > frameMax):
 		return codec.Errorf(codec.NotAllowed, "frame_max %d is not between %d and %d", m.FrameMax, codec.MinFrameMax, frameMax)

@@ -19,7 +19,7 @@ type heartbeats struct {
 }
 
 func (h *heartbeats) start(c *connection, interval time.Duration) {
-	h.interval, h.timer = interval, c.server.loop.After(interval/2, func() {
+	h.interval, h.timer = interval, c.shard.loop.After(interval/2, func() {
 		// A client that the broker does not read is not silent, unless that is its own doing.
 		if !c.stopped || c.client.Output.Unread() {
 			h.silence++

@@ -23,37 +23,50 @@ type Options struct {
 
 // Server is all of a node's AMQP 0-9-1 connections.
 type Server struct {
+	broker *broker.Broker
+	shards []*shard
+}
+
+// A shard is the connections of one loop.
+type shard struct {
 	Options
 	loop        *loop.Real
-	broker      *broker.Broker
+	broker      *broker.Shard
 	connections map[*connection]struct{}
 	header      broker.Header // scratch
 }
 
-// New makes a Server.
+// New makes a Server, given the main loop.
 func New(l *loop.Real, b *broker.Broker, options Options) *Server {
-	return &Server{Options: options, loop: l, broker: b, connections: map[*connection]struct{}{}}
+	s := &Server{broker: b}
+	for i, each := range l.Shards {
+		s.shards = append(s.shards, &shard{Options: options, loop: each, broker: b.Shards[i], connections: map[*connection]struct{}{}})
+	}
+	return s
 }
 
 // Serve reads a connection until it ends. One with TLS has completed that handshake.
 func (s *Server) Serve(conn net.Conn) {
-	c := &connection{server: s, conn: conn, terms: terms{frameMax: s.FrameMax}, channels: map[uint16]*channel{}, wake: make(chan struct{}, 1)}
+	own := s.shards[s.broker.NextShard()]
+	c := &connection{shard: own, conn: conn, terms: terms{frameMax: own.FrameMax}, channels: map[uint16]*channel{}, wake: make(chan struct{}, 1)}
 	if secure, ok := conn.(*tls.Conn); ok {
 		c.tls = new(secure.ConnectionState())
 	}
-	if s.loop.Do(c.open); c.client == nil {
+	if own.loop.Do(c.open); c.client == nil {
 		_ = conn.Close()
 		return
 	}
 	c.read()
-	s.loop.Do(c.disconnected)
+	own.loop.Do(c.disconnected)
 }
 
-// Close drops the connections that are left, once the loop has stopped.
+// Close drops the connections that are left, once the loops have stopped.
 func (s *Server) Close() {
-	for c := range s.connections {
-		c.close()
-		_ = c.conn.Close() // its reader is woken either way
+	for _, each := range s.shards {
+		for c := range each.connections {
+			c.close()
+			_ = c.conn.Close() // its reader is woken either way
+		}
 	}
 }
 
@@ -72,7 +85,7 @@ func (c *connection) read() {
 	}
 	_ = socket.Read(c.conn, func(input []byte) (int, int, error) { // whatever the error, the client is gone
 		for data = input; ; {
-			if spare = growth.Prepare(len(data)); !c.server.loop.Do(iteration) {
+			if spare = growth.Prepare(len(data)); !c.shard.loop.Do(iteration) {
 				return 0, 0, net.ErrClosed
 			} else if stopped {
 				<-c.wake

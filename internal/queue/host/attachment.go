@@ -83,7 +83,7 @@ func (o *owner) release(a *attachment) {
 func (a *attachment) reply(reply rpc.Reply) {
 	if h := a.session.host; a.attached {
 		reply.Queue = a.owner.record.ID
-		a.session.bulk += rpc.Bulk(reply.Messages)
+		a.session.bulk.take(rpc.Bulk(reply.Messages))
 		h.head = reply.AppendHead(h.head[:0])
 		a.session.link.Send(h.head, reply.Messages)
 	}

@@ -50,14 +50,12 @@ type backup struct {
 	catchUp
 }
 
-// Backups is the handler of the links that this node dials to keep its queues' other copies.
-func (h *Host) Backups() peer.Handler { return backups{h} }
-
-type backups struct{ *Host }
+type backups struct{ *shard }
 
 func (h backups) Opened(node ident.Node, link peer.Link) {
 	h.backupLinks[node] = link
-	h.Wake()
+	h.loadsOf(node)
+	h.wake.Schedule()
 }
 
 func (h backups) Closed(node ident.Node) {
@@ -94,6 +92,7 @@ func (b *backup) follow(inSync bool) {
 	case !was && inSync:
 		b.owner.log().Info("a queue's copy is repaired", "copy", h.Catalog.Name(b.node), "copies_in_sync", len(b.owner.record.InSync),
 			"messages_copied", b.copied, "took", h.loop.Now().Sub(b.began).Round(time.Millisecond))
+		b.leaveSlot()
 		b.catchUp = catchUp{}
 	case !inSync:
 		// It may have been unassigned and deleted meanwhile, so what it said under the old version does not count.

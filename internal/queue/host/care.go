@@ -11,7 +11,7 @@ import (
 const maxCareAtOnce = 500
 
 // considerCare has an idle queue that this node leads opened soon, if it has work.
-func (h *Host) considerCare(record *catalog.Queue) {
+func (h *shard) considerCare(record *catalog.Queue) {
 	if h.owners[record.ID] == nil && h.leads(record) {
 		h.idle = append(h.idle, record.ID)
 		if len(h.idle) == 1 {
@@ -20,7 +20,7 @@ func (h *Host) considerCare(record *catalog.Queue) {
 	}
 }
 
-func (h *Host) giveCare() {
+func (h *shard) giveCare() {
 	count := min(len(h.idle), maxCareAtOnce)
 	for _, id := range h.idle[:count] {
 		if record := h.Catalog.Queue(id); record != nil && h.boot != 0 && len(record.InSync) > 0 && h.leads(record) && h.needsCare(record) {
@@ -33,15 +33,11 @@ func (h *Host) giveCare() {
 }
 
 // needsCare reports whether a queue has work for its owner though nobody uses it.
-func (h *Host) needsCare(record *catalog.Queue) bool {
+func (h *shard) needsCare(record *catalog.Queue) bool {
 	if h.owners[record.ID] != nil {
 		return false
 	}
-	s := record.Settings()
-	sheds := s.MessageTTL != catalog.None || s.MaxLength != catalog.None || s.MaxBytes != catalog.None || s.DeadLetters != nil ||
-		s.SetsAside && h.Store.Has(record.ID) && h.Store.Copy(record.ID).Annotations() != nil
-	if stored, _ := h.Stored(record.ID); sheds && stored.Messages > 0 || s.Expires != catalog.None || record.Persisted != record.Spreads() ||
-		record.Delays != "" || len(record.Gaps) > 0 || record.LossAccepted {
+	if h.shedsOrExpires(record) || record.Persisted != record.Spreads() || record.Delays != "" || len(record.Gaps) > 0 || record.LossAccepted {
 		return true
 	}
 	return record.Replicated() && (record.Successor != 0 || record.Moving() != nil || record.Consumed || record.Timeline == record.Epoch ||
@@ -52,4 +48,16 @@ func (h *Host) needsCare(record *catalog.Queue) bool {
 			return slices.Contains(record.InSync, node) != (member.Health == catalog.Running) ||
 				node != h.Node && h.Store.Has(record.ID) && member.Registered > max(record.Created, record.Granted)
 		}))
+}
+
+// shedsOrExpires reports whether a queue may lose messages by itself, or go.
+func (h *shard) shedsOrExpires(record *catalog.Queue) bool {
+	stored, found := h.Stored(record.ID)
+	if !found && !record.MayExpire() {
+		return false // a policy may concern a great many such queues, and reading the settings takes long
+	}
+	s := record.Settings()
+	sheds := s.MessageTTL != catalog.None || s.MaxLength != catalog.None || s.MaxBytes != catalog.None || s.DeadLetters != nil ||
+		s.SetsAside && found && h.Store.Copy(record.ID).Annotations() != nil
+	return sheds && stored.Messages > 0 || s.Expires != catalog.None
 }

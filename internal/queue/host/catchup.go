@@ -34,20 +34,18 @@ type catchUp struct {
 	// While chasing messages newer than goal, allowance is the bytes that may be published.
 	chasing   bool
 	allowance int
-	// hasSlot and queued are its place among the node's catch-ups.
+	// hasSlot and queued are its place among the node's catch-ups, as far as its shard has heard.
 	hasSlot, queued bool
 }
 
 func (b *backup) ask() {
 	h := b.owner.host
-	if !b.hasSlot && !h.hasRoom(b) {
-		if !b.queued {
-			b.queued, h.queued = true, append(h.queued, b)
-		}
-		return
+	if !b.hasSlot {
+		b.hasSlot = h.catchUps.enter(b, b.queued)
+		b.queued = !b.hasSlot
 	}
 	if !b.hasSlot {
-		b.takeSlot()
+		return
 	}
 	if b.began.IsZero() {
 		b.began = h.loop.Now()
@@ -55,35 +53,26 @@ func (b *backup) ask() {
 	b.askLast()
 }
 
-func (b *backup) takeSlot() {
+// leaveSlot passes the copy's slot to the next in line.
+func (b *backup) leaveSlot() {
+	if !b.hasSlot && !b.queued {
+		return
+	}
 	h := b.owner.host
-	b.hasSlot, h.catchUps = true, append(h.catchUps, b)
-	if b.queued {
-		b.queued, h.queued = false, slices.DeleteFunc(h.queued, func(other *backup) bool { return other == b })
+	b.hasSlot, b.queued = false, false
+	if next := h.catchUps.leave(b); next != nil {
+		h.loop.Post(next.owner.host.loop, next.takeSlot)
 	}
 }
 
-// leaveSlot passes the copy's slot to the next in line, repairs first.
-func (b *backup) leaveSlot() {
-	h := b.owner.host
-	if b.queued {
-		b.queued, h.queued = false, slices.DeleteFunc(h.queued, func(other *backup) bool { return other == b })
+func (b *backup) takeSlot() {
+	if !b.queued || !b.owner.host.catchUps.has(b) {
+		return // it has left meanwhile, and passed the slot on
 	}
-	if !b.hasSlot {
-		return
+	b.hasSlot, b.queued = true, false
+	if b.owner.work(); b.phase == resting {
+		b.leaveSlot() // it has no use for it after all
 	}
-	b.hasSlot, h.catchUps = false, slices.DeleteFunc(h.catchUps, func(other *backup) bool { return other == b })
-	i := max(slices.IndexFunc(h.queued, func(other *backup) bool { return !other.moving() }), 0)
-	if len(h.queued) == 0 || !h.hasRoom(h.queued[i]) {
-		return
-	}
-	next := h.queued[i]
-	next.takeSlot()
-	h.loop.Later(func() {
-		if next.owner.work(); next.phase == resting {
-			next.leaveSlot() // it has no use for it after all
-		}
-	})
 }
 
 // holding keeps what the copy has only if its state is a part of this log's past.

@@ -156,7 +156,7 @@ func (d *damageControl) count() int {
 }
 
 // countLoss is for a copy that goes on as recovery left it, but for some messages that other copies have made good.
-func (h *Host) countLoss(record *catalog.Queue, madeGood int) {
+func (h *shard) countLoss(record *catalog.Queue, madeGood int) {
 	if count := h.Store.TakeLoss(record.ID) - madeGood; count > 0 {
 		h.lostMessages += count
 		h.logAbout(record).Error("a queue goes on with what is intact of it, since it has no other copy in sync", "estimated_loss", count)
@@ -164,4 +164,9 @@ func (h *Host) countLoss(record *catalog.Queue, madeGood int) {
 }
 
 // LostMessages counts those that this node has given up as damaged while it ran, or that no copy can read.
-func (h *Host) LostMessages() int { return h.lostMessages }
+func (h *Host) LostMessages() (count int) {
+	for _, s := range h.shards {
+		count += s.lostMessages
+	}
+	return count
+}

@@ -25,7 +25,7 @@ type inheritance struct {
 }
 
 // followBindings has the delayed exchanges' queues reviewed, within the iteration where they may need more copies.
-func (h *Host) followBindings(changes *catalog.Changes) {
+func (h *shard) followBindings(changes *catalog.Changes) {
 	if len(h.delaying) == 0 {
 		return
 	}
@@ -44,7 +44,7 @@ func (h *Host) followBindings(changes *catalog.Changes) {
 	}
 }
 
-func (h *Host) reviewDelays() {
+func (h *shard) reviewDelays() {
 	if h.Catalog.Spoken() < inheritProtocol {
 		return
 	}
@@ -75,7 +75,7 @@ func (i *inheritance) work() {
 }
 
 // openHolders counts the nodes that could take a copy now.
-func (h *Host) openHolders() int {
+func (h *shard) openHolders() int {
 	return len(slices.DeleteFunc(slices.Clone(h.Catalog.Members()), func(m *catalog.Member) bool { return !m.Holds() || m.Health != catalog.Running || m.DiskFull }))
 }
 

@@ -37,8 +37,8 @@ func (r *run) extend(m message.Message) bool {
 type delivery struct {
 	owner  *owner
 	expiry *loop.Timer
-	// awaitsRoom has the sessions whose line the owner stands in.
-	awaitsRoom []*session
+	// awaitsRoom has the credits whose line the owner stands in.
+	awaitsRoom []*bulkCredit
 	lastRank   uint64
 }
 
@@ -84,7 +84,7 @@ func (d *delivery) Deliverable(id message.ID, m message.Message) bool {
 // Fits implements queue.Output.
 func (d *delivery) Fits(node ident.Node, m message.Message) bool {
 	o := d.owner
-	return rpc.Bulk(m) == 0 || o.host.sessions[node].hasRoom(o)
+	return rpc.Bulk(m) == 0 || o.host.sessions[node].bulk.admits(o)
 }
 
 // Deliver implements queue.Output.

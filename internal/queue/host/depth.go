@@ -46,12 +46,12 @@ func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 	if !h.leads(record) {
 		return depth, false
 	}
-	o := h.owners[record.ID]
+	o := h.shardOf(record.ID).owners[record.ID]
 	if o != nil && o.queue != nil {
 		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), o.queue.Consumers()
 		depth.Damaged = o.damage.count()
-		depth.ReadyRate, depth.UnacknowledgedRate = o.ready.Read(h.loop.Now()).Rate, o.held.Read(h.loop.Now()).Rate
-		depth.ConsumerCapacity, depth.HeadTimestamp = o.queue.ConsumerCapacity(h.loop.Now()), o.queue.HeadTimestamp()
+		depth.ReadyRate, depth.UnacknowledgedRate = o.ready.Read(h.main.Now()).Rate, o.held.Read(h.main.Now()).Rate
+		depth.ConsumerCapacity, depth.HeadTimestamp = o.queue.ConsumerCapacity(h.main.Now()), o.queue.HeadTimestamp()
 		if active := o.queue.Active(); active != nil {
 			depth.Active = &Subscriber{active.Node, active.ID}
 		}

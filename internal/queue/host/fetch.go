@@ -44,22 +44,27 @@ type outgoingFetch struct {
 	done    func(fetched)
 }
 
-func (h *Host) canFetchFrom(node ident.Node) bool {
+func (h *shard) canFetchFrom(node ident.Node) bool {
 	member := h.Catalog.Member(node)
 	return h.backupLinks[node] != nil && member.Health.Alive() && member.Protocol >= catalog.GapProtocol
 }
 
 // fetch asks a node for the first run that it has of some messages. They are borrowed for the call of done.
-func (h *Host) fetch(node ident.Node, record *catalog.Queue, ids *message.Set, known queuelog.Position, done func(fetched)) {
+func (h *shard) fetch(node ident.Node, record *catalog.Queue, ids *message.Set, known queuelog.Position, done func(fetched)) {
 	h.attempts++
 	request := rpc.Transfer{Kind: rpc.Fetch, Queue: record.ID, Attempt: h.attempts, Position: known, Extent: ids.Clone()}
 	h.outgoing[node] = append(h.outgoing[node], &outgoingFetch{request: request, done: done})
 	h.sendFetches(node)
 }
 
-func (h *Host) sendFetches(node ident.Node) {
+func (h *shard) sendFetches(node ident.Node) {
 	for _, f := range h.outgoing[node][:min(len(h.outgoing[node]), maxFetches)] {
 		if f.timeout == nil {
+			if sent := &h.loads[node].fetches; sent.Add(1) > maxFetches { // other shards have sent theirs
+				sent.Add(-1)
+				h.fetchTimer.Start(watchInterval)
+				return
+			}
 			f.timeout = h.loop.After(fetchTimeout, func() { h.endFetch(node, f.request.Attempt, fetched{later: true}) })
 			h.head = f.request.AppendHead(h.head[:0])
 			h.backupLinks[node].Send(h.head, nil)
@@ -67,19 +72,26 @@ func (h *Host) sendFetches(node ident.Node) {
 	}
 }
 
-func (h *Host) endFetch(node ident.Node, number uint64, answer fetched) {
+func (h *shard) retryFetches() {
+	for _, node := range keys(h.outgoing) {
+		h.sendFetches(node)
+	}
+}
+
+func (h *shard) endFetch(node ident.Node, number uint64, answer fetched) {
 	all := h.outgoing[node]
-	if i := slices.IndexFunc(all[:min(len(all), maxFetches)], func(f *outgoingFetch) bool { return f.request.Attempt == number }); i >= 0 {
+	if i := slices.IndexFunc(all[:min(len(all), maxFetches)], func(f *outgoingFetch) bool { return f.timeout != nil && f.request.Attempt == number }); i >= 0 {
 		f := all[i]
 		all[i] = all[0]
 		h.outgoing[node] = all[1:]
 		f.timeout.Stop()
+		h.loads[node].fetches.Add(-1)
 		h.sendFetches(node)
 		f.done(answer)
 	}
 }
 
-func (h *Host) receiveFetched(node ident.Node, t *rpc.Transfer) error {
+func (h *shard) receiveFetched(node ident.Node, t *rpc.Transfer) error {
 	count, whole := message.Count(t.Payload)
 	if !whole {
 		return varint.ErrMalformed
@@ -88,11 +100,13 @@ func (h *Host) receiveFetched(node ident.Node, t *rpc.Transfer) error {
 	return nil
 }
 
-func (h *Host) abandonFetches(node ident.Node) {
+func (h *shard) abandonFetches(node ident.Node) {
 	all := h.outgoing[node]
 	delete(h.outgoing, node)
 	for _, f := range all {
-		f.timeout.Stop()
+		if f.timeout.Stop(); f.timeout != nil {
+			h.loads[node].fetches.Add(-1)
+		}
 		f.done(fetched{later: true})
 	}
 }
@@ -105,19 +119,19 @@ type incomingFetch struct {
 	data    []byte
 }
 
-func (h *Host) receiveFetch(node ident.Node, t *rpc.Transfer) {
+func (h *shard) receiveFetch(node ident.Node, t *rpc.Transfer) {
 	h.incoming[t.Queue] = append(h.incoming[t.Queue], &incomingFetch{node: node, request: *t})
 	h.answerFetches(t.Queue)
 }
 
-func (h *Host) answerFetches(id ident.Queue) {
+func (h *shard) answerFetches(id ident.Queue) {
 	if h.incoming[id] = slices.DeleteFunc(h.incoming[id], h.answerFetch); len(h.incoming[id]) == 0 {
 		delete(h.incoming, id)
 	}
 }
 
 // answerFetch reports false if it has to wait for the disk.
-func (h *Host) answerFetch(f *incomingFetch) bool {
+func (h *shard) answerFetch(f *incomingFetch) bool {
 	link, answer := h.ownerLinks[f.node], rpc.Transfer{Kind: rpc.Fetched, Queue: f.request.Queue, Attempt: f.request.Attempt}
 	if link == nil {
 		return true

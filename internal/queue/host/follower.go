@@ -14,7 +14,7 @@ import (
 
 // A follower is this node's end of one attempt by another node to keep a copy here.
 type follower struct {
-	host    *Host
+	host    *shard
 	link    peer.Link
 	owner   ident.Node
 	queue   ident.Queue
@@ -29,10 +29,7 @@ type follower struct {
 	toldBehind       bool
 }
 
-// Owners is the handler of the links that the owners of queues dial.
-func (h *Host) Owners() peer.Handler { return owners{h} }
-
-type owners struct{ *Host }
+type owners struct{ *shard }
 
 func (h owners) Opened(node ident.Node, link peer.Link) { h.ownerLinks[node] = link }
 
@@ -52,7 +49,7 @@ func (h owners) Received(node ident.Node, frame []byte) error {
 	}
 	f := h.followers[t.Queue]
 	if t.Version != 0 && (f == nil || f.epoch <= t.Epoch) {
-		f = &follower{host: h.Host, link: h.ownerLinks[node], owner: node, queue: t.Queue, epoch: t.Epoch, attempt: t.Attempt, version: t.Version}
+		f = &follower{host: h.shard, link: h.ownerLinks[node], owner: node, queue: t.Queue, epoch: t.Epoch, attempt: t.Attempt, version: t.Version}
 		if h.followers[t.Queue] = f; f.caughtUp() {
 			f.version = 0
 			f.review()
@@ -117,7 +114,7 @@ func (f *follower) receive(t *rpc.Transfer) error {
 		}
 		f.filled += uint64(len(t.Payload))
 		filled := f.filled
-		h.Store.AfterSync(func() {
+		stored.AfterSync(func() {
 			if f.fillSync = filled; h.followers[f.queue] == f {
 				f.sendAck()
 			}

@@ -59,7 +59,7 @@ func (g *gapFiller) add(gap catalog.Gap) bool {
 }
 
 // answerable reports whether a gap's node can be asked, or never will be.
-func (h *Host) answerable(node ident.Node) bool {
+func (h *shard) answerable(node ident.Node) bool {
 	return h.canFetchFrom(node) || h.Catalog.Member(node).Health == catalog.Removed
 }
 

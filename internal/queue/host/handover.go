@@ -93,7 +93,9 @@ func (v *handover) quiet() bool {
 
 // HandingOver reports whether a queue that this node leads has a running copy to move to, now or once that has caught up.
 // On a node that is leaving every such queue needs care, so its owner is at work.
-func (h *Host) HandingOver() bool {
+func (h *Host) HandingOver() bool { return slices.ContainsFunc(h.shards, (*shard).handingOver) }
+
+func (h *shard) handingOver() bool {
 	return len(h.idle) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(h.owners)), func(o *owner) bool {
 		record := o.record
 		return slices.ContainsFunc(record.Copies, func(node ident.Node) bool {

@@ -8,8 +8,8 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/ident"
@@ -18,7 +18,6 @@ import (
 	"github.com/warrenmq/warren/internal/cluster/consensus"
 	"github.com/warrenmq/warren/internal/cluster/peer"
 	"github.com/warrenmq/warren/internal/queue/rpc"
-	"github.com/warrenmq/warren/internal/storage/queuelog"
 	"github.com/warrenmq/warren/internal/storage/store"
 )
 
@@ -28,8 +27,9 @@ type Options struct {
 	Catalog   *catalog.Catalog
 	Consensus *consensus.Consensus
 	Store     *store.Store
-	NewOutbox func(*catalog.Queue, Source) Outbox
-	Log       *slog.Logger
+	// Outboxes returns what makes the outboxes of a shard.
+	Outboxes func(shard int) func(*catalog.Queue, Source) Outbox
+	Log      *slog.Logger
 	// DropAfter is how long a copy may make no progress and stay in sync.
 	DropAfter time.Duration
 	// LostAfter is how long a node may be silent before it counts as lost.
@@ -40,95 +40,113 @@ type Options struct {
 	LinkBacklog int
 }
 
-// Host belongs to a loop.
+// Host belongs to the main loop. It has what the node's queues share, and a shard for each loop.
 type Host struct {
 	Options
-	loop         *loop.Loop
-	begunAt      time.Time
-	offered      map[ident.Queue]ident.Epoch
-	menders      map[ident.Queue]*mender
-	outgoing     map[ident.Node][]*outgoingFetch
-	incoming     map[ident.Queue][]*incomingFetch
-	lostMessages int
+	main   *loop.Loop
+	shards []*shard
 	// boot is 0 while the node has none, and then nothing is led or deleted.
-	boot                    ident.Boot
-	owners                  map[ident.Queue]*owner
-	sessions                map[ident.Node]*session
-	followers               map[ident.Queue]*follower
-	ownerLinks, backupLinks map[ident.Node]peer.Link
-	attempts                uint64
-	failovers               int
-	// delaying has the owners of delayed exchanges' queues.
-	delaying    []*owner
-	delaysDue   *loop.Task
-	delaysTimer *loop.Timer
-	// catchUps are the copies being filled, and queued ones wait for their turn.
-	catchUps, queued []*backup
-	throttle         throttle
+	boot      ident.Boot
+	begunAt   time.Time
+	failovers int
 
-	// pressed queues wait for the store's pressure to change.
-	pressed map[ident.Queue]struct{}
-	// lightBytes is what each node has been given since its disk fell behind.
-	lightBytes map[ident.Node]int
-	watched    []*owner
-	ticker     *loop.Timer
-	wake       *loop.Task
-	// idle queues have changed, and have yet to be looked at by care.
-	idle []ident.Queue
-	care *loop.Task
+	// These are bounds of the whole node, which any shard may use.
+	catchUps catchUps
+	// own is this node's loads, and loads has those of each that has had a link.
+	own   *loads
+	loads map[ident.Node]*loads
+}
 
-	// Scratch, so that the hot path does not allocate.
-	request rpc.Request
-	run     run
-	entry   queuelog.Entry
-	head    []byte
+// loads is what all shards have to do with one node.
+type loads struct {
+	// lightBytes is what it has been given since its disk fell behind.
+	lightBytes atomic.Int64
+	// fetches counts those that it has yet to answer.
+	fetches atomic.Int64
+	bulk    bulkCredit
 }
 
 // New makes a Host, which serves nothing until Begin.
 func New(l *loop.Loop, options Options) *Host {
-	h := &Host{
-		Options: options, loop: l, owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{},
-		followers: map[ident.Queue]*follower{}, ownerLinks: map[ident.Node]peer.Link{}, backupLinks: map[ident.Node]peer.Link{},
-		pressed: map[ident.Queue]struct{}{}, lightBytes: map[ident.Node]int{}, offered: map[ident.Queue]ident.Epoch{},
-		menders: map[ident.Queue]*mender{}, outgoing: map[ident.Node][]*outgoingFetch{}, incoming: map[ident.Queue][]*incomingFetch{},
+	h := &Host{Options: options, main: l, loads: map[ident.Node]*loads{}}
+	h.own = h.loadsOf(h.Node)
+	for number, each := range l.Shards() {
+		h.shards = append(h.shards, newShard(h, each, number))
 	}
-	h.ticker, h.wake, h.care = l.NewTimer(h.tick), l.NewTask(h.wakeOwners), l.NewTask(h.giveCare)
-	h.delaysDue, h.delaysTimer = l.NewTask(h.reviewDelays), l.NewTimer(h.reviewDelays)
 	h.Store.Start(h)
 	return h
+}
+
+func (h *Host) loadsOf(node ident.Node) *loads {
+	if h.loads[node] == nil {
+		h.loads[node] = &loads{}
+	}
+	return h.loads[node]
+}
+
+func (h *Host) shardOf(id ident.Queue) *shard { return h.shards[loop.ShardOf(id, len(h.shards))] }
+
+// Couriers is the handler of the links that couriers dial.
+func (h *Host) Couriers() *peer.Sharded {
+	return h.handler(rpc.RequestConcerns, func(s *shard) peer.Handler { return couriers{s} })
+}
+
+// Backups is the handler of the links that this node dials to keep its queues' other copies.
+func (h *Host) Backups() *peer.Sharded {
+	return h.handler(rpc.ConcernsOne, func(s *shard) peer.Handler { return backups{s} })
+}
+
+// Owners is the handler of the links that the owners of queues dial.
+func (h *Host) Owners() *peer.Sharded {
+	return h.handler(rpc.ConcernsOne, func(s *shard) peer.Handler { return owners{s} })
+}
+
+func (h *Host) handler(concerns func([]byte) (ident.Queue, bool), of func(*shard) peer.Handler) *peer.Sharded {
+	sharded := &peer.Sharded{Loops: h.main.Shards(), Concerns: concerns}
+	for _, s := range h.shards {
+		sharded.Handlers = append(sharded.Handlers, of(s))
+	}
+	return sharded
 }
 
 // Begin starts a boot. The catalog is now known to be current, so the copies
 // that it does not assign here can go.
 func (h *Host) Begin(boot ident.Boot) {
-	h.boot, h.begunAt = boot, h.loop.Now()
-	clear(h.offered)
-	for _, m := range h.menders {
-		m.leaving = false // the last boot's commands have ended
+	h.boot, h.begunAt = boot, h.main.Now()
+	for _, s := range h.shards {
+		clear(s.offered)
+		for _, m := range s.menders {
+			m.leaving = false // the last boot's commands have ended
+		}
 	}
 	h.Store.Reported()
 	for _, id := range h.Store.Queues() {
-		switch {
+		switch s := h.shardOf(id); {
 		case id >= store.FirstSetAside:
 		case h.Catalog.Issued(id):
-			h.review(id)
+			s.review(id)
 		default:
 			messages := h.Store.Copy(id).Held().Len()
-			h.lostMessages += messages
+			s.lostMessages += messages
 			h.Log.Error("the data directory has messages of a queue that the catalog never had; they are set aside, and not served",
 				"queue_id", uint64(id), "messages", messages, "new_id", uint64(h.Store.SetAside(id)))
 		}
 	}
-	for _, id := range keys(h.followers) {
-		h.followers[id].review()
+	for _, s := range h.shards {
+		for _, id := range keys(s.followers) {
+			s.followers[id].review()
+		}
 	}
 	for _, record := range h.Catalog.Queues() {
+		s := h.shardOf(record.ID)
 		if !record.Persisted && h.leads(record) {
-			h.countLoss(record, 0)
+			s.countLoss(record, 0)
 		}
-		h.review(record.ID)
+		s.review(record.ID)
 	}
-	h.reviewSessions()
+	for _, s := range h.shards {
+		s.reviewSessions()
+	}
 }
 
 // Recovered comes before the first Begin in a cluster that has been recovered. Its catalog may
@@ -146,22 +164,17 @@ func (h *Host) Recovered() {
 // End ends the boot: the node leads nothing any more.
 func (h *Host) End() {
 	h.boot = 0
-	for _, id := range keys(h.owners) {
-		o := h.owners[id]
-		if !o.record.Persisted && o.queue != nil {
-			o.marks.raise() // transient messages stay in memory for this process's next boot
-		}
-		o.stepDown()
-	}
-	for _, f := range h.followers {
-		f.version = max(f.version, 1) // the next boot asks for it again
+	for _, s := range h.shards {
+		s.end()
 	}
 }
 
 // Close ends the boot, records exactly what has been delivered, and calls done once all is on disk.
 func (h *Host) Close(done func()) {
-	for _, id := range keys(h.owners) {
-		h.owners[id].marks.lower()
+	for _, s := range h.shards {
+		for _, id := range keys(s.owners) {
+			s.owners[id].marks.lower()
+		}
 	}
 	h.End()
 	h.Store.Flush(done)
@@ -173,16 +186,23 @@ func (h *Host) Update(changes *catalog.Changes) {
 		return
 	}
 	for _, change := range changes.Queues {
+		id := cmp.Or(change.Old, change.New).ID
 		if old, record := change.Old, change.New; old != nil && record != nil && record.Owner == h.Node && (old.Owner != h.Node || record.Persisted && record.Timeline != old.Timeline) {
 			h.logSuccession(old, record)
 		}
-		h.review(cmp.Or(change.Old, change.New).ID)
+		h.shardOf(id).review(id)
 	}
-	if h.followBindings(changes); len(changes.Members) > 0 {
+	members := len(changes.Members) > 0
+	if members {
 		h.reviewReplicated()
 	}
-	if len(changes.Queues) > 0 || len(changes.Members) > 0 {
-		h.reviewSessions()
+	for _, s := range h.shards {
+		if s.followBindings(changes); members {
+			s.wake.Schedule()
+		}
+		if members || len(changes.Queues) > 0 && s.hasEarlyRequests() {
+			s.reviewSessions()
+		}
 	}
 }
 
@@ -190,7 +210,7 @@ func (h *Host) logSuccession(old, record *catalog.Queue) {
 	level, text := slog.LevelWarn, "a queue has failed over"
 	if record.Timeline == record.Epoch {
 		if text = "a queue has been promoted, and may have lost messages"; len(record.Gaps) == 0 {
-			h.countLoss(record, 0)
+			h.shardOf(record.ID).countLoss(record, 0)
 		}
 	} else if old.Successor == h.Node {
 		level, text = slog.LevelInfo, "a queue has been handed over"
@@ -218,47 +238,8 @@ func (h *Host) reviewReplicated() {
 	for _, record := range h.Catalog.QueuesWhere(func(q *catalog.Queue) bool {
 		return (q.Replicated() || len(q.Gaps) > 0) && slices.Contains(q.Copies, h.Node)
 	}) {
-		h.review(record.ID)
+		h.shardOf(record.ID).review(record.ID)
 	}
-	h.Wake()
-}
-
-// review brings one queue in line with its current record.
-func (h *Host) review(id ident.Queue) {
-	record := h.Catalog.Queue(id)
-	switch o := h.owners[id]; {
-	case o == nil:
-	case record == nil || record.Epoch != o.record.Epoch || !h.leads(record):
-		o.stepDown()
-	case record.Version != o.record.Version:
-		o.follow(record)
-	}
-	if f := h.followers[id]; f != nil {
-		f.review()
-	}
-	if record == nil || !slices.Contains(record.Copies, h.Node) {
-		if record == nil || !record.Awaits(h.Node) {
-			h.drop(id)
-		}
-	} else if len(record.InSync) == 0 {
-		h.offer(record)
-	} else {
-		h.considerCare(record)
-	}
-}
-
-func (h *Host) drop(id ident.Queue) {
-	h.Store.Drop(id)
-	h.forgetDamage(id)
-}
-
-// forgetDamage is for a copy that has gone. Those who were fetching from it will ask again.
-func (h *Host) forgetDamage(id ident.Queue) {
-	if m := h.menders[id]; m != nil {
-		m.timer.Stop()
-		delete(h.menders, id)
-	}
-	delete(h.incoming, id)
 }
 
 func (h *Host) leads(record *catalog.Queue) bool {
@@ -267,21 +248,18 @@ func (h *Host) leads(record *catalog.Queue) bool {
 
 // Synced implements store.Observer.
 func (h *Host) Synced(id ident.Queue) {
-	if f := h.followers[id]; f != nil {
+	s := h.shardOf(id)
+	if f := s.followers[id]; f != nil {
 		f.acknowledge()
 	}
-	h.Readable(id)
+	s.readable(id)
 }
 
 // Readable implements store.Observer.
-func (h *Host) Readable(id ident.Queue) {
-	if len(h.incoming) > 0 {
-		h.answerFetches(id)
-	}
-	if o := h.owners[id]; o != nil {
-		o.flush.Schedule()
-	}
-}
+func (h *Host) Readable(id ident.Queue) { h.shardOf(id).readable(id) }
+
+// Damaged implements store.Observer.
+func (h *Host) Damaged(id ident.Queue) { h.shardOf(id).damaged(id) }
 
 // PressureChanged implements store.Observer.
 func (h *Host) PressureChanged(pressure store.Pressure) {
@@ -289,16 +267,9 @@ func (h *Host) PressureChanged(pressure store.Pressure) {
 		h.Log.Warn("free disk space is below the limit; publishes to this node's queues wait", "free_bytes", h.Store.DiskFree())
 	}
 	if pressure == store.Relaxed {
-		delete(h.lightBytes, h.Node)
+		h.own.lightBytes.Store(0)
 	}
-	for _, id := range keys(h.pressed) {
-		h.Readable(id)
-		if f := h.followers[id]; f != nil && f.toldBehind {
-			f.sendAck()
-		}
+	for _, s := range h.shards {
+		s.followPressure()
 	}
-	maps.DeleteFunc(h.pressed, func(id ident.Queue, _ struct{}) bool { return h.followers[id] == nil || !h.followers[id].toldBehind })
 }
-
-// keys gives maps an order, so that a simulation repeats.
-func keys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }

@@ -125,7 +125,7 @@ func (l *letters) OpenSetAside() {
 }
 
 // strengthen gives a set-aside queue that an earlier, weaker source has left behind the copies of its definition.
-func (h *Host) strengthen(definition *catalog.Definition) {
+func (h *shard) strengthen(definition *catalog.Definition) {
 	if vhost := h.Catalog.Vhost(definition.Vhost); vhost != nil && h.Catalog.Spoken() >= inheritProtocol {
 		if record := vhost.Queue(definition.Name); record != nil && definition.Safety().Exceeds(record.Safety()) {
 			h.Consensus.Insist(catalog.Command{Since: inheritProtocol, Inherit: &catalog.Inherit{Queue: record.ID, Version: record.Version, Safety: definition.Safety()}}, nil)
@@ -151,7 +151,7 @@ func (l *letters) goAnywhere(reason message.Reason) bool {
 func (l *letters) openOutbox() Outbox {
 	o := l.owner
 	if l.outbox == nil {
-		l.outbox = o.host.NewOutbox(o.record, l)
+		l.outbox = o.host.newOutbox(o.record, l)
 		l.outbox.Redirect(o.settings)
 	}
 	return l.outbox

@@ -17,7 +17,7 @@ const mendInterval = 250 * time.Millisecond
 // A mender gets the messages that this node's copy cannot read from the other copies, and puts them back in place.
 // It outlasts epochs and boots. What becomes of messages that no copy sends is the owner's business.
 type mender struct {
-	host            *Host
+	host            *shard
 	queue           ident.Queue
 	timer           *loop.Timer
 	sources         map[ident.Node]*source
@@ -37,8 +37,7 @@ type source struct {
 	unverified bool
 }
 
-// Damaged implements store.Observer.
-func (h *Host) Damaged(id ident.Queue) {
+func (h *shard) damaged(id ident.Queue) {
 	record := h.Catalog.Queue(id)
 	if record == nil {
 		return
@@ -92,7 +91,7 @@ func (m *mender) work() {
 	if h.boot != 0 && h.leads(record) {
 		h.lead(record)
 	}
-	if h.Readable(m.queue); damage.IDs.Len() == 0 {
+	if h.readable(m.queue); damage.IDs.Len() == 0 {
 		if delete(h.menders, m.queue); m.mended > 0 {
 			h.logAbout(record).Info("a queue's copy is repaired with messages from another", "messages", m.mended)
 		}

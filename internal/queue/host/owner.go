@@ -35,7 +35,7 @@ const (
 
 // An owner leads one epoch of one queue. It keeps the log, and has its parts do their work in order.
 type owner struct {
-	host     *Host
+	host     *shard
 	state    ownerState
 	record   *catalog.Queue
 	settings *catalog.Settings
@@ -82,7 +82,7 @@ type waiter struct {
 }
 
 // lead returns the owner of a queue that the catalog has granted to this boot, opening its epoch on first use.
-func (h *Host) lead(record *catalog.Queue) *owner {
+func (h *shard) lead(record *catalog.Queue) *owner {
 	if o := h.owners[record.ID]; o != nil {
 		return o
 	}

@@ -24,14 +24,14 @@ func (o *owner) canAppend() bool { return o.obstacle(false) == rpc.OK }
 func (o *owner) obstacle(light bool) rpc.Outcome {
 	h := o.host
 	pressure, outrun := h.Store.Pressure(), false
-	if pressure == store.Behind && light && h.lightBytes[h.Node] < maxLightBytes {
+	if pressure == store.Behind && light && h.own.lightBytes.Load() < maxLightBytes {
 		pressure = store.Relaxed
 	}
 	for _, b := range o.replication.backups {
 		switch {
 		case b.inSync && b.member().DiskFull:
 			pressure = store.DiskLow
-		case b.lags() && (!light || h.lightBytes[b.node] >= maxLightBytes):
+		case b.lags() && (!light || h.loads[b.node].lightBytes.Load() >= maxLightBytes):
 			pressure = max(pressure, store.Behind)
 		}
 		outrun = outrun || b.chasing && b.allowance < 0
@@ -59,13 +59,13 @@ func (b *backup) lags() bool {
 func (o *owner) countLight(size int) {
 	h := o.host
 	if h.Store.Pressure() == store.Behind {
-		h.lightBytes[h.Node] += size
+		h.own.lightBytes.Add(int64(size))
 	}
 	for _, b := range o.replication.backups {
-		if b.lags() {
-			h.lightBytes[b.node] += size
-		} else if len(h.lightBytes) > 0 {
-			delete(h.lightBytes, b.node)
+		if given := h.loads[b.node]; b.lags() {
+			given.lightBytes.Add(int64(size))
+		} else if given != nil && given.lightBytes.Load() > 0 {
+			given.lightBytes.Store(0)
 		}
 	}
 }

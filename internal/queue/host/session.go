@@ -1,7 +1,7 @@
 package host
 
 import (
-	"slices"
+	"math"
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/ident"
@@ -16,7 +16,7 @@ const grace = 2 * time.Second
 
 // A session is what one node's courier has with this host. It outlasts a link, but not a boot.
 type session struct {
-	host        *Host
+	host        *shard
 	node        ident.Node
 	boot        ident.Boot
 	link        peer.Link
@@ -26,37 +26,15 @@ type session struct {
 	grace *loop.Timer
 	// seen is the catalog index as of which the courier has made its claims on this link.
 	seen catalog.Index
-	// bulk is what is used of the link's credit for bulky messages. Waiting owners have found none left.
-	bulk    int
-	waiting []*owner
+	bulk *bulkCredit
 }
 
-func (s *session) hasRoom(o *owner) bool {
-	if s.bulk >= rpc.BulkCredit && !slices.Contains(o.delivery.awaitsRoom, s) {
-		o.delivery.awaitsRoom, s.waiting = append(o.delivery.awaitsRoom, s), append(s.waiting, o)
-	}
-	return s.bulk < rpc.BulkCredit
-}
-
-// makeRoom serves the waiting owners in turn, until the credit is used up again.
-func (s *session) makeRoom(bytes int) {
-	for s.bulk -= bytes; len(s.waiting) > 0 && s.bulk < rpc.BulkCredit; {
-		o := s.waiting[0]
-		s.waiting[0], s.waiting = nil, s.waiting[1:]
-		o.delivery.awaitsRoom = slices.DeleteFunc(o.delivery.awaitsRoom, func(other *session) bool { return other == s })
-		o.work()
-	}
-}
-
-// Couriers is the handler of the links that couriers dial.
-func (h *Host) Couriers() peer.LocalHandler { return couriers{h} }
-
-type couriers struct{ *Host }
+type couriers struct{ *shard }
 
 func (h couriers) Opened(node ident.Node, link peer.Link) {
 	s := h.sessions[node]
 	if s == nil {
-		s = &session{host: h.Host, node: node, attachments: map[ident.Queue]*attachment{}, early: map[ident.Queue]*rpc.Request{}}
+		s = &session{host: h.shard, node: node, bulk: &h.loadsOf(node).bulk, attachments: map[ident.Queue]*attachment{}, early: map[ident.Queue]*rpc.Request{}}
 		s.grace = h.loop.NewTimer(s.releaseDetached)
 		h.sessions[node] = s
 	}
@@ -67,7 +45,7 @@ func (h couriers) Closed(node ident.Node) {
 	s := h.sessions[node]
 	s.link = nil
 	s.detach()
-	s.makeRoom(s.bulk)
+	s.bulk.giveBack(h.loop, math.MaxInt)
 	s.grace.Reset(grace)
 }
 
@@ -96,7 +74,7 @@ func (h couriers) ReceivedParts(node ident.Node, head, tail []byte) error {
 			o.flush.Schedule()
 		}
 	case rpc.Room:
-		s.makeRoom(int(request.Number))
+		s.bulk.giveBack(h.loop, int(request.Number))
 	case rpc.Attach:
 		if a := s.attachments[request.Queue]; a != nil {
 			a.detach()
@@ -132,7 +110,7 @@ func (s *session) attach(request *rpc.Request) bool {
 	return o == nil || o.queue != nil
 }
 
-func (h *Host) attachEarly(id ident.Queue) {
+func (h *shard) attachEarly(id ident.Queue) {
 	for _, node := range keys(h.sessions) {
 		if s := h.sessions[node]; s.early[id] != nil && s.attach(s.early[id]) {
 			delete(s.early, id)
@@ -140,7 +118,16 @@ func (h *Host) attachEarly(id ident.Queue) {
 	}
 }
 
-func (h *Host) reviewSessions() {
+func (h *shard) hasEarlyRequests() bool {
+	for _, s := range h.sessions {
+		if len(s.early) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *shard) reviewSessions() {
 	for _, node := range keys(h.sessions) {
 		s := h.sessions[node]
 		if len(s.attachments) > 0 && !h.Catalog.Lives(node, s.boot) {

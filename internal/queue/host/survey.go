@@ -12,7 +12,7 @@ import (
 
 // mayHaveGoneBack reports whether the copy may lack what the others have committed, with nothing to show it:
 // a disk may lose its last writes, or be put back from a snapshot. A promoted copy is known to lack some.
-func (h *Host) mayHaveGoneBack(record *catalog.Queue) bool {
+func (h *shard) mayHaveGoneBack(record *catalog.Queue) bool {
 	restarted := record.Created < h.Catalog.Member(h.Node).Registered
 	if h.Store.Has(record.ID) {
 		stored := h.Store.Copy(record.ID)
@@ -112,7 +112,7 @@ func (b *backup) askLast() {
 }
 
 // offer tells the catalog what this node has of a queue that has no trusted copy left.
-func (h *Host) offer(record *catalog.Queue) {
+func (h *shard) offer(record *catalog.Queue) {
 	if h.offered[record.ID] == record.Epoch || slices.ContainsFunc(record.Offers, func(offer catalog.Offer) bool { return offer.Node == h.Node }) {
 		return
 	}

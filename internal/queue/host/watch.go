@@ -29,7 +29,7 @@ func (b *backup) awaitsTime() bool {
 }
 
 // tick counts in its own steps, so an owner that was frozen drops nobody for it.
-func (h *Host) tick() {
+func (h *shard) tick() {
 	watched := h.watched
 	h.watched = nil
 	for _, o := range watched {
@@ -43,10 +43,8 @@ func (h *Host) tick() {
 	}
 }
 
-// Wake has the owners of replicated queues look at their copies again.
-func (h *Host) Wake() { h.wake.Schedule() }
-
-func (h *Host) wakeOwners() {
+// wakeOwners has the owners of replicated queues look at their copies again.
+func (h *shard) wakeOwners() {
 	for _, id := range keys(h.owners) {
 		if o := h.owners[id]; o.record.Replicated() || len(o.record.Gaps) > 0 {
 			o.flush.Schedule()

@@ -60,7 +60,7 @@ const (
 const LightProtocol = 2
 
 // Any message may overdraw a consumer's credit, so a crowd of consumers could be sent more large
-// ones than their node has memory for. Those also need the link's credit, which only one may overdraw.
+// ones than their node has memory for. Those also need the link's credit, which only one may overdraw on each of the owner's cores.
 const (
 	BulkySize  = 256 << 10
 	BulkCredit = 8 << 20
@@ -171,4 +171,17 @@ func readSubscription(in *varint.Reader) Subscription {
 		ID: in.Uint(), Priority: int64(in.Uint()), Count: int64(in.Uint()), Bytes: int64(in.Uint()), Rank: in.Uint(),
 		Exclusive: in.Bool(), Shared: in.Bool(),
 	}
+}
+
+// ConcernsOne returns the queue that a reply or a transfer is about. It is for peer.Sharded.
+func ConcernsOne(frame []byte) (queue ident.Queue, all bool) {
+	in := varint.NewReader(frame)
+	in.Uint()
+	return ident.Queue(in.Uint()), false
+}
+
+// RequestConcerns is ConcernsOne for a request. A Room names no queue, and any one shard may take it.
+func RequestConcerns(frame []byte) (queue ident.Queue, all bool) {
+	queue, _ = ConcernsOne(frame)
+	return queue, RequestKind(frame[0]) == Hello || RequestKind(frame[0]) == Seen
 }

@@ -4,9 +4,9 @@ import (
 	"container/list"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/warrenmq/warren/internal/base/buffer"
-	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -23,33 +23,63 @@ type window struct {
 	blocks   []block
 	data     []byte
 	place    *list.Element
+	// number rises across all shards.
+	number int64
 }
 
-// The cache bounds the windows of all subqueues, and evicts the oldest.
+// A cache has the windows of one shard's subqueues, oldest first. Those of all shards share one bound.
 type cache struct {
-	loop    *loop.Loop
 	reader  *watchedWorker
 	windows list.List
-	bytes   int
+	// oldest is the number of the first window, or 0. Other shards read it.
+	oldest atomic.Int64
 	// failure is the last error that was logged, so that retries are not.
 	failure string
 }
 
-func (k *cache) evict(w *window) {
-	k.windows.Remove(w.place)
-	k.bytes -= cap(w.data)
-	k.loop.Recycle(w.data)
+func (k *cache) noteOldest() {
+	if first := k.windows.Front(); first != nil {
+		k.oldest.Store(first.Value.(*window).number)
+	} else {
+		k.oldest.Store(0)
+	}
+}
+
+func (h *shard) evict(w *window) {
+	h.cache.windows.Remove(w.place)
+	h.cache.noteOldest()
+	h.store.cached.Add(-int64(cap(w.data)))
+	h.loop.Recycle(w.data)
 	w.subqueue.windows = slices.DeleteFunc(w.subqueue.windows, func(other *window) bool { return other == w })
 }
 
-func (k *cache) add(w *window, limit int) {
+func (h *shard) keep(w *window) {
 	if len(w.subqueue.windows) == windowsPerSubqueue {
-		k.evict(w.subqueue.windows[0])
+		h.evict(w.subqueue.windows[0])
 	}
-	for k.bytes += cap(w.data); k.bytes > limit && k.windows.Len() > 0; {
-		k.evict(k.windows.Front().Value.(*window))
+	h.store.cached.Add(int64(cap(w.data)))
+	w.number, w.place, w.subqueue.windows = h.store.loads.Add(1), h.cache.windows.PushBack(w), append(w.subqueue.windows, w)
+	h.cache.noteOldest()
+	h.trim(w.number)
+}
+
+// trim evicts the node's oldest windows, of those before a new one, until the rest fit. If the oldest is another shard's, that one goes on.
+func (h *shard) trim(before int64) {
+	for s := h.store; s.cached.Load() > int64(s.options.Cache); {
+		holder, oldest := h, before
+		for _, other := range s.shards {
+			if number := other.cache.oldest.Load(); number != 0 && number < oldest {
+				holder, oldest = other, number
+			}
+		}
+		if oldest == before {
+			return
+		} else if holder != h {
+			h.loop.Post(holder.loop, func() { holder.trim(before) })
+			return
+		}
+		h.evict(h.cache.windows.Front().Value.(*window))
 	}
-	w.place, w.subqueue.windows = k.windows.PushBack(w), append(w.subqueue.windows, w)
 }
 
 // load fetches the window that begins with a message.
@@ -58,7 +88,7 @@ func (c *Copy) load(l *subqueue, g *segment, id message.ID) {
 		return
 	}
 	l.loading = true
-	s := c.store
+	s, h := c.store, c.shard
 	read := segmentRead{number: g.number, length: g.length, size: int64(blocksPerWindow * s.options.Block / len(c.subqueues)), id: id}
 	if id >= g.resume.id {
 		read.offset = g.resume.offset
@@ -73,7 +103,7 @@ func (c *Copy) load(l *subqueue, g *segment, id message.ID) {
 		}
 	}
 	ids := g.ids
-	s.cache.reader.Submit(func() {
+	h.cache.reader.Submit(func() {
 		directory := s.options.Directory
 		if w.blocks, w.data, end, err = read.run(directory); err == nil && (len(w.blocks) == 0 || w.blocks[0].ids.First > id) {
 			err = damage(directory.Path(fileName(segmentPrefix, read.number)), "no intact block holds message %d", id)
@@ -90,13 +120,13 @@ func (c *Copy) load(l *subqueue, g *segment, id message.ID) {
 		case g.gone:
 		case err != nil:
 			s.noteUnreadable(c, err)
-			s.loop.After(retryDelay, finish)
+			h.loop.After(retryDelay, finish)
 			return
 		case found != nil:
 			c.noteInspected(g, ids, found)
 			place, intact := found.placeOf(id)
 			if intact && place.offset == read.offset {
-				s.loop.After(retryDelay, finish) // the device has failed only once
+				h.loop.After(retryDelay, finish) // the device has failed only once
 				return
 			} else if intact {
 				g.resume = place
@@ -104,7 +134,7 @@ func (c *Copy) load(l *subqueue, g *segment, id message.ID) {
 		default:
 			w.ids = message.Range{First: w.blocks[0].ids.First, End: w.blocks[len(w.blocks)-1].ids.End}
 			g.resume = blockPlace{w.ids.End, end}
-			s.cache.add(w, s.options.Cache)
+			h.keep(w)
 		}
 		finish()
 	})

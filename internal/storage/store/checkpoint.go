@@ -80,23 +80,25 @@ func (c *Copy) writeCheckpoint(retiring uint64) {
 			}
 		}
 	}
-	state := c.appendState(s.begin(c.queue))
+	state := c.appendState(c.begin())
 	file := c.record(recordCheckpoint, state, nil)
 	for i := range c.pending {
 		c.pending[i].file = file
 	}
-	s.checkpointBytes += len(state) - c.checkpointBytes
+	s.checkpointBytes.Add(int64(len(state) - c.checkpointBytes))
 	c.since, c.checkpointBytes = since, len(state)
-	s.removeAfterSync(c.obsolete...)
+	c.removeAfterSync(c.obsolete...)
 	c.obsolete = nil
 }
 
-// Persist calls done once the copy would come through a crash with all that it holds now.
+// Persist calls done on the main loop once the copy would come through a crash with all that it holds now.
 func (c *Copy) Persist(done func()) {
 	s := c.store
 	c.persisting++
-	s.persisting = append(s.persisting, persisting{c, done})
-	s.maintenance.Schedule()
+	c.shard.loop.OnMain(func() {
+		s.persisting = append(s.persisting, persisting{c, done})
+		s.maintenance.Schedule()
+	})
 }
 
 type persisting struct {
@@ -127,7 +129,7 @@ func (s *Store) persist() {
 		s.persisting = slices.Clone(s.persisting[len(requests):])
 		for _, request := range requests {
 			request.copy.persisting--
-			s.journal.afterSync(request.done)
+			s.own.afterSync(request.done)
 		}
 	})
 }
@@ -158,7 +160,7 @@ func (c *Copy) journalAll() {
 func (c *Copy) carry(b *block) {
 	b.file = 0
 	for ids, messages := range b.runs(&c.journaled) {
-		file := c.record(recordCarried, varint.AppendUint(c.store.begin(c.queue), ids.First), messages)
+		file := c.record(recordCarried, varint.AppendUint(c.begin(), ids.First), messages)
 		if b.file == 0 {
 			b.file = file
 		}

@@ -15,6 +15,7 @@ import (
 // have built, and the later entries, which a new owner might still replace.
 type Copy struct {
 	store     *Store
+	shard     *shard
 	queue     ident.Queue
 	dropped   bool
 	recovered bool
@@ -153,19 +154,19 @@ func (c *Copy) Stream(node ident.Node, boot ident.Boot) queuelog.Origin {
 // up to final. It replaces any that are not final from its index on. An entry
 // that is final at once is journaled only if something safe depends on it.
 func (c *Copy) Append(entry *queuelog.Entry, final queuelog.Index) {
-	s := c.store
 	if buffer.Large(len(entry.Messages)) && !entry.Constant {
 		entry = new(entry.Clone()) // once, for both the journal and the subqueue
 	}
 	var file uint64
 	if entry.Safe || final < entry.Index || len(c.pending) > 0 ||
 		slices.ContainsFunc(entry.Subjects.Ranges(), c.journaled.Overlaps) {
-		s.head = entry.AppendHead(varint.AppendUint(s.begin(c.queue), final))
-		file = c.dependOn(s.journal.appendEntry(s.head, entry.Messages))
+		h := c.shard
+		h.head = entry.AppendHead(varint.AppendUint(c.begin(), final))
+		file = c.dependOn(c.store.journal.appendEntry(h, h.head, entry.Messages))
 		c.unsyncedFrom(entry.Index)
 	}
 	c.accept(entry, final, file)
-	s.noteActivity()
+	c.shard.noteActivity()
 }
 
 // unsyncedFrom notes that the last record changes the log from an index on.
@@ -174,9 +175,9 @@ func (c *Copy) unsyncedFrom(first queuelog.Index) {
 	for i := range c.unsynced {
 		c.unsynced[i].first = min(c.unsynced[i].first, first)
 	}
-	if j := c.store.journal; len(c.unsynced) == 0 || c.unsynced[len(c.unsynced)-1].ticket != j.ticket {
-		c.unsynced = append(c.unsynced, unsyncedEntries{j.ticket, first})
-		j.notify(c)
+	if h := c.shard; len(c.unsynced) == 0 || c.unsynced[len(c.unsynced)-1].ticket != h.ticket {
+		c.unsynced = append(c.unsynced, unsyncedEntries{h.ticket, first})
+		h.waiters = append(h.waiters, waiter{ticket: h.ticket, copy: c})
 	}
 }
 
@@ -196,12 +197,12 @@ func (c *Copy) Finalize(final queuelog.Index) {
 		c.apply(&entry.Entry, entry.file)
 		c.pendingBytes -= len(entry.Messages)
 		buffer.Put(entry.Messages)
-		c.store.noteActivity()
+		c.shard.noteActivity()
 	}
 }
 
 func (c *Copy) record(kind recordKind, head, payload []byte) (file uint64) {
-	return c.dependOn(c.store.journal.append(kind, head, payload))
+	return c.dependOn(c.store.journal.append(c.shard, kind, head, payload))
 }
 
 func (c *Copy) dependOn(file uint64) uint64 {
@@ -212,7 +213,7 @@ func (c *Copy) dependOn(file uint64) uint64 {
 }
 
 func (c *Copy) recordApplied() {
-	c.record(recordFinal, varint.AppendUint(c.store.begin(c.queue), c.log.Applied), nil)
+	c.record(recordFinal, varint.AppendUint(c.begin(), c.log.Applied), nil)
 }
 
 func (c *Copy) accept(entry *queuelog.Entry, final queuelog.Index, file uint64) {

@@ -45,8 +45,8 @@ func (c *Copy) lose(ids *message.Set, err error) {
 
 // noteUnreadable logs, once, an error that says nothing about the file.
 func (s *Store) noteUnreadable(c *Copy, err error) {
-	if err.Error() != s.cache.failure {
-		s.cache.failure = err.Error()
+	if k := &c.shard.cache; err.Error() != k.failure {
+		k.failure = err.Error()
 		s.options.Log.Error("cannot read a queue's messages; trying again", "queue_id", uint64(c.queue), "error", err)
 	}
 }

@@ -37,7 +37,7 @@ func (s *Store) canCarryOldest() bool {
 	const recordOverhead = 1 + 3*varint.MaxUintSize
 	j, options := s.journal, &s.options
 	// Some is left for the batches that come first, and for padding.
-	room := int(options.JournalFile-options.JournalFile/128-4*options.Alignment-j.end-j.spared) - s.checkpointBytes
+	room := int(options.JournalFile - options.JournalFile/128 - 4*options.Alignment - j.end - j.spared - s.checkpointBytes.Load())
 	for _, c := range s.holders(j.oldest) {
 		room -= c.pendingBytes
 		for _, l := range c.subqueues {

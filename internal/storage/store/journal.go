@@ -2,6 +2,8 @@ package store
 
 import (
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/buffer"
@@ -47,18 +49,26 @@ type batch struct {
 	// unsynced is its part of the journal's.
 	unsynced int
 	ticket   uint64
-	copies   []*Copy
-	waiters  []func()
+	// shards are told when it is synced.
+	shards []*shard
 }
 
 // The journal lays records out in batches and files. The next batch forms
 // while the worker syncs the last, with no timer unless the disk is full.
+//
+// Shards add records themselves, since each must learn its file at once. The journal's own loop drives the writes.
 type journal struct {
 	store  *Store
+	loop   *loop.Loop
 	worker loop.Worker
 	files  *journalFiles // the worker's
-	flush  *loop.Task
+	flush  func()
 	gather *loop.Timer
+	// synced is the ticket of the last batch that is.
+	synced atomic.Uint64
+
+	// mutex guards the rest. The main loop needs none, since it stops all others.
+	mutex sync.Mutex
 
 	// The files from oldest to newest are needed; end is where the newest's last batch ends.
 	oldest, newest uint64
@@ -82,8 +92,10 @@ type journal struct {
 }
 
 // append adds a record, and returns the file that will hold it.
-func (j *journal) append(kind recordKind, head, payload []byte) uint64 {
-	return j.appendTo(j.batchFor(recordSize(head, payload), 0), kind, head, payload)
+func (j *journal) append(by *shard, kind recordKind, head, payload []byte) uint64 {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	return j.appendTo(j.batchFor(by, recordSize(head, payload), 0), kind, head, payload)
 }
 
 func (j *journal) appendTo(b *batch, kind recordKind, head, payload []byte) uint64 {
@@ -91,16 +103,16 @@ func (j *journal) appendTo(b *batch, kind recordKind, head, payload []byte) uint
 	b.data = appendRecord(buffer.Grow(b.data, recordSize(head, payload)), kind, head, payload)
 	j.countUnsynced(b, len(b.data)-before)
 	j.end = b.offset + int64(len(b.data))
-	j.flush.Schedule()
 	return b.file
 }
 
-func (j *journal) appendLarge(head, messages []byte) uint64 {
-	b := j.batchFor(recordSize(head, messages), len(messages))
+func (j *journal) appendLarge(by *shard, head, messages []byte) uint64 {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	b := j.batchFor(by, recordSize(head, messages), len(messages))
 	b.data, b.tail = append(varint.AppendUint(append(b.data, byte(recordEntry)), len(head)+len(messages)), head...), messages
 	j.countUnsynced(b, len(b.data)+len(b.tail))
 	j.end = b.offset + int64(len(b.data)+len(b.tail))
-	j.flush.Schedule()
 	return b.file
 }
 
@@ -116,13 +128,14 @@ func appendRecord(out []byte, kind recordKind, head, payload []byte) []byte {
 	return append(append(out, head...), payload...)
 }
 
-// batchFor finds room for a record, of which some bytes may be a tail.
-func (j *journal) batchFor(size, tail int) *batch {
+// batchFor finds room for a shard's record, of which some bytes may be a tail.
+func (j *journal) batchFor(by *shard, size, tail int) *batch {
+	by.review.Schedule()
 	sizes := &j.store.options.Sizes
 	limit := sizes.JournalFile - sizes.Alignment - j.spared // a page is for recordSealed
 	if n := len(j.batches); n > 1 || n == 1 && !j.writing {
 		if b := j.batches[n-1]; b.tail == nil && len(b.data)+size <= maxBatchSize && j.end+int64(size) <= limit {
-			return b
+			return b.tell(by)
 		}
 	}
 	b := j.unused
@@ -130,16 +143,24 @@ func (j *journal) batchFor(size, tail int) *batch {
 		b = &batch{}
 	}
 	j.ticket++
-	*b = batch{file: j.newest, offset: alignUp(j.end, sizes.Alignment), ticket: j.ticket, copies: b.copies[:0]}
+	*b = batch{file: j.newest, offset: alignUp(j.end, sizes.Alignment), ticket: j.ticket, shards: b.shards[:0]}
 	// A record that no file has room for gets one to itself, which grows to hold it.
 	if b.offset > sizes.Alignment && b.offset+batchHeaderSize+int64(size) > limit || j.rolling {
 		j.newest, j.rolling, j.spared = j.newest+1, false, 0
 		b.opens = j.nextHeader(b.offset)
 		b.file, b.offset = j.newest, sizes.Alignment
-		j.store.checkDisk()
+		by.loop.OnMain(j.store.checkDisk)
 	}
-	b.data = buffer.Get(max(j.usual.Size(j.store.loop.Now()), batchHeaderSize+size-tail))[:batchHeaderSize]
+	b.data = buffer.Get(max(j.usual.Size(by.loop.Now()), batchHeaderSize+size-tail))[:batchHeaderSize]
 	j.batches = append(j.batches, b)
+	return b.tell(by)
+}
+
+// tell has a shard told when the batch is synced.
+func (b *batch) tell(h *shard) *batch {
+	if h.ticket != b.ticket {
+		h.ticket, b.shards = b.ticket, append(b.shards, h)
+	}
 	return b
 }
 
@@ -154,30 +175,35 @@ func (j *journal) nextHeader(previousEnd int64) *fileHeader {
 // roll begins a new file, so that the present one retires.
 func (j *journal) roll() {
 	j.rolling = true
-	j.append(recordFlushed, j.store.begin(0), nil)
+	j.append(j.store.own, recordFlushed, j.store.own.begin(0), nil)
 }
 
-// notify has a copy told when the last batch is synced.
-func (j *journal) notify(c *Copy) {
-	b := j.batches[len(j.batches)-1]
-	b.copies = append(b.copies, c)
-}
-
-// afterSync runs done once all that has been appended is synced.
-func (j *journal) afterSync(done func()) {
-	if len(j.batches) == 0 {
-		done()
-		return
+// awaitLast has a shard told when the last batch is synced. It reports false if that has happened.
+func (j *journal) awaitLast(h *shard) bool {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	if n := len(j.batches); n > 0 {
+		j.batches[n-1].tell(h)
 	}
-	b := j.batches[len(j.batches)-1]
-	b.waiters = append(b.waiters, done)
+	return len(j.batches) > 0
+}
+
+// writeSoon has a write begin after a loop's iteration. One that is under way is followed by the next anyway.
+func (j *journal) writeSoon(from *loop.Loop) {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	if !j.writing && len(j.batches) > 0 {
+		from.Post(j.loop, j.flush)
+	}
 }
 
 func (j *journal) write() {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
 	if j.writing || len(j.batches) == 0 {
 		return
 	}
-	now := j.store.loop.Now()
+	now := j.loop.Now()
 	if j.store.inLastFile() {
 		if left := j.gatherTime() - now.Sub(j.writingSince); left > 0 {
 			j.gather.Start(left)
@@ -188,24 +214,27 @@ func (j *journal) write() {
 	b := j.batches[0]
 	size := len(b.data)
 	j.run(func() error { return j.files.write(b) }, func() {
-		j.batches[0], j.batches, j.writing = nil, j.batches[1:], false
 		if wrote := j.store.options.Wrote; wrote != nil {
-			wrote(j.store.loop.Now().Sub(j.writingSince))
+			wrote(j.loop.Now().Sub(j.writingSince))
 		}
-		j.unsynced -= b.unsynced
-		j.usual.Note(j.store.loop.Now(), min(size, maxBatchSize))
-		buffer.Put(b.data)
-		for _, c := range b.copies {
-			c.batchSynced(b.ticket)
-		}
-		for _, waiter := range b.waiters {
-			waiter()
-		}
-		clear(b.copies)
-		b.data, b.tail, b.waiters, j.unused = nil, nil, nil, b
-		j.flush.Schedule()
-		j.store.maintenance.Schedule()
+		j.finish(b, size)
+		j.writeSoon(j.loop)
+		j.store.askForMaintenance(j.loop)
 	})
+}
+
+func (j *journal) finish(b *batch, size int) {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	j.batches[0], j.batches, j.writing = nil, j.batches[1:], false
+	j.unsynced -= b.unsynced
+	j.usual.Note(j.loop.Now(), min(size, maxBatchSize))
+	buffer.Put(b.data)
+	j.synced.Store(b.ticket)
+	for _, h := range b.shards {
+		j.loop.Post(h.loop, h.noteSynced)
+	}
+	b.data, b.tail, j.unused = nil, nil, b
 }
 
 // run gives the worker a job. It waits out a full disk, and any other failure ends the node.
@@ -213,13 +242,16 @@ func (j *journal) run(work func() error, done func()) {
 	var err error
 	j.worker.Submit(func() { err = work() }, func() {
 		s, failed := j.store, j.failing
-		switch j.failing = disk.Passing(err); {
+		j.mutex.Lock()
+		j.failing = disk.Passing(err)
+		j.mutex.Unlock()
+		switch {
 		case j.failing:
 			if !failed {
 				s.options.Log.Error("cannot write the journal; trying again", "error", err)
 			}
-			s.maintenance.Schedule()
-			s.loop.After(retryDelay/4, func() { j.run(work, done) })
+			s.askForMaintenance(j.loop)
+			j.loop.After(retryDelay/4, func() { j.run(work, done) })
 		case err != nil:
 			s.options.Fatal(fmt.Errorf("writing the journal: %w", err))
 		default:
@@ -228,12 +260,17 @@ func (j *journal) run(work func() error, done func()) {
 	})
 }
 
+// runForMain is run with done on the main loop.
+func (j *journal) runForMain(work func() error, done func()) {
+	j.run(work, func() { j.loop.OnMain(done) })
+}
+
 // retireOldest gives up the oldest file. All that recovery needs of it must have been appended again.
 func (j *journal) retireOldest() {
-	retired := j.oldest
-	j.append(recordRetire, varint.AppendUint(j.store.begin(0), retired+1), nil)
+	retired, own := j.oldest, j.store.own
+	j.append(own, recordRetire, varint.AppendUint(own.begin(0), retired+1), nil)
 	j.oldest++
-	j.afterSync(func() { j.run(func() error { return j.files.recycle(retired) }, func() {}) })
+	own.afterSync(func() { j.run(func() error { return j.files.recycle(retired) }, func() {}) })
 }
 
 func alignUp(offset, alignment int64) int64 {

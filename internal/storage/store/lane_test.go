@@ -18,8 +18,8 @@ func TestMessagesBetweenGapsTakeNoRoomForABacklog(t *testing.T) {
 				t.Errorf("message %d was refused", id)
 			}
 		}
-		if r.store.memory != count*smallestBuffer {
-			t.Errorf("%d small messages take %d bytes", count, r.store.memory)
+		if int(r.store.memory.Load()) != count*smallestBuffer {
+			t.Errorf("%d small messages take %d bytes", count, int(r.store.memory.Load()))
 		}
 	})
 }

@@ -12,6 +12,7 @@ const (
 	keptFiles = 2
 	// maxSurplusFiles is how far retiring may fall behind before publishes pause.
 	maxSurplusFiles = keptFiles + 4
+	declinedPause   = 10 * time.Millisecond
 	sweepInterval   = 3 * time.Second
 )
 
@@ -23,17 +24,28 @@ type sweeper struct {
 	sparse       []segmentPlace
 }
 
-func (s *Store) noteActivity() {
-	if !s.recovering() {
-		s.sweeper.active, s.sweeper.idle = true, false
-		s.sweeper.timer.Start(sweepInterval)
-		s.maintenance.Schedule()
+func (h *shard) noteActivity() {
+	if h.store.recovering() {
+		return
 	}
+	if h.review.Schedule(); !h.active {
+		h.active = true
+		h.loop.OnMain(h.store.noteActivity)
+	}
+}
+
+func (s *Store) noteActivity() {
+	s.sweeper.active, s.sweeper.idle = true, false
+	s.sweeper.timer.Start(sweepInterval)
+	s.maintenance.Schedule()
 }
 
 func (s *Store) sweep() {
 	w := &s.sweeper
 	w.active, w.idle = false, !w.active
+	for _, h := range s.shards {
+		h.active = false
+	}
 	if again := s.findSparse(); again || !w.idle {
 		w.timer.Start(sweepInterval)
 	}
@@ -43,11 +55,48 @@ func (s *Store) sweep() {
 // surplusFiles counts the full journal files, less those that checkpoints alone
 // would fill: retiring these would only copy them round in a circle.
 func (s *Store) surplusFiles() int {
-	return int(s.journal.newest-s.journal.oldest) - int(2*int64(s.checkpointBytes)/s.options.JournalFile)
+	return int(s.journal.newest-s.journal.oldest) - int(2*s.checkpointBytes.Load()/s.options.JournalFile)
 }
+
+// askForMaintenance is for the other loops. Maintenance stops them all, so it runs only if they may have given it work.
+func (s *Store) askForMaintenance(from *loop.Loop) {
+	s.journal.mutex.Lock()
+	changed, job := s.measurePressure() != s.pressure, !s.busy && s.mayHaveJob()
+	s.journal.mutex.Unlock()
+	if job && s.declined {
+		s.askedAgain.Store(true)
+	}
+	if (changed || job && !s.declined) && !s.asked.Swap(true) {
+		from.OnMain(s.maintenance.Schedule)
+	}
+}
+
+// mayHaveJob belongs on the main loop, or under the journal's mutex.
+func (s *Store) mayHaveJob() bool {
+	j := s.journal
+	return s.surplusFiles() > keptFiles || j.oldest < j.newest && (s.pressure == DiskLow || s.inLastFile()) || s.overMemory() || len(s.mending) > 0
+}
+
+// pauseIfDeclined keeps a job that cannot start, as on a full disk, from being asked for by every iteration.
+func (s *Store) pauseIfDeclined() {
+	if s.declined || s.busy || !s.mayHaveJob() {
+		return
+	}
+	s.declined = true
+	s.loop.After(declinedPause, func() {
+		if s.declined = false; s.askedAgain.Swap(false) {
+			s.maintenance.Schedule()
+		}
+	})
+}
+
+func (s *Store) overMemory() bool { return s.memory.Load() > int64(s.options.Memory) }
 
 // maintain starts the most pressing job, unless one is running.
 func (s *Store) maintain() {
+	defer s.pauseIfDeclined()
+	s.asked.Store(false)
+	s.countPatches()
 	s.updatePressure()
 	if s.busy || s.journalDamaged {
 		return
@@ -59,7 +108,7 @@ func (s *Store) maintain() {
 		s.persist()
 	case len(s.mending) > 0 && surplus <= maxSurplusFiles && s.roomToSpill() && s.mendNext():
 	case (surplus > keptFiles || surplus > 0 && (s.sweeper.idle || s.pressure == DiskLow)) && s.retire():
-	case s.memory > s.options.Memory && s.roomToSpill():
+	case s.overMemory() && s.roomToSpill():
 		s.relieveMemory()
 	case len(s.sweeper.sparse) > 0:
 		next := s.sweeper.sparse[0]
@@ -67,7 +116,7 @@ func (s *Store) maintain() {
 		s.compact(next, func() {})
 	case s.sweeper.idle && !s.needsSpare():
 		s.sweeper.idle = false
-		s.journal.afterSync(func() { s.journal.run(s.journal.files.removeSpare, s.checkDisk) })
+		s.own.afterSync(func() { s.journal.runForMain(s.journal.files.removeSpare, s.checkDisk) })
 	}
 }
 

@@ -60,14 +60,14 @@ func (d *segmentDamage) recent() bool { return errors.Is(d.err, errDevice) && d.
 
 // noteInspected takes what was found of some ids of a segment, in place of what was known.
 func (c *Copy) noteInspected(g *segment, ids message.Range, found *inspection) {
-	s, old := c.store, g.damage
+	s, l, old := c.store, c.shard.loop, g.damage
 	lost := found.lacks(&c.live, ids)
 	if found.fault == nil && lost.Len() == 0 {
 		if old != nil {
 			if old.lost.Clear(); len(old.patches) == 0 {
 				g.damage = nil
 			}
-			s.maintenance.Schedule()
+			l.OnMain(s.maintenance.Schedule)
 			s.observer.Readable(c.queue)
 		}
 		return
@@ -78,12 +78,12 @@ func (c *Copy) noteInspected(g *segment, ids message.Range, found *inspection) {
 		lost.Remove(d.patches[i].ids)
 	}
 	d.lost = lost
-	s.maintenance.Schedule()
+	l.OnMain(s.maintenance.Schedule)
 	if errors.Is(d.err, errDevice) && lost.Len() > 0 && !d.rechecking {
 		d.rechecking, d.pause = true, min(max(2*d.pause, retryDelay), maxRecheckPause)
-		s.loop.After(d.pause, func() {
+		l.After(d.pause, func() {
 			d.rechecking = false
-			s.scrubSoon(scrubJob{copy: c, segment: g})
+			l.OnMain(func() { s.scrubSoon(scrubJob{copy: c, segment: g}) })
 		})
 	}
 	if lost.Len() > 0 {
@@ -102,19 +102,21 @@ func (c *Copy) damageOf(g *segment) *segmentDamage {
 		c.damaged = append(c.damaged, g)
 	}
 	g.sealed, c.unswept = true, true
-	c.store.sweeper.timer.Start(sweepInterval)
+	c.shard.loop.OnMain(func() { c.store.sweeper.timer.Start(sweepInterval) })
 	return g.damage
 }
 
 // CanMend reports whether there is memory for more messages from other copies.
-func (s *Store) CanMend() bool {
+func (s *Store) CanMend() bool { return s.patchBytes.Load() < 2*s.options.Segment }
+
+func (s *Store) countPatches() {
 	var bytes int64
 	for _, place := range s.mending {
 		for _, patch := range place.segment.patches() {
 			bytes += int64(len(patch.data))
 		}
 	}
-	return bytes < 2*s.options.Segment
+	s.patchBytes.Store(bytes)
 }
 
 func (g *segment) patches() []block {
@@ -134,10 +136,11 @@ func (c *Copy) Mend(ids message.Range, messages []byte) (count int) {
 		}
 		for part, data := range from.runs(&d.lost) {
 			d.patches, count = d.appendPatches(part, data, s.options.Block), count+part.Len()
+			s.patchBytes.Add(int64(len(data)))
 		}
 		d.lost.Remove(ids)
 		slices.SortFunc(d.patches, compareBlocks)
-		s.mendSoon(segmentPlace{c, l, g})
+		c.shard.loop.OnMain(func() { s.mendSoon(segmentPlace{c, l, g}) })
 	}
 	return count
 }

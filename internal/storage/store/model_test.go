@@ -40,7 +40,10 @@ func recoverRig(t *testing.T, seed uint64, directory *disk.Memory, fresh bool) (
 func recoverRigWith(t *testing.T, seed uint64, directory *disk.Memory, options Options) (*rig, error) {
 	t.Helper()
 	r := &rig{t: t, simulation: loop.NewSimulation(seed), disk: directory, onSynced: func(ident.Queue) {}}
-	r.loop = r.simulation.NewLoop()
+	// Tests of one seed count on the time of each write. The others open each directory under any number of shards.
+	if r.loop = r.simulation.NewLoop(); seed != 1 {
+		r.loop = r.simulation.NewSharded(1 + r.simulation.Random.IntN(4))
+	}
 	var err error
 	r.loop.Do(func() {
 		options.Salt, options.FreeLimit = 7, 1000

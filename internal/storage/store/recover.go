@@ -45,9 +45,10 @@ func Recover(l *loop.Loop, options Options) (*Store, error) {
 
 // load only reads. It returns the function that removes the files which are not needed.
 func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers func() error, err error) {
-	s = &Store{
-		options: options, loop: l, copies: map[ident.Queue]*Copy{}, head: make([]byte, 0, 256),
-		writer: newWatchedWorker(l), prober: l.NewWorker(), cache: cache{loop: l, reader: newWatchedWorker(l)},
+	s = &Store{options: options, loop: l, writer: newWatchedWorker(l), prober: l.NewWorker()}
+	s.own = newShard(s, l)
+	for _, each := range l.Shards() {
+		s.shards = append(s.shards, newShard(s, each))
 	}
 	s.maintenance, s.sweeper.timer = l.NewTask(s.maintain), l.NewTimer(s.sweep)
 	s.scrubber.worker, s.scrubber.timer, s.lastEnd = l.NewWorker(), l.NewTimer(s.scrubNext), readJournalEnd(&options)
@@ -55,8 +56,8 @@ func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers 
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	j = &journal{store: s, worker: l.NewWorker(), files: &journalFiles{directory: options.Directory}, oldest: 1}
-	j.flush, j.gather = l.NewTask(j.write), l.NewTimer(j.write)
+	j = &journal{store: s, loop: l.NewService(), files: &journalFiles{directory: options.Directory}, oldest: 1}
+	j.worker, j.flush, j.gather = j.loop.NewWorker(), j.write, j.loop.NewTimer(j.write)
 	j.files.hasSpare.Store(slices.Contains(names, spareName))
 	for _, name := range names {
 		if number, ok := fileNumber(journalPrefix, name); ok {
@@ -89,7 +90,7 @@ func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers 
 		}
 		c.replay = nil
 	}
-	s.untracedLoss = s.journalDamaged && !slices.ContainsFunc(s.tainted, func(c *Copy) bool { return c.lost > 0 })
+	s.untracedLoss.Store(s.journalDamaged && !slices.ContainsFunc(s.tainted, func(c *Copy) bool { return c.lost > 0 }))
 	return s, j, func() error { return s.removeLeftovers(names, needed) }, nil
 }
 
@@ -213,8 +214,8 @@ func (s *Store) replayRecords(image *journalImage, records []record) error {
 		case r.kind == recordDistrust:
 			c.distrust()
 		case r.kind == recordDrop:
-			s.memory -= c.memory
-			delete(s.copies, queue)
+			c.charge(-c.memory)
+			delete(c.shard.copies, queue)
 		case r.kind == recordMove:
 			s.move(queue, ident.Queue(in.Uint()))
 		default:
@@ -242,7 +243,7 @@ func readMessages(in *varint.Reader) (message.Range, []byte) {
 func (c *Copy) assemble(needed map[uint64]bool) (whole bool, err error) {
 	s := c.store
 	c.recovered = true
-	s.checkpointBytes += c.checkpointBytes
+	s.checkpointBytes.Add(int64(c.checkpointBytes))
 	missing := c.live.Clone()
 	for _, l := range c.subqueues {
 		l.segments = slices.DeleteFunc(l.segments, func(g *segment) bool { return !c.live.Overlaps(g.ids) })

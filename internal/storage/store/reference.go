@@ -26,14 +26,17 @@ func (s *sightings) slot(messages []byte) *int {
 }
 
 // appendEntry adds a log entry, and returns the file that will hold it. It keeps messages that are large.
-func (j *journal) appendEntry(head, messages []byte) uint64 {
+func (j *journal) appendEntry(by *shard, head, messages []byte) uint64 {
 	if len(messages) < leastReference {
-		return j.append(recordEntry, head, messages)
+		return j.append(by, recordEntry, head, messages)
 	}
 	if buffer.Large(len(messages)) {
-		return j.appendLarge(head, messages)
+		return j.appendLarge(by, head, messages)
 	}
-	b, seen := j.batchFor(recordSize(head, messages), 0), j.sightings.slot(messages)
+	seen := j.sightings.slot(messages)
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	b := j.batchFor(by, recordSize(head, messages), 0)
 	if start := *seen; start >= batchHeaderSize && start < len(b.data) && bytes.HasPrefix(b.data[start:], messages) {
 		var scratch [2 * varint.MaxUintSize]byte
 		j.spared += int64(len(messages))

@@ -28,7 +28,7 @@ func (s *Store) findReserve() error {
 
 func (s *Store) renewReserve() {
 	if files, size := s.journal.files, s.options.Reserve; files.reserveSpent.Load() && s.roomForReserve(s.diskFree) {
-		s.journal.run(func() error { return files.makeReserve(size) }, s.maintenance.Schedule)
+		s.journal.runForMain(func() error { return files.makeReserve(size) }, s.maintenance.Schedule)
 	}
 }
 

@@ -70,7 +70,7 @@ func (c *Copy) Accounted() message.Set {
 // unlisted returns the numbers of the segment files that no copy lists.
 func (s *Store) unlisted(names []string) (numbers []uint64) {
 	listed := map[uint64]bool{}
-	for _, c := range s.copies {
+	for c := range s.allCopies() {
 		for _, l := range c.subqueues {
 			for _, g := range l.segments {
 				listed[g.number] = true
@@ -130,7 +130,7 @@ func (s *Store) salvage(names []string, oldest uint64) error {
 			c.since = oldest // so that a checkpoint lists it before the evidence of damage retires
 		}
 	}
-	for _, c := range s.copies {
+	for c := range s.allCopies() {
 		c.countGaps(oldest == 1)
 	}
 	return nil
@@ -257,11 +257,11 @@ func (c *Copy) countGaps(fromStart bool) {
 // TakeLoss returns, once, how many messages recovery has lost of a queue's copy.
 // Damage in the journal that leaves no trace of any counts as one for the node.
 func (s *Store) TakeLoss(queue ident.Queue) (count int) {
-	if c := s.copies[queue]; c != nil {
+	if c := s.shardOf(queue).copies[queue]; c != nil {
 		count, c.lost = c.lost, 0
 	}
-	if s.untracedLoss {
-		count, s.untracedLoss = 1, false
+	if s.untracedLoss.Load() && s.untracedLoss.Swap(false) {
+		count = 1
 	}
 	return count
 }

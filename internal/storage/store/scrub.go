@@ -39,8 +39,10 @@ func (c *Copy) scrubJobs() (jobs []scrubJob) {
 	return jobs
 }
 
-// Verify reads all of the copy's segments, and then calls done in a later iteration. Damage tells the result.
-func (c *Copy) Verify(done func()) { c.store.scrubSoon(append(c.scrubJobs(), scrubJob{done: done})...) }
+// Verify reads all of the copy's segments, and then calls done in a later iteration of the main loop. Damage tells the result.
+func (c *Copy) Verify(done func()) {
+	c.shard.loop.OnMain(func() { c.store.scrubSoon(append(c.scrubJobs(), scrubJob{done: done})...) })
+}
 
 func (s *Store) scrubSoon(jobs ...scrubJob) {
 	s.scrubber.urgent = append(s.scrubber.urgent, jobs...)

@@ -216,8 +216,11 @@ func (s *Store) remove(number uint64) {
 	})
 }
 
-func (s *Store) removeAfterSync(numbers ...uint64) {
+// remove goes through the main loop's writer, which may be syncing the segment.
+func (c *Copy) remove(number uint64) { c.shard.loop.OnMain(func() { c.store.remove(number) }) }
+
+func (c *Copy) removeAfterSync(numbers ...uint64) {
 	for _, number := range numbers {
-		s.journal.afterSync(func() { s.remove(number) })
+		c.shard.afterSync(func() { c.remove(number) })
 	}
 }

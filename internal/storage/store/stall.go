@@ -43,8 +43,11 @@ func (w *watchedWorker) stall() time.Duration {
 
 // Stall is how long the disk has kept the store waiting, or 0.
 func (s *Store) Stall() time.Duration {
-	stall := max(s.writer.stall(), s.cache.reader.stall(), segmentPatience) - segmentPatience
-	if s.journal.writing {
+	stall := max(s.writer.stall(), segmentPatience)
+	for _, h := range s.shards {
+		stall = max(stall, h.cache.reader.stall())
+	}
+	if stall -= segmentPatience; s.journal.writing {
 		stall = max(stall, s.loop.Now().Sub(s.journal.writingSince))
 	}
 	return stall

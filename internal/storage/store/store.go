@@ -5,7 +5,8 @@
 // file is retired, or when memory runs short, move to their queue's segments.
 // A message that is consumed in time is therefore written only once.
 //
-// The Store belongs to a loop, and touches the disk only through workers.
+// A copy belongs to its queue's shard, and the journal has a loop of its own. All else
+// belongs to the main loop. The store touches the disk only through workers.
 // docs/storage.md gives the file formats.
 package store
 
@@ -13,8 +14,8 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
-	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/ident"
@@ -77,7 +78,7 @@ const (
 	DiskLow
 )
 
-// Observer is told when waiting is over.
+// Observer is told when waiting is over: on the queue's shard, or on the main loop.
 type Observer interface {
 	// Synced says that a copy's Synced has risen.
 	Synced(ident.Queue)
@@ -98,28 +99,35 @@ type Store struct {
 	options  Options
 	loop     *loop.Loop
 	observer Observer
-	copies   map[ident.Queue]*Copy
 	journal  *journal
-	cache    cache
-	head     []byte // scratch for a record's start
+	shards   []*shard
+	// own has no copies. It is the main loop's end of the journal.
+	own *shard
+	// cached is the bytes in all shards' caches, and loads numbers their windows.
+	cached, loads atomic.Int64
 
 	// writer changes segment files. It has at most one maintenance job, while busy is set.
 	writer      *watchedWorker
 	busy        bool
 	nextSegment uint64
 	maintenance *loop.Task
-	sweeper     sweeper
-	scrubber    scrubber
-	persisting  []persisting
-	// mending has the segments whose patches have yet to be written.
-	mending []segmentPlace
+	// asked is set while a shard's call for maintenance is on its way.
+	asked atomic.Bool
+	// declined is set for a while after a job could not start, and askedAgain if a shard has wanted it meanwhile.
+	declined   bool
+	askedAgain atomic.Bool
+	sweeper    sweeper
+	scrubber   scrubber
+	persisting []persisting
+	// mending has the segments whose patches, of patchBytes in all, have yet to be written.
+	mending    []segmentPlace
+	patchBytes atomic.Int64
 
-	memory          int
-	checkpointBytes int
-	pressure        Pressure
-	journalDamaged  bool
-	untracedLoss    bool
-	stoppedCleanly  bool
+	memory, checkpointBytes atomic.Int64
+	pressure                Pressure
+	journalDamaged          bool
+	untracedLoss            atomic.Bool
+	stoppedCleanly          bool
 	// lastEnd is where the journal ended in the last run, as far as the end file knows.
 	lastEnd journalEnd
 	// tainted copies were found damaged by Recover, which may journal nothing.
@@ -147,41 +155,49 @@ func (s *Store) Start(observer Observer) {
 	s.maintenance.Schedule()
 }
 
-// Queues lists the queues that have a copy here, in order.
-func (s *Store) Queues() []ident.Queue { return slices.Sorted(maps.Keys(s.copies)) }
+// Queues lists the queues that have a copy here, in order. It belongs on the main loop.
+func (s *Store) Queues() (queues []ident.Queue) {
+	for c := range s.allCopies() {
+		queues = append(queues, c.queue)
+	}
+	slices.Sort(queues)
+	return queues
+}
 
 // Has reports whether a queue has a copy here.
-func (s *Store) Has(queue ident.Queue) bool { return s.copies[queue] != nil }
+func (s *Store) Has(queue ident.Queue) bool { return s.shardOf(queue).copies[queue] != nil }
 
 // Copy returns a queue's copy, which is empty if there was none.
 func (s *Store) Copy(queue ident.Queue) *Copy {
-	c := s.copies[queue]
+	h := s.shardOf(queue)
+	c := h.copies[queue]
 	if c == nil {
-		c = &Copy{store: s, queue: queue}
-		s.copies[queue] = c
+		c = &Copy{store: s, shard: h, queue: queue}
+		h.copies[queue] = c
 	}
 	return c
 }
 
 // Drop deletes a queue's copy, if there is one.
 func (s *Store) Drop(queue ident.Queue) {
-	c := s.copies[queue]
+	h := s.shardOf(queue)
+	c := h.copies[queue]
 	if c == nil {
 		return
 	}
-	delete(s.copies, queue)
+	delete(h.copies, queue)
 	c.dropped = true
-	s.checkpointBytes -= c.checkpointBytes
+	s.checkpointBytes.Add(-int64(c.checkpointBytes))
 	if c.since != 0 {
-		s.journal.append(recordDrop, s.begin(queue), nil)
+		s.journal.append(h, recordDrop, c.begin(), nil)
 	}
 	c.live.Clear()
 	c.cut(0)
 	for _, l := range c.subqueues {
 		c.reap(l, l.all())
 	}
-	s.removeAfterSync(c.obsolete...)
-	s.maintenance.Schedule()
+	c.removeAfterSync(c.obsolete...)
+	h.review.Schedule()
 }
 
 // FirstSetAside is where the ids of copies that were set aside begin. No catalog issues them.
@@ -189,25 +205,26 @@ const FirstSetAside ident.Queue = 1 << 63
 
 // SetAside keeps a copy under an id that no queue will get, and returns that id.
 func (s *Store) SetAside(queue ident.Queue) ident.Queue {
-	aside := FirstSetAside
-	for s.Has(aside) {
+	h, aside := s.shardOf(queue), FirstSetAside
+	for s.shardOf(aside) != h || s.Has(aside) {
 		aside++
 	}
-	s.journal.append(recordMove, varint.AppendUint(s.begin(queue), aside), nil)
+	s.journal.append(h, recordMove, varint.AppendUint(h.begin(queue), aside), nil)
 	s.move(queue, aside)
 	return aside
 }
 
 func (s *Store) move(from, to ident.Queue) {
 	c := s.Copy(from)
-	delete(s.copies, from)
-	c.queue, s.copies[to] = to, c
+	delete(c.shard.copies, from)
+	c.queue, c.shard = to, s.shardOf(to)
+	c.shard.copies[to] = c
 }
 
 // Flush calls done once everything appended so far is synced, and the journal's
 // end is on record, so that no loss before it can pass for a torn write.
 func (s *Store) Flush(done func()) {
-	s.journal.afterSync(func() { s.journal.run(s.journal.files.markEnd, done) })
+	s.own.afterSync(func() { s.journal.runForMain(s.journal.files.markEnd, done) })
 }
 
 // Close releases the open files. The loop must have stopped.
@@ -246,15 +263,20 @@ func (s *Store) checkDisk() {
 	})
 }
 
-func (s *Store) updatePressure() {
-	pressure := Relaxed
-	switch needsSpill := s.memory > 2*s.options.Memory || s.surplusFiles() > maxSurplusFiles; {
+// measurePressure belongs on the main loop, or under the journal's mutex.
+func (s *Store) measurePressure() Pressure {
+	switch needsSpill := s.memory.Load() > 2*int64(s.options.Memory) || s.surplusFiles() > maxSurplusFiles; {
 	case s.diskFree < s.options.FreeLimit || s.journal.failing || s.journal.files.reserveSpent.Load(), needsSpill && !s.roomToSpill():
-		pressure = DiskLow
+		return DiskLow
 	case needsSpill, s.journal.unsynced > s.options.Memory:
-		pressure = Behind
+		return Behind
+	default:
+		return Relaxed
 	}
-	if pressure != s.pressure {
+}
+
+func (s *Store) updatePressure() {
+	if pressure := s.measurePressure(); pressure != s.pressure {
 		s.pressure = pressure
 		s.observer.PressureChanged(pressure)
 	}
@@ -274,9 +296,9 @@ func (s *Store) rankedCopies(rank func(*Copy) (rank int, matches bool)) []*Copy 
 		copy  *Copy
 	}
 	var found []ranked
-	for id, c := range s.copies {
+	for c := range s.allCopies() {
 		if rank, matches := rank(c); matches {
-			found = append(found, ranked{rank, id, c})
+			found = append(found, ranked{rank, c.queue, c})
 		}
 	}
 	slices.SortFunc(found, func(a, b ranked) int {
@@ -291,6 +313,3 @@ func (s *Store) rankedCopies(rank func(*Copy) (rank int, matches bool)) []*Copy 
 	}
 	return copies
 }
-
-// begin starts a record's head in scratch memory.
-func (s *Store) begin(queue ident.Queue) []byte { return varint.AppendUint(s.head[:0], queue) }

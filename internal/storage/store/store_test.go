@@ -30,8 +30,8 @@ func TestSpaceFollowsLiveData(t *testing.T) {
 	if used := r.disk.Used(); used < 100_000 {
 		t.Fatalf("1000 messages take %d bytes", used)
 	}
-	if r.store.memory > 2*tinySizes.Memory {
-		t.Errorf("the backlog takes %d bytes of memory", r.store.memory)
+	if int(r.store.memory.Load()) > 2*tinySizes.Memory {
+		t.Errorf("the backlog takes %d bytes of memory", int(r.store.memory.Load()))
 	}
 	// One message in fifty stays, so only compaction can return the space.
 	for first := message.ID(0); first < 1000; first += 50 {
@@ -46,8 +46,8 @@ func TestSpaceFollowsLiveData(t *testing.T) {
 	}
 	r.loop.Do(func() { r.store.Drop(1) })
 	r.simulation.Run(time.Minute)
-	if files := r.files(segmentPrefix); len(files) > 0 || r.store.memory != 0 || r.store.cache.bytes != 0 {
-		t.Errorf("a dropped queue leaves %v, %d bytes held and %d cached", files, r.store.memory, r.store.cache.bytes)
+	if files := r.files(segmentPrefix); len(files) > 0 || int(r.store.memory.Load()) != 0 || r.store.cached.Load() != 0 {
+		t.Errorf("a dropped queue leaves %v, %d bytes held and %d cached", files, int(r.store.memory.Load()), r.store.cached.Load())
 	}
 }
 

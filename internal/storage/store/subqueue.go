@@ -150,7 +150,7 @@ func (c *Copy) share(l *subqueue, b block) {
 
 func (c *Copy) charge(bytes int) {
 	c.memory += bytes
-	c.store.memory += bytes
+	c.store.memory.Add(int64(bytes))
 }
 
 // release frees the blocks within ids for which unneeded reports true.
@@ -160,7 +160,7 @@ func (c *Copy) release(l *subqueue, ids message.Range, unneeded func(message.Ran
 	for ; to < len(l.blocks) && l.blocks[to].ids.First < ids.End; to++ {
 		if b := &l.blocks[to]; unneeded(b.ids) {
 			c.charge(-cap(b.data))
-			c.store.loop.Recycle(b.data)
+			c.shard.loop.Recycle(b.data)
 		} else {
 			l.blocks[kept] = *b
 			kept++
@@ -178,7 +178,7 @@ func (c *Copy) reap(l *subqueue, ids message.Range) {
 	c.release(l, ids, dead)
 	for _, w := range slices.Backward(l.windows) {
 		if dead(w.ids) {
-			c.store.cache.evict(w)
+			c.shard.evict(w)
 		}
 	}
 	from := l.findSegment(ids.First)
@@ -196,14 +196,13 @@ func (c *Copy) reap(l *subqueue, ids message.Range) {
 
 // discard deletes a dead segment's file, once recovery would know that it is dead.
 func (c *Copy) discard(g *segment) {
-	s := c.store
 	g.gone = true
 	if !g.listed {
-		s.remove(g.number)
+		c.remove(g.number)
 		return
 	}
 	if !c.dropped {
 		c.recordApplied()
 	}
-	s.removeAfterSync(g.number)
+	c.removeAfterSync(g.number)
 }

@@ -27,11 +27,11 @@ func (c *Copy) Fill(base queuelog.Position, first message.ID, messages []byte) b
 	if !whole || first < c.subqueue(first.Subqueue()).next {
 		return false
 	}
-	s := c.store
+	h := c.shard
 	c.recordBeforeCut()
-	s.head = varint.AppendUint(base.Append(s.begin(c.queue)), first)
-	c.fill(base, message.Range{First: first, End: first + message.ID(count)}, messages, c.record(recordFill, s.head, messages))
-	s.noteActivity()
+	h.head = varint.AppendUint(base.Append(c.begin()), first)
+	c.fill(base, message.Range{First: first, End: first + message.ID(count)}, messages, c.record(recordFill, h.head, messages))
+	h.noteActivity()
 	return true
 }
 
@@ -85,10 +85,10 @@ func (c *Copy) Install(encoded []byte) bool {
 		return false
 	}
 	c.recordBeforeCut()
-	c.record(recordInstall, c.store.begin(c.queue), encoded)
+	c.record(recordInstall, c.begin(), encoded)
 	c.install(m)
 	c.unsyncedFrom(1)
-	c.store.noteActivity()
+	c.shard.noteActivity()
 	return true
 }
 
@@ -109,7 +109,7 @@ func (c *Copy) install(m *image) {
 // Distrust makes a copy forget its place in the log and keep its messages, as
 // all having been delivered. It can then only be replaced, or begin a new timeline.
 func (c *Copy) Distrust() {
-	c.record(recordDistrust, c.store.begin(c.queue), nil)
+	c.record(recordDistrust, c.begin(), nil)
 	c.distrust()
 	c.unsyncedFrom(1)
 }
@@ -123,4 +123,4 @@ func (c *Copy) distrust() {
 }
 
 // AfterSync calls done once all that has been journaled is on disk. That may be at once.
-func (s *Store) AfterSync(done func()) { s.journal.afterSync(done) }
+func (c *Copy) AfterSync(done func()) { c.shard.afterSync(done) }
