@@ -96,7 +96,18 @@ func newCommand() *cobra.Command {
 			return s.counting(cmd, (*bench).growth)
 		},
 	})
-	cmd.AddCommand(s.bystanderCommand())
+	cmd.AddCommand(s.bystanderCommand(), &cobra.Command{
+		Use: "cores", Short: "Measure what more cores give a node, and how much of its work is serial", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if s.only == "rabbitmq" || s.rabbitMQ != "" {
+				return errors.New("cores runs only Warren")
+			} else if err := s.refuseUnused(true, false); err != nil {
+				return err
+			}
+			s.only = "warren"
+			return s.within(cmd.Context(), func(b *bench) error { return b.cores(cmd.Context(), cmd.OutOrStdout()) })
+		},
+	})
 	cmd.Flags().StringVar(&s.chart, "chart", "", "draw the ratios into this SVG `file`")
 	flags := cmd.PersistentFlags()
 	flags.IntVar(&s.rounds, "rounds", 1, "run each row this many times and report the median, or for failover and bystander the worst")

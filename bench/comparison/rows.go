@@ -4,7 +4,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/warrenmq/warren/internal/cli/perf"
@@ -66,8 +66,8 @@ func (s *settings) selectRows(names []string) ([]row, error) {
 	for _, name := range names {
 		if workload, err := perf.Find(name); err != nil {
 			return nil, err
-		} else if workload.Kind == perf.Start {
-			return nil, errors.New("start is a command of its own, and goes with no other row")
+		} else if workload.Kind == perf.Start || name == "cores" {
+			return nil, fmt.Errorf("%s is a command of its own, and goes with no other row", name)
 		}
 	}
 	names = slices.Clone(names)

@@ -28,7 +28,7 @@ func TestTableGivesMediansAndRatios(t *testing.T) {
 		rows[r.workload.Name] = r
 	}
 	for _, workload := range perf.Workloads() {
-		if _, found := rows[workload.Name]; !found && workload.Kind != perf.Start {
+		if _, found := rows[workload.Name]; !found && workload.Kind != perf.Start && workload.Name != "cores" { // these are commands
 			t.Errorf("%s has no row", workload.Name)
 		}
 	}

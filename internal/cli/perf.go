@@ -88,7 +88,7 @@ var applicableFlags = map[perf.Kind][]string{
 	},
 	perf.Crowd: {
 		"size", "queues", "connections", "persistent", "in-flight", "unconfirmed", "prefetch", "warm-up", "duration",
-		"queue-type", "keep-queues",
+		"queue-type", "keep-queues", "bindings",
 	},
 	perf.Drain:           {"size", "messages", "persistent", "unconfirmed", "prefetch", "ack-every", "queue-type", "keep-queues"},
 	perf.Start:           {"queue-type", "keep-queues"},
@@ -106,7 +106,7 @@ func (f *perfFlags) workload(cmd *cobra.Command, name string) (perf.Workload, er
 		return workload, err
 	}
 	queueForEachPair := workload.Kind == perf.Crowd && workload.Queues == workload.Connections
-	throughTopics := workload.Kind == perf.Flow && workload.Bindings > 0
+	throughTopics := workload.Kind.Timed() && workload.Bindings > 0
 	given, settings := []string{"queue-type", "keep-queues"}, workloadFlags(&workload)
 	f.overrides.VisitAll(func(flag *pflag.Flag) { given = append(given, flag.Name) })
 	for _, flag := range given {

@@ -27,6 +27,11 @@ const (
 func (n *Node) Get(ctx context.Context, path string, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
+	return n.Read(ctx, path, func(body io.Reader) error { return json.NewDecoder(body).Decode(into) })
+}
+
+// Read lends the body of an answer.
+func (n *Node) Read(ctx context.Context, path string, read func(io.Reader) error) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://guest:guest@"+Loopback(n.HTTP)+path, nil)
 	if err != nil {
 		return err
@@ -40,7 +45,7 @@ func (n *Node) Get(ctx context.Context, path string, into any) error {
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answered %s with %s", n.Name, path, response.Status)
 	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, apiAnswerLimit)).Decode(into); err != nil {
+	if err := read(io.LimitReader(response.Body, apiAnswerLimit)); err != nil {
 		return fmt.Errorf("cannot read %s of %s: %w", path, n.Name, err)
 	}
 	return nil

@@ -84,18 +84,19 @@ func TestWorkloadsRunAndCleanUp(t *testing.T) {
 		count uint64
 		made  topology
 	}{
-		"crowd --connections 4" + briefly:            {"message", 0, topology{4, 0, ""}},
-		"crowd --connections 4 --queues 3" + briefly: {"message", 0, topology{3, 0, ""}},
-		"workers --connections 4" + briefly:          {"message", 0, topology{1, 0, ""}},
-		"topic" + briefly:                            {"message", 0, topology{1, 10, "topic"}},
-		"many-topics --bindings 150" + briefly:       {"message", 0, topology{1, 150, "topic"}},
-		"fanout --queues 5" + briefly:                {"message", 0, topology{5, 5, "fanout"}},
-		"durable-fanout --queues 5" + briefly:        {"message", 0, topology{5, 5, "fanout"}},
-		"large --in-flight 4" + briefly:              {"message", 0, topology{1, 0, ""}},
-		"latency --rate 200" + briefly:               {"message", 0, topology{1, 0, ""}},
-		"drain --messages 2050":                      {"message", 2050, topology{1, 0, ""}},
-		"bindings --bindings 50 --settle 0s":         {"binding", 50, topology{1, 50, "topic"}},
-		"start":                                      {"confirm", 1, topology{1, 0, ""}},
+		"crowd --connections 4" + briefly:               {"message", 0, topology{4, 0, ""}},
+		"crowd --connections 4 --queues 3" + briefly:    {"message", 0, topology{3, 0, ""}},
+		"workers --connections 4" + briefly:             {"message", 0, topology{1, 0, ""}},
+		"cores --connections 3 --bindings 30" + briefly: {"message", 0, topology{3, 30, "topic"}},
+		"topic" + briefly:                               {"message", 0, topology{1, 10, "topic"}},
+		"many-topics --bindings 150" + briefly:          {"message", 0, topology{1, 150, "topic"}},
+		"fanout --queues 5" + briefly:                   {"message", 0, topology{5, 5, "fanout"}},
+		"durable-fanout --queues 5" + briefly:           {"message", 0, topology{5, 5, "fanout"}},
+		"large --in-flight 4" + briefly:                 {"message", 0, topology{1, 0, ""}},
+		"latency --rate 200" + briefly:                  {"message", 0, topology{1, 0, ""}},
+		"drain --messages 2050":                         {"message", 2050, topology{1, 0, ""}},
+		"bindings --bindings 50 --settle 0s":            {"binding", 50, topology{1, 50, "topic"}},
+		"start":                                         {"confirm", 1, topology{1, 0, ""}},
 	} {
 		t.Run(strings.TrimSuffix(line, briefly), func(t *testing.T) {
 			t.Parallel()

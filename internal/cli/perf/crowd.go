@@ -30,15 +30,18 @@ func (r *run) crowd(ctx context.Context) (Result, error) {
 	if err := r.declareQueues(ctx); err != nil {
 		return Result{}, err
 	}
+	if err := r.bindTopics(ctx); err != nil {
+		return Result{}, err
+	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	members, addresses := make([]member, r.Connections), r.addresses()
+	members := make([]member, r.Connections)
 	err := r.spread(ctx, "connecting", func(index int) (err error) {
 		m, queue := &members[index], index%r.Queues
 		if m.consumer, err = r.dial(ctx, 0); err != nil {
 			return err
 		}
-		if m.source, err = r.newSource(ctx, addresses[queue:queue+1]); err != nil {
+		if m.source, err = r.newSource(ctx, r.addressesOf(queue)); err != nil {
 			return err
 		}
 		m.source.first, m.progress = uint64(index)<<publisherShift, make(chan struct{}, 1)

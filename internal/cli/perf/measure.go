@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// Measuring is the Phase in which a rate is measured.
+const Measuring = "measuring"
+
 // reading is the counters at one moment.
 type reading struct {
 	at           time.Time
@@ -38,7 +41,7 @@ func (r *run) measure(ctx context.Context, count func() uint64) (Result, error) 
 	if err != nil {
 		return Result{}, err
 	}
-	r.enter("measuring", count, 0)
+	r.enter(Measuring, count, 0)
 	r.measuring.Store(true)
 	err = pause(ctx, r.Duration)
 	// At a fixed rate, what is still to come was due by now. Leaving it out would hide a stall at the end.

@@ -105,7 +105,7 @@ func topicKey(index int) (pattern, key string) {
 func (r *run) bindTopics(ctx context.Context) error {
 	return r.forEach(ctx, "binding", 0, r.Bindings, func(connection *client.Connection, index int) error {
 		pattern, _ := topicKey(index)
-		return r.bind(connection, "topic", 0, pattern)
+		return r.bind(connection, "topic", index%r.Queues, pattern)
 	})
 }
 
@@ -115,8 +115,7 @@ func (r *run) addresses() (all []codec.BasicPublish) {
 		return []codec.BasicPublish{{Exchange: r.prefix}}
 	}
 	for index := range r.Bindings {
-		// A prime stride keeps neighbours in the broker's memory from following each other.
-		_, key := topicKey(int(int64(index) * 1_000_003 % int64(r.Bindings)))
+		_, key := topicKey(r.bindingAt(index))
 		all = append(all, codec.BasicPublish{Exchange: r.prefix, RoutingKey: key})
 	}
 	for index := 0; index < r.Queues && r.Bindings == 0; index++ {
@@ -124,6 +123,22 @@ func (r *run) addresses() (all []codec.BasicPublish) {
 	}
 	return all
 }
+
+// addressesOf are those that lead to one queue.
+func (r *run) addressesOf(queue int) (own []codec.BasicPublish) {
+	if r.Bindings == 0 {
+		return []codec.BasicPublish{{RoutingKey: r.queueName(queue)}}
+	}
+	for turn, address := range r.addresses() {
+		if r.bindingAt(turn)%r.Queues == queue {
+			own = append(own, address)
+		}
+	}
+	return own
+}
+
+// bindingAt has a prime stride, which keeps neighbours in the broker's memory from following each other.
+func (r *run) bindingAt(turn int) int { return int(int64(turn) * 1_000_003 % int64(r.Bindings)) }
 
 func (r *run) mayExist(index int) {
 	for seen := r.attempted.Load(); seen <= int64(index); seen = r.attempted.Load() {

@@ -66,7 +66,7 @@ type Workload struct {
 	TLS bool
 	// FanOut sends each message to every queue, and counts deliveries.
 	FanOut bool
-	// Bindings, unless 0, is the number of patterns on a topic exchange, whose keys the messages take in turn.
+	// Bindings, unless 0, is the number of patterns on a topic exchange, whose keys the messages take in turn. The queues share them.
 	Bindings int
 	// Rate, unless 0, is the messages a second. Their latency counts from when they should have been sent.
 	Rate int
@@ -146,6 +146,9 @@ func Workloads() []Workload {
 		durable.variant("crowd", "100 publishers, 100 consumers, a queue for each pair; 1 KiB, persistent, 10 unconfirmed, prefetch 10, an ack each",
 			crowd, func(w *Workload) { w.Queues, w.Unconfirmed = 100, 10 }),
 		transient.variant("workers", "100 publishers and 100 consumers on one queue; 16 B, transient, prefetch 10, an ack each", crowd),
+		transient.variant("cores", "8 publishers, 8 consumers, a queue for each pair; transient, through a topic exchange with 10,000 bindings", func(w *Workload) {
+			w.Kind, w.Connections, w.Queues, w.Bindings = Crowd, 8, 8, 10_000
+		}),
 		transient.variant("topic", "transient, through a topic exchange with 10 bindings", func(w *Workload) { w.Bindings = 10 }),
 		transient.variant("many-topics", "transient, through a topic exchange with 100,000 bindings", func(w *Workload) { w.Bindings = 100_000 }),
 		transient.variant("fanout", "transient, "+fanOutSummary, fanOut),
@@ -214,7 +217,8 @@ func (w Workload) Validate() error {
 		return cmp.Or(flowing, within("the number of bindings", w.Bindings, 0, most), within("the rate", w.Rate, 0, most))
 	case Crowd:
 		return cmp.Or(within("the number of connections", w.Connections, 1, maxCrowd), flowing,
-			within("the number of queues, which the connections bound,", w.Queues, 1, w.Connections))
+			within("the number of queues, which the connections bound,", w.Queues, 1, w.Connections),
+			within("the number of bindings, of which each queue needs one,", cmp.Or(w.Bindings, w.Queues), w.Queues, most))
 	case Drain:
 		return cmp.Or(filling, consuming)
 	case Backlog, Start:
