@@ -130,8 +130,19 @@ linters:
           deny:
             - pkg: os
             - pkg: net$
-            - pkg: sync
             - pkg: crypto/rand
+        # State belongs to one loop. Only these files have counts, bounds and pools that all shards share.
+        one-loop-owns-state:
+          files:
+            - "**/internal/{broker,queue,storage/queuelog,cluster/catalog,cluster/placement}/**"
+            - "!**/internal/broker/{broker,quotas}.go"
+            - "!**/internal/broker/courier/{courier,holdups,hosts,publish}.go"
+            - "!**/internal/broker/memory/{input,memory}.go"
+            - "!**/internal/broker/outbox/window.go"
+            - "!**/internal/queue/host/{bulk,host,throttle}.go"
+            - "!$test"
+          deny:
+            - pkg: sync
         pure-state-machines:
           files:
             - "**/internal/{queue,queue/replica,storage/queuelog,cluster/catalog,cluster/placement,broker/route,broker/memory,broker/topology}/*.go"
@@ -139,5 +150,4 @@ linters:
           deny:
             - pkg: os
             - pkg: net
-            - pkg: sync
             - pkg: github.com/warrenmq/warren/internal/base/loop
