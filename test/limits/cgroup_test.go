@@ -15,7 +15,7 @@ import (
 const memoryCap = 512_000_000
 
 // startCapped starts a node on its defaults in a cgroup of its own, where the kernel kills it past memoryCap.
-func startCapped(t *testing.T) *harness.Node {
+func startCapped(t *testing.T, environment ...string) *harness.Node {
 	t.Helper()
 	group, err := cgroup.New(cgroup.Memory, "warren-")
 	harness.Check(t, err)
@@ -23,7 +23,7 @@ func startCapped(t *testing.T) *harness.Node {
 	harness.Check(t, group.LimitMemory(memoryCap))
 
 	node := harness.NewNode(t, "n1")
-	node.Wrapper = group.Wrapper()
+	node.Wrapper, node.Environment = group.Wrapper(), environment
 	node.Start()
 	t.Cleanup(func() {
 		if node.Running() {

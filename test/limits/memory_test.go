@@ -70,13 +70,18 @@ func TestConsumersThatNeverAck(t *testing.T) {
 	harness.Check(t, backlog.consume(t, node, backlog.key))
 }
 
+// What a shard needs for one such message must not add up over the shards.
 func TestHundredPublishersOfTheLargestMessages(t *testing.T) {
-	node := startCapped(t)
-	queues := names("large", 100)
-	declare(t, node, "", queues...)
-	of := func(worker int) load { return load{key: queues[worker], count: 2, size: 16 * mebibyte} }
-	together(t, len(queues), func(worker int) error { return of(worker).publish(t, node) })
-	together(t, len(queues), func(worker int) error { return of(worker).consume(t, node, queues[worker]) })
+	for _, cores := range []string{"GOMAXPROCS=3", "GOMAXPROCS=32"} {
+		t.Run(cores, func(t *testing.T) {
+			node := startCapped(t, cores)
+			queues := names("large", 100)
+			declare(t, node, "", queues...)
+			of := func(worker int) load { return load{key: queues[worker], count: 2, size: 16 * mebibyte} }
+			together(t, len(queues), func(worker int) error { return of(worker).publish(t, node) })
+			together(t, len(queues), func(worker int) error { return of(worker).consume(t, node, queues[worker]) })
+		})
+	}
 }
 
 func TestPublishersThatInterleaveLargeMessages(t *testing.T) {

@@ -53,18 +53,19 @@ func (h *shard) evict(w *window) {
 	w.subqueue.windows = slices.DeleteFunc(w.subqueue.windows, func(other *window) bool { return other == w })
 }
 
-func (h *shard) keep(w *window) {
+// keep calls trimmed, on any shard, once the node's windows fit again.
+func (h *shard) keep(w *window, trimmed func(*shard)) {
 	if len(w.subqueue.windows) == windowsPerSubqueue {
 		h.evict(w.subqueue.windows[0])
 	}
 	h.store.cached.Add(int64(cap(w.data)))
 	w.number, w.place, w.subqueue.windows = h.store.loads.Add(1), h.cache.windows.PushBack(w), append(w.subqueue.windows, w)
 	h.cache.noteOldest()
-	h.trim(w.number)
+	h.trim(w.number, trimmed)
 }
 
 // trim evicts the node's oldest windows, of those before a new one, until the rest fit. If the oldest is another shard's, that one goes on.
-func (h *shard) trim(before int64) {
+func (h *shard) trim(before int64, done func(*shard)) {
 	for s := h.store; s.cached.Load() > int64(s.options.Cache); {
 		holder, oldest := h, before
 		for _, other := range s.shards {
@@ -73,13 +74,14 @@ func (h *shard) trim(before int64) {
 			}
 		}
 		if oldest == before {
-			return
+			break
 		} else if holder != h {
-			h.loop.Post(holder.loop, func() { holder.trim(before) })
+			h.loop.Post(holder.loop, func() { holder.trim(before, done) })
 			return
 		}
 		h.evict(h.cache.windows.Front().Value.(*window))
 	}
+	done(h)
 }
 
 // load fetches the window that begins with a message.
@@ -88,12 +90,17 @@ func (c *Copy) load(l *subqueue, g *segment, id message.ID) {
 		return
 	}
 	l.loading = true
-	s, h := c.store, c.shard
-	read := segmentRead{number: g.number, length: g.length, size: int64(blocksPerWindow * s.options.Block / len(c.subqueues)), id: id}
+	full := int64(blocksPerWindow * c.store.options.Block)
+	read := segmentRead{number: g.number, length: g.length, size: full / int64(len(c.subqueues)), id: id, limit: full}
 	if id >= g.resume.id {
 		read.offset = g.resume.offset
 	}
-	w := &window{subqueue: l}
+	c.readWindow(l, g, g.ids, read, func(*shard) {})
+}
+
+// readWindow calls done once the memory that it has read into is freed, or within the cache's bound.
+func (c *Copy) readWindow(l *subqueue, g *segment, ids message.Range, read segmentRead, done func(*shard)) {
+	s, h, id, w := c.store, c.shard, read.id, &window{subqueue: l}
 	var end int64
 	var found *inspection
 	var err error
@@ -102,7 +109,6 @@ func (c *Copy) load(l *subqueue, g *segment, id message.ID) {
 			s.observer.Readable(c.queue)
 		}
 	}
-	ids := g.ids
 	h.cache.reader.Submit(func() {
 		directory := s.options.Directory
 		if w.blocks, w.data, end, err = read.run(directory); err == nil && (len(w.blocks) == 0 || w.blocks[0].ids.First > id) {
@@ -115,9 +121,14 @@ func (c *Copy) load(l *subqueue, g *segment, id message.ID) {
 	}, func() {
 		if g.gone || err != nil || found != nil {
 			buffer.Put(w.data)
+			done(h)
 		}
 		switch {
 		case g.gone:
+		case errors.Is(err, errLargeBlock):
+			read.limit = 0
+			s.largeReads.join(h, func() { c.readWindow(l, g, ids, read, s.largeReads.leave) })
+			return
 		case err != nil:
 			s.noteUnreadable(c, err)
 			h.loop.After(retryDelay, finish)
@@ -134,7 +145,7 @@ func (c *Copy) load(l *subqueue, g *segment, id message.ID) {
 		default:
 			w.ids = message.Range{First: w.blocks[0].ids.First, End: w.blocks[len(w.blocks)-1].ids.End}
 			g.resume = blockPlace{w.ids.End, end}
-			h.keep(w)
+			h.keep(w, done)
 		}
 		finish()
 	})

@@ -111,7 +111,11 @@ type segmentRead struct {
 	number               uint64
 	offset, length, size int64
 	id                   message.ID
+	// limit, unless 0, is the largest block to read. A larger one gives errLargeBlock.
+	limit int64
 }
+
+var errLargeBlock = errors.New("the block is above the limit of this read")
 
 // run returns verified blocks, the pooled buffer that they alias, and the offset behind them.
 func (r segmentRead) run(directory disk.Directory) (blocks []block, data []byte, end int64, err error) {
@@ -120,6 +124,8 @@ func (r segmentRead) run(directory disk.Directory) (blocks []block, data []byte,
 		start, first, err := r.find(file, directory.Path(name))
 		if err != nil {
 			return err
+		} else if r.limit > 0 && first > r.limit {
+			return errLargeBlock
 		}
 		size := int(min(max(r.size, first), r.length-start))
 		data = buffer.Get(size)[:size]

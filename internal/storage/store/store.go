@@ -105,6 +105,7 @@ type Store struct {
 	own *shard
 	// cached is the bytes in all shards' caches, and loads numbers their windows.
 	cached, loads atomic.Int64
+	largeReads    largeReads
 
 	// writer changes segment files. It has at most one maintenance job, while busy is set.
 	writer      *watchedWorker
