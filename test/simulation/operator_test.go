@@ -30,7 +30,13 @@ func (w *world) order(command catalog.Command) {
 	if m.client == nil || m.paused {
 		return
 	}
-	m.loop.Do(func() { m.core.Consensus.Propose(command, func(catalog.Outcome) {}) })
+	gradual := w.chance(1, 2) // the leader then has to take a policy to its queue
+	m.loop.Do(func() {
+		if gradual {
+			command = m.core.Catalog.Gradually(command)
+		}
+		m.core.Consensus.Propose(command, func(catalog.Outcome) {})
+	})
 }
 
 // chooseManaged leaves most queues as they were declared, since the checks are strictest for those.

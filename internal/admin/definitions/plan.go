@@ -108,7 +108,9 @@ func (p *plan) note(e element, err error) {
 }
 
 func (p *plan) try(command catalog.Command) (outcome catalog.Outcome) {
-	p.trial.Apply(p.trial.Index(), &catalog.Batch{Commands: []catalog.Command{command}}, func(_ uint64, o catalog.Outcome) { outcome = o })
+	tried := command
+	tried.Gradual = true // nothing here asks which policy a queue has
+	p.trial.Apply(p.trial.Index(), &catalog.Batch{Commands: []catalog.Command{tried}}, func(_ uint64, o catalog.Outcome) { outcome = o })
 	p.trial.TakeChanges()
 	p.commands = append(p.commands, command)
 	return outcome

@@ -3,6 +3,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,35 @@ func New(l *loop.Real, options Options) *Operator {
 func (o *Operator) Read(read func(*catalog.Catalog)) error { return o.options.Reporter.Read(read) }
 
 // Propose has commands applied in order, and returns once every node in touch acts on them.
-func (o *Operator) Propose(ctx context.Context, commands ...catalog.Command) (all []catalog.Outcome, err error) {
+// A change of the policies has reached every queue by then.
+func (o *Operator) Propose(ctx context.Context, commands ...catalog.Command) ([]catalog.Outcome, error) {
+	outcomes, err := o.propose(ctx, commands)
+	if err == nil && slices.ContainsFunc(commands, func(c catalog.Command) bool { return c.PutPolicy != nil || c.DeletePolicy != nil }) {
+		err = o.finishSweeps(ctx)
+	}
+	return outcomes, err
+}
+
+// finishSweeps takes the changes of policies so far to all queues. The leader would do so too, but more slowly.
+func (o *Operator) finishSweeps(ctx context.Context) error {
+	var upTo catalog.Index
+	for more := true; more; {
+		var step catalog.Command
+		if err := o.Read(func(c *catalog.Catalog) {
+			upTo = cmp.Or(upTo, c.Index())
+			step, more = c.Rematch(upTo)
+		}); err != nil {
+			return err
+		}
+		// The last command is empty. It waits for the other nodes to apply any step that the leader has proposed.
+		if _, err := o.propose(ctx, []catalog.Command{step}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Operator) propose(ctx context.Context, commands []catalog.Command) (all []catalog.Outcome, err error) {
 	for len(all) < len(commands) {
 		var outcomes []catalog.Outcome
 		done := make(chan struct{})
@@ -78,13 +107,15 @@ func (o *Operator) Propose(ctx context.Context, commands ...catalog.Command) (al
 }
 
 // nextChunk returns the first commands, as many as are applied together. The time-out of the rest has yet to begin.
-func (o *Operator) nextChunk(commands []catalog.Command) []catalog.Command {
+func (o *Operator) nextChunk(commands []catalog.Command) (chunk []catalog.Command) {
 	var load catalog.Load
-	count := 0
-	for count < min(len(commands), maxProposed) && load.Add(o.options.Catalog, &commands[count]) {
-		count++
+	for _, command := range commands[:min(len(commands), maxProposed)] {
+		if command = o.options.Catalog.Gradually(command); !load.Add(o.options.Catalog, &command) {
+			break
+		}
+		chunk = append(chunk, command)
 	}
-	return commands[:count]
+	return chunk
 }
 
 func refusalf(format string, values ...any) report.Refusal {

@@ -38,6 +38,7 @@ type Catalog struct {
 	spoken     int
 	holders    int
 	moving     map[ident.Queue]*Queue
+	sweeping   map[*Vhost]struct{}
 	loads      map[ident.Node]*load
 	replicated map[ident.Queue]*Queue
 	exclusive  map[Connection]map[ident.Queue]struct{}
@@ -55,7 +56,7 @@ type Changes struct {
 	Members  []MemberChange
 	Queues   []QueueChange
 	Bindings []BindingChange
-	// Policies says that one has been set or deleted.
+	// Policies says that one has been set or deleted, or has reached more queues.
 	Policies bool
 	// Quotas are those whose shares have changed.
 	Quotas []Quota
@@ -92,7 +93,7 @@ func New() *Catalog {
 	return &Catalog{
 		sequences: map[ident.Node]uint64{}, users: map[string]*User{}, vhosts: map[string]*Vhost{},
 		queues: map[ident.Queue]*Queue{}, loads: map[ident.Node]*load{}, exclusive: map[Connection]map[ident.Queue]struct{}{},
-		replicated: map[ident.Queue]*Queue{}, parameters: map[string]*Parameter{},
+		replicated: map[ident.Queue]*Queue{}, parameters: map[string]*Parameter{}, sweeping: map[*Vhost]struct{}{},
 		byID: map[ident.Node]*Member{}, moving: map[ident.Queue]*Queue{}, allotments: map[Quota]*Allotment{},
 	}
 }

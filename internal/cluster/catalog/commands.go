@@ -27,6 +27,8 @@ type Command struct {
 	Since int `json:"-"`
 	// If is set by Conditional, beside another field.
 	If *Premise `json:"if,omitempty"`
+	// Gradual is set by Gradually, beside PutPolicy or DeletePolicy.
+	Gradual bool `json:"gradual,omitempty"`
 
 	Join            *Member         `json:"join,omitempty"`
 	Register        *Register       `json:"register,omitempty"`
@@ -55,6 +57,7 @@ type Command struct {
 	RevokeTopics *RevokeTopics    `json:"revoke_topics,omitempty"`
 	PutPolicy    *Policy          `json:"put_policy,omitempty"`
 	DeletePolicy *PolicyName      `json:"delete_policy,omitempty"`
+	Rematch      *Rematch         `json:"rematch,omitempty"`
 	SetParameter *Parameter       `json:"set_parameter,omitempty"`
 	Logout       *Logout          `json:"logout,omitempty"`
 
@@ -273,9 +276,11 @@ func (c *Catalog) administer(command *Command) Outcome {
 	case command.RevokeTopics != nil:
 		return c.changeAccess(command.RevokeTopics.Access, command.RevokeTopics.revoke)
 	case command.PutPolicy != nil:
-		return c.setPolicy(command.PutPolicy.PolicyName, command.PutPolicy)
+		return c.setPolicy(command.PutPolicy.PolicyName, command.PutPolicy, command.Gradual)
 	case command.DeletePolicy != nil:
-		return c.setPolicy(*command.DeletePolicy, nil)
+		return c.setPolicy(*command.DeletePolicy, nil, command.Gradual)
+	case command.Rematch != nil:
+		c.rematch(command.Rematch)
 	case command.SetParameter != nil:
 		c.setParameter(command.SetParameter)
 	case command.Logout != nil:

@@ -3,8 +3,6 @@ package catalog
 import (
 	"cmp"
 	"slices"
-
-	"github.com/warrenmq/warren/internal/base/ident"
 )
 
 // A subject is a queue or an exchange as policies see it.
@@ -83,28 +81,20 @@ func combine(policy, operator *Policy) *Applied {
 	return applied
 }
 
-// A policyChange gives what match would after one policy has changed, and tries as few patterns as it can:
-// a subject's last winner has shown that the policies above it do not match.
-type policyChange struct {
-	vhost *Vhost
-	name  PolicyName
-	// Either may be nil.
-	old, policy *Policy
-	// heirs are those that may win where old has: the new policy, and all that ranked below the old.
-	heirs    []*Policy
-	byName   map[PolicyName]*Policy
+// A matcher is match for many subjects, which share their results.
+type matcher struct {
+	vhost    *Vhost
 	combined map[[2]*Policy]*Applied
 }
 
-func (v *Vhost) changePolicy(name PolicyName, policy *Policy) *policyChange {
-	c := &policyChange{vhost: v, name: name, old: v.Policy(name), policy: policy, combined: map[[2]*Policy]*Applied{}}
-	if v.policies = slices.DeleteFunc(v.policies, func(p *Policy) bool { return p == c.old }); policy != nil {
-		v.putPolicy(policy)
+func (v *Vhost) newMatcher() matcher { return matcher{v, map[[2]*Policy]*Applied{}} }
+
+func (m matcher) match(s subject) *Applied {
+	pair := [2]*Policy{firstMatch(m.vhost.policies, false, s), firstMatch(m.vhost.policies, true, s)}
+	if m.combined[pair] == nil {
+		m.combined[pair] = combine(pair[0], pair[1])
 	}
-	if c.old != nil {
-		c.heirs = slices.DeleteFunc(slices.Clone(v.policies), func(p *Policy) bool { return p != policy && compareRanks(p, c.old) < 0 })
-	}
-	return c
+	return m.combined[pair]
 }
 
 func (a *Applied) winner(operator bool) string {
@@ -118,78 +108,46 @@ func (a *Applied) winner(operator bool) string {
 	}
 }
 
-// held finds the policy of one kind that has applied so far.
-func (c *policyChange) held(applied *Applied, operator bool) *Policy {
-	if applied.winner(operator) == "" {
-		return nil
-	}
-	if c.byName == nil {
-		c.byName = map[PolicyName]*Policy{}
-		for _, p := range c.vhost.policies {
-			c.byName[p.PolicyName] = p
-		}
-	}
-	return c.byName[PolicyName{c.name.Vhost, applied.winner(operator), operator}]
-}
-
-// concerns is a quick look, which never overlooks a subject that changes.
-func (c *policyChange) concerns(applied *Applied, name string) bool {
-	return c.old != nil && applied.winner(c.name.Operator) == c.name.Name || c.policy != nil && c.policy.Pattern.Match(name)
-}
-
-func (c *policyChange) rematch(applied *Applied, s subject) *Applied {
-	operator := c.name.Operator
-	winner := c.held(applied, operator)
-	switch {
-	case applied.winner(operator) == c.name.Name:
-		winner = firstMatch(c.heirs, operator, s)
-	case c.policy != nil && (winner == nil || compareRanks(c.policy, winner) < 0) && c.policy.covers(s):
-		winner = c.policy
-	default:
-		return applied
-	}
-	pair := [2]*Policy{winner, c.held(applied, !operator)}
-	if operator {
-		pair[0], pair[1] = pair[1], pair[0]
-	}
-	if c.combined[pair] == nil {
-		c.combined[pair] = combine(pair[0], pair[1])
-	}
-	return c.combined[pair]
-}
-
 // setPolicy replaces a policy, or deletes it if the new one is nil, and changes all that it had or has a say in.
-func (c *Catalog) setPolicy(name PolicyName, policy *Policy) Outcome {
+// If it is gradual, it leaves the queues to Rematch commands.
+func (c *Catalog) setPolicy(name PolicyName, policy *Policy, gradual bool) Outcome {
 	vhost := c.vhosts[name.Vhost]
 	if vhost == nil {
 		return Outdated
 	}
-	change := vhost.changePolicy(name, policy)
+	if vhost.policies = slices.DeleteFunc(vhost.policies, func(p *Policy) bool { return p.PolicyName == name }); policy != nil {
+		vhost.putPolicy(policy)
+	}
 	c.changes.Policies = true
+	matcher := vhost.newMatcher()
+	concerns := func(applied *Applied, subject string) bool {
+		return applied.winner(name.Operator) == name.Name || policy != nil && policy.Pattern.Match(subject)
+	}
 	for _, old := range vhost.exchanges {
-		if change.concerns(old.Applied, old.Name) {
+		if concerns(old.Applied, old.Name) {
 			exchange := *old
-			exchange.Applied, vhost.exchanges[old.Name] = change.rematch(old.Applied, exchangeSubject(old.Name)), &exchange
+			exchange.Applied, vhost.exchanges[old.Name] = matcher.match(exchangeSubject(old.Name)), &exchange
 		}
 	}
-	type changed struct {
-		id      ident.Queue
-		queue   *Queue
-		applied *Applied
+	if gradual {
+		c.beginSweep(vhost)
+		return Done
 	}
-	var all []changed
+	var concerned []*Queue
 	for _, queue := range vhost.queues {
-		if !change.concerns(queue.Applied, cmp.Or(queue.Delays, queue.Name)) {
-			continue
-		}
-		if applied := change.rematch(queue.Applied, queue.subject()); !applied.equal(queue.Applied) {
-			all = append(all, changed{queue.ID, queue, applied})
+		if concerns(queue.Applied, cmp.Or(queue.Delays, queue.Name)) {
+			concerned = append(concerned, queue)
 		}
 	}
-	slices.SortFunc(all, func(a, b changed) int { return cmp.Compare(a.id, b.id) })
-	c.changes.Queues = slices.Grow(c.changes.Queues, len(all))
-	for _, each := range all {
-		c.changeQueue(each.queue, func(q *Queue) { c.applyLive(q, each.applied) })
+	slices.SortFunc(concerned, compareQueues)
+	for _, queue := range concerned {
+		c.matchAgain(queue, matcher)
 	}
 	return Done
+}
+
+func (c *Catalog) matchAgain(queue *Queue, m matcher) {
+	if applied := m.match(queue.subject()); !applied.equal(queue.Applied) {
+		c.changeQueue(queue, func(q *Queue) { c.applyLive(q, applied) })
+	}
 }

@@ -130,6 +130,7 @@ func (c *Catalog) Restore(s *Snapshot) {
 	}
 	for _, record := range s.Vhosts {
 		c.vhosts[record.Name] = newVhost(record)
+		c.setSweep(c.vhosts[record.Name], record.Sweep)
 	}
 	for _, permission := range s.Permissions {
 		permission.grant(c.vhosts[permission.Vhost])

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"github.com/warrenmq/warren/internal/base/ident"
 )
 
 // DefaultVhost is the vhost that a cluster starts with, unless it is told otherwise.
@@ -24,6 +26,8 @@ type VhostRecord struct {
 	Limits    Limits `json:"limits,omitempty"`
 	// Created tells a vhost from an earlier one of the same name.
 	Created Index `json:"created,omitempty"`
+	// Sweep is nil while every queue has the policies that match it.
+	Sweep *Sweep `json:"sweep,omitempty"`
 }
 
 // Vhost is a namespace of exchanges and queues. Unlike its records, it changes with the catalog.
@@ -39,6 +43,8 @@ type Vhost struct {
 	policies []*Policy
 	// declared counts the queues that are not Internal.
 	declared int
+	// unswept has the ids that the sweep has yet to reach, in order, or is nil until its next step.
+	unswept []ident.Queue
 }
 
 func newVhost(record *VhostRecord) *Vhost {
@@ -85,11 +91,11 @@ func (v *Vhost) Declared() int { return v.declared }
 // putVhost keeps the limits of a vhost that exists.
 func (c *Catalog) putVhost(record VhostRecord) {
 	if vhost := c.vhosts[record.Name]; vhost != nil {
-		record.Created, record.Limits = vhost.Created, vhost.Limits
+		record.Created, record.Limits, record.Sweep = vhost.Created, vhost.Limits, vhost.Sweep
 		vhost.VhostRecord = &record
 		return
 	}
-	record.Created, c.vhosts[record.Name] = c.index, newVhost(&record)
+	record.Created, record.Sweep, c.vhosts[record.Name] = c.index, nil, newVhost(&record)
 	for name, kind := range Predeclared {
 		c.declareExchange(Exchange{Vhost: record.Name, Name: name, Type: kind, Durable: true})
 	}
@@ -110,6 +116,7 @@ func (c *Catalog) deleteVhost(name string) Outcome {
 		c.removeQueue(queue, true)
 	}
 	delete(c.vhosts, name)
+	delete(c.sweeping, vhost)
 	c.changes.Access = true
 	return Done
 }

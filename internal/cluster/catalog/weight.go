@@ -45,9 +45,11 @@ func (c *Catalog) weight(command *Command) int {
 	case command.Release != nil:
 		return 3 * len(c.exclusive[*command.Release])
 	case command.PutPolicy != nil:
-		return c.vhosts[command.PutPolicy.Vhost].size()
+		return c.vhosts[command.PutPolicy.Vhost].policyWeight(command.Gradual)
 	case command.DeletePolicy != nil:
-		return c.vhosts[command.DeletePolicy.Vhost].size()
+		return c.vhosts[command.DeletePolicy.Vhost].policyWeight(command.Gradual)
+	case command.Rematch != nil:
+		return maxWeight
 	case command.DeleteVhost != "":
 		return c.vhosts[command.DeleteVhost].size()
 	default:
@@ -61,3 +63,13 @@ func (v *Vhost) size() int {
 	}
 	return len(v.queues) + len(v.exchanges) + len(v.policies)/8
 }
+
+func (v *Vhost) policyWeight(gradual bool) int {
+	if v != nil && gradual {
+		return v.size() - len(v.queues)
+	}
+	return v.size()
+}
+
+// matchWeight is that of trying all policies on one queue, and changing it.
+func (v *Vhost) matchWeight() int { return 1 + len(v.policies)/8 }

@@ -34,6 +34,7 @@ type Controller struct {
 	verdicts  map[ident.Node]attempt[catalog.Verdict]
 	role      attempt[roleChange]
 	resigned  attempt[bool]
+	swept     attempt[catalog.Sweep]
 	spells    map[ident.Node]spell
 	plannedAt time.Time
 	// open has the queues that need work. A change of the members makes a survey of all due.
@@ -71,6 +72,7 @@ func (c *Controller) Review() {
 	if !c.consensus.Established() {
 		return
 	}
+	c.continueSweep()
 	if c.planCopies(); c.catalog.Member(c.consensus.Leader()).Draining && !c.resigned.covers(true, c.loop.Now()) {
 		c.resigned = attempt[bool]{true, c.loop.Now()}
 		c.consensus.Resign()
@@ -78,6 +80,18 @@ func (c *Controller) Review() {
 	if change, due := c.nextRoleChange(); due && !c.role.covers(change, c.loop.Now()) {
 		c.role = attempt[roleChange]{change, c.loop.Now()}
 		c.consensus.ProposeRole(change.node, change.role)
+	}
+}
+
+// continueSweep finishes the work of a node that has changed a policy, and may have died.
+func (c *Controller) continueSweep() {
+	step, due := c.catalog.Rematch(c.catalog.Index())
+	if !due {
+		return
+	}
+	if sweep := *c.catalog.Vhost(step.Rematch.Vhost).Sweep; !c.swept.covers(sweep, c.loop.Now()) {
+		c.swept = attempt[catalog.Sweep]{sweep, c.loop.Now()}
+		c.consensus.Try(step)
 	}
 }
 
