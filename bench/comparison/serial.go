@@ -41,19 +41,23 @@ var marks = [parallel][]string{
 	inSegmentWriter: {"store.(*Store).runJob", "store.(*Store).remove"},
 }
 
+// unlocked is the journal's one function that shards run outside its mutex.
+const unlocked = "store.room.fill"
+
 // cpuTime is a profile's nanoseconds, by use.
 type cpuTime [parallel + 1]int64
 
 func (t *cpuTime) add(p *profile.Profile) {
 	for _, sample := range p.Sample {
-		found := parallel
+		found, outsideMutex := parallel, false
 		for _, location := range sample.Location {
 			for _, line := range location.Line {
 				if i := slices.IndexFunc(marks[:found], func(parts []string) bool {
 					return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(line.Function.Name, part) })
-				}); i >= 0 {
+				}); i >= 0 && (use(i) != inJournal || !outsideMutex) {
 					found = use(i)
 				}
+				outsideMutex = outsideMutex || strings.Contains(line.Function.Name, unlocked) // a stack begins at its innermost call
 			}
 		}
 		t[found] += sample.Value[len(sample.Value)-1]

@@ -143,6 +143,7 @@ func (r *Real) setAlarm() {
 		return
 	}
 	r.alarm = time.AfterFunc(time.Until(r.alarmAt), func() {
+		growStack()
 		r.DoUrgently(func() {
 			r.alarmAt = time.Time{}
 			r.fireTimers()
@@ -186,6 +187,7 @@ func (w *realWorker) Submit(work, done func()) {
 }
 
 func (w *realWorker) run(current job) {
+	growStack()
 	for current.work != nil {
 		current.work()
 		done := current.done
@@ -194,7 +196,9 @@ func (w *realWorker) run(current job) {
 		w.real.run(func() {
 			done()
 			w.real.runTasks() // they may submit more, which this goroutine should take
-			if w.busy = len(w.jobs) > 0; w.busy {
+			if w.busy = len(w.jobs) > 0; len(w.jobs) == 1 {
+				current, w.jobs[0], w.jobs = w.jobs[0], job{}, w.jobs[:0] // the next Submit needs no new memory
+			} else if w.busy {
 				current, w.jobs[0], w.jobs = w.jobs[0], job{}, w.jobs[1:]
 			}
 		}, &left)

@@ -1,6 +1,9 @@
 package loop
 
-import "time"
+import (
+	"runtime"
+	"time"
+)
 
 const (
 	// maxSteps is how many a goroutine takes before it goes back to its own work. There may be no end to them.
@@ -35,7 +38,7 @@ func (s *steps) add(next step) {
 	if last := &s.all[maxSteps-1]; next.full && s.taken < maxSteps-1 {
 		next, *last = *last, next // this goroutine still has to wait for one
 	}
-	go next.takeAlone()
+	next.handOff()
 }
 
 // collect adds what an iteration has left.
@@ -59,7 +62,7 @@ func (s *steps) take() {
 		case next.syscalls != nil:
 			next.loop.makeSyscalls(next.syscalls)
 		case next.loop.isShard && !next.full && !s.began.IsZero() && time.Since(s.began) > worthWaking:
-			go next.takeAlone()
+			next.handOff()
 		default:
 			next.loop.openMail(s)
 		}
@@ -69,7 +72,10 @@ func (s *steps) take() {
 // handOff leaves the steps to a new goroutine.
 func (s *steps) handOff() {
 	if s.added > 0 {
-		go func(own steps) { own.take() }(*s)
+		go func(own steps) {
+			growStack()
+			own.take()
+		}(*s)
 	}
 }
 
@@ -77,4 +83,19 @@ func (next step) takeAlone() {
 	var s steps
 	s.add(next)
 	s.take()
+}
+
+func (next step) handOff() {
+	go func() {
+		growStack()
+		next.takeAlone()
+	}()
+}
+
+// growStack gives a new goroutine the stack that an iteration needs. Deep within one, that would take a step for each frame, several times over.
+//
+//go:noinline
+func growStack() {
+	var frame [6 << 10]byte
+	runtime.KeepAlive(&frame)
 }

@@ -35,7 +35,7 @@ func (r *Real) makeSyscalls(first *Syscall) {
 	}
 	if rest := last.next; rest != nil {
 		last.next = nil
-		go step{loop: r, syscalls: rest}.takeAlone()
+		step{loop: r, syscalls: rest}.handOff()
 	}
 	for e := first; e != nil; e = e.next {
 		e.work()

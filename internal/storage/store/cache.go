@@ -114,7 +114,9 @@ func (c *Copy) readWindow(l *subqueue, g *segment, ids message.Range, read segme
 		if w.blocks, w.data, end, err = read.run(directory); err == nil && (len(w.blocks) == 0 || w.blocks[0].ids.First > id) {
 			err = damage(directory.Path(fileName(segmentPrefix, read.number)), "no intact block holds message %d", id)
 		}
-		if errors.Is(err, ErrDamaged) {
+		if errors.Is(err, ErrDamaged) && read.limit > 0 {
+			err = errLargeBlock // an inspection reads the whole segment
+		} else if errors.Is(err, ErrDamaged) {
 			found = new(inspection)
 			*found, err = inspectSegment(directory, read.number, read.length, ids)
 		}

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"sync/atomic"
 
+	"github.com/warrenmq/warren/internal/base/buffer"
+	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/base/varint"
 	"github.com/warrenmq/warren/internal/storage/disk"
 	"github.com/warrenmq/warren/internal/storage/message"
@@ -54,21 +57,49 @@ func (s *Store) checkpoint(copies []*Copy, retiring uint64, whole bool, done fun
 		for _, g := range unsynced {
 			g.synced, g.checked = true, g.length
 		}
-		for _, c := range copies {
-			if !c.dropped {
-				if whole {
-					c.journalAll()
-				}
-				c.writeCheckpoint(retiring)
-			}
-		}
-		done()
+		s.writeCheckpoints(copies, retiring, whole, done)
 	})
+}
+
+// writeCheckpoints has each shard write its own. No other job starts until all have.
+func (s *Store) writeCheckpoints(copies []*Copy, retiring uint64, whole bool, done func()) {
+	byShard := map[*shard][]*Copy{}
+	for _, c := range copies {
+		byShard[c.shard] = append(byShard[c.shard], c)
+	}
+	var awaited atomic.Int64
+	awaited.Store(int64(len(byShard)) + 1)
+	arrive := func(from *loop.Loop) {
+		if awaited.Add(-1) == 0 {
+			from.OnMain(func() {
+				s.busy = false
+				s.maintenance.Schedule()
+				done()
+			})
+		}
+	}
+	s.busy = true
+	for _, h := range s.shards {
+		if own := byShard[h]; own != nil {
+			s.loop.Post(h.loop, func() {
+				for _, c := range own {
+					if c.dropped {
+						continue
+					} else if whole {
+						c.journalAll()
+					}
+					c.writeCheckpoint(retiring)
+				}
+				arrive(h.loop)
+			})
+		}
+	}
+	arrive(s.loop)
 }
 
 func (c *Copy) writeCheckpoint(retiring uint64) {
 	s := c.store
-	since := s.journal.newest
+	since := s.journal.newestFile()
 	for _, l := range c.subqueues {
 		for i := range l.blocks {
 			b := &l.blocks[i]
@@ -80,7 +111,8 @@ func (c *Copy) writeCheckpoint(retiring uint64) {
 			}
 		}
 	}
-	state := c.appendState(c.begin())
+	state := c.appendState(append(buffer.Get(c.pendingBytes+c.pendingBytes/4), c.begin()...))
+	defer buffer.Put(state)
 	file := c.record(recordCheckpoint, state, nil)
 	for i := range c.pending {
 		c.pending[i].file = file
@@ -181,9 +213,11 @@ func (c *Copy) appendState(out []byte) []byte {
 		}
 		out = varint.AppendUint(out, 0) // no segment has this number
 	}
+	var head []byte
 	for i := range c.pending {
 		entry := &c.pending[i]
-		out = varint.AppendBytes(out, append(entry.AppendHead(nil), entry.Messages...))
+		head = entry.AppendHead(head[:0])
+		out = append(append(varint.AppendUint(out, len(head)+len(entry.Messages)), head...), entry.Messages...)
 	}
 	return out
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,27 +33,6 @@ const (
 	recordReference  recordKind = 13 // the start and size of messages among the batch's records, then a recordEntry without them
 )
 
-// maxBatchSize splits a long wait for the disk into writes whose buffers are pooled.
-const maxBatchSize = 4 << 20
-
-// A batch is one write and one sync.
-type batch struct {
-	file   uint64
-	offset int64
-	data   []byte
-	// tail is the end of a record that is too large to copy. It follows data, and nothing follows it.
-	tail []byte
-	// opens is set on the first batch of a file.
-	opens *fileHeader
-	// finished belongs to the worker.
-	finished bool
-	// unsynced is its part of the journal's.
-	unsynced int
-	ticket   uint64
-	// shards are told when it is synced.
-	shards []*shard
-}
-
 // The journal lays records out in batches and files. The next batch forms
 // while the worker syncs the last, with no timer unless the disk is full.
 //
@@ -62,8 +42,10 @@ type journal struct {
 	loop   *loop.Loop
 	worker loop.Worker
 	files  *journalFiles // the worker's
-	flush  func()
-	gather *loop.Timer
+	// flush is yield, and yielded is write. They are kept so that a batch allocates nothing.
+	flush, yielded func()
+	yielding       bool
+	gather         *loop.Timer
 	// synced is the ticket of the last batch that is.
 	synced atomic.Uint64
 
@@ -94,18 +76,19 @@ type journal struct {
 // append adds a record, and returns the file that will hold it.
 func (j *journal) append(by *shard, kind recordKind, head, payload []byte) uint64 {
 	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	return j.appendTo(j.batchFor(by, recordSize(head, payload), 0), kind, head, payload)
+	r := j.reserve(j.batchFor(by, recordSize(head, payload), 0), kind, head, payload)
+	j.mutex.Unlock()
+	return r.fill(payload)
 }
 
-func (j *journal) appendTo(b *batch, kind recordKind, head, payload []byte) uint64 {
-	before := len(b.data)
-	b.data = appendRecord(buffer.Grow(b.data, recordSize(head, payload)), kind, head, payload)
-	j.countUnsynced(b, len(b.data)-before)
+func (j *journal) reserve(b *batch, kind recordKind, head, payload []byte) room {
+	r := b.reserve(kind, head, payload)
+	j.countUnsynced(b, len(r.records)-r.start)
 	j.end = b.offset + int64(len(b.data))
-	return b.file
+	return r
 }
 
+// appendLarge keeps the messages, as the tail of a batch.
 func (j *journal) appendLarge(by *shard, head, messages []byte) uint64 {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
@@ -172,6 +155,12 @@ func (j *journal) nextHeader(previousEnd int64) *fileHeader {
 	}
 }
 
+func (j *journal) newestFile() uint64 {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	return j.newest
+}
+
 // roll begins a new file, so that the present one retires.
 func (j *journal) roll() {
 	j.rolling = true
@@ -197,10 +186,18 @@ func (j *journal) writeSoon(from *loop.Loop) {
 	}
 }
 
+// yield lets the goroutines that wait for a core go first. On a node that is short of cores, each batch then takes in more.
+func (j *journal) yield() {
+	if !j.yielding {
+		j.yielding = true
+		j.worker.Submit(runtime.Gosched, j.yielded)
+	}
+}
+
 func (j *journal) write() {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	if j.writing || len(j.batches) == 0 {
+	if j.yielding = false; j.writing || len(j.batches) == 0 {
 		return
 	}
 	now := j.loop.Now()

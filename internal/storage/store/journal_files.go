@@ -3,7 +3,6 @@ package store
 import (
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"sync/atomic"
 
 	"github.com/warrenmq/warren/internal/base/buffer"
@@ -61,12 +60,12 @@ func (f *journalFiles) write(b *batch) error {
 			return err
 		}
 	}
-	if !b.finished && b.tail == nil {
-		b.data = f.header.finishBatch(b.data, b.offset)
-	} else if !b.finished {
-		f.header.fillBatchHeader(b.data, b.tail, b.offset)
+	if !b.finished {
+		f.header.fillBatchHeader(b.data, len(b.data)+len(b.tail), b.checksum(), b.offset)
+		if b.finished = true; b.tail == nil {
+			b.data = buffer.Append(b.data, f.header.padding(len(b.data)))
+		}
 	}
-	b.finished = true
 	end := b.offset
 	for _, piece := range [][]byte{b.data, b.tail, f.header.padding(len(b.data) + len(b.tail))} {
 		if len(piece) == 0 {
@@ -108,13 +107,13 @@ func (f *journalFiles) markEnd() error {
 // finishBatch fills in a batch's header and pads it to whole pages, so that no
 // write touches a page that an earlier sync covered.
 func (h *fileHeader) finishBatch(data []byte, offset int64) []byte {
-	h.fillBatchHeader(data, nil, offset)
+	h.fillBatchHeader(data, len(data), checksum(data[batchHeaderSize:], h.Number), offset)
 	return buffer.Append(data, h.padding(len(data)))
 }
 
-func (h *fileHeader) fillBatchHeader(data, tail []byte, offset int64) {
-	order.PutUint32(data, uint32(len(data)+len(tail)))
-	order.PutUint32(data[4:], crc32.Update(checksum(data[batchHeaderSize:], h.Number), castagnoli, tail))
+func (h *fileHeader) fillBatchHeader(data []byte, size int, sum uint32, offset int64) {
+	order.PutUint32(data, uint32(size))
+	order.PutUint32(data[4:], sum)
 	order.PutUint32(data[8:], checksum(data[:8], h.Salt, h.Number, uint64(offset)))
 }
 

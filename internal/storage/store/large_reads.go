@@ -2,7 +2,7 @@ package store
 
 import "sync"
 
-// largeReads lets one shard at a time read a block that is larger than a window.
+// largeReads lets one shard at a time read more than a window: a large block, or all of a damaged segment.
 // If all read at once, a node would need memory for a largest message for each of its shards.
 type largeReads struct {
 	mutex sync.Mutex

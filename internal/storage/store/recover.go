@@ -57,7 +57,7 @@ func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers 
 		return nil, nil, nil, err
 	}
 	j = &journal{store: s, loop: l.NewService(), files: &journalFiles{directory: options.Directory}, oldest: 1}
-	j.worker, j.flush, j.gather = j.loop.NewWorker(), j.write, j.loop.NewTimer(j.write)
+	j.worker, j.flush, j.yielded, j.gather = j.loop.NewWorker(), j.yield, j.write, j.loop.NewTimer(j.write)
 	j.files.hasSpare.Store(slices.Contains(names, spareName))
 	for _, name := range names {
 		if number, ok := fileNumber(journalPrefix, name); ok {

@@ -18,11 +18,13 @@ const (
 	sampleSize = 512
 )
 
-// sightings are the offsets at which messages were last written. Any may be stale, since the bytes decide.
-type sightings [4096]int
+// sightings say where messages were last written, by a checksum of their start. Any may be stale, since the bytes decide.
+type sightings [4096]sighting
 
-func (s *sightings) slot(messages []byte) *int {
-	return &s[checksum(messages[:min(len(messages), sampleSize)], uint64(len(messages)))%uint32(len(s))]
+type sighting struct {
+	// sample is that checksum, mixed with the ticket of the batch.
+	sample uint32
+	start  uint32
 }
 
 // appendEntry adds a log entry, and returns the file that will hold it. It keeps messages that are large.
@@ -33,19 +35,28 @@ func (j *journal) appendEntry(by *shard, head, messages []byte) uint64 {
 	if buffer.Large(len(messages)) {
 		return j.appendLarge(by, head, messages)
 	}
-	seen := j.sightings.slot(messages)
+	sample := checksum(messages[:min(len(messages), sampleSize)], uint64(len(messages)))
 	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	b := j.batchFor(by, recordSize(head, messages), 0)
-	if start := *seen; start >= batchHeaderSize && start < len(b.data) && bytes.HasPrefix(b.data[start:], messages) {
+	b, seen := j.batchFor(by, recordSize(head, messages), 0), &j.sightings[sample%uint32(len(j.sightings))]
+	var r room
+	if sample += uint32(b.ticket); seen.sample == sample && b.has(int(seen.start), messages) {
 		var scratch [2 * varint.MaxUintSize]byte
 		j.spared += int64(len(messages))
 		j.countUnsynced(b, len(messages))
-		return j.appendTo(b, recordReference, varint.AppendUint(scratch[:0], start-batchHeaderSize, len(messages)), head)
+		r, messages = j.reserve(b, recordReference, varint.AppendUint(scratch[:0], int(seen.start), len(messages)), head), head
+	} else {
+		r = j.reserve(b, recordEntry, head, messages)
+		*seen = sighting{sample, uint32(len(r.records) - len(messages))}
 	}
-	file := j.appendTo(b, recordEntry, head, messages)
-	*seen = len(b.data) - len(messages)
-	return file
+	j.mutex.Unlock()
+	return r.fill(messages)
+}
+
+// has reports whether some bytes are at a place among the batch's records. It belongs under the journal's mutex.
+func (b *batch) has(start int, messages []byte) bool {
+	b.filling.Wait()
+	records := b.data[batchHeaderSize:]
+	return start < len(records) && bytes.HasPrefix(records[start:], messages)
 }
 
 // expand turns a reference into the entry that it stands for. One that points outside its batch stays as it is.
