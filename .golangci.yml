@@ -137,6 +137,7 @@ linters:
             - "**/internal/{broker,queue,storage/queuelog,cluster/catalog,cluster/placement}/**"
             - "!**/internal/broker/{broker,quotas}.go"
             - "!**/internal/broker/courier/{courier,holdups,hosts,publish}.go"
+            - "!**/internal/broker/holding/holding.go"
             - "!**/internal/broker/memory/{input,memory}.go"
             - "!**/internal/broker/outbox/window.go"
             - "!**/internal/queue/host/{bulk,host,throttle}.go"

@@ -50,6 +50,8 @@ func (b *blocking) check() {
 		reason = "low on memory"
 	case held && b.heldFor == rpc.DiskLow:
 		reason = "low on disk"
+	case held && b.heldFor == rpc.HeldFirst:
+		reason = "a queue is taking the publishes that were held for it"
 	case held:
 		reason = "a queue's disk is behind"
 	case stoppedFor >= blockAfter && in.sickQueue == 0 && (in.sender.InLine() || in.awaitsCommits()):

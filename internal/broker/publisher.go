@@ -136,6 +136,9 @@ func (p *Publisher) publish(d *draft) (kept bool, err error) {
 // send gives a routed message to its queues, and reports whether it has kept the message's memory.
 func (p *Publisher) send(d *draft, queues []ident.Queue) (kept bool) {
 	pace, m := &p.session.client.pace, d.message
+	if tx := p.session.tx; tx != nil {
+		tx.commit.count(queues)
+	}
 	tag, size := p.track(d, len(queues)), len(queues)*(len(m)+messageCost)
 	if len(pace.fanouts) > 0 || len(queues) > 1 && (size > maxUnanswered || len(queues) > wideFanout) {
 		pace.gather(p, queues, taggedMessage{m, tag})
@@ -209,7 +212,8 @@ func (r *receipts) Stored(first uint64, count, size int) {
 	}
 	if r.unanswered -= count; s.state == sessionClosing && r.unanswered == 0 {
 		s.shard.loop.Later(s.endIfDone)
-	} else if s.tx != nil {
+	}
+	if s.tx != nil {
 		s.tx.task.Schedule()
 	}
 }
@@ -220,7 +224,7 @@ func (r *receipts) Failed(tag uint64, m message.Message, why courier.Failure) {
 		outcome = Full
 	}
 	if s.count(meter.Fail, 1); s.tx != nil {
-		s.tx.failed, s.tx.timedOut = true, s.tx.timedOut || why == courier.Unanswered
+		s.tx.commit.fail(why)
 	}
 	if tag != 0 && r.confirms.fail(tag, outcome) && outcome != Full && s.state != sessionClosed {
 		s.endpoint.Return(m)
@@ -230,7 +234,7 @@ func (r *receipts) Failed(tag uint64, m message.Message, why courier.Failure) {
 
 func (r *receipts) Held(queue ident.Queue, reason rpc.Outcome) {
 	c := r.session.client
-	if reason == rpc.DiskLow || reason == rpc.DiskBehind {
+	if reason != rpc.Busy {
 		c.blocking.hold(reason)
 	}
 	if len(c.pace.fanouts) > 0 && !c.shard.Courier.Behind(queue) {
@@ -240,7 +244,11 @@ func (r *receipts) Held(queue ident.Queue, reason rpc.Outcome) {
 	c.Input.setSick(queue)
 }
 
-func (r *receipts) Light() bool {
-	c := r.session.client
-	return c.Input.unanswered <= lightSize && len(c.pace.fanouts) == 0
+func (r *receipts) Terms() courier.Terms {
+	c, tx := r.session.client, r.session.tx
+	terms := courier.Terms{Light: c.Input.unanswered <= lightSize && len(c.pace.fanouts) == 0, MayHold: tx == nil}
+	if tx != nil {
+		terms.Transaction, terms.Durable = tx.commit.number, tx.commit.durable
+	}
+	return terms
 }

@@ -191,5 +191,5 @@ func (s *sendBack) Failed(_ uint64, _ message.Message, why courier.Failure) {
 // Held implements courier.Publisher.
 func (*sendBack) Held(ident.Queue, rpc.Outcome) {}
 
-// Light implements courier.Publisher.
-func (*sendBack) Light() bool { return false }
+// Terms implements courier.Publisher.
+func (*sendBack) Terms() courier.Terms { return courier.Terms{} }

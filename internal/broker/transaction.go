@@ -7,7 +7,6 @@ import (
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/broker/memory"
 	"github.com/warrenmq/warren/internal/broker/refusal"
-	"github.com/warrenmq/warren/internal/queue/rpc"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -15,7 +14,6 @@ import (
 const maxTransaction = 128 << 20
 
 // A transaction holds a session's publishes and settlements back until the commit.
-// As on RabbitMQ, it is not atomic: a commit that fails may have stored some.
 type transaction struct {
 	session   *Session
 	publishes []pendingPublish
@@ -24,13 +22,8 @@ type transaction struct {
 	size    int
 	account memory.Account
 
-	// committed is set during a commit, which awaits the session's publishes and some barriers.
-	committed func(error)
-	// committing has yet to be published. That goes as fast as the queues answer, and ends if one does not.
-	committing       []pendingPublish
-	barriers         int
-	failed, timedOut bool
-	task             *loop.Task
+	commit commit
+	task   *loop.Task
 }
 
 type pendingPublish struct {
@@ -60,7 +53,7 @@ func (s *Session) EnableTransactions() error {
 	}
 	if s.tx == nil {
 		s.tx = &transaction{session: s, account: s.shard.Memory.Transactions.Open()}
-		s.tx.task = s.shard.loop.NewTask(s.tx.work)
+		s.tx.commit.tx, s.tx.task = s.tx, s.shard.loop.NewTask(s.tx.commit.work)
 	}
 	return nil
 }
@@ -102,93 +95,4 @@ func (tx *transaction) add(d *draft) error {
 		in.setSick(s.Publisher.firstSick(d))
 	}
 	return nil
-}
-
-// Commit publishes the transaction's messages, and then makes its settlements.
-type Commit struct{}
-
-func (Commit) attempt(c *call, answer func(None) error) error {
-	tx := c.session.tx
-	if tx == nil {
-		return errNoTransaction
-	} else if slices.ContainsFunc(tx.settles, func(s pendingSettle) bool { return s.line == nil }) {
-		return refusal.Errorf(refusal.Invalid, "the transaction settles a delivery that has timed out and been requeued")
-	}
-	c.session.client.Input.uncommitted.Add(-tx.size)
-	tx.committing, tx.publishes, tx.size, tx.failed, tx.timedOut = tx.publishes, nil, 0, false, false
-	tx.committed = then(c, func(err error) error {
-		if err != nil {
-			return err
-		}
-		return answer(None{})
-	})
-	tx.task.Schedule()
-	return nil
-}
-
-func (tx *transaction) end(err error) {
-	if committed := tx.committed; committed != nil {
-		tx.committed = nil
-		committed(err)
-	}
-}
-
-// publish goes on though the client has gone, since that has asked for all of it.
-func (tx *transaction) publish() {
-	s, c := tx.session, tx.session.client
-	// A client that has ended no longer follows the catalog by itself.
-	abandoned := tx.timedOut || c.state >= clientEnded && c.rights.refresh() != nil
-	for len(tx.committing) > 0 {
-		if !abandoned && (c.pace.spreading() || s.shard.overworked()) {
-			c.pace.yield(s)
-			c.pace.goOnSoon()
-			return
-		} else if !abandoned && c.Input.unanswered > maxUnanswered {
-			c.pace.yield(s)
-			return
-		}
-		p := tx.committing[0]
-		tx.committing[0], tx.committing = pendingPublish{}, tx.committing[1:]
-		if tx.account.Add(-p.size()); abandoned {
-			continue
-		}
-		p.restamp(s.shard.loop.Now())
-		if _, err := s.Publisher.publish(&p.draft); err != nil {
-			abandoned = true
-			tx.end(err)
-		}
-	}
-	tx.committing = nil
-}
-
-// work takes a commit's next step. Settlements wait for the publishes, so a failed commit loses no message that it was to pass on.
-func (tx *transaction) work() {
-	s := tx.session
-	if len(tx.committing) > 0 {
-		tx.publish()
-	}
-	switch {
-	case tx.committed == nil || len(tx.committing) > 0 || s.Publisher.unanswered > 0 || tx.barriers > 0 || s.state != sessionOpen:
-	case tx.failed:
-		tx.end(refusal.Errorf(refusal.Invalid, "partial tx completion"))
-	case len(tx.settles) == 0:
-		tx.end(nil)
-	default:
-		var used lineSet
-		for _, settle := range tx.settles {
-			if s.Deliveries.settle(settle.delivery, settle.how); settle.line != nil {
-				used.add(settle.line)
-			}
-		}
-		lines := used.take()
-		tx.settles, tx.barriers = nil, len(lines)
-		for _, line := range lines {
-			line.Barrier(func(outcome rpc.Outcome) {
-				tx.failed = tx.failed || outcome != rpc.OK && !line.Deleted()
-				tx.barriers--
-				tx.task.Schedule()
-			})
-		}
-		tx.task.Schedule()
-	}
 }

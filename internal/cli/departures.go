@@ -49,9 +49,12 @@ func newDrainCommand() *cobra.Command {
 			if err == nil {
 				drained, err = fetchNode(cmd, name)
 			}
-			s = stage{left: int64(drained.Copies), total: int64(drained.Copies), done: !drained.BeingDrained || drained.Copies == 0 && drained.Role == "learner"}
+			s = stage{left: int64(drained.Copies), total: int64(drained.Copies), done: !drained.BeingDrained || drained.Copies == 0 && !drained.Holding() && drained.Role == "learner"}
 			if s.text = counted(drained.Copies, "queue") + " left"; drained.Role != "learner" {
 				s.text += ", and its vote"
+			}
+			if drained.Holding() {
+				s.text += "; " + counted(drained.HeldMessages+drained.Unanswered, "publish") + " to pass on"
 			}
 			if moves = slices.DeleteFunc(moves, func(move schema.Move) bool { return move.From != name }); len(moves) > 0 {
 				s.text += "; under way: " + progress.stage(moves).text
@@ -103,6 +106,9 @@ func newForgetCommand() *cobra.Command {
 		text := printableLine("Node %q is forgotten.", args[0])
 		for _, queue := range forgotten.Lost {
 			text += printableLine("Queue %q in vhost %q may have lost messages.", queue.Name, queue.Vhost)
+		}
+		for _, queue := range forgotten.HeldFor {
+			text += printableLine("The publishes that it held for queue %q in vhost %q are lost, unless another node holds them too.", queue.Name, queue.Vhost)
 		}
 		for _, queue := range forgotten.BelowMinimum {
 			text += printableLine("Warning: queue %q in vhost %q takes no publishes until enough nodes run for its minimum of copies.", queue.Name, queue.Vhost)

@@ -189,6 +189,11 @@ func describeQueue(document queueDocument) string {
 	table.add("Messages", formatKnown(document.Messages))
 	table.add("Ready", formatKnown(document.Ready))
 	table.add("Unacked", formatKnown(document.Unacknowledged))
+	if queue.Held > 0 {
+		table.add("Held", fmt.Sprintf("%d, which wait for the queue on %s", queue.Held, joinEach(queue.Holders, ", ", func(holder schema.Holder) string {
+			return fmt.Sprintf("%s (%d)", holder.Node, holder.Messages)
+		})))
+	}
 	if queue.Damaged > 0 {
 		table.add("Damaged", fmt.Sprintf("%d, which wait for another copy, or for 'warren queue promote --accept-loss'", queue.Damaged))
 	}

@@ -17,8 +17,12 @@ func newQueueDeclareCommand() *cobra.Command {
 	vhost := cmd.Flags().String("vhost", "/", "the queue's virtual host")
 	copies := cmd.Flags().Int("copies", 0, "keep it on this many nodes (default: the node's --default-replication-factor)")
 	owner := cmd.Flags().String("on", "", "make this `NODE` the owner of a new queue (default: the cluster chooses)")
+	whenDown := cmd.Flags().String("when-down", "", "the `RULE` for publishes while it is down: hold or reject (default: hold those without confirms)")
 	return reporting(cmd, func(cmd *cobra.Command, args []string) (report, error) {
 		arguments := schema.Fields{}
+		if cmd.Flags().Changed("when-down") {
+			arguments["x-when-down"] = *whenDown
+		}
 		if cmd.Flags().Changed("copies") {
 			if arguments["x-replication-factor"] = *copies; *copies < 1 {
 				return report{}, usageError(cmd, errors.New("--copies must be at least 1"))

@@ -71,6 +71,7 @@ func (c *Core) followOwnBoot() {
 		}
 		c.Host.Begin(c.boot)
 		c.Courier.Begin(c.boot)
+		c.Holder.Begin()
 	case !self.Health.Alive():
 		if c.boot != 0 {
 			c.options.Log.Warn("the cluster has declared this node lost; it closes its clients and registers again")
@@ -78,6 +79,7 @@ func (c *Core) followOwnBoot() {
 		}
 		c.registration = registration{token: c.options.Random.Uint64()}
 		c.Host.End()
+		c.Holder.End()
 		c.Courier.End()
 		c.Consensus.SetBoot(0)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/broker/courier"
+	"github.com/warrenmq/warren/internal/broker/holding"
 	"github.com/warrenmq/warren/internal/broker/memory"
 	"github.com/warrenmq/warren/internal/broker/outbox"
 	"github.com/warrenmq/warren/internal/broker/route"
@@ -50,6 +51,7 @@ type Core struct {
 	Router    *route.Router
 	Consensus *consensus.Consensus
 	Host      *host.Host
+	Holder    *holding.Holder
 	Courier   *courier.Courier
 	Broker    *broker.Broker
 
@@ -79,10 +81,12 @@ func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
 	}
 	c.Router = route.New(c.Catalog)
 	budget, letters := memory.NewBudget(options.Memory.Pool), &outbox.Totals{}
-	c.Courier = courier.New(l, courier.Options{Node: options.Node, Catalog: c.Catalog, OwnerTimeout: options.Timing.OwnerTimeout, Glutted: budget.LargeOutput.Full})
+	c.Holder = holding.New(l, holding.Options{Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Random: options.Random, Log: options.Log})
+	c.Courier = courier.New(l, courier.Options{Node: options.Node, Catalog: c.Catalog, Holder: c.Holder, OwnerTimeout: options.Timing.OwnerTimeout, Glutted: budget.LargeOutput.Full})
 	c.Host = host.New(l, host.Options{
 		Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log,
 		DropAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter, MoveRate: options.MoveRate, LinkBacklog: options.Memory.Link,
+		Spools: func(shard int) host.Spools { return c.Holder.Shards[shard] },
 		Outboxes: func(shard int) func(*catalog.Queue, host.Source) host.Outbox {
 			own := l.Shards()[shard]
 			return (&outbox.Office{Loop: own, Catalog: c.Catalog, Consensus: c.Consensus.On(own), Router: c.Router.Share(), Courier: c.Courier.Ports[shard], Totals: letters}).New
@@ -133,6 +137,7 @@ func (c *Core) applied() {
 	c.followOwnBoot()
 	c.Host.Update(&changes)
 	c.Courier.Update(&changes)
+	c.Holder.Update(&changes)
 	c.controller.Update(&changes)
 }
 
@@ -179,6 +184,9 @@ func (c *Core) Admit(applicant peer.Applicant, answer func(peer.Decision, string
 	case known == nil && namesake != nil && namesake.Health != catalog.Lost:
 		answer(peer.Later, "the member named '"+applicant.Name+"' has not been declared lost")
 	default:
+		if known == nil && namesake != nil {
+			c.logHeldLost(namesake)
+		}
 		member := &catalog.Member{ID: applicant.Node, Name: applicant.Name, Address: applicant.Address}
 		c.Consensus.Propose(catalog.Command{Join: member}, func(outcome catalog.Outcome) {
 			if outcome == catalog.Done {
@@ -209,6 +217,7 @@ func (c *Core) Stop(done func()) {
 	c.stopping = true
 	raft := c.Consensus
 	c.until(time.Second, c.Courier.Idle, func() {
+		c.Courier.HoldUnanswered()
 		if count := c.Courier.Unanswered(); count > 0 {
 			c.options.Log.Warn("stopping with publishes that no queue has confirmed; they may be lost", "messages", count)
 		}
@@ -220,6 +229,8 @@ func (c *Core) Stop(done func()) {
 			resigning := raft.Leading() && raft.Resign()
 			c.until(time.Second, func() bool { return !resigning || !raft.Leading() && raft.Leader() != 0 }, func() {
 				c.closing = true
+				c.Courier.HoldUnanswered()
+				c.Holder.End()
 				c.Host.Close(done)
 			})
 		})

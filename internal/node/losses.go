@@ -32,3 +32,12 @@ func (c *Core) logRemovals(changes *catalog.Changes) {
 		}
 	}
 }
+
+// logHeldLost is for a member that a new node replaces.
+func (c *Core) logHeldLost(member *catalog.Member) {
+	queues := c.Catalog.HeldFor(member.ID)
+	for _, queue := range queues[:min(len(queues), maxLoggedQueues)] {
+		c.options.Log.Warn("a new node replaces one that held publishes for a queue; they are lost, unless another node holds them too",
+			"vhost", queue.Vhost, "queue", queue.Name, "node", member.Name)
+	}
+}

@@ -276,7 +276,8 @@ func (p *process) startCore() (err error) {
 	c := p.core
 	p.reporter = report.New(p.loop, report.Options{
 		Node: d.Node, DiskFreeLimit: int64(s.DiskFreeLimit), MemoryLimit: int64(s.MemoryLimit),
-		Catalog: c.Catalog, Consensus: c.Consensus, Host: c.Host, Courier: c.Courier, Broker: c.Broker, Hindrance: p.hindrance, Obey: operator.Obey,
+		Catalog: c.Catalog, Consensus: c.Consensus, Host: c.Host, Holder: c.Holder, Courier: c.Courier, Broker: c.Broker,
+		Hindrance: p.hindrance, Obey: operator.Obey,
 	})
 	p.operator = operator.New(p.loop, operator.Options{Node: d.Node, Catalog: c.Catalog, Consensus: c.Consensus, Reporter: p.reporter})
 	p.core.Start(p.enterMesh())

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -80,14 +81,13 @@ func TestANodeWhoseShardHangsLosesItsReplicatedQueues(t *testing.T) {
 	ch = client.Open(t, nodes[1].url())
 	ch.Send("", queue, "after")
 	ch.ExpectContents(queue, "before", "after")
-	probe := &http.Client{Timeout: 200 * time.Millisecond}
-	if response, err := probe.Get("http://" + nodes[0].httpListeners[0].Addr().String() + "/health/live"); err == nil {
-		harness.Check(t, response.Body.Close())
-		harness.Equal(t, "the liveness check", response.StatusCode, http.StatusServiceUnavailable)
-	}
+	response, err := (&http.Client{Timeout: harness.Patience}).Get("http://" + nodes[0].httpListeners[0].Addr().String() + "/health/live")
+	harness.Check(t, err)
+	harness.Check(t, response.Body.Close())
+	harness.Equal(t, "the liveness check", response.StatusCode, http.StatusServiceUnavailable)
 }
 
-// Each shard always has more iterations waiting than it can run in a lease's time. They sleep, so that other tests get the cores.
+// Each loop always has more iterations waiting than it can run in a lease's time. They sleep, so that other tests get the cores.
 func TestASaturatedNodeKeepsItsLease(t *testing.T) {
 	const clients, iteration, lease = 500, 5 * time.Millisecond, 2 * time.Second
 	nodes := startSharded(t)
@@ -95,7 +95,7 @@ func TestASaturatedNodeKeepsItsLease(t *testing.T) {
 	var load sync.WaitGroup
 	end := time.Now().Add(lease)
 	for _, p := range nodes[:2] { // the leader, and a follower
-		for _, shard := range p.loop.Shards {
+		for _, shard := range append(slices.Clone(p.loop.Shards), p.loop) {
 			for range clients {
 				load.Go(func() {
 					for time.Now().Before(end) {

@@ -81,16 +81,16 @@ func (q *Queue) Get(node ident.Node, now time.Time, out Output) (Delivery, bool)
 // NextReady returns the first ready message from an id on, and whether it has been delivered before.
 func (q *Queue) NextReady(from message.ID) (id message.ID, redelivered, found bool) {
 	for ids := range q.ready.Within(message.Range{First: from, End: math.MaxUint64}) {
-		return ids.First, ids.First < q.Cursor(ids.First.Subqueue()), true
+		return ids.First, q.wasDelivered(ids.First), true
 	}
 	return 0, false, false
 }
 
 func (q *Queue) take(d *Delivery, node ident.Node, id message.ID, m message.Message) {
+	l := q.subqueue(id.Subqueue())
+	d.ID, d.Redelivered, d.Returns, d.Message = id, id < l.cursor && q.wasDelivered(id) || m.Redelivered(), q.returns.Of(id), m
 	q.takeReady(id, m)
 	q.heldBy(node).Add(message.One(id))
-	l := q.subqueue(id.Subqueue())
-	d.ID, d.Redelivered, d.Returns, d.Message = id, id < l.cursor || m.Redelivered(), q.returns.Of(id), m
 	l.cursor = max(l.cursor, id+1)
 }
 

@@ -21,6 +21,8 @@ type Log interface {
 	Read(message.ID) (message.Message, bool)
 	// Safe reports whether messages of a kind must survive a crash.
 	Safe(persistent bool) bool
+	// Judge decides on a batch whose messages now come stamped, and sees to it that the batch is not stored later.
+	Judge(*message.Attempt) Verdict
 }
 
 // An Intake decides the fate of each new message: its priority, its deadline, its delay, and whether it is
@@ -30,8 +32,12 @@ type Intake struct {
 	log      Log
 	settings *catalog.Settings
 	// delays is set for a delayed exchange's queue.
-	delays bool
-	keys   queuelog.Keys
+	delays    bool
+	keys      queuelog.Keys
+	producers queuelog.Producers
+	staging   queuelog.Staging
+	// stagedBytes is kept for each of those only by the owner that has staged them.
+	stagedBytes map[queuelog.Transaction]int64
 
 	arrivals []arrival
 	// count and bytes are those of the arrivals. Bytes is kept only for a queue that rejects.
@@ -42,11 +48,14 @@ type Intake struct {
 type arrival struct {
 	index queuelog.Index
 	ids   message.Range
+	// Messages that have waited, in a spool or for their transaction, join only once the entry is committed. Otherwise
+	// a queue with one copy could deliver them, lose them in a crash, and then be sent them again.
+	waited, held bool
 }
 
-// NewIntake takes the keys that the log remembers for de-duplication. Follow must come next.
-func NewIntake(q *Queue, log Log, keys queuelog.Keys, delays bool) *Intake {
-	return &Intake{queue: q, log: log, keys: keys, delays: delays}
+// NewIntake takes over what the log remembers. Follow must come next.
+func NewIntake(q *Queue, log Log, annotations *queuelog.Annotations, delays bool) *Intake {
+	return &Intake{queue: q, log: log, keys: annotations.Keys, producers: annotations.Producers, staging: annotations.Staging, delays: delays}
 }
 
 // Follow gives the intake and its queue new settings. Messages keep the deadlines that they came with.
@@ -68,35 +77,87 @@ func (in *Intake) Arriving() int { return int(in.count) }
 
 // Take logs a batch of count messages as one entry, and returns the places in it of those that were rejected.
 // The rejected ones that are to be dead-lettered are logged too, as the entry's Overflowed.
+// If the entry has an Extension, the messages may be stamped, or belong to its transaction.
 func (in *Intake) Take(entry *queuelog.Entry, count int, now time.Time) (rejected message.Set) {
-	if subqueue, ok := in.asIs(entry.Messages); ok {
+	if subqueue, ok := in.asIs(entry); ok {
 		first := in.log.NextID(subqueue)
-		entry.IDs = message.Range{First: first, End: first + message.ID(count)}
+		if entry.IDs = (message.Range{First: first, End: first + message.ID(count)}); entry.Extension != nil {
+			entry.Extension.Count = count
+		}
 		in.append(entry)
 		return rejected
 	}
-	b, gate := batch{log: in.log}, in.queue.Gate(in.count, in.bytes)
+	t := in.begin(entry, now)
 	for place, rest := message.ID(0), entry.Messages; len(rest) > 0; place++ {
 		m := message.First(rest)
 		rest = rest[len(m):]
-		key, keyed := in.keyOf(m, now)
-		switch {
-		case keyed && in.isDuplicate(key, now):
-		case gate.Takes(m):
-			in.bytes += int64(m.BodySize())
-			if key.ID = in.place(&b, m, now); keyed {
-				entry.Keys, entry.KeyLimit = append(entry.Keys, key), in.settings.Deduplication.Limit
-				in.keys.Add(key, entry.KeyLimit)
-			}
-		default:
+		var outcome fate
+		if entry.Extension != nil && m.Stamped() {
+			outcome = t.offerStamped(m)
+		} else {
+			outcome = t.offer(m, now)
+		}
+		if outcome != taken {
 			rejected.Add(message.One(place))
-			if entry.Origin.Rejected = entry.Origin.Number; in.settings.Overflow == catalog.RejectPublishDLX && in.settings.DeadLetters != nil {
-				entry.Overflowed.Add(message.One(b.add(in.subqueueOf(m), m)))
-			}
+			entry.Origin.Rejected = entry.Origin.Number
 		}
 	}
-	b.finish(entry, in.append)
+	if entry.Step() == queuelog.Stage {
+		entry.Extension.Count = count - rejected.Len()
+	}
+	t.finish(entry, in.append)
 	return rejected
+}
+
+// A fate is what has become of a new message.
+type fate uint8
+
+const (
+	// taken includes duplicates.
+	taken fate = iota
+	// overflowed messages are rejected, and stored to be dead-lettered.
+	overflowed
+	refused
+	// deferred messages have to be sent again when the queue has room.
+	deferred
+)
+
+// A taking is one entry in the making.
+type taking struct {
+	batch
+	in    *Intake
+	entry *queuelog.Entry
+	gate  Gate
+	now   time.Time
+}
+
+func (in *Intake) begin(entry *queuelog.Entry, now time.Time) taking {
+	count, bytes := in.count, in.bytes
+	for i := 0; i < len(in.staging) && in.Rejects(); i++ {
+		count, bytes = count+int64(in.staging[i].IDs.Len()), bytes+in.stagedBytes[in.staging[i].Transaction]
+	}
+	return taking{batch{log: in.log}, in, entry, in.queue.Gate(count, bytes), now}
+}
+
+// offer takes the time from which the message's TTL or delay runs.
+func (t *taking) offer(m message.Message, since time.Time) fate {
+	in, entry := t.in, t.entry
+	key, keyed := in.keyOf(m, t.now)
+	switch {
+	case keyed && in.isDuplicate(key, entry, t.now):
+	case t.gate.Takes(m):
+		in.countBytes(entry, int64(m.BodySize()))
+		if key.ID = in.place(&t.batch, m, since); keyed {
+			entry.Keys, entry.KeyLimit = append(entry.Keys, key), in.settings.Deduplication.Limit
+			in.keys.Add(key, entry.KeyLimit)
+		}
+	case in.settings.Overflow == catalog.RejectPublishDLX && in.settings.DeadLetters != nil && entry.Step() == queuelog.NoStep:
+		entry.Overflowed.Add(message.One(t.add(in.subqueueOf(m), m)))
+		return overflowed
+	default:
+		return refused
+	}
+	return taken
 }
 
 // TakeBack logs messages that the queue once had as new ones, flagged as redelivered.
@@ -111,9 +172,9 @@ func (in *Intake) TakeBack(subqueue message.Subqueue, messages []byte) {
 }
 
 // asIs returns the subqueue for a batch that can be stored without a look at each message's fate.
-func (in *Intake) asIs(messages []byte) (message.Subqueue, bool) {
-	s := in.settings
-	if s.MessageTTL != catalog.None || in.Rejects() || s.Deduplication != nil || in.delays || len(messages) == 0 {
+func (in *Intake) asIs(entry *queuelog.Entry) (message.Subqueue, bool) {
+	s, messages := in.settings, entry.Messages
+	if entry.Extension != nil && entry.Step() == queuelog.NoStep || s.MessageTTL != catalog.None || in.Rejects() || s.Deduplication != nil || in.delays || len(messages) == 0 {
 		return 0, false
 	}
 	subqueue := in.subqueueOf(message.First(messages))
@@ -173,33 +234,50 @@ func (in *Intake) keyOf(m message.Message, now time.Time) (key queuelog.Key, key
 	return key, keyed
 }
 
-func (in *Intake) isDuplicate(key queuelog.Key, now time.Time) bool {
+func (in *Intake) isDuplicate(key queuelog.Key, entry *queuelog.Entry, now time.Time) bool {
 	known, found := in.keys.Find(key.Hash)
-	return found && (known.Expires == 0 || now.UnixMilli() < known.Expires) && (!in.settings.Deduplication.WhileQueued || !in.queue.Left(known.ID))
+	if !found || known.Expires != 0 && now.UnixMilli() >= known.Expires {
+		return false
+	}
+	// Another transaction may yet be aborted.
+	if i := slices.IndexFunc(in.staging, func(s queuelog.Staged) bool { return s.IDs.Overlaps(message.One(known.ID)) }); i >= 0 {
+		return entry.Step() == queuelog.Stage && entry.Extension.Transaction == in.staging[i].Transaction
+	}
+	return !in.settings.Deduplication.WhileQueued || !in.queue.Left(known.ID) ||
+		slices.ContainsFunc(in.arrivals, func(a arrival) bool { return a.ids.First <= known.ID && known.ID < a.ids.End })
 }
 
 func (in *Intake) append(entry *queuelog.Entry) {
-	in.log.Append(entry)
-	expect := func(ids message.Range) {
-		if ids.Len() > 0 {
-			in.arrivals, in.count = append(in.arrivals, arrival{entry.Index, ids}), in.count+int64(ids.Len())
-		}
+	if in.log.Append(entry); entry.Extension != nil {
+		in.producers.Apply(entry.Extension.Receipts)
+	}
+	if entry.Step() == queuelog.Stage {
+		in.staging.Apply(entry)
+		return
 	}
 	for ids := range entry.Ranges() {
 		for gap := range entry.Overflowed.Within(ids) {
-			expect(message.Range{First: ids.First, End: gap.First})
+			in.expect(arrival{index: entry.Index, ids: message.Range{First: ids.First, End: gap.First}})
 			ids.First = gap.End
 		}
-		expect(ids)
+		in.expect(arrival{index: entry.Index, ids: ids})
 	}
 }
 
-// Admit has the messages of the entries up to an index join the queue.
-func (in *Intake) Admit(final queuelog.Index) {
+func (in *Intake) expect(a arrival) {
+	if a.ids.Len() > 0 {
+		in.arrivals, in.count = append(in.arrivals, a), in.count+int64(a.ids.Len())
+	}
+}
+
+// Admit has the messages join the queue whose entries have got far enough.
+func (in *Intake) Admit(final, committed queuelog.Index) {
 	done := 0
-	for ; done < len(in.arrivals) && in.arrivals[done].index <= final; done++ {
+	for ; done < len(in.arrivals) && in.arrivals[done].index <= final && (!in.arrivals[done].waited || in.arrivals[done].index <= committed); done++ {
 		ids := in.arrivals[done].ids
-		in.queue.Admit(ids)
+		if in.queue.Admit(ids); in.arrivals[done].held {
+			in.queue.haveWaited(ids)
+		}
 		in.count -= int64(ids.Len())
 		for id := ids.First; id < ids.End && in.Rejects(); id++ {
 			if m, ok := in.log.Read(id); ok {

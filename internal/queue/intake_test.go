@@ -17,6 +17,7 @@ type memoryLog struct {
 	last     queuelog.Index
 	messages map[message.ID]message.Message
 	now      time.Time
+	verdict  Verdict
 }
 
 func newMemoryLog(t *testing.T, arguments field.Table) *memoryLog {
@@ -26,7 +27,7 @@ func newMemoryLog(t *testing.T, arguments field.Table) *memoryLog {
 		t.Fatal(err)
 	}
 	l := &memoryLog{messages: map[message.ID]message.Message{}, now: time.UnixMilli(1e12)}
-	l.Intake = NewIntake(New(&message.Set{}), l, queuelog.Keys{}, false)
+	l.Intake = NewIntake(New(&message.Set{}), l, &queuelog.Annotations{}, false)
 	l.Follow(&settings)
 	return l
 }
@@ -54,13 +55,15 @@ func (l *memoryLog) Append(entry *queuelog.Entry) {
 func (l *memoryLog) Read(id message.ID) (message.Message, bool) { return l.messages[id], true }
 func (*memoryLog) Safe(persistent bool) bool                    { return persistent }
 
+func (l *memoryLog) Judge(*message.Attempt) Verdict { return l.verdict }
+
 func (l *memoryLog) take(messages ...message.Message) (rejected message.Set) {
 	return l.Take(&queuelog.Entry{Kind: queuelog.Publish, Messages: slices.Concat(messages...)}, len(messages), l.now)
 }
 
 // ready admits all, and returns the ready messages in their order.
 func (l *memoryLog) ready() (bodies string, all []message.Message) {
-	l.Admit(l.last)
+	l.Admit(l.last, l.last)
 	for id, _, found := l.queue.NextReady(0); found; id, _, found = l.queue.NextReady(id + 1) {
 		_, body := l.messages[id].Unpack()
 		bodies, all = bodies+string(body), append(all, l.messages[id])
@@ -76,7 +79,7 @@ func TestMessagesJoinTheQueueOnlyOnceTheirEntryIsFinal(t *testing.T) {
 	l, m := newMemoryLog(t, nil), build("a", message.Properties{}, time.Time{})
 	l.take(m, m)
 	l.take(m)
-	if l.Admit(1); l.queue.Ready() != 2 || l.Arriving() != 1 {
+	if l.Admit(1, 1); l.queue.Ready() != 2 || l.Arriving() != 1 {
 		t.Errorf("%d are ready and %d arriving, want 2 and 1", l.queue.Ready(), l.Arriving())
 	}
 }

@@ -63,6 +63,9 @@ func (q *Queue) makeReady(ids message.Range) {
 }
 
 func (q *Queue) takeReady(id message.ID, m message.Message) {
+	if q.overtaken.Len() > 0 {
+		q.overtaken.Remove(message.One(id))
+	}
 	switch q.ready.Remove(message.One(id)); {
 	case q.rules.MaxBytes == Unlimited:
 	case q.unmeasured.Overlaps(message.One(id)):

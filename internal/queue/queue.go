@@ -18,6 +18,8 @@ type Queue struct {
 	ready     message.Set
 	held      []holding
 	subqueues []subqueue
+	// overtaken messages were staged while later ones were delivered. They are below their cursor, and have not been delivered.
+	overtaken message.Set
 	// dead messages have left the queue, and wait for TakeDead. It is nil while there are none.
 	dead *Dead
 
@@ -109,13 +111,24 @@ func (q *Queue) Left(id message.ID) bool {
 // Admit adds new messages.
 func (q *Queue) Admit(ids message.Range) {
 	q.makeReady(ids)
-	q.subqueue(ids.First.Subqueue()).end = ids.End
+	l := q.subqueue(ids.First.Subqueue())
+	if l.end = max(l.end, ids.End); ids.First < l.cursor {
+		q.overtaken.Add(message.Range{First: ids.First, End: min(ids.End, l.cursor)})
+	}
+}
+
+// haveWaited has new messages expire even if they find a consumer waiting.
+func (q *Queue) haveWaited(ids message.Range) { q.subqueue(ids.First.Subqueue()).fresh = ids.End }
+
+// wasDelivered reports whether a ready message may have been.
+func (q *Queue) wasDelivered(id message.ID) bool {
+	return id < q.Cursor(id.Subqueue()) && !q.overtaken.Overlaps(message.One(id))
 }
 
 // Purge removes the ready messages and returns them.
 func (q *Queue) Purge() message.Set {
 	purged := q.ready
-	q.ready = message.Set{}
+	q.ready, q.overtaken = message.Set{}, message.Set{}
 	q.returns.Forget(&purged)
 	q.remeasure()
 	return purged

@@ -7,7 +7,9 @@ const answerLimit = 30 * second
 
 func (h *History) checkAnswers(verdict Verdict) {
 	for i, stream := range h.Streams {
-		if stream.Refusal != "" {
+		if stream.Untold || stream.Commits > 0 {
+			continue // the promise is one of confirms
+		} else if stream.Refusal != "" {
 			verdict.add(Late, "%s closed stream %d at %v with %s", stream.Node, i, stream.Ended, stream.Refusal)
 		}
 		for number, p := range stream.Publishes {

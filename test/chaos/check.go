@@ -18,6 +18,7 @@ const (
 	Reordered   Rule = "reordered"
 	Unflagged   Rule = "unflagged repeat"
 	StoredTwice Rule = "stored twice"
+	Torn        Rule = "part of a commit"
 	Late        Rule = "not answered"
 	Unhealed    Rule = "not healed"
 	Idle        Rule = "too little happened"

@@ -64,12 +64,13 @@ func answerLateAfter(h *History, kind Kind, node string, span Span) {
 func TestBadHistoriesBreakTheirRuleAndNoOther(t *testing.T) {
 	for rule, cases := range map[Rule]map[string]func(*History){
 		Lost: {
-			"never delivered":         func(h *History) { loseSecond(h) },
-			"delivered but not acked": func(h *History) { h.Subscriptions[0].Deliveries[1].Acked = false },
-			"in one of two queues":    func(h *History) { h.Queues = []string{"q", "other"}; h.Streams[0].Queues = h.Queues },
-			"another queue's wipe":    func(h *History) { loseSecond(h, Forfeit{"other", 0, 50 * second}) },
-			"sent after the wipe":     func(h *History) { loseSecond(h, Forfeit{"q", 0, 19 * second}) },
-			"gone before the wipe":    func(h *History) { loseSecond(h, Forfeit{"q", 22 * second, 50 * second}) },
+			"never delivered":          func(h *History) { loseSecond(h) },
+			"delivered but not acked":  func(h *History) { h.Subscriptions[0].Deliveries[1].Acked = false },
+			"in one of two queues":     func(h *History) { h.Queues = []string{"q", "other"}; h.Streams[0].Queues = h.Queues },
+			"a wipe of another holder": func(h *History) { loseSecond(h); h.Streams[0].Untold, h.Wipes = true, []Wiped{{"n9", 0, Never}} },
+			"another queue's wipe":     func(h *History) { loseSecond(h, Forfeit{"other", 0, 50 * second}) },
+			"sent after the wipe":      func(h *History) { loseSecond(h, Forfeit{"q", 0, 19 * second}) },
+			"gone before the wipe":     func(h *History) { loseSecond(h, Forfeit{"q", 22 * second, 50 * second}) },
 		},
 		Invented: {
 			"unknown number":     func(h *History) { resubscribe(h, 0, fresh(3)) },
@@ -95,6 +96,12 @@ func TestBadHistoriesBreakTheirRuleAndNoOther(t *testing.T) {
 			"to the same consumer": func(h *History) { resubscribe(h, 0, fresh(2)) },
 			"to another":           func(h *History) { resubscribe(h, 1, flagged(0), fresh(0)) },
 			"of a wiped queue":     func(h *History) { resubscribe(h, 0, fresh(2)); h.Forfeits = []Forfeit{{"q", 0, Never}} },
+		},
+		Torn: {
+			"a commit without an answer": func(h *History) {
+				h.Streams = append(h.Streams, &Stream{Queues: []string{"q"}, Commits: 2, Publishes: []Publish{{}, {}}})
+				resubscribe(h, 1, Delivery{Message: Message{1, 0}})
+			},
 		},
 		StoredTwice: {
 			"in a backlog": func(h *History) { resubscribe(h, 0, flagged(2)); h.Backlogs = map[string]int{"q": 4} },

@@ -88,6 +88,7 @@ func (h *History) checkQueue(queue string, verdict Verdict) {
 		verdict.add(Lost, "%s lost %v, sent at %v through %s and confirmed at %v; delivered: %t",
 			queue, m, p.Sent, h.Streams[m.Stream].Node, p.Answered, all.of(m).delivered)
 	}
+	h.checkCommits(queue, all, verdict)
 	// A message that is stored twice looks like a lawful repeat, but for the depth.
 	if depth := h.Backlogs[queue]; h.Drained && depth > distinct {
 		verdict.add(StoredTwice, "%s held %d messages, of which %d differed", queue, depth, distinct)
@@ -98,7 +99,7 @@ func (h *History) checkQueue(queue string, verdict Verdict) {
 func (h *History) owed(queue string, all fates, before Moment) iter.Seq[Message] {
 	return func(yield func(Message) bool) {
 		for m := range h.unacked(all) {
-			if p := h.publish(m); p.Answered < before && !h.forfeited(queue, p) && !yield(m) {
+			if p := h.publish(m); p.Answered < before && !h.forfeited(queue, p) && !h.wipedWithHolder(m) && !yield(m) {
 				return
 			}
 		}
@@ -113,6 +114,23 @@ func (h *History) unacked(all fates) iter.Seq[Message] {
 				if m := (Message{int32(stream), int32(number)}); !known.acked && h.publish(m).Outcome == Confirmed && !yield(m) {
 					return
 				}
+			}
+		}
+	}
+}
+
+// wipedWithHolder reports whether a message without a confirm may have been held on a disk that was wiped.
+func (h *History) wipedWithHolder(m Message) bool {
+	stream, p := h.Streams[m.Stream], h.publish(m)
+	return stream.Untold && slices.ContainsFunc(h.Wipes, func(w Wiped) bool { return w.Node == stream.Node && p.Answered >= w.Forwarded && p.Sent <= w.Killed })
+}
+
+func (h *History) checkCommits(queue string, all fates, verdict Verdict) {
+	for i, stream := range h.Streams {
+		for first := 0; stream.Commits > 0 && h.Drained && first < len(all[i]); first += stream.Commits {
+			commit := all[i][first:min(first+stream.Commits, len(all[i]))]
+			if slices.ContainsFunc(commit, func(f fate) bool { return f.delivered != commit[0].delivered }) {
+				verdict.add(Torn, "%s delivered only part of the commit that begins with %v", queue, Message{int32(i), int32(first)})
 			}
 		}
 	}

@@ -42,12 +42,25 @@ func (r *run) awaitRecovery() bool {
 	healed := r.record.now()
 	r.record.note("healed")
 	for _, q := range queues {
-		if !r.await(q.name+" to catch up", healPatience, func() error { return r.caughtUp(q, healed) }) {
+		if q.letters == "" && !r.await(q.name+" to catch up", healPatience, func() error { return r.caughtUp(q, healed) }) {
 			return false
 		}
 	}
+	if !r.await("the held publishes", healPatience, r.noneHeld(func(node schema.Node) bool { return node.HeldMessages > 0 })) {
+		return false
+	}
 	r.settled = healed
 	return true
+}
+
+func (r *run) noneHeld(holds func(schema.Node) bool) func() error {
+	return func() error {
+		described, err := get[[]schema.Node](r.nodes[0], "/api/nodes")
+		if i := slices.IndexFunc(described, holds); i >= 0 {
+			return fmt.Errorf("%s has publishes that have not reached their queues", described[i].Name)
+		}
+		return err
+	}
 }
 
 func (r *run) caughtUp(q queue, healed chaos.Moment) error {
@@ -118,7 +131,7 @@ func seesAllInSync(observer *harness.Node) (map[string]int, error) {
 			return nil, fmt.Errorf("%s, of factor %d, is %s on %s with members %v, online %v and moves %+v",
 				q.name, factor, got.State, got.Node, got.Members, got.Online, got.Moves)
 		}
-		depths[q.name] = int(got.Messages)
+		depths[q.name] = int(got.Messages) + got.Held
 	}
 	return depths, nil
 }
@@ -131,10 +144,11 @@ func (r *run) drain(consumers *crew) {
 		depths, err = seesAllInSync(r.nodes[0])
 		return err
 	}
+	r.await("the held publishes", healPatience, r.noneHeld(schema.Node.Holding))
 	r.await("the hoards' depths", healPatience, measure)
 	backlogs := map[string]int{}
 	for i, q := range queues {
-		if q.hoard() {
+		if q.hoard() && q.letters == "" {
 			backlogs[q.name] = depths[q.name]
 			c := consumer{run: r, queue: q, random: r.random("hoard", uint64(i))}
 			consumers.Go(func() { c.work(consumers.ctx) })

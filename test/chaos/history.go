@@ -43,6 +43,7 @@ type History struct {
 	Subscriptions []*Subscription
 	Faults        []Fault
 	Forfeits      []Forfeit
+	Wipes         []Wiped
 	// Backlogs has the depth of each queue that nobody read until the publishers had ended.
 	Backlogs map[string]int
 	// Unhealed says what was still wrong when patience with the cluster ran out.
@@ -57,8 +58,12 @@ type Stream struct {
 	// Queues are those that each of its messages is routed to.
 	Queues    []string
 	Publishes []Publish
-	Blocked   []Span
-	Ended     Moment
+	// An Untold stream has no confirms. Its publishes count as confirmed once its channel has closed in order.
+	Untold bool
+	// Commits, unless 0, is how many of its publishes each transaction has. Those count as confirmed once it is committed.
+	Commits int
+	Blocked []Span
+	Ended   Moment
 	// Refusal is the error with which the broker closed it, if that was not a node's notice that it is going.
 	Refusal string
 }
@@ -137,4 +142,11 @@ type Forfeit struct {
 	// Settled is the last moment by which all that was confirmed is known to have been acked.
 	Settled Moment
 	Killed  Moment
+}
+
+// Wiped is a node whose disk was emptied. That excuses the loss of what it may have held for publishers without confirms.
+type Wiped struct {
+	Node string
+	// Forwarded is the last moment by which all that was held is known to have reached its queue.
+	Forwarded, Killed Moment
 }

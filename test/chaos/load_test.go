@@ -3,6 +3,7 @@
 package chaos_test
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
@@ -21,6 +22,12 @@ type queue struct {
 	changing  bool
 	fanout    bool
 	consumers int
+	// holds has confirmed publishes held too. Untold and committing say how its publishers send.
+	holds, untold, committing bool
+	// letters, unless empty, is the queue that all its messages go to as dead letters.
+	letters string
+	// A sink has no publishers of its own.
+	sink bool
 }
 
 // hoard tells a queue that is read only at the end. It gives repairs and moves a
@@ -40,16 +47,30 @@ var queues = []queue{
 	{name: "changing-solo", factor: 1, changing: true, consumers: 1},
 	{name: "changing-shared", factor: 3, changing: true, consumers: 2},
 	{name: "changing-hoard", factor: 2, changing: true},
+	{name: "untold-solo", factor: 1, consumers: 1, untold: true},
+	{name: "untold-hoard", factor: 2, untold: true},
+	{name: "holding-hoard", factor: 2, holds: true},
+	{name: "committing-hoard", factor: 2, committing: true},
+	{name: "letters-hoard", factor: 2, sink: true},
+	{name: "mortal", factor: 2, letters: "letters-hoard"},
 }
 
 func (r *run) declareQueues() {
 	channel := client.Open(r.t, r.nodes[0].URL())
 	for _, q := range queues {
-		channel.Declare(client.Queue{Name: q.name, Durable: true, Arguments: amqp091.Table{"x-replication-factor": int32(q.factor)}})
+		arguments := amqp091.Table{"x-replication-factor": int32(q.factor)}
+		if q.holds {
+			arguments["x-when-down"] = "hold"
+		} else if q.letters != "" {
+			arguments["x-message-ttl"], arguments["x-dead-letter-exchange"], arguments["x-dead-letter-routing-key"] = 0, "", q.letters
+		}
+		channel.Declare(client.Queue{Name: q.name, Durable: true, Arguments: arguments})
 		if q.fanout {
 			harness.Check(r.t, channel.QueueBind(q.name, "", fanoutExchange, false, nil))
 		}
-		r.record.with(func(h *chaos.History) { h.Queues = append(h.Queues, q.name) })
+		if q.letters == "" {
+			r.record.with(func(h *chaos.History) { h.Queues = append(h.Queues, q.name) })
+		}
 	}
 	channel.Connection.Finish()
 }
@@ -59,11 +80,14 @@ func (r *run) startClients(publishers, consumers *crew) {
 	var all []publisher
 	number := 0
 	for _, q := range queues {
-		p := publisher{key: q.name, queues: []string{q.name}, share: 3, mixed: q.factor > 1 && !q.changing}
+		p := publisher{key: q.name, queues: []string{cmp.Or(q.letters, q.name)}, share: 3, mixed: q.factor > 1 && !q.changing}
+		p.untold, p.committing = q.untold, q.committing
 		if q.hoard() {
 			p.share = 1
 		}
-		all = append(all, p, p)
+		if !q.sink {
+			all = append(all, p, p)
+		}
 		if q.fanout {
 			everywhere.queues = append(everywhere.queues, q.name)
 		}

@@ -29,11 +29,16 @@ type publisher struct {
 	share    int
 	interval time.Duration
 	// mixed sends transient messages too, which are safe above factor 1.
-	mixed bool
+	mixed              bool
+	untold, committing bool
 }
 
 func (p publisher) work(ctx context.Context) {
 	p.reconnect(ctx, p.random, func(s session, drop func()) {
+		if p.untold || p.committing {
+			p.workUnconfirmed(ctx, s, drop)
+			return
+		}
 		ctx, cancel := context.WithTimeout(ctx, between(p.random, shortestSession, longestSession))
 		defer cancel()
 		context.AfterFunc(ctx, func() { time.AfterFunc(answerPatience, drop) })

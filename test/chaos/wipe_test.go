@@ -42,6 +42,7 @@ func (f fault) wipe() {
 	victim.Wipe()
 	f.record.note("wipe: %s is wiped, with the only in-sync copies of %v", victim.Name, dependents)
 	f.record.with(func(h *chaos.History) {
+		h.Wipes = append(h.Wipes, chaos.Wiped{Node: victim.Name, Forwarded: f.settled, Killed: killed})
 		for _, name := range dependents {
 			h.Forfeits = append(h.Forfeits, chaos.Forfeit{Queue: name, Settled: f.settled, Killed: killed})
 		}
@@ -123,6 +124,9 @@ func (r *run) promoteForfeited() {
 }
 
 func forget(observer, victim *harness.Node, acceptLoss bool) error {
+	if described, err := get[schema.Node](observer, "/api/nodes/"+victim.Name); err == nil && described.HoldsFor > 0 {
+		acceptLoss = true
+	}
 	err := request(observer, http.MethodPost, "/api/warren/nodes/"+victim.Name+"/forget", fmt.Sprintf(`{"accept_loss":%t}`, acceptLoss), nil)
 	if refusal, ok := errors.AsType[*harness.StatusError](err); ok && refusal.Status == http.StatusNotFound {
 		return nil // An attempt that got no answer has worked.

@@ -83,10 +83,9 @@ func TestDurableQueueIsDownUntilItsNodeReturns(t *testing.T) {
 	harness.Equal(t, "returned", string(harness.Await(t, "basic.return", channel.Returns).Body), "mandatory")
 	harness.Equal(t, "half routable is acked", channel.Offer("amq.fanout", "", false, client.Persistent("half")), false)
 	channel.ExpectContents(healthy.Name, "half")
-	// Without confirms, the count is the only trace.
 	wire.Open(t, gateway.URL()).Publish(1, &codec.BasicPublish{RoutingKey: down.Name}, message.Properties{}, "unconfirmed")
-	gateway.AwaitQueue(down.Name, "4 failed publishes", func(queue schema.Queue) bool { return queue.PublishFailed == 4 })
-	harness.Equal(t, "failed publishes", harness.Get[schema.Overview](gateway, "/api/overview").MessageStats.PublishFailed, 4)
+	gateway.AwaitQueue(down.Name, "3 failed publishes and a held one", func(queue schema.Queue) bool { return queue.PublishFailed == 3 && queue.Held == 1 })
+	harness.Equal(t, "failed publishes", harness.Get[schema.Overview](gateway, "/api/overview").MessageStats.PublishFailed, 3)
 
 	declareMany(t, gateway, "new", 6, nil)
 	harness.Equal(t, "new queues on the lost node", owned(gateway, "new")[victim.Name], 0)
@@ -94,7 +93,7 @@ func TestDurableQueueIsDownUntilItsNodeReturns(t *testing.T) {
 	cluster.Start()
 	channel.Connection.AwaitUp(down.Name, victim.Name)
 	channel.Send("amq.fanout", "", "3")
-	channel.ExpectContents(down.Name, "0", "1", "2", "3")
+	channel.ExpectContents(down.Name, "0", "1", "2", "unconfirmed", "3")
 }
 
 func TestQueueDeletedWhileDownStaysDeleted(t *testing.T) {

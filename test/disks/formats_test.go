@@ -37,6 +37,13 @@ func TestSampleOfEachFormatOpensWhole(t *testing.T) {
 	}
 }
 
+func nextFormat(kind fileKind) uint32 {
+	if kind == journal {
+		return extendedFormat + 1
+	}
+	return currentFormat + 1
+}
+
 // raiseFormat makes a file begin as the next Warren's would, with a checksum to match.
 func raiseFormat(t *testing.T, path string, kind fileKind) {
 	t.Helper()
@@ -47,7 +54,7 @@ func raiseFormat(t *testing.T, path string, kind fileKind) {
 		data = regexp.MustCompile(`"checksum": \d+`).ReplaceAll(data, fmt.Appendf(nil, `"checksum": %d`, crc32.Checksum(fields, castagnoli)))
 	} else {
 		checked := kind.lead - crc32.Size
-		binary.LittleEndian.PutUint32(data[versionOffset:], currentFormat+1)
+		binary.LittleEndian.PutUint32(data[versionOffset:], nextFormat(kind))
 		binary.LittleEndian.PutUint32(data[checked:], crc32.Checksum(data[:checked], castagnoli))
 	}
 	harness.Check(t, os.WriteFile(path, data, 0o600))
@@ -57,7 +64,7 @@ func TestNewerFormatIsRefusedByNameAndNothingIsTouched(t *testing.T) {
 	t.Parallel()
 	refused := func(t *testing.T, node *harness.Node, path string, kind fileKind) {
 		raiseFormat(t, path, kind)
-		version := fmt.Sprint("format version ", currentFormat+1)
+		version := fmt.Sprint("format version ", nextFormat(kind))
 		expectRefusal(t, node, path, version, "run a newer Warren")
 		expectCheck(t, node, 1, "…"+path+"…"+version+"…")
 	}

@@ -16,13 +16,11 @@ import (
 	"github.com/warrenmq/warren/test/harness"
 )
 
-// The sample is a small data directory, of which testdata keeps one for each format. To add one, raise
-// currentFormat and run
-//
-//	go test ./test/disks -run TestSampleOfEachFormat -write-sample
-const currentFormat = 1
+// The sample is a small data directory of format 1, which most files still have. Testdata also keeps one with all that journal files of
+// format 2 have added. A sample is written once, with -write-sample, and then stands for the directories that users have.
+const currentFormat, extendedFormat = 1, 2
 
-var writeSample = flag.Bool("write-sample", false, "write the sample of the current format, which must not exist yet")
+var writeSample = flag.Bool("write-sample", false, "write the sample of the tests that are run, which must not exist yet")
 
 func samplePath(format int) string { return fmt.Sprintf("testdata/format-%d.tar.gz", format) }
 

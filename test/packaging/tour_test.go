@@ -34,7 +34,12 @@ func TestTourOfTheREADMEWorksAsWritten(t *testing.T) {
 			case "text":
 				_, err := io.WriteString(keyboard, text)
 				harness.Check(t, err)
-				dev.await(t, "n3 was killed")
+				verb, number, _ := strings.Cut(strings.TrimSpace(text), " ")
+				if verb == "kill" {
+					dev.await(t, "n"+number+" was killed")
+				} else {
+					dev.await(t, "n"+number+" is ready")
+				}
 			default:
 				for _, step := range strings.Split("\n"+text, "\n$ ")[1:] {
 					command, want, _ := strings.Cut(step, "\n")
@@ -43,6 +48,6 @@ func TestTourOfTheREADMEWorksAsWritten(t *testing.T) {
 				}
 			}
 		}
-		harness.Equal(t, "the tour's last output", last, "1000")
+		harness.Equal(t, "the tour's last output", last, "500")
 	})
 }

@@ -2,6 +2,7 @@ package protocol_test
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
@@ -140,5 +141,45 @@ func (d departures) OutdatedArgumentsAreAcceptedOnAnyQueue(t *testing.T) {
 		queue := d.broker.queueWith(t, kind, table{"x-queue-mode": "lazy", "x-queue-version": 1, "x-queue-master-locator": "min-masters"})
 		channel.Send("", queue, "body")
 		channel.ExpectContents(queue, "body")
+	}
+}
+
+func (d departures) CommitThatAQueueRefusesLeavesNeitherPublishesNorAcksThere(t *testing.T) {
+	queue := d.broker.queueWith(t, table{"x-max-length": 2, "x-overflow": "reject-publish", "x-message-deduplication": true, "x-cache-size": 10})
+	other, channel := d.broker.open(t), client.Dial(t, d.broker.url).Transact()
+	other.Send("", queue, "job")
+	harness.Check(t, channel.Take(queue, "job").Ack(false))
+	for _, body := range client.Numbers(0, 3) {
+		harness.Check(t, channel.Publish("", queue, false, false, client.Headed(body, "x-deduplication-header", body)))
+	}
+	channel.ExpectClose(channel.TxCommit(), codec.PreconditionFailed, "partial tx completion")
+	other.AwaitReady(queue, 1)
+	other.SendMessage("", queue, client.Headed("0", "x-deduplication-header", "0")) // it is no duplicate
+	other.ExpectContents(queue, "job", "0")
+}
+
+func (d departures) LargeCommitJoinsItsQueueAllAtOnce(t *testing.T) {
+	queue, bodies := d.broker.queue(t), client.Large(1000, 10<<10)
+	watcher, channel := d.broker.open(t), client.Dial(t, d.broker.url).Transact()
+	channel.Post("", queue, bodies...)
+	committed := make(chan error, 1)
+	go func() { committed <- channel.TxCommit() }()
+	for ready := 0; ready != len(bodies); {
+		if ready = watcher.Inspect(queue).Messages; ready != 0 && ready != len(bodies) {
+			t.Fatalf("the queue has %d of the commit's %d messages", ready, len(bodies))
+		}
+	}
+	harness.Check(t, harness.Await(t, "the commit", committed))
+	harness.Equal(t, "flags", strings.Contains(client.Flags(watcher.Subscribe(queue).Expect(bodies...)), "R"), false)
+}
+
+func (d departures) WhenDownTakesOnlyWhatItCanHonour(t *testing.T) {
+	for text, queue := range map[string]client.Queue{
+		"…'wait' is not one of…": {Durable: true, Arguments: table{"x-when-down": "wait"}},
+		"…durable…":              {Arguments: table{"x-when-down": "hold"}},
+	} {
+		channel := d.broker.open(t)
+		queue.Name = client.Name("queue")
+		channel.ExpectClose(channel.TryDeclare(queue), codec.PreconditionFailed, text)
 	}
 }

@@ -63,9 +63,12 @@ func (c *client) act() {
 	}
 	queue := pick(w, w.queues...)
 	if c.publishers[queue] == nil {
-		c.publishers[queue] = &publisher{client: c, queue: queue, transactional: queue.feature <= priorities && w.chance(1, 4)}
+		p := &publisher{client: c, queue: queue, transactional: queue.feature <= priorities && w.chance(1, 4)}
+		p.untold, c.publishers[queue] = !p.transactional && queue.takesUntold() && w.chance(1, 3), p
 	}
-	c.publishers[queue].act()
+	if p := c.publishers[queue]; !p.mayBeHeld() || !c.machine.core.Broker.Draining() {
+		p.act()
+	}
 	if c.consumers[queue] == nil && queue.wantsConsumerOn(c.machine) {
 		c.subscribe(queue)
 	} else if current := c.consumers[queue]; current != nil && current.active && !w.draining && w.chance(1, 100) {

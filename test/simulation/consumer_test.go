@@ -86,15 +86,11 @@ func (k *consumer) closeIfDone() {
 func (k *consumer) receive(run broker.Run) {
 	c, w := k.client, k.client.world
 	for rest, id, tag := run.Messages, run.ID, run.Tag; len(rest) > 0; id, tag = id+1, tag+1 {
-		if fresh := &k.fresh[id.Subqueue()%4]; !run.Redelivered && id < *fresh && !w.amnesic {
-			w.fail("promise 3: %s got message %d of %s after %d", c.machine.name, id, k.queue.name, *fresh-1)
-		} else if !run.Redelivered {
-			*fresh = id + 1
-		}
 		m := message.First(rest)
 		rest = rest[len(m):]
 		_, _, _, body := m.Open()
 		if e := k.queue.delivered(strings.TrimSpace(string(body)), id, run.Redelivered, m.Redelivered(), k.queue.recordOn(c.machine).Timeline); e != nil {
+			k.checkOrder(e, id, run.Redelivered)
 			k.held = append(k.held, e)
 			k.loop.After(w.anyScale(k.queue.holdTime), func() { k.do(func() { k.settle(tag, e) }) })
 		}
@@ -102,6 +98,17 @@ func (k *consumer) receive(run broker.Run) {
 	if len(k.held) > prefetch {
 		w.fail("a consumer of %s holds %d messages, with a prefetch of %d", k.queue.name, len(k.held), prefetch)
 	}
+}
+
+// checkOrder leaves out a transaction's messages, which others may overtake until its commit.
+func (k *consumer) checkOrder(e *entry, id message.ID, redelivered bool) {
+	w, fresh := k.client.world, &k.fresh[id.Subqueue()%4]
+	if redelivered || e.publisher.transactional {
+		return
+	} else if id < *fresh && !w.amnesic {
+		w.fail("promise 3: %s got message %d of %s after %d", k.client.machine.name, id, k.queue.name, *fresh-1)
+	}
+	*fresh = id + 1
 }
 
 func (k *consumer) settle(tag uint64, e *entry) {
@@ -113,6 +120,9 @@ func (k *consumer) settle(tag uint64, e *entry) {
 		how = broker.Reject
 	default:
 		e.acked = true
+	}
+	if how == broker.Accept && (!k.transactional || !k.passOn(e)) {
+		e.ackedAlone = true
 	}
 	i := slices.Index(k.held, e)
 	k.held = slices.Delete(k.held, i, i+1)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/queue"
@@ -24,7 +25,7 @@ const (
 	mortal
 	// A delaying queue is a delayed exchange's, which is bound to its sink.
 	delaying
-	// A sink may get a message more than once, but only once without the flag.
+	// A sink stores each message once.
 	sink
 )
 
@@ -64,7 +65,7 @@ func (w *world) declareDelays(target *ledger) {
 
 // takesTransient is false where the checks of a feature count on every message coming through a crash.
 func (l *ledger) takesTransient() bool {
-	return l.feature != mortal && (!l.managed || l.feature != deduplicating && l.feature != delaying)
+	return l.feature != mortal && !l.holdsAll && (!l.managed || l.feature != deduplicating && l.feature != delaying)
 }
 
 // compose draws what the queue's feature needs to know of a new message.
@@ -97,7 +98,7 @@ func (l *ledger) encode(e *entry) (*broker.Header, []byte) {
 }
 
 // arrived is delivered for a sink.
-func (l *ledger) arrived(body string, redelivered bool) *entry {
+func (l *ledger) arrived(body string, id message.ID, redelivered bool, timeline ident.Epoch) *entry {
 	w, e := l.world, l.source.byBody[body]
 	switch {
 	case e == nil:
@@ -107,7 +108,10 @@ func (l *ledger) arrived(body string, redelivered bool) *entry {
 		w.fail("%s came %v early", body, e.due.Sub(w.Now()))
 	case e.unflaggedInSink && !redelivered:
 		w.fail("promise 2: %s came to %s twice without the flag", body, l.name)
+	case e.inSink && e.sinkTimeline == timeline && e.sinkID != id && !l.hadGap && !l.source.hadGap:
+		w.fail("%s is stored twice in %s, as %d and %d", body, l.name, e.sinkID, id)
 	}
-	e.unflaggedInSink = e.unflaggedInSink || !redelivered
+	e.inSink = true
+	e.unflaggedInSink, e.sinkID, e.sinkTimeline = e.unflaggedInSink || !redelivered, id, timeline
 	return e
 }

@@ -27,7 +27,7 @@ type ledger struct {
 	name              string
 	factor, minCopies int
 	feature           feature
-	rejects           bool
+	rejects, holdsAll bool
 	// Only a queue that is not durable may be gone.
 	durable, gone bool
 	// source is the queue that a sink gets its messages from.
@@ -51,9 +51,17 @@ type ledger struct {
 	byID       map[message.ID]*entry
 	deliveries int
 	committed  queuelog.Position
+	// hadGap says that messages may have come back from a copy that was away, without the acks that it had.
+	hadGap bool
+	// held counts the messages that were published while their node held some for the queue.
+	held int
+	// commits has the publishes of each transaction. PassedOn are the messages that one has acked, together with a new publish.
+	commits  [][]*entry
+	passedOn []*entry
 }
 
 type entry struct {
+	queue      *ledger
 	body       string
 	publisher  *publisher
 	persistent bool
@@ -72,6 +80,13 @@ type entry struct {
 	confirmed, delivered, unflagged, acked bool
 	rejected, returned, unflaggedInSink    bool
 	id                                     message.ID
+	// These say where a sink has last delivered it.
+	inSink       bool
+	sinkID       message.ID
+	sinkTimeline ident.Epoch
+	// successors were each published in a transaction that acked this message. AckedAlone is set by any other ack.
+	successors            []*entry
+	ackedAlone, retrieved bool
 	// An excused message may be lost, since no disk had it, or the operator gave it up.
 	excused bool
 }
@@ -81,7 +96,7 @@ func (l *ledger) wantsConsumerOn(m *machine) bool {
 }
 
 func (l *ledger) add(p *publisher) *entry {
-	e := &entry{body: fmt.Sprintf("<%s-%d>", l.name, len(l.entries)), publisher: p}
+	e := &entry{queue: l, body: fmt.Sprintf("<%s-%d>", l.name, len(l.entries)), publisher: p}
 	l.entries, l.byBody[e.body] = append(l.entries, e), e
 	return e
 }
@@ -110,6 +125,7 @@ func (l *ledger) follow() *catalog.Queue {
 	} else if l.exposed && l.recordOn(w.machines[0]).Version == record.Version {
 		l.exposed = false
 	}
+	l.hadGap = l.hadGap || record.Surveyed != 0 || len(record.Gaps) > 0
 	if l.seen = record; record.Version == old.Version {
 		return record
 	}
@@ -168,6 +184,9 @@ func (l *ledger) confirmed(e *entry) {
 		return
 	}
 	inSync, keepers, minimum := record.InSync, 0, l.minCopies
+	if l.holdsAll && l.heldSafely(e) {
+		return
+	}
 	if l.managed && steady {
 		minimum = w.newest().MinCopies(record)
 	} else if l.managed {
@@ -211,17 +230,23 @@ func (l *ledger) checkLogs() {
 
 func (l *ledger) delivered(body string, id message.ID, redelivered, retrieved bool, timeline ident.Epoch) *entry {
 	w, e := l.world, l.byBody[body]
+	if redelivered {
+		l.follow()
+	}
 	l.deliveries++
 	_, _ = fmt.Fprint(w.trace, body, id, redelivered)
 	switch {
 	case l.feature == sink:
-		return l.arrived(body, redelivered)
+		return l.arrived(body, id, redelivered, timeline)
 	case e == nil:
 		w.fail("%s delivered %q, which nobody published", l.name, body)
 		return nil
 	case retrieved && !redelivered:
 		w.fail("%s came back from a copy that was not in sync, and is not flagged", body)
-	case retrieved || w.amnesic:
+	case retrieved && !w.badDisks && !l.hadGap && (!e.delivered || e.deliveredIn != timeline):
+		e.delivered = false // it was held after an attempt of which the last timeline has left no trace
+	case retrieved && (w.badDisks || l.hadGap) || w.amnesic:
+		e.retrieved = true
 		return e
 	case e.delivered && e.id != id:
 		w.fail("%s is stored twice, as %d and %d", body, e.id, id)

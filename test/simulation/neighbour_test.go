@@ -22,7 +22,7 @@ type counter struct {
 func (c *counter) Stored(_ uint64, count, _ int)                 { c.stored += count }
 func (*counter) Failed(uint64, message.Message, courier.Failure) {}
 func (*counter) Held(ident.Queue, rpc.Outcome)                   {}
-func (c *counter) Light() bool                                   { return c.light }
+func (c *counter) Terms() courier.Terms                          { return courier.Terms{Light: c.light} }
 
 func TestLightPublisherGoesOnWhileADiskIsBehindUpToABound(t *testing.T) {
 	for seed := uint64(1); seed <= 4; seed++ {

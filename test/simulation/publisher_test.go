@@ -14,15 +14,16 @@ import (
 // largeSize is past a connection's least allowance, so such a message needs its turn in a full pool.
 const largeSize = memory.MinAllowance + 500
 
-// A publisher sends to one queue, with confirms or in transactions.
+// A publisher sends to one queue: with confirms, in transactions, or untold of any outcome.
 type publisher struct {
 	*connection
-	client        *client
-	queue         *ledger
-	transactional bool
-	sent          []*entry
+	client                *client
+	queue                 *ledger
+	transactional, untold bool
+	sent                  []*entry
 	// unanswered messages are on their way. Numbered has those of the connection by their confirms' numbers, and nil for a duplicate.
 	unanswered, numbered []*entry
+	told                 map[int]bool
 	// rest is what a large message, the last one sent, still lacks.
 	rest []byte
 }
@@ -32,7 +33,7 @@ func (p *publisher) act() {
 	if p.connection == nil || p.ended {
 		p.open()
 	}
-	if strings.Contains(p.blocked, "disk") { // promise 4 does not count that time
+	if strings.Contains(p.blocked, "disk") || strings.Contains(p.blocked, "held") { // promise 4 does not count that time
 		for _, e := range p.unanswered {
 			c.stamp(e)
 		}
@@ -54,10 +55,14 @@ func (p *publisher) act() {
 		}
 		e := p.queue.add(p)
 		e.persistent = !p.queue.takesTransient() || !p.queue.allTransient && w.chance(1, 2)
-		p.sent, p.unanswered, p.numbered = append(p.sent, e), append(p.unanswered, e), append(p.numbered, e)
+		if p.sent = append(p.sent, e); p.untold {
+			e.persistent, c.machine.untold = true, append(c.machine.untold, e)
+		} else {
+			p.unanswered, p.numbered = append(p.unanswered, e), append(p.numbered, e)
+		}
 		p.queue.compose(e)
 		p.begin(e)
-		p.publish(e, p.queue.feature == plain && !p.transactional && w.chance(1, 100))
+		p.publish(e, p.queue.feature == plain && !p.transactional && !p.untold && w.chance(1, 100))
 		if again := pick(w, p.queue.entries...); p.queue.feature == deduplicating && again.confirmed {
 			p.numbered = append(p.numbered, nil)
 			p.publish(again, false)
@@ -69,17 +74,20 @@ func (p *publisher) act() {
 }
 
 func (p *publisher) open() {
-	p.unanswered, p.numbered, p.rest = nil, nil, nil
+	p.unanswered, p.numbered, p.told, p.rest = nil, nil, map[int]bool{}, nil
 	p.connection = p.client.connect(p.failed)
 	if p.confirm, p.returned = p.confirmed, func() {}; p.transactional {
 		must(p.EnableTransactions())
-	} else {
+	} else if !p.untold {
 		must(p.Publisher.EnableConfirms())
 	}
 }
 
 // begin is for a message that is about to be whole.
 func (p *publisher) begin(e *entry) {
+	if _, holds := p.client.machine.core.Holder.Held(p.queue.id); holds {
+		p.queue.held++
+	}
 	p.client.stamp(e)
 	e.version = p.queue.recordOn(p.client.world.machine(p.queue.follow().Owner)).Version
 }
@@ -104,7 +112,13 @@ func (p *publisher) publish(e *entry, large bool) {
 }
 
 func (p *publisher) confirmed(number uint64, count int, outcome broker.Outcome) {
-	for _, e := range p.numbered[int(number)-count : number] { // one queue answers in order
+	var answered []*entry
+	for place := int(number) - 1; len(answered) < count; place-- {
+		if !p.told[place] || place == int(number)-1 {
+			answered, p.told[place] = append(answered, p.numbered[place]), true
+		}
+	}
+	for _, e := range slices.Backward(answered) {
 		i := slices.Index(p.unanswered, e)
 		if e == nil || p.ended {
 			continue
@@ -130,6 +144,7 @@ func (p *publisher) endTransaction() {
 		return
 	}
 	routed := true
+	p.queue.commits = append(p.queue.commits, slices.Clone(p.unanswered))
 	p.returned = func() { routed = false }
 	request(p.connection, broker.Commit{}, func(_ broker.None, err error) {
 		if err != nil || !routed {

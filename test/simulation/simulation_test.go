@@ -33,17 +33,17 @@ var (
 const healTime = time.Minute
 
 func TestSeeds(t *testing.T) {
-	deliveries := 0
+	deliveries, held, passedOn := 0, 0, 0
 	for seed := uint64(1); seed <= *seeds; seed++ {
 		for _, queue := range simulate(t, seed, io.Discard).queues {
-			deliveries += queue.deliveries
+			deliveries, held, passedOn = deliveries+queue.deliveries, held+queue.held, passedOn+len(queue.passedOn)
 		}
 		if t.Failed() {
 			return
 		}
 	}
-	if deliveries < 500*int(*seeds) {
-		t.Errorf("%d seeds made only %d deliveries, which proves little", *seeds, deliveries)
+	if deliveries < 500*int(*seeds) || held < 20*int(*seeds) || passedOn < 2*int(*seeds) {
+		t.Errorf("%d seeds made only %d deliveries, %d held publishes and %d commits with acks, which proves little", *seeds, deliveries, held, passedOn)
 	}
 }
 
@@ -110,6 +110,9 @@ func (w *world) play() {
 	w.declare(plain, 2, 0, nil)
 	w.declare(plain, pick(w, 2, 3), pick(w, 0, 0, 2), nil)
 	w.declare(plain, pick(w, 1, 1, 2, 9), 0, nil)
+	if w.chance(1, 2) {
+		w.declare(plain, pick(w, 1, 2, 2), 0, field.Table{}.With(catalog.ArgumentWhenDown, field.String(string(catalog.HoldAll))))
+	}
 	w.declareFeatures()
 	// More queues than a node repairs at one time.
 	for range pick(w, 0, 0, 0, 0, 0, 0, 0, 10) {
@@ -132,8 +135,12 @@ func (w *world) play() {
 		queue.holdTime = min(queue.holdTime, 500*time.Millisecond) // the slowest consumers would take minutes over a backlog
 	}
 	w.await("the queues draining", 2*healTime, w.drained)
+	for _, m := range w.machines {
+		m.vouch(everything)
+	}
 	for _, queue := range w.queues {
 		queue.audit()
+		queue.auditCommits()
 	}
 	w.checkEmptyAfterFailover()
 	w.checkMemory()
@@ -173,7 +180,7 @@ func (w *world) track(queue *ledger, id ident.Queue) *ledger {
 	queue.seen, queue.durable = record, record.Durable
 	queue.id, queue.minCopies, w.queues = id, w.newest().MinCopies(record), append(w.queues, queue)
 	settings := record.Settings()
-	queue.rejects = settings.Overflow != catalog.DropHead
+	queue.rejects, queue.holdsAll = settings.Overflow != catalog.DropHead, record.WhenDown() == catalog.HoldAll
 	w.note("%s has factor %d and minimum %d, on %d; %v", queue.name, queue.factor, queue.minCopies, record.Copies, record.Arguments.Map())
 	return queue
 }
@@ -191,7 +198,7 @@ func (w *world) awaitHealth() {
 		return !slices.ContainsFunc(w.present(), func(m *machine) bool {
 			return m.client == nil || m.core.Catalog.Index() < w.answered || newest.Member(m.id).Health != catalog.Running || m.drainPending() ||
 				slices.ContainsFunc(m.store.Queues(), func(id ident.Queue) bool {
-					return newest.Queue(id) == nil || !slices.Contains(newest.Queue(id).Copies, m.id)
+					return !id.IsSpool() && (newest.Queue(id) == nil || !slices.Contains(newest.Queue(id).Copies, m.id))
 				})
 		}) && !slices.ContainsFunc(newest.Queues(), func(record *catalog.Queue) bool {
 			return newest.Down(record) || len(record.InSync) != newest.WantedCopies(record) || len(record.Copies) != len(record.InSync) ||
@@ -203,7 +210,7 @@ func (w *world) awaitHealth() {
 // drained reports whether every publish is answered, and every copy is empty.
 func (w *world) drained() bool {
 	for _, m := range w.present() {
-		if m.revive(); m.client == nil || m.client.sending() || !m.core.Courier.Idle() {
+		if m.revive(); m.client == nil || m.client.sending() || !m.core.Courier.Idle() || len(m.core.Holder.Targets()) > 0 {
 			return false
 		}
 		for _, queue := range w.queues {

@@ -99,6 +99,8 @@ type machine struct {
 	core      *node.Core
 	handlers  peer.Handlers
 	client    *client
+	// untold messages were published through this process, without confirms.
+	untold []*entry
 }
 
 func newWorld(seed uint64, output io.Writer) *world {
@@ -209,7 +211,7 @@ func (m *machine) start() {
 			Zone: m.zone, MoveRate: pick[int64](w, 0, 16<<10),
 			Random: rand.New(rand.NewPCG(w.Random.Uint64(), 0)), Log: log, Fatal: fatal,
 			Memory: memory.Sizes{Pool: pick(w, 4<<10, 1<<20), Link: 32 << 20}, Broker: broker.Config{MaxMessageSize: 1 << 20},
-			Ready: func() { m.client = newClient(m) },
+			Ready: func() { m.client = newClient(m) }, Changed: func(*catalog.Changes) { m.followDrain() },
 		})
 		if err != nil {
 			panic(err)
@@ -234,6 +236,7 @@ func (m *machine) crash(to power) {
 	m.world.note("%s crashes; silently: %v", m.name, to == off)
 	m.world.newest()
 	m.closeClient()
+	m.vouch(m.onDisk)
 	m.loop.Stop()
 	m.power, m.paused, m.messages = to, false, m.messages.PowerCut(m.world.Random)
 	m.world.network.crashed(m)
@@ -251,6 +254,7 @@ func (m *machine) stop() {
 		m.core.Stop(func() {
 			m.world.After(0, func() {
 				if m.loop == stopped {
+					m.vouch(everything)
 					m.crash(killed)
 				}
 			})

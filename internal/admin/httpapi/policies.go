@@ -56,7 +56,11 @@ func (k policyKind) put(c *call, body schema.Policy) (any, error) {
 	return put(old != nil), err
 }
 
+// delete also waits where it finds no policy. A client may be repeating a delete whose node died before it had reached every queue.
 func (k policyKind) delete(c *call) (any, error) {
+	if err := c.Operator.FinishSweeps(c.ctx); err != nil {
+		return nil, err
+	}
 	return c.remove(catalog.Command{DeletePolicy: new(k.name(c))}, func(cat *catalog.Catalog) bool { return k.record(c, cat) != nil })
 }
 

@@ -29,8 +29,14 @@ func (k policyKind) try(c *call, body schema.Policy) (any, error) {
 	if vhost == nil {
 		return nil, errNoVhost
 	}
+	apply := func(command catalog.Command) {
+		private.Apply(private.Index(), &catalog.Batch{Commands: []catalog.Command{command}}, func(uint64, catalog.Outcome) {})
+	}
+	for step, due := private.Rematch(private.Index()); due; step, due = private.Rematch(private.Index()) {
+		apply(step) // an earlier change is not this policy's effect
+	}
 	queues, exchanges := vhost.Queues(), vhost.Exchanges()
-	private.Apply(private.Index(), &catalog.Batch{Commands: []catalog.Command{{PutPolicy: policy}}}, func(uint64, catalog.Outcome) {})
+	apply(catalog.Command{PutPolicy: policy})
 	slices.SortFunc(queues, func(a, b *catalog.Queue) int { return cmp.Compare(a.Name, b.Name) })
 	found := effects{}
 	for _, queue := range slices.DeleteFunc(queues, (*catalog.Queue).Internal) {

@@ -13,6 +13,8 @@ func (p *page) replication() {
 	p.gauge("warren_cluster_queues_down", "Queues with no running owner, in the whole cluster.", cluster)(down, p.cluster)
 	p.gauge("warren_cluster_queues_below_minimum", "Running queues with too few copies in sync to confirm, in the whole cluster.", cluster)(belowMinimum, p.cluster)
 	p.gauge("warren_cluster_copies_out_of_sync", "Copies that replicated queues should have in sync and do not, in the whole cluster.", cluster)(outOfSync, p.cluster)
+	p.gauge("warren_held_messages", "Publishes that wait on this node's disk for their queues.")(float64(p.Process.HeldMessages))
+	p.gauge("warren_held_bytes", "About what those take on the disk.")(float64(p.Process.HeldBytes))
 	p.counter("warren_failovers_total", "Queues that this node took over from a failed owner.")(float64(p.Failovers))
 	p.counter("warren_damaged_messages_total", "Messages that this node gave up because they were damaged and no copy had them whole.")(float64(p.LostMessages))
 }
@@ -20,9 +22,13 @@ func (p *page) replication() {
 // copies names the queues behind those numbers.
 func (p *page) copies() {
 	down := p.gauge("warren_cluster_queue_down", "1 for each queue with no running owner, on every node.", "vhost", "queue")
+	held := p.gauge("warren_queue_held_messages", "Publishes that wait on this node's disk for a queue.", "vhost", "queue")
 	for _, q := range p.queues {
 		if q.down {
 			down(1, q.Vhost, q.Name)
+		}
+		if messages := p.Held[q.ID].Messages; messages > 0 {
+			held(float64(messages), q.Vhost, q.Name)
 		}
 	}
 	wanted := p.gauge("warren_queue_copies_wanted", "The replication factor, as far as the cluster has nodes for it.", "vhost", "queue")

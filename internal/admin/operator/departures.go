@@ -89,12 +89,14 @@ func (o *Operator) Forget(ctx context.Context, name string, acceptLoss bool) (*s
 			}
 			lost, starved := c.Dependents(member.ID), report.Starved(c, member)
 			forgotten.Lost, forgotten.BelowMinimum = definitions.Each(lost, report.NameOf), definitions.Each(starved, report.NameOf)
+			heldFor := c.HeldFor(member.ID)
+			forgotten.HeldFor = definitions.Each(heldFor, report.NameOf)
 			forgotten.Voters = o.options.Reporter.VotesLeft(c, member)
 			// The others cut a forgotten node off at once, so a vote that they may need has to go first.
 			waiting = member.Health == catalog.Running && o.options.Consensus.Role(member.ID) == consensus.Voter
 			switch {
-			case len(lost) > 0 && !acceptLoss:
-				return nil, refuseLoss(member, lost)
+			case len(lost)+len(heldFor) > 0 && !acceptLoss:
+				return nil, refuseLoss(member, lost, heldFor)
 			case c.Needed(member.ID):
 				return nil, refusalf("no other running node holds queues; add or resume one before you forget '%s'", name)
 			case member.ID == o.options.Node:
@@ -123,12 +125,19 @@ func (o *Operator) Forget(ctx context.Context, name string, acceptLoss bool) (*s
 	return &forgotten, nil
 }
 
-func refuseLoss(member *catalog.Member, lost []*catalog.Queue) report.Refusal {
+func refuseLoss(member *catalog.Member, lost, heldFor []*catalog.Queue) report.Refusal {
 	remedy := fmt.Sprintf("drain '%s' first", member.Name)
 	if !member.Health.Alive() {
 		remedy = fmt.Sprintf("bring '%s' back", member.Name)
 	}
-	return refusalf("no other running node has all the messages of these queues: %s; %s, or give them up with --accept-loss", nameQueues(lost), remedy)
+	var losses []string
+	if len(lost) > 0 {
+		losses = append(losses, "no other running node has all the messages of these queues: "+nameQueues(lost))
+	}
+	if len(heldFor) > 0 {
+		losses = append(losses, fmt.Sprintf("'%s' holds publishes that have yet to reach these queues: %s", member.Name, nameQueues(heldFor)))
+	}
+	return refusalf("%s; %s, or give them up with --accept-loss", strings.Join(losses, "; "), remedy)
 }
 
 // undoDrain resumes the node that a failed Forget has drained, if any, and returns the failure.

@@ -50,28 +50,28 @@ func (o *Operator) Read(read func(*catalog.Catalog)) error { return o.options.Re
 func (o *Operator) Propose(ctx context.Context, commands ...catalog.Command) ([]catalog.Outcome, error) {
 	outcomes, err := o.propose(ctx, commands)
 	if err == nil && slices.ContainsFunc(commands, func(c catalog.Command) bool { return c.PutPolicy != nil || c.DeletePolicy != nil }) {
-		err = o.finishSweeps(ctx)
+		if err = o.FinishSweeps(ctx); err == nil {
+			_, err = o.propose(ctx, []catalog.Command{{}}) // for the other nodes to apply any step that the leader has proposed
+		}
 	}
 	return outcomes, err
 }
 
-// finishSweeps takes the changes of policies so far to all queues. The leader would do so too, but more slowly.
-func (o *Operator) finishSweeps(ctx context.Context) error {
-	var upTo catalog.Index
-	for more := true; more; {
+// FinishSweeps takes the changes of policies so far to all queues. The leader would do so too, but more slowly.
+func (o *Operator) FinishSweeps(ctx context.Context) error {
+	for upTo := catalog.Index(0); ; {
 		var step catalog.Command
+		var due bool
 		if err := o.Read(func(c *catalog.Catalog) {
 			upTo = cmp.Or(upTo, c.Index())
-			step, more = c.Rematch(upTo)
-		}); err != nil {
+			step, due = c.Rematch(upTo)
+		}); err != nil || !due {
 			return err
 		}
-		// The last command is empty. It waits for the other nodes to apply any step that the leader has proposed.
 		if _, err := o.propose(ctx, []catalog.Command{step}); err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
 func (o *Operator) propose(ctx context.Context, commands []catalog.Command) (all []catalog.Outcome, err error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/broker/holding"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 )
 
@@ -85,6 +86,7 @@ func (r *Reporter) gather(q Question) *gathering {
 		s.Usage = r.options.Broker.Usage(*q.Usage)
 	}
 	if q.Queues || q.Totals {
+		s.Held = map[ident.Queue]holding.Held{}
 		s.Traffic, s.Totals = map[ident.Queue]QueueTraffic{}, map[string]schema.QueueTotals{}
 		if stored, found := r.options.Host.Stored(q.Queue); found {
 			s.Stored = &stored
@@ -118,6 +120,9 @@ func (r *Reporter) gatherQueue(s *Share, q *Question, record *catalog.Queue) {
 	o := &r.options
 	if traffic := o.Courier.Traffic(record.ID); traffic != nil && q.Queues {
 		s.Traffic[record.ID] = QueueTraffic{traffic.Read(r.loop.Now()), traffic.QuietFrom()}
+	}
+	if held, holds := o.Holder.Held(record.ID); holds && q.Queues {
+		s.Held[record.ID] = held
 	}
 	depth, led := o.Host.Depth(record)
 	if led && q.Queues {

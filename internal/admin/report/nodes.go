@@ -57,6 +57,7 @@ func (r *Reporter) describe(member *catalog.Member) schema.Node {
 		Name: member.Name, Type: "disc", State: string(member.Health), Role: "learner",
 		ClusterAddress: member.Address, Queues: r.options.Catalog.Owned(member.ID), Witness: member.Witness,
 		Copies: r.options.Catalog.Copies(member.ID), Zone: member.Zone, BeingDrained: member.Draining,
+		HoldsFor:        len(r.options.Catalog.HeldFor(member.ID)),
 		DrainObstacle:   r.drainObstacle(r.options.Catalog, member),
 		RabbitMQVersion: version.RabbitMQ, RatesMode: ratesMode, ExchangeTypes: exchangeTypes,
 		Partitions: []string{}, Plugins: []string{}, Applications: []schema.Feature{},

@@ -90,13 +90,15 @@ func Hindrances(c *catalog.Catalog, going *catalog.Member) string {
 	return strings.Join(reasons, ", ")
 }
 
+func hasRoom(member *catalog.Member) bool { return !member.DiskFull }
+
 // drainObstacle says what a drain that is under way waits for, if anything.
 func (r *Reporter) drainObstacle(c *catalog.Catalog, member *catalog.Member) string {
 	switch holds := c.Copies(member.ID) > 0; {
 	case !member.Draining:
-	case holds && !member.Health.Alive():
+	case (holds || len(c.HeldFor(member.ID)) > 0) && !member.Health.Alive():
 		return fmt.Sprintf("'%s' is %s", member.Name, member.Health)
-	case holds && len(Stranded(c, member)) > 0, r.VoteNeeded(c, member):
+	case holds && len(Stranded(c, member)) > 0, len(c.HeldFor(member.ID)) > 0 && !slices.ContainsFunc(heirs(c, member), hasRoom), r.VoteNeeded(c, member):
 		return Hindrances(c, member)
 	}
 	return ""

@@ -10,6 +10,7 @@ import (
 	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/meter"
+	"github.com/warrenmq/warren/internal/broker/holding"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/queue/host"
 )
@@ -150,6 +151,7 @@ func (v *QueueView) describeQueues() []schema.Queue {
 		queue := v.describeQueue(record, depths[record.ID])
 		queue.Moves = v.DescribeMoves(record, record.Moves, depths[record.ID])
 		v.addTraffic(&queue, record.ID)
+		v.addHeld(&queue, record.ID)
 		addPolicy(&queue, record)
 		return queue
 	})
@@ -166,6 +168,19 @@ func (v *View) addTraffic(queue *schema.Queue, id ident.Queue) {
 	queue.Stats, queue.PublishFailed = schema.NewQueueStats(traffic), uint64(traffic[meter.Fail].Total)
 	if !quietFrom.IsZero() && time.Now().After(quietFrom) {
 		queue.IdleSince = quietFrom.UTC().Format("2006-01-02T15:04:05.000-07:00")
+	}
+}
+
+func (v *View) addHeld(queue *schema.Queue, id ident.Queue) {
+	var all []holding.Held
+	for node, share := range v.Shares {
+		if held, holds := share.Held[id]; holds {
+			all, queue.Holders = append(all, held), append(queue.Holders, schema.Holder{Node: v.Names[node], Messages: held.Messages, Bytes: held.Bytes})
+		}
+	}
+	if len(all) > 0 {
+		queue.Held = holding.Distinct(all)
+		slices.SortFunc(queue.Holders, func(a, b schema.Holder) int { return schema.CompareNodes(a.Node, b.Node) })
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/broker/courier"
+	"github.com/warrenmq/warren/internal/broker/holding"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/cluster/consensus"
 	"github.com/warrenmq/warren/internal/cluster/peer"
@@ -37,6 +38,7 @@ type Options struct {
 	Catalog                    *catalog.Catalog
 	Consensus                  *consensus.Consensus
 	Host                       *host.Host
+	Holder                     *holding.Holder
 	Courier                    *courier.Courier
 	Broker                     *broker.Broker
 	// Hindrance says, on the loop, why the node does not serve.

@@ -13,6 +13,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/meter"
 	"github.com/warrenmq/warren/internal/base/version"
 	"github.com/warrenmq/warren/internal/broker"
+	"github.com/warrenmq/warren/internal/broker/holding"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/queue/host"
 	"github.com/warrenmq/warren/internal/storage/store"
@@ -68,6 +69,8 @@ type Share struct {
 	Traffic map[ident.Queue]QueueTraffic  `json:"traffic,omitempty"`
 	Totals  map[string]schema.QueueTotals `json:"totals,omitempty"`
 	Ranking Ranking                       `json:"ranking,omitzero"`
+	// Held has the publishes that the node holds for the queues asked about.
+	Held map[ident.Queue]holding.Held `json:"held,omitempty"`
 	// Stored is the node's copy of the one queue that was asked about.
 	Stored *host.Stored                   `json:"stored,omitempty"`
 	Vhosts map[string]*broker.VhostCounts `json:"vhosts,omitempty"`
@@ -99,12 +102,14 @@ func (r *Reporter) Own(q Question, read func(*catalog.Catalog)) (*Share, error) 
 func (r *Reporter) gatherNode(s *Share) {
 	o := &r.options
 	s.Serving, s.Listeners, s.Counts, s.Failovers = r.serves(), slices.Clone(r.listeners), o.Broker.Counts(), o.Host.Failovers()
-	s.LostMessages = o.Host.LostMessages()
+	s.LostMessages = o.Host.LostMessages() + o.Holder.LostMessages()
 	s.Process = &schema.Process{
 		Version: version.Warren, OSPid: strconv.Itoa(os.Getpid()), UptimeMillis: r.loop.Now().Sub(r.started).Milliseconds(),
 		Processors: runtime.NumCPU(), Goroutines: runtime.NumGoroutine(), Memory: r.memory, MemoryLimit: o.MemoryLimit, MemoryAlarm: r.memoryLow,
 		DiskFree: o.Host.Store.DiskFree(), DiskFreeLimit: o.DiskFreeLimit, DiskFreeAlarm: o.Host.Store.Pressure() == store.DiskLow,
 	}
+	s.Process.HeldMessages, s.Process.HeldBytes = o.Holder.Totals()
+	s.Process.Unanswered = o.Courier.Unanswered()
 	for _, name := range o.Broker.Logins.Mechanisms {
 		s.Process.Mechanisms = append(s.Process.Mechanisms, schema.Feature{Name: name, Description: "SASL " + name, Enabled: true})
 	}

@@ -73,6 +73,8 @@ type Node struct {
 	Copies       int  `json:"copies"`
 	Witness      bool `json:"witness"`
 	BeingDrained bool `json:"being_drained"`
+	// HoldsFor counts the queues that it has last said it holds publishes for.
+	HoldsFor int `json:"holds_for_queues"`
 	// DrainObstacle says what keeps a drain from finishing, such as "'n3' is lost".
 	DrainObstacle string `json:"drain_obstacle,omitempty"`
 
@@ -92,6 +94,9 @@ type Node struct {
 	ExchangeTypes   []Feature `json:"exchange_types"`
 }
 
+// Holding reports whether the node may have publishes that have yet to reach their queues.
+func (n Node) Holding() bool { return n.HoldsFor+n.HeldMessages+n.Unanswered > 0 }
+
 // CompareNodes puts n2 before n10.
 func CompareNodes(a, b string) int {
 	const digits = "0123456789"
@@ -100,6 +105,11 @@ func CompareNodes(a, b string) int {
 
 // Process is what only a node knows of itself.
 type Process struct {
+	// HeldMessages wait on this node's disk for their queues. Unanswered ones are on their way to them.
+	HeldMessages int   `json:"messages_held"`
+	HeldBytes    int64 `json:"held_bytes"`
+	Unanswered   int   `json:"publishes_unanswered"`
+
 	Version       string    `json:"version"`
 	OSPid         string    `json:"os_pid"`
 	UptimeMillis  int64     `json:"uptime"`

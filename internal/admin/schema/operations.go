@@ -35,6 +35,8 @@ type Forget struct {
 type Forgotten struct {
 	// Lost are the queues whose confirmed messages no other running node was known to have.
 	Lost []QueueName `json:"lost"`
+	// HeldFor are those whose held publishes have gone with the node, unless another holds them too.
+	HeldFor []QueueName `json:"held_for"`
 	// BelowMinimum are the queues that take no publishes, since fewer nodes run than their x-min-copies.
 	BelowMinimum []QueueName `json:"below_minimum"`
 	// Voters is how many the cluster is left with, once the running learners have got their votes.

@@ -24,6 +24,9 @@ type Queue struct {
 	Damaged int `json:"messages_damaged,omitempty"`
 	// Awaited has the nodes whose copies may have confirmed messages that the queue lacks.
 	Awaited []string `json:"awaited_copies,omitempty"`
+	// Held counts the publishes that wait for the queue on the Holders that answered, each once. They are in no other count.
+	Held    int      `json:"messages_held"`
+	Holders []Holder `json:"holders,omitempty"`
 	// StoredBytes is about what one copy of the messages takes.
 	StoredBytes int64 `json:"stored_bytes"`
 
@@ -47,6 +50,13 @@ type Queue struct {
 	ConsumerDetails   []Consumer `json:"consumer_details,omitzero"`
 	ExclusiveConsumer string     `json:"exclusive_consumer_tag,omitempty"`
 	ActiveConsumer    string     `json:"single_active_consumer_tag,omitempty"`
+}
+
+// Holder is a node that holds publishes for a queue. Another may hold copies of the same.
+type Holder struct {
+	Node     string `json:"node"`
+	Messages int    `json:"messages"`
+	Bytes    int64  `json:"bytes"`
 }
 
 // Copy is one of a replicated queue's members.

@@ -20,3 +20,15 @@ type Epoch uint64
 
 func (c Cluster) String() string { return fmt.Sprintf("%016x", uint64(c)) }
 func (n Node) String() string    { return fmt.Sprintf("%016x", uint64(n)) }
+
+// spoolBit is above every id that the catalog issues.
+const spoolBit Queue = 1 << 62
+
+// Spool is the id under which a node stores the publishes that it holds for the queue.
+func (q Queue) Spool() Queue { return q | spoolBit }
+
+// IsSpool reports whether the id is one that Spool has returned.
+func (q Queue) IsSpool() bool { return q&spoolBit != 0 }
+
+// Target returns the queue that a spool is for. Any other id stays as it is.
+func (q Queue) Target() Queue { return q &^ spoolBit }

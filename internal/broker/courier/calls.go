@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/broker/holding"
 	"github.com/warrenmq/warren/internal/queue/rpc"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
@@ -91,7 +92,7 @@ func (l *line) answer(reply *rpc.Reply) {
 func (l *line) callOverdue() bool {
 	s, now := &l.stream, l.courier.loop.Now()
 	for _, c := range l.calls {
-		if c.after > s.answered && (s.paused == rpc.DiskLow || s.paused == rpc.DiskBehind) ||
+		if c.after > s.answered && (s.paused == rpc.DiskLow || s.paused == rpc.DiskBehind || s.spool == holding.Flowing || s.spool == holding.DiskFull) ||
 			c.request.Kind == rpc.Get && l.host.allBulk.Load() >= rpc.BulkCredit {
 			c.deadline = now.Add(l.courier.OwnerTimeout)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/base/meter"
+	"github.com/warrenmq/warren/internal/broker/holding"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/cluster/peer"
 	"github.com/warrenmq/warren/internal/queue/rpc"
@@ -26,6 +27,7 @@ const CheckInterval = 250 * time.Millisecond
 type Options struct {
 	Node    ident.Node
 	Catalog *catalog.Catalog
+	Holder  *holding.Holder
 	// OwnerTimeout is how long a publish or a call waits for a queue's owner.
 	OwnerTimeout time.Duration
 	// Glutted reports whether clients have so many bulky messages yet to read that the owners should send no more. Any shard may ask.
@@ -59,7 +61,7 @@ func New(l *loop.Loop, options Options) *Courier {
 	c := &Courier{Options: options, main: l, outages: map[ident.Node]*outage{}}
 	c.announce = l.NewTask(c.sendSeen)
 	for number, each := range l.Shards() {
-		c.shards, c.Ports = append(c.shards, newShard(c, each)), append(c.Ports, newPort(c, each, number))
+		c.shards, c.Ports = append(c.shards, newShard(c, each, c.Holder.Shards[number])), append(c.Ports, newPort(c, each, number))
 	}
 	return c
 }

@@ -31,6 +31,8 @@ const (
 type remote struct {
 	node ident.Node
 	link peer.Link
+	// heardAt is when this shard last got a frame from it.
+	heardAt time.Time
 	// waiting lines have batches and credit, and found the link full.
 	waiting []*line
 	pace    *loop.Timer
@@ -119,6 +121,7 @@ func (c hosts) Opened(node ident.Node, link peer.Link) {
 	for _, l := range c.linesTo(r) {
 		l.flush.Schedule()
 	}
+	c.spools.LinkChanged(node)
 	c.loop.OnMain(func() { c.linked(node) })
 }
 
@@ -132,6 +135,7 @@ func (c hosts) Closed(node ident.Node) {
 	r := c.host(node)
 	r.link = nil
 	r.owe(-r.bulk)
+	c.spools.LinkChanged(node)
 	c.loop.OnMain(func() { c.unlinked(node) })
 	for _, l := range c.linesTo(r) {
 		l.detach()
@@ -151,7 +155,10 @@ func (c hosts) ReceivedParts(node ident.Node, head, tail []byte) error {
 		c.host(node).owe(bulk)
 		c.room.Schedule()
 	}
-	if l := c.lines[reply.Queue]; err == nil && l != nil && l.record.Owner == node {
+	if reply.Kind == rpc.Taken && err == nil {
+		c.spools.Answered(node, &reply)
+	} else if l := c.lines[reply.Queue]; err == nil && l != nil && l.record.Owner == node {
+		l.host.heardAt = c.loop.Now()
 		return l.receive(&reply)
 	}
 	return err

@@ -84,6 +84,9 @@ func (l *line) request(request *rpc.Request) {
 }
 
 func (l *line) send() {
+	if !l.ended {
+		l.followSpool()
+	}
 	switch {
 	case l.ended || l.dormant || l.host.link == nil:
 	case l.probed:

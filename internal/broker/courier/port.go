@@ -39,8 +39,19 @@ type Publisher interface {
 	// Held is repeated every CheckInterval while a sick queue has its messages wait, and with each batch if
 	// that is for a full disk. The reason is Busy unless a disk is known to be the cause.
 	Held(queue ident.Queue, reason rpc.Outcome)
-	// Light reports whether the publisher has little under way, so that it need not wait behind those who have much.
-	Light() bool
+	// Terms are those of the message at hand.
+	Terms() Terms
+}
+
+// Terms say how a publisher's message is to be treated.
+type Terms struct {
+	// Light says that the publisher has little under way, so that it need not wait behind those who have much.
+	Light bool
+	// MayHold says that the message may be held if its queue's settings allow. With a tag, its publisher awaits the outcome.
+	MayHold bool
+	// Transaction, unless 0, has the message wait in its queue for an End. A Durable one goes to disk whole.
+	Transaction uint64
+	Durable     bool
 }
 
 // A Port is one shard's way to all queues. What it is given for one queue arrives in that order.
@@ -52,12 +63,13 @@ type Port struct {
 	handles  map[ident.Queue]*Handle
 
 	// open has each queue's last batch, until the mail leaves. Opened lists those queues, and last is the latest of them.
-	open      map[ident.Queue]*batch
-	opened    []ident.Queue
-	last      *batch
-	lastQueue ident.Queue
-	usual     buffer.Peak
-	roomAhead int
+	open         map[ident.Queue]*batch
+	opened       []ident.Queue
+	last         *batch
+	lastQueue    ident.Queue
+	usual        buffer.Peak
+	roomAhead    int
+	transactions uint64
 }
 
 func newPort(c *Courier, l *loop.Loop, number int) *Port {
@@ -98,7 +110,7 @@ func (p *Port) AfterNotices(id ident.Queue, done func()) {
 // Sick reports whether a publish to a queue would have to wait for long.
 func (p *Port) Sick(id ident.Queue) bool {
 	c := p.courier
-	return p.Reaches(id) && (c.holdups.of(id).sick || slices.ContainsFunc(c.Catalog.Queue(id).InSync, func(node ident.Node) bool {
+	return c.holdups.of(id.Spool()).sick || p.Reaches(id) && (c.holdups.of(id).sick || slices.ContainsFunc(c.Catalog.Queue(id).InSync, func(node ident.Node) bool {
 		member := c.Catalog.Member(node)
 		return member.DiskFull || member.Health == catalog.Suspect
 	}))
@@ -108,7 +120,7 @@ func (p *Port) Sick(id ident.Queue) bool {
 func (p *Port) Behind(id ident.Queue) bool { return p.courier.holdups.of(id).behind }
 
 // Publish copies a message to the streams of some queues. Tag is the publisher's
-// own, or 0. For a queue that is down, the publisher is told before Publish returns.
+// own, or 0. For a queue that is down, the publisher may be told before Publish returns.
 func (p *Port) Publish(queues []ident.Queue, m message.Message, publisher Publisher, tag uint64) {
 	if len(queues) > 1 && len(m) >= shareFrom {
 		p.publish(queues, slices.Clone(m), shared, publisher, tag)
@@ -146,37 +158,38 @@ const (
 )
 
 func (p *Port) publish(queues []ident.Queue, m message.Message, held tenure, publisher Publisher, tag uint64) {
-	heavy := !publisher.Light()
+	terms := publisher.Terms()
+	persistent := m.Persistent() || terms.Durable
 	for _, id := range queues {
 		b := p.last
 		if b == nil || p.lastQueue != id {
 			b = p.open[id]
 		}
 		switch {
-		case b != nil && held == borrowed && b.takes(len(m), m.Persistent()):
+		case b != nil && held == borrowed && b.takes(len(m), persistent, terms.Transaction):
 			b.data = buffer.Append(b.data, m)
-		case p.Reaches(id):
+		case p.Reaches(id) || p.mayDivert(id, terms):
 			if b == nil {
 				p.opened = append(p.opened, id)
 			} else {
 				p.usual.Note(p.loop.Now(), min(len(b.data), maxBatchSize))
 			}
 			b = p.begin(m, held)
-			p.open[id] = b
+			b.persistent, b.transaction, p.open[id] = persistent, terms.Transaction, b
 			p.requests.Send(p.courier.shardOf(id), request{kind: toPublish, queue: id, batch: b})
 		default:
 			p.Count(id, meter.Fail, 1)
 			publisher.Failed(tag, m, Down)
 			continue
 		}
-		b.heavy, p.last, p.lastQueue = b.heavy || heavy, b, id
-		b.note(receipt{p, publisher, tag, 1, len(m)})
+		b.heavy, b.stamped, p.last, p.lastQueue = b.heavy || !terms.Light, b.stamped || m.Stamped(), b, id
+		b.note(receipt{p, publisher, tag, 1, len(m), terms.MayHold})
 	}
 }
 
 func (p *Port) begin(m message.Message, held tenure) *batch {
 	b := spareBatches.Get().(*batch)
-	b.persistent, b.data, b.shared = m.Persistent(), m, held == shared
+	b.data, b.shared = m, held == shared
 	if held == borrowed {
 		room := min(p.usual.Size(p.loop.Now()), maxRoomAhead-p.roomAhead)
 		b.data, p.roomAhead = append(buffer.Get(max(room, len(m))), m...), p.roomAhead+room

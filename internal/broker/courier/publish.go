@@ -9,6 +9,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/base/meter"
+	"github.com/warrenmq/warren/internal/broker/holding"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/queue/rpc"
 	"github.com/warrenmq/warren/internal/storage/message"
@@ -35,6 +36,11 @@ type stream struct {
 	paused   rpc.Outcome
 	pausedAt time.Time
 	restart  bool
+	// attempt has the number of the last batch that was sent.
+	attempt message.Attempt
+	// Nothing is sent unless the spool for the queue is clear. It has not been since spooledAt.
+	spool     holding.State
+	spooledAt time.Time
 }
 
 // A batch is built by a port, and belongs to the line once it has been sent there.
@@ -44,6 +50,11 @@ type batch struct {
 	persistent bool
 	// heavy is set if any of its messages is not from a light publisher.
 	heavy bool
+	// stamped is set if any of its messages is.
+	stamped bool
+	// transaction is 0 for most. The batch that ends it has no messages.
+	transaction uint64
+	end         *End
 	// data is from the pool, unless it is one message that is shared with other batches.
 	data     []byte
 	shared   bool
@@ -61,6 +72,7 @@ type receipt struct {
 	publisher   Publisher
 	first       uint64
 	count, size int
+	mayHold     bool
 }
 
 var spareBatches = sync.Pool{New: func() any { return &batch{} }}
@@ -75,14 +87,14 @@ func (b *batch) free(l *loop.Loop) {
 	spareBatches.Put(b)
 }
 
-func (b *batch) takes(size int, persistent bool) bool {
-	return b.number == 0 && !b.shared && b.persistent == persistent && len(b.data)+size <= maxBatchSize
+func (b *batch) takes(size int, persistent bool, transaction uint64) bool {
+	return b.number == 0 && !b.shared && b.persistent == persistent && b.transaction == transaction && b.end == nil && len(b.data)+size <= maxBatchSize
 }
 
 func (b *batch) note(r receipt) {
 	if n := len(b.receipts); n > 0 {
 		last := &b.receipts[n-1]
-		if last.publisher == r.publisher && (last.first == 0 && r.first == 0 || last.first != 0 && last.first+uint64(last.count) == r.first) {
+		if last.publisher == r.publisher && last.mayHold == r.mayHold && (last.first == 0 && r.first == 0 || last.first != 0 && last.first+uint64(last.count) == r.first) {
 			last.count += r.count
 			last.size += r.size
 			return
@@ -104,16 +116,24 @@ func (s *stream) messages() (count int) {
 func (c *shard) publish(id ident.Queue, b *batch) {
 	l := c.lineTo(id)
 	if l == nil {
-		c.answerBatch(id, b, c.discarded[0][id] || c.discarded[1][id], Down)
+		if c.discarded[0][id] || c.discarded[1][id] {
+			c.answerBatch(id, b, true, Down)
+		} else {
+			b.since = c.loop.Now()
+			c.divert(id, b, message.Attempt{}, Down)
+		}
 		return
+	}
+	if b.end != nil && b.end.Handle != nil && b.end.Handle.line != l {
+		b.end.Abort = true // its acks are for deliveries that have ended with their line
 	}
 	s, now := &l.stream, c.loop.Now()
 	if s.paused == rpc.DiskLow {
 		c.hold(id, b, rpc.DiskLow)
 	}
-	if n := len(s.batches); n > 0 && !b.shared && s.batches[n-1].takes(len(b.data), b.persistent) && now.Sub(s.batches[n-1].since) < CheckInterval {
+	if n := len(s.batches); n > 0 && !b.shared && b.end == nil && s.batches[n-1].takes(len(b.data), b.persistent, b.transaction) && now.Sub(s.batches[n-1].since) < CheckInterval {
 		last := s.batches[n-1]
-		last.data, last.heavy = buffer.Append(last.data, b.data), last.heavy || b.heavy
+		last.data, last.heavy, last.stamped = buffer.Append(last.data, b.data), last.heavy || b.heavy, last.stamped || b.stamped
 		for _, r := range b.receipts {
 			last.note(r)
 		}
@@ -136,7 +156,7 @@ func (c *shard) hold(id ident.Queue, b *batch, reason rpc.Outcome) {
 
 func (l *line) sendBatches() {
 	s := &l.stream
-	for ; s.sent < len(s.batches) && s.inFlight < window && s.paused == rpc.OK; s.sent++ {
+	for ; s.sent < len(s.batches) && s.inFlight < window && s.paused == rpc.OK && s.spool == holding.Clear; s.sent++ {
 		b, kind := s.batches[s.sent], rpc.Publish
 		if b.heavy && !l.host.admits(l, 1) {
 			return
@@ -145,8 +165,13 @@ func (l *line) sendBatches() {
 		}
 		if b.number == 0 {
 			b.number = l.courier.next()
+			s.attempt.Last = b.number
 		}
-		l.request(&rpc.Request{Kind: kind, Number: b.number, Persistent: b.persistent, Restart: s.restart, Messages: b.data})
+		request := rpc.Request{Kind: kind, Number: b.number, Persistent: b.persistent, Restart: s.restart, Messages: b.data}
+		if b.stamped || b.transaction != 0 {
+			b.extend(&request)
+		}
+		l.request(&request)
 		b.rejected.Clear()
 		s.inFlight, s.restart = s.inFlight+len(b.data), false
 	}
@@ -204,6 +229,10 @@ func (l *line) holdup() rpc.Outcome {
 	switch owner := l.courier.Catalog.Member(l.record.Owner); {
 	case s.heldByDisk(now):
 		return s.paused
+	case s.spool == holding.DiskFull:
+		return rpc.DiskLow
+	case s.behindSpool(now):
+		return rpc.HeldFirst
 	case owner != nil && owner.DiskFull && owner.Health == catalog.Running:
 		return rpc.DiskLow // the owner may take long to say so, behind large messages
 	case len(s.batches) > 0 && now.Sub(s.batches[0].since) >= sickAfter:
@@ -218,22 +247,23 @@ func (s *stream) heldByDisk(now time.Time) bool {
 }
 
 func (l *line) checkBatches() {
+	l.followSpool()
 	s, now, reason := &l.stream, l.courier.loop.Now(), l.holdup()
 	for i := 0; i < len(s.batches) && reason != rpc.OK; i++ {
-		if s.heldByDisk(now) {
+		if s.heldByDisk(now) || s.behindSpool(now) {
 			s.batches[i].since = now
 		}
 		l.courier.hold(l.record.ID, s.batches[i], reason)
 	}
-	for len(s.batches) > 0 && now.Sub(s.batches[0].since) >= l.courier.OwnerTimeout {
+	for len(s.batches) > 0 && (now.Sub(s.batches[0].since) >= l.courier.OwnerTimeout || l.dueForSpool(s.batches[0])) {
 		l.finishBatch(false)
+		l.flush.Schedule()
 	}
 	l.shareHoldup()
 }
 
-// finishBatch answers the first batch.
-func (l *line) finishBatch(stored bool) {
-	s := &l.stream
+// popBatch takes the first batch out of the stream.
+func (s *stream) popBatch() *batch {
 	b := s.batches[0]
 	if len(s.batches) <= spareLimit {
 		s.batches = slices.Delete(s.batches, 0, 1)
@@ -243,17 +273,34 @@ func (l *line) finishBatch(stored bool) {
 	if s.answered++; s.sent > 0 {
 		s.sent, s.inFlight = s.sent-1, s.inFlight-len(b.data)
 	}
-	why := Unanswered
+	return b
+}
+
+// finishBatch answers the first batch. What is not stored is held if it may be.
+func (l *line) finishBatch(stored bool) {
+	b, why, attempt := l.stream.popBatch(), Unanswered, l.stream.attempt
 	if stored && !b.unsure {
 		why = Full
 	} else if l.outcome == rpc.Gone {
 		why = Down
 	}
-	l.courier.answerBatch(l.record.ID, b, stored, why)
+	if !stored {
+		attempt.Number = b.number
+		l.courier.divert(l.record.ID, b, attempt, why)
+		return
+	}
+	if b.end != nil && b.rejected.Len() == 0 {
+		l.held.RemoveAll(&b.end.Acks)
+	}
+	l.courier.answerBatch(l.record.ID, b, true, why)
 }
 
 // answerBatch tells the publishers what became of a batch, and frees it. Why is for the messages that are not stored.
 func (c *shard) answerBatch(id ident.Queue, b *batch, stored bool, why Failure) {
+	if b.end != nil {
+		c.answerEnd(b, stored && b.rejected.Len() == 0, why)
+		return
+	}
 	rest, place, taken := b.data, message.ID(0), 0
 	for _, r := range b.receipts {
 		if stored && b.rejected.Len() == 0 {
@@ -265,7 +312,7 @@ func (c *shard) answerBatch(id ident.Queue, b *batch, stored bool, why Failure) 
 			m, tag := message.First(rest), min(r.first, 1)*(r.first+i)
 			if rest = rest[len(m):]; stored && !b.rejected.Overlaps(message.One(place)) {
 				taken++
-				c.notices.Send(r.port.number, notice{kind: ofStored, receipt: receipt{r.port, r.publisher, tag, 1, len(m)}})
+				c.notices.Send(r.port.number, notice{kind: ofStored, receipt: receipt{publisher: r.publisher, first: tag, count: 1, size: len(m)}})
 			} else {
 				c.fail(id, r, tag, m, b.shared, why)
 			}

@@ -7,8 +7,10 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/base/meter"
+	"github.com/warrenmq/warren/internal/broker/holding"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/queue/rpc"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // A shard has the lines to the queues of one loop.
@@ -16,6 +18,7 @@ type shard struct {
 	*Courier
 	loop    *loop.Loop
 	notices *loop.Mailer[notice]
+	spools  *holding.Shard
 	lines   map[ident.Queue]*line
 	hosts   map[ident.Node]*remote
 	// busy lines have something that can time out.
@@ -35,9 +38,10 @@ type shard struct {
 	head      []byte
 }
 
-func newShard(c *Courier, l *loop.Loop) *shard {
-	s := &shard{Courier: c, loop: l, lines: map[ident.Queue]*line{}, hosts: map[ident.Node]*remote{}, traffic: map[ident.Queue]*meter.Traffic{}}
+func newShard(c *Courier, l *loop.Loop, spools *holding.Shard) *shard {
+	s := &shard{Courier: c, loop: l, spools: spools, lines: map[ident.Queue]*line{}, hosts: map[ident.Node]*remote{}, traffic: map[ident.Queue]*meter.Traffic{}}
 	s.notices = loop.NewMailer(l, func(port int, n *notice) { c.Ports[port].receive(n) })
+	spools.Courier = forSpools{s}
 	s.checker, s.room, s.roomTimer = l.NewTimer(s.check), l.NewTask(s.sendRoom), l.NewTimer(s.sendRoom)
 	return s
 }
@@ -65,7 +69,7 @@ func (c *shard) lineTo(id ident.Queue) *line {
 		return nil
 	}
 	l := &line{courier: c, record: record, host: c.host(record.Owner)}
-	l.flush = c.loop.NewTask(l.send)
+	l.flush, l.stream.attempt = c.loop.NewTask(l.send), message.Attempt{Node: c.Node, Boot: c.boot, Timeline: record.Timeline}
 	c.lines[id] = l
 	return l
 }

@@ -4,9 +4,11 @@
 // A message stays stored in its own queue until each of those has committed
 // it. The outbox keeps only sets of ids, and reads a message again for each
 // try, so a target that is down holds up nothing else and takes no memory.
+// Each is stamped with its id, so a target takes it once, whichever owner sends it again.
 package outbox
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -39,10 +41,10 @@ type Office struct {
 	Router    *route.Router
 	Courier   *courier.Port
 	// Totals is shared by the offices of a node.
-	Totals  *Totals
-	scratch []byte
-	spent   spending
-	flights map[ident.Node]*flight
+	Totals           *Totals
+	scratch, stamped []byte
+	spent            spending
+	flights          map[ident.Node]*flight
 }
 
 // spending is the bytes that have been spent in the iteration that began at a time.
@@ -81,7 +83,10 @@ type Outbox struct {
 	// doubtful messages may have reached a target before, and go flagged as redelivered.
 	doubtful message.Set
 	// aside has messages that are to be set aside, whatever their route.
-	aside   message.Set
+	aside message.Set
+	// open messages may be sent again, by this owner or the next. Untold counts each target's letters since it was last told which.
+	open    message.Set
+	untold  map[ident.Queue]int
 	targets []*target
 	byQueue map[ident.Queue]*target
 	// bytes are on their way to all targets.
@@ -91,7 +96,7 @@ type Outbox struct {
 
 // New makes an outbox.
 func (office *Office) New(record *catalog.Queue, source host.Source) host.Outbox {
-	return &Outbox{office: office, source: source, record: record, timer: office.Loop.NewTimer(source.Wake), byQueue: map[ident.Queue]*target{}}
+	return &Outbox{office: office, source: source, record: record, timer: office.Loop.NewTimer(source.Wake), byQueue: map[ident.Queue]*target{}, untold: map[ident.Queue]int{}}
 }
 
 // Redirect follows the queue's settings. Without an exchange, the letters that wait get one more try at their old one.
@@ -108,6 +113,7 @@ func (o *Outbox) Add(reason message.Reason, ids *message.Set, inherited bool) {
 	if o.reasons[reason].AddAll(ids); o.toRemoved && reason == message.OverLimit {
 		o.aside.AddAll(ids)
 	}
+	o.open.AddAll(ids)
 	if o.unrouted.AddAll(ids); inherited {
 		o.doubtful.AddAll(ids)
 	}
@@ -126,6 +132,24 @@ func (o *Outbox) Discard(ids message.Range, removed *message.Set) {
 		t.owed.Remove(ids)
 	}
 	o.forget(ids)
+}
+
+// Forget takes messages whose removal is committed.
+func (o *Outbox) Forget(ids *message.Set) { o.open.RemoveAll(ids) }
+
+// stamp now and then tells the target what it may forget. That gets rarer as it gets longer, so each letter bears a small part.
+func (o *Outbox) stamp(id message.ID, target ident.Queue) message.Stamp {
+	const leastBetween, maxUntold = 64, 1024
+	stamp := message.Stamp{Producer: message.Producer{Source: uint64(o.record.ID), Epoch: o.source.DeathEpoch(id)}, Sequence: id, Sender: o.record.Epoch}
+	untold, known := o.untold[target]
+	if !known && len(o.untold)%maxUntold == maxUntold-1 {
+		maps.DeleteFunc(o.untold, func(queue ident.Queue, _ int) bool { return o.office.Catalog.Queue(queue) == nil })
+	}
+	if gaps := o.open.Runs(); untold >= leastBetween+gaps || !known && gaps <= leastBetween {
+		stamp.Open, untold = &o.open, 0
+	}
+	o.untold[target] = untold + 1
+	return stamp
 }
 
 // Busy reports whether messages are about to be routed, or on their way.

@@ -70,6 +70,11 @@ func (t *target) send(id message.ID, l *letter) {
 	if cap(encoded) <= 64<<10 {
 		office.scratch = encoded
 	}
+	if stamp := t.outbox.stamp(id, t.queue); stamp.Epoch != 0 {
+		if encoded = message.AppendStamped(office.stamped[:0], &stamp, encoded); cap(encoded) <= 64<<10 {
+			office.stamped = encoded
+		}
+	}
 	t.flying.Add(message.One(id))
 	t.count(len(encoded) + letterCost)
 	office.Courier.Publish([]ident.Queue{t.queue}, encoded, t, uint64(id)+1)
@@ -128,5 +133,5 @@ func (t *target) buriesOverflow() bool {
 // Held implements courier.Publisher. The window already bounds what waits.
 func (t *target) Held(ident.Queue, rpc.Outcome) {}
 
-// Light implements courier.Publisher.
-func (t *target) Light() bool { return t.outbox.bytes <= lightSize }
+// Terms implements courier.Publisher.
+func (t *target) Terms() courier.Terms { return courier.Terms{Light: t.outbox.bytes <= lightSize} }

@@ -29,8 +29,8 @@ var policyRules = map[string]rule{
 	"consumer-timeout": between(1, catalog.MaxMilliseconds), "delivery-limit": between(math.MinInt64, math.MaxInt64),
 	"overflow":             oneOf(string(catalog.DropHead), string(catalog.RejectPublish), string(catalog.RejectPublishDLX)),
 	"dead-letter-exchange": named, "dead-letter-routing-key": named, "dead-letter-strategy": oneOf("at-most-once", "at-least-once"),
-	catalog.AlternateExchange: named,
-	"queue-leader-locator":    oneOf(placement.Locators...), "queue-master-locator": oneOf(placement.Locators...),
+	catalog.AlternateExchange: named, "when-down": oneOf(string(catalog.HoldAll), string(catalog.HoldNone)),
+	"queue-leader-locator": oneOf(placement.Locators...), "queue-master-locator": oneOf(placement.Locators...),
 	"replication-factor": between(1, math.MaxInt64), "min-copies": between(1, math.MaxInt32), "target-group-size": between(1, math.MaxInt64),
 	"ha-mode": checkMirroring, "ha-params": checkMirroring,
 

@@ -32,6 +32,7 @@ type Catalog struct {
 	queues     map[ident.Queue]*Queue
 	parameters map[string]*Parameter
 	allotments map[Quota]*Allotment
+	holdings   map[ident.Node][]ident.Queue
 
 	// The rest is derived.
 	byID       map[ident.Node]*Member
@@ -95,6 +96,7 @@ func New() *Catalog {
 		queues: map[ident.Queue]*Queue{}, loads: map[ident.Node]*load{}, exclusive: map[Connection]map[ident.Queue]struct{}{},
 		replicated: map[ident.Queue]*Queue{}, parameters: map[string]*Parameter{}, sweeping: map[*Vhost]struct{}{},
 		byID: map[ident.Node]*Member{}, moving: map[ident.Queue]*Queue{}, allotments: map[Quota]*Allotment{},
+		holdings: map[ident.Node][]ident.Queue{},
 	}
 }
 

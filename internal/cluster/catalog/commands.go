@@ -41,8 +41,9 @@ type Command struct {
 	DeleteQueue     *DeleteQueue    `json:"delete_queue,omitempty"`
 	// Release deletes a connection's exclusive queues.
 	Release *Connection `json:"release,omitempty"`
-	// Reserve came with Protocol 2.
+	// Reserve and Holding came with Protocol 2.
 	Reserve *Reserve `json:"reserve,omitempty"`
+	Holding *Holding `json:"holding,omitempty"`
 	// Leave says that the proposing node is shutting down.
 	Leave bool `json:"leave,omitempty"`
 
@@ -203,6 +204,8 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 		c.release(*command.Release)
 	case command.Reserve != nil:
 		return c.reserve(proposer, command.Reserve)
+	case command.Holding != nil:
+		c.setHolding(proposer, command.Holding)
 	case command.Leave:
 		c.leave(proposer)
 	case command.SetInSync != nil:

@@ -65,6 +65,7 @@ func (c *Catalog) Dependents(node ident.Node) []*Queue {
 func (c *Catalog) remove(member *Member) {
 	c.putMember(Member{ID: member.ID, Name: member.Name, Boot: member.Boot, Health: Removed})
 	delete(c.sequences, member.ID)
+	delete(c.holdings, member.ID)
 }
 
 func (c *Catalog) forget(command *Forget) Outcome {
@@ -72,7 +73,7 @@ func (c *Catalog) forget(command *Forget) Outcome {
 	switch known := c.Member(node); {
 	case known == nil || known.Health == Removed:
 		return Done
-	case c.Needed(node) || !command.AcceptLoss && len(c.Dependents(node)) > 0:
+	case c.Needed(node) || !command.AcceptLoss && len(c.Dependents(node))+len(c.HeldFor(node)) > 0:
 		return InUse
 	default:
 		c.remove(known)

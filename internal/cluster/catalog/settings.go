@@ -38,7 +38,7 @@ var ComparedArguments = []string{
 	"x-expires", "x-message-ttl", "x-dead-letter-exchange", "x-dead-letter-routing-key", "x-dead-letter-strategy",
 	"x-max-length", "x-max-length-bytes", "x-max-priority", "x-overflow", "x-single-active-consumer", "x-delivery-limit",
 	"x-queue-mode", "x-queue-version", "x-queue-leader-locator", "x-replication-factor", "x-min-copies", "x-quorum-initial-group-size",
-	"x-message-deduplication", "x-deduplication-header", "x-cache-size", "x-cache-ttl",
+	"x-message-deduplication", "x-deduplication-header", "x-cache-size", "x-cache-ttl", ArgumentWhenDown,
 }
 
 // Settings are what a queue's arguments mean to its owner and its consumers.
@@ -195,6 +195,9 @@ func (d *Definition) Settings() (Settings, *ArgumentError) {
 		a.Refuse("x-dead-letter-strategy", "it is for quorum queues")
 	}
 	s.DeliveryLimit = max(a.Integer("x-delivery-limit", limit, math.MinInt64, math.MaxInt64), None)
+	if Choice(a, ArgumentWhenDown, HoldNone, HoldAll) == HoldAll && !d.Survives() {
+		a.Refuse(ArgumentWhenDown, "only a queue that is durable and not exclusive comes back")
+	}
 	Choice(a, "x-queue-mode", "default", "lazy")
 	a.Integer("x-queue-version", 2, 1, 2)
 	return s, a.Err

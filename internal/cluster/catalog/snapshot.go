@@ -15,23 +15,24 @@ import (
 
 // Snapshot is a catalog's whole state.
 type Snapshot struct {
-	Protocol    int                   `json:"protocol"`
-	Index       Index                 `json:"index"`
-	LastBoot    ident.Boot            `json:"last_boot"`
-	LastQueue   ident.Queue           `json:"last_queue"`
-	Unissued    []ident.Queue         `json:"unissued,omitempty"`
-	Members     []*Member             `json:"members"`
-	Sequences   map[ident.Node]uint64 `json:"sequences"`
-	Users       []*User               `json:"users"`
-	Vhosts      []*VhostRecord        `json:"vhosts"`
-	Permissions []*Permission         `json:"permissions"`
-	Topics      []*TopicPermission    `json:"topics"`
-	Policies    []*Policy             `json:"policies"`
-	Parameters  []*Parameter          `json:"parameters"`
-	Exchanges   []*Exchange           `json:"exchanges,omitempty"`
-	Queues      []*Queue              `json:"queues,omitempty"`
-	Bindings    []*Binding            `json:"bindings,omitempty"`
-	Allotments  []*Allotment          `json:"allotments,omitempty"`
+	Protocol    int                          `json:"protocol"`
+	Index       Index                        `json:"index"`
+	LastBoot    ident.Boot                   `json:"last_boot"`
+	LastQueue   ident.Queue                  `json:"last_queue"`
+	Unissued    []ident.Queue                `json:"unissued,omitempty"`
+	Members     []*Member                    `json:"members"`
+	Sequences   map[ident.Node]uint64        `json:"sequences"`
+	Users       []*User                      `json:"users"`
+	Vhosts      []*VhostRecord               `json:"vhosts"`
+	Permissions []*Permission                `json:"permissions"`
+	Topics      []*TopicPermission           `json:"topics"`
+	Policies    []*Policy                    `json:"policies"`
+	Parameters  []*Parameter                 `json:"parameters"`
+	Exchanges   []*Exchange                  `json:"exchanges,omitempty"`
+	Queues      []*Queue                     `json:"queues,omitempty"`
+	Bindings    []*Binding                   `json:"bindings,omitempty"`
+	Allotments  []*Allotment                 `json:"allotments,omitempty"`
+	Holdings    map[ident.Node][]ident.Queue `json:"holdings,omitempty"`
 }
 
 // Snapshot gathers the records, which is quick. Encoding them may happen anywhere.
@@ -39,7 +40,7 @@ func (c *Catalog) Snapshot() *Snapshot {
 	s := &Snapshot{
 		Protocol: Protocol, Index: c.index, LastBoot: c.lastBoot, LastQueue: c.lastQueue, Unissued: c.unissued,
 		Members: slices.Clone(c.members), Sequences: maps.Clone(c.sequences), Users: slices.Collect(maps.Values(c.users)),
-		Parameters: c.Parameters(), Queues: slices.Collect(maps.Values(c.queues)), Allotments: c.Allotments(),
+		Parameters: c.Parameters(), Queues: slices.Collect(maps.Values(c.queues)), Allotments: c.Allotments(), Holdings: maps.Clone(c.holdings),
 	}
 	for _, vhost := range c.Vhosts() {
 		s.Vhosts, s.Policies = append(s.Vhosts, vhost.VhostRecord), append(append(s.Policies, vhost.Policies(false)...), vhost.Policies(true)...)
@@ -122,6 +123,7 @@ func (c *Catalog) Restore(s *Snapshot) {
 	c.unissued = s.Unissued
 	c.indexMembers()
 	maps.Copy(c.sequences, s.Sequences)
+	maps.Copy(c.holdings, s.Holdings)
 	for _, user := range s.Users {
 		c.users[user.Name] = user
 	}

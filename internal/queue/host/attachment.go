@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -27,6 +28,8 @@ type attachment struct {
 	// light describes the last batch that was looked at.
 	light, probed bool
 	consumers     map[uint64]*queue.Consumer
+	// The batches up to heldUpTo have come from a spool. They may still be on the link too.
+	heldUpTo uint64
 	// The numbers that are committed, and have yet to be told.
 	stored, settled uint64
 }
@@ -81,11 +84,10 @@ func (o *owner) release(a *attachment) {
 }
 
 func (a *attachment) reply(reply rpc.Reply) {
-	if h := a.session.host; a.attached {
+	if a.attached {
 		reply.Queue = a.owner.record.ID
 		a.session.bulk.take(rpc.Bulk(reply.Messages))
-		h.head = reply.AppendHead(h.head[:0])
-		a.session.link.Send(h.head, reply.Messages)
+		a.session.reply(reply)
 	}
 }
 
@@ -93,7 +95,7 @@ func (a *attachment) handle(request *rpc.Request) error {
 	// Scheduled ahead of the journal's write, so that a delivery mark joins the same batch.
 	a.owner.flush.Schedule()
 	switch request.Kind {
-	case rpc.Publish, rpc.LightPublish:
+	case rpc.Publish, rpc.LightPublish, rpc.ExtendedPublish:
 		return a.publish(request)
 	case rpc.Settle:
 		a.settle(request)
@@ -129,36 +131,55 @@ func (a *attachment) publish(request *rpc.Request) error {
 		return nil
 	}
 	origin := o.copy.Stream(a.session.node, a.session.boot)
-	a.light = request.Kind == rpc.LightPublish
+	a.light = request.Light
 	switch reason := o.refusal(a.light); {
 	case request.Number <= origin.Rejected:
 		// A resend, and which of its messages were rejected is not kept.
-		a.reply(rpc.Reply{Kind: rpc.Rejected, Number: request.Number, Count: int64(count), Outcome: rpc.TimedOut})
+		a.reply(rpc.Reply{Kind: rpc.Rejected, Number: request.Number, Count: int64(max(count, 1)), Outcome: rpc.TimedOut})
 	case request.Number <= origin.Number:
-	case reason != rpc.OK:
-		a.pause(request.Number, reason)
+	case reason != rpc.OK || request.Number <= a.heldUpTo:
+		a.pause(request.Number, cmp.Or(reason, rpc.Busy))
 		return nil
 	default:
-		if origin.Number = request.Number; a.light {
-			o.countLight(len(request.Messages))
-		}
-		// A link reuses its buffer, and this node's own courier does not.
-		constant := a.session.node == o.host.Node && buffer.Large(len(request.Messages))
-		if o.intake.Rejects() {
-			o.work() // so that the queue's length is up to date
-		}
-		entry := &o.host.entry
-		*entry = queuelog.Entry{Kind: queuelog.Publish, Safe: o.safe(request.Persistent), Origin: origin, Messages: request.Messages, Constant: constant}
-		rejected := o.intake.Take(entry, count, o.host.loop.Now())
-		if entry.Messages = nil; entry.Overflowed.Len() > 0 {
-			o.letters.awaitDeath(death{entry.Index, message.Overflowed, entry.Overflowed})
-		}
+		origin.Number = request.Number
+		rejected := a.take(request, count, origin)
 		for _, places := range rejected.Ranges() {
 			a.reply(rpc.Reply{Kind: rpc.Rejected, Number: request.Number, First: places.First, Count: int64(places.Len())})
 		}
 	}
 	o.await(waiter{attachment: a, kind: rpc.Stored, number: request.Number})
 	return nil
+}
+
+// take logs a new batch, and returns the places of the messages that are rejected. The end of a transaction counts as one message.
+func (a *attachment) take(request *rpc.Request, count int, origin queuelog.Origin) (rejected message.Set) {
+	o := a.owner
+	if a.light {
+		o.countLight(len(request.Messages))
+	}
+	// A link reuses its buffer, and this node's own courier does not.
+	constant := a.session.node == o.host.Node && buffer.Large(len(request.Messages))
+	if o.intake.Rejects() {
+		o.work() // so that the queue's length is up to date
+	}
+	entry := &o.host.entry
+	*entry = queuelog.Entry{Kind: queuelog.Publish, Safe: o.safe(request.Persistent), Origin: origin}
+	if request.Kind == rpc.ExtendedPublish {
+		entry.Extension = &queuelog.Extension{Step: request.Step, Transaction: queuelog.Transaction{Node: origin.Node, Boot: origin.Boot, Number: request.Transaction}}
+		delete(o.transactions.heardAt, entry.Extension.Transaction)
+	}
+	if step := entry.Step(); step == queuelog.Commit || step == queuelog.Abort {
+		if o.intake.End(entry, request.Count, &request.IDs); entry.Step() == queuelog.Abort {
+			rejected.Add(message.One(0))
+		}
+		return rejected
+	}
+	entry.Messages, entry.Constant = request.Messages, constant
+	rejected = o.intake.Take(entry, count, o.host.loop.Now())
+	if entry.Messages = nil; entry.Overflowed.Len() > 0 {
+		o.letters.awaitDeath(death{entry.Index, message.Overflowed, entry.Overflowed})
+	}
+	return rejected
 }
 
 func (a *attachment) pause(number uint64, reason rpc.Outcome) {

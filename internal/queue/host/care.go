@@ -37,6 +37,9 @@ func (h *shard) needsCare(record *catalog.Queue) bool {
 	if h.owners[record.ID] != nil {
 		return false
 	}
+	if h.Store.Has(record.ID) && h.Store.Copy(record.ID).MayHaveStaged() {
+		return true
+	}
 	if h.shedsOrExpires(record) || record.Persisted != record.Spreads() || record.Delays != "" || len(record.Gaps) > 0 || record.LossAccepted {
 		return true
 	}

@@ -103,5 +103,6 @@ func (h *Host) Stored(id ident.Queue) (Stored, bool) {
 	stored := h.Store.Copy(id)
 	live, extent := stored.Held(), stored.Extent()
 	extent.AddAll(live)
+	live.RemoveAll(new(stored.Uncommitted()))
 	return Stored{Last: stored.Last(), Partial: stored.Log().Partial, Messages: live.Len(), Reach: extent.Len()}, true
 }

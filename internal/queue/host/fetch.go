@@ -50,9 +50,9 @@ func (h *shard) canFetchFrom(node ident.Node) bool {
 }
 
 // fetch asks a node for the first run that it has of some messages. They are borrowed for the call of done.
-func (h *shard) fetch(node ident.Node, record *catalog.Queue, ids *message.Set, known queuelog.Position, done func(fetched)) {
+func (h *shard) fetch(kind rpc.TransferKind, node ident.Node, record *catalog.Queue, ids *message.Set, known queuelog.Position, done func(fetched)) {
 	h.attempts++
-	request := rpc.Transfer{Kind: rpc.Fetch, Queue: record.ID, Attempt: h.attempts, Position: known, Extent: ids.Clone()}
+	request := rpc.Transfer{Kind: kind, Queue: record.ID, Attempt: h.attempts, Position: known, Extent: ids.Clone()}
 	h.outgoing[node] = append(h.outgoing[node], &outgoingFetch{request: request, done: done})
 	h.sendFetches(node)
 }
@@ -149,6 +149,9 @@ func (h *shard) answerFetch(f *incomingFetch) bool {
 
 func (f *incomingFetch) gather(stored *store.Copy, answer *rpc.Transfer) bool {
 	wanted, damage := &f.request.Extent, stored.Damage()
+	if f.request.Kind == rpc.Retrieve {
+		wanted.RemoveAll(new(stored.Uncommitted()))
+	}
 	readable := stored.Live().Common(wanted)
 	readable.RemoveAll(&damage.IDs)
 	if f.data == nil && readable.Len() > 0 {

@@ -43,7 +43,7 @@ func (h owners) Received(node ident.Node, frame []byte) error {
 	if err != nil {
 		return err
 	}
-	if t.Kind == rpc.Fetch {
+	if t.Kind == rpc.Fetch || t.Kind == rpc.Retrieve {
 		h.receiveFetch(node, &t)
 		return nil
 	}

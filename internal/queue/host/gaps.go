@@ -6,6 +6,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/queue/rpc"
 	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/internal/storage/queuelog"
 )
@@ -85,7 +86,7 @@ func (g *gapFiller) work() {
 		}
 	case h.canFetchFrom(r.node) && !h.loop.Now().Before(r.restUntil) && (!r.answered || o.canAppend()):
 		r.asking = true
-		h.fetch(r.node, o.record, &r.wanted, r.gap.After, func(answer fetched) { g.retrieved(r, answer) })
+		h.fetch(rpc.Retrieve, r.node, o.record, &r.wanted, r.gap.After, func(answer fetched) { g.retrieved(r, answer) })
 	}
 }
 

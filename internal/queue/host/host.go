@@ -29,7 +29,9 @@ type Options struct {
 	Store     *store.Store
 	// Outboxes returns what makes the outboxes of a shard.
 	Outboxes func(shard int) func(*catalog.Queue, Source) Outbox
-	Log      *slog.Logger
+	// Spools returns those of a shard.
+	Spools func(shard int) Spools
+	Log    *slog.Logger
 	// DropAfter is how long a copy may make no progress and stay in sync.
 	DropAfter time.Duration
 	// LostAfter is how long a node may be silent before it counts as lost.
@@ -84,7 +86,9 @@ func (h *Host) loadsOf(node ident.Node) *loads {
 	return h.loads[node]
 }
 
-func (h *Host) shardOf(id ident.Queue) *shard { return h.shards[loop.ShardOf(id, len(h.shards))] }
+func (h *Host) shardOf(id ident.Queue) *shard {
+	return h.shards[loop.ShardOf(id.Target(), len(h.shards))]
+}
 
 // Couriers is the handler of the links that couriers dial.
 func (h *Host) Couriers() *peer.Sharded {
@@ -122,7 +126,7 @@ func (h *Host) Begin(boot ident.Boot) {
 	h.Store.Reported()
 	for _, id := range h.Store.Queues() {
 		switch s := h.shardOf(id); {
-		case id >= store.FirstSetAside:
+		case id >= store.FirstSetAside, id.IsSpool() && h.Catalog.Issued(id.Target()):
 		case h.Catalog.Issued(id):
 			s.review(id)
 		default:

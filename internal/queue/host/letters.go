@@ -3,7 +3,9 @@ package host
 import (
 	"time"
 
+	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/queue/rpc"
 	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/internal/storage/queuelog"
 )
@@ -19,12 +21,22 @@ type death struct {
 	ids    message.Set
 }
 
+type removal struct {
+	index queuelog.Index
+	ids   message.Set
+}
+
 // letters logs what leaves a queue, and has the dead go on through an outbox, whose Source it is.
 type letters struct {
 	owner *owner
 	// removed has left the queue, and has yet to be logged.
 	removed message.Set
 	deaths  []death
+	// sent is the part of removed that the outbox has passed on. Once logged, it waits in removals to be committed.
+	sent     message.Set
+	removals []removal
+	// stamps is set once the log says that letters are stamped.
+	stamps bool
 	// outbox is nil unless the queue has had somewhere to send dead messages in this epoch.
 	outbox          Outbox
 	openingSetAside bool
@@ -42,6 +54,9 @@ func (l *letters) logDead() {
 		o.append(&queuelog.Entry{Kind: queuelog.Settle, Subjects: l.removed})
 		l.removed.Clear()
 	}
+	if l.sent.Len() > 0 {
+		l.removals, l.sent = append(l.removals, removal{o.copy.Last().Index, l.sent}), message.Set{}
+	}
 }
 
 func (l *letters) logDeaths(reason message.Reason, ids *message.Set) {
@@ -57,9 +72,15 @@ func (l *letters) logDeaths(reason message.Reason, ids *message.Set) {
 }
 
 func (l *letters) awaitDeath(d death) {
-	l.openOutbox()
+	o := l.owner
+	if l.openOutbox(); !l.stamps && o.host.Catalog.Spoken() >= rpc.ExtendedProtocol {
+		if l.stamps = true; l.DeathEpoch(0) == 0 {
+			o.append(&queuelog.Entry{Kind: queuelog.Publish, Safe: o.safe(true), Extension: &queuelog.Extension{StampsLetters: true}})
+			d.index = o.copy.Last().Index
+		}
+	}
 	l.deaths = append(l.deaths, d)
-	l.owner.flush.Schedule()
+	o.flush.Schedule()
 }
 
 // resumeDeaths takes out of some live messages those that have died, and gives them to the outbox.
@@ -86,6 +107,9 @@ func (l *letters) send() {
 	for ; len(l.deaths) > 0 && l.deaths[0].index <= o.replica.Committed(); l.deaths = l.deaths[1:] {
 		l.outbox.Add(l.deaths[0].reason, &l.deaths[0].ids, false)
 	}
+	for ; len(l.removals) > 0 && l.removals[0].index <= o.replica.Committed(); l.removals = l.removals[1:] {
+		l.outbox.Forget(&l.removals[0].ids)
+	}
 	if !o.handover.holdsLetters(o.host.loop.Now()) && !o.damage.disowning {
 		l.outbox.Work()
 	}
@@ -98,7 +122,15 @@ func (l *letters) underWay() bool {
 }
 
 // Sent implements Source.
-func (l *letters) Sent(ids message.Range) { l.removed.Add(ids) }
+func (l *letters) Sent(ids message.Range) {
+	l.removed.Add(ids)
+	l.sent.Add(ids)
+}
+
+// DeathEpoch implements Source.
+func (l *letters) DeathEpoch(id message.ID) ident.Epoch {
+	return l.owner.copy.Annotations().DeathEpoch(id)
+}
 
 // OpenSetAside implements Source.
 func (l *letters) OpenSetAside() {

@@ -40,6 +40,7 @@ type source struct {
 func (h *shard) damaged(id ident.Queue) {
 	record := h.Catalog.Queue(id)
 	if record == nil {
+		h.readable(id) // it may be a spool, which deals with its own damage
 		return
 	}
 	m := h.menders[id]
@@ -103,7 +104,7 @@ func (m *mender) work() {
 	if node, base := m.nextSource(record, &damage.IDs), stored.Log().Base(); node != 0 && !m.asking && base.Index > 0 && h.Store.CanMend() {
 		wanted := m.mayHave(node, &damage.IDs)
 		m.asking = true
-		h.fetch(node, record, wanted, base, func(answer fetched) { m.take(m.source(node), wanted, answer) })
+		h.fetch(rpc.Fetch, node, record, wanted, base, func(answer fetched) { m.take(m.source(node), wanted, answer) })
 	}
 }
 

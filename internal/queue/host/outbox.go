@@ -1,6 +1,7 @@
 package host
 
 import (
+	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
@@ -13,6 +14,8 @@ type Outbox interface {
 	Add(reason message.Reason, ids *message.Set, inherited bool)
 	// Discard lets go of messages that cannot be read, and adds them to removed.
 	Discard(ids message.Range, removed *message.Set)
+	// Forget says that the removal of messages which it has sent is committed, so that no owner will send them again.
+	Forget(ids *message.Set)
 	// Work sends what it can.
 	Work()
 	// Len counts its messages. It is Busy while some are about to reach queues that are up, and those are Flying once sent.
@@ -26,6 +29,8 @@ type Outbox interface {
 type Source interface {
 	// Read returns a message, or false if it has to be fetched first.
 	Read(message.ID) (message.Message, bool)
+	// DeathEpoch returns the epoch in which a message has died, or 0 if it is to go without a stamp.
+	DeathEpoch(message.ID) ident.Epoch
 	// Sent says that messages may be removed.
 	Sent(message.Range)
 	// Wake asks for a call of Work.

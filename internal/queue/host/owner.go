@@ -51,13 +51,15 @@ type owner struct {
 	watched   bool
 
 	// These parts serve clients.
-	attachments []*attachment
-	waiters     []waiter
-	calls       calls
-	delivery    delivery
-	marks       marks
-	letters     letters
-	abandonment abandonment
+	attachments  []*attachment
+	waiters      []waiter
+	calls        calls
+	delivery     delivery
+	marks        marks
+	letters      letters
+	abandonment  abandonment
+	forwards     forwards
+	transactions transactions
 	// ready and held follow the queue's depth, for its rate of change.
 	ready, held meter.Counter
 
@@ -101,7 +103,7 @@ func (h *shard) lead(record *catalog.Queue) *owner {
 	o := &owner{host: h, state: opening, record: record, copy: stored, replica: rules, settings: &settings}
 	o.calls.owner, o.delivery.owner, o.marks.owner, o.letters.owner, o.abandonment.owner = o, o, o, o, o
 	o.replication.owner, o.survey.owner, o.persistence.owner, o.handover.owner, o.damage.owner, o.gaps.owner = o, o, o, o, o, o
-	o.abandonment.consumed = record.Consumed
+	o.forwards.owner, o.transactions.owner, o.abandonment.consumed = o, o, record.Consumed
 	o.flush, h.owners[record.ID] = h.loop.NewTask(o.work), o
 	if record.Granted != 0 {
 		o.gatherUntil = h.loop.Now().Add(grace)
@@ -129,9 +131,11 @@ func (o *owner) open() bool {
 	}
 	ready := o.copy.Live().Clone()
 	annotations := o.copy.Annotations().Common(&ready)
+	staged := annotations.Staged()
+	ready.RemoveAll(&staged)
 	o.letters.resumeDeaths(&ready)
 	o.queue, o.abandonment.usedAt = queue.New(&ready), o.host.loop.Now()
-	o.intake = queue.NewIntake(o.queue, ownLog{o}, annotations.Keys, o.record.Delays != "")
+	o.intake = queue.NewIntake(o.queue, ownLog{o}, annotations, o.record.Delays != "")
 	if o.state = serving; !o.gatherUntil.IsZero() {
 		o.state = gathering
 	}
@@ -148,6 +152,7 @@ func (o *owner) open() bool {
 	}
 	o.queue.SetReturns(annotations.Returns)
 	o.intake.Follow(o.settings)
+	o.transactions.open()
 	o.abandonment.check()
 	return true
 }
@@ -182,6 +187,7 @@ func (o *owner) stepDown() {
 	o.state = deposed
 	o.delivery.expiry.Stop()
 	o.abandonment.reprieve.Stop()
+	o.transactions.timer.Stop()
 	if o.letters.outbox != nil {
 		o.letters.outbox.Close()
 	}
@@ -269,7 +275,7 @@ func (o *owner) work() {
 }
 
 func (o *owner) serve() {
-	if o.intake.Admit(o.replica.Final()); o.damage.withheld.Len() > 0 || len(o.host.menders) > 0 {
+	if o.intake.Admit(o.replica.Final(), o.replica.Committed()); o.damage.withheld.Len() > 0 || len(o.host.menders) > 0 {
 		o.damage.work()
 	}
 	if len(o.record.Gaps) > 0 || o.record.LossAccepted {
@@ -279,6 +285,8 @@ func (o *owner) serve() {
 		o.letters.send()
 	}
 	o.answerCommitted()
+	o.forwards.answer()
+	o.transactions.abortAbandoned()
 	o.gather()
 	o.handover.work()
 	if o.state != gathering && !o.handover.begun() && !o.damage.disowning {

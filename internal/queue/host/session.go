@@ -75,6 +75,10 @@ func (h couriers) ReceivedParts(node ident.Node, head, tail []byte) error {
 		}
 	case rpc.Room:
 		s.bulk.giveBack(h.loop, int(request.Number))
+	case rpc.Forward:
+		return s.forward(request)
+	case rpc.Hold:
+		return h.spools.Take(node, request, s.reply)
 	case rpc.Attach:
 		if a := s.attachments[request.Queue]; a != nil {
 			a.detach()

@@ -20,6 +20,7 @@ type shard struct {
 	loop      *loop.Loop
 	Consensus consensus.Proxy
 	newOutbox func(*catalog.Queue, Source) Outbox
+	spools    Spools
 
 	owners                  map[ident.Queue]*owner
 	sessions                map[ident.Node]*session
@@ -56,7 +57,7 @@ type shard struct {
 
 func newShard(host *Host, l *loop.Loop, number int) *shard {
 	h := &shard{
-		Host: host, loop: l, Consensus: host.Consensus.On(l), newOutbox: host.Outboxes(number),
+		Host: host, loop: l, Consensus: host.Consensus.On(l), newOutbox: host.Outboxes(number), spools: host.Spools(number),
 		owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{},
 		followers: map[ident.Queue]*follower{}, ownerLinks: map[ident.Node]peer.Link{}, backupLinks: map[ident.Node]peer.Link{},
 		pressed: map[ident.Queue]struct{}{}, offered: map[ident.Queue]ident.Epoch{},
@@ -107,6 +108,9 @@ func (h *shard) forgetDamage(id ident.Queue) {
 }
 
 func (h *shard) readable(id ident.Queue) {
+	if id.IsSpool() {
+		h.spools.Wake(id.Target())
+	}
 	if len(h.incoming) > 0 {
 		h.answerFetches(id)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/varint"
 	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/queuelog"
 )
 
 func drawSet(t *rapid.T) (set message.Set) {
@@ -24,14 +25,20 @@ func drawSet(t *rapid.T) (set message.Set) {
 
 // drawRequest sets the fields of a kind, and leaves the others as they are.
 func drawRequest(t *rapid.T, r Request) Request {
-	r.Kind = RequestKind(rapid.IntRange(int(Hello), int(LightPublish)).Draw(t, "kind"))
+	r.Kind = RequestKind(rapid.IntRange(int(Hello), int(Hold)).Draw(t, "kind"))
 	r.Queue, r.Number = ident.Queue(rapid.Uint64().Draw(t, "queue")), rapid.Uint64().Draw(t, "number")
 	switch r.Kind {
 	case Attach:
 		r.Epoch, r.IDs = ident.Epoch(rapid.Uint64().Draw(t, "epoch")), drawSet(t)
 		r.Subscriptions = rapid.SliceOfN(rapid.Make[Subscription](), 0, 3).Draw(t, "subscriptions")
-	case Publish, LightPublish:
+	case Publish, LightPublish, ExtendedPublish:
 		r.Persistent, r.Restart, r.Messages = rapid.Bool().Draw(t, "persistent"), rapid.Bool().Draw(t, "restart"), rapid.SliceOf(rapid.Byte()).Draw(t, "messages")
+		if r.Light = r.Kind == LightPublish; r.Kind == ExtendedPublish {
+			r.Light, r.Step = rapid.Bool().Draw(t, "light"), queuelog.Step(rapid.IntRange(0, int(queuelog.Abort)).Draw(t, "step"))
+			r.Transaction, r.Count, r.IDs = rapid.Uint64().Draw(t, "transaction"), rapid.IntMin(0).Draw(t, "count"), drawSet(t)
+		}
+	case Forward, Hold:
+		r.After, r.Messages = rapid.Uint64().Draw(t, "after"), rapid.SliceOf(rapid.Byte()).Draw(t, "messages")
 	case Settle:
 		r.IDs, r.Rejected, r.Returned, r.Requeued = drawSet(t), drawSet(t), drawSet(t), drawSet(t)
 	case Credit, Recall, Subscribe, Unsubscribe:
@@ -49,7 +56,7 @@ func drawRequest(t *rapid.T, r Request) Request {
 func same[T Request | Reply | Transfer](a, b T) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
 
 func requestFrame(r *Request) []byte {
-	if r.Kind == Publish || r.Kind == LightPublish {
+	if r.Kind == Publish || r.Kind >= LightPublish {
 		return append(r.AppendHead(nil), r.Messages...)
 	}
 	return r.AppendHead(nil)

@@ -41,6 +41,8 @@ const (
 	Ranked ReplyKind = 13
 	// Peeked ends a Peek that has found a message. Its body is cut short of Count bytes if it is long.
 	Peeked ReplyKind = 14
+	// Taken says that the first Count messages of Forward or Hold Number are safe. Outcome is why the rest are not.
+	Taken ReplyKind = 15
 )
 
 // Outcome is how a call ended, or why publishes are paused. The values are sent.
@@ -64,6 +66,10 @@ const (
 	TimedOut Outcome = 8
 	// Busy pauses publishes for a handover or for copies to catch up. They time out meanwhile.
 	Busy Outcome = 9
+	// Full refuses a held message that was confirmed, and is past its queue's limit.
+	Full Outcome = 10
+	// HeldFirst is given by the courier while publishes wait for the held ones before them.
+	HeldFirst Outcome = 11
 )
 
 // Reply is a frame from a host. Each kind uses some of the fields.

@@ -10,6 +10,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/varint"
 	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/queuelog"
 )
 
 // RequestKind says what a courier asks. The values are sent.
@@ -54,10 +55,19 @@ const (
 
 	// LightPublish is a Publish from publishers who have little under way. It is sent from LightProtocol on.
 	LightPublish RequestKind = 19
+	// ExtendedPublish is a Publish that has stamped messages, or is a Step of a transaction.
+	ExtendedPublish RequestKind = 20
+	// Forward gives held messages to the queue's owner, and Hold gives them to another node's spool.
+	// Both need no attachment, and get Taken.
+	Forward RequestKind = 21
+	Hold    RequestKind = 22
 )
 
 // LightProtocol is the protocol that brought LightPublish.
 const LightProtocol = 2
+
+// ExtendedProtocol brought the kinds after that. They are sent once every member knows it, since any may have to store their entries.
+const ExtendedProtocol = 2
 
 // Any message may overdraw a consumer's credit, so a crowd of consumers could be sent more large
 // ones than their node has memory for. Those also need the link's credit, which only one may overdraw on each of the owner's cores.
@@ -100,7 +110,15 @@ type Request struct {
 
 	// A batch's Messages are all Persistent or all not. Restart marks the first batch after Resumed.
 	Persistent, Restart bool
+	Light               bool
 	Messages            []byte
+
+	// A Commit expects Count staged messages, and acks IDs.
+	Step        queuelog.Step
+	Transaction uint64
+	Count       int
+	// After, unless 0, is the Number of the Forward or Hold that must have been taken just before this one.
+	After uint64
 
 	IfUnused, IfEmpty bool
 	From              message.ID
@@ -117,6 +135,11 @@ func (r *Request) AppendHead(out []byte) []byte {
 		}
 	case Publish, LightPublish:
 		out = varint.AppendBool(varint.AppendBool(out, r.Persistent), r.Restart)
+	case ExtendedPublish:
+		out = varint.AppendBool(varint.AppendBool(varint.AppendBool(out, r.Persistent), r.Restart), r.Light)
+		out = r.IDs.Append(varint.AppendUint(out, uint64(r.Step), r.Transaction, uint64(r.Count)))
+	case Forward, Hold:
+		out = varint.AppendUint(out, r.After)
 	case Settle:
 		out = r.Requeued.Append(r.Returned.Append(r.Rejected.Append(r.IDs.Append(out))))
 	case Credit, Recall, Subscribe, Unsubscribe:
@@ -142,7 +165,14 @@ func (r *Request) Read(frame []byte) error {
 			r.Subscriptions = append(r.Subscriptions, readSubscription(&in))
 		}
 	case Publish, LightPublish:
-		r.Persistent, r.Restart, r.Messages = in.Bool(), in.Bool(), in.Rest()
+		r.Persistent, r.Restart, r.Light, r.Messages = in.Bool(), in.Bool(), r.Kind == LightPublish, in.Rest()
+	case ExtendedPublish:
+		r.Persistent, r.Restart, r.Light = in.Bool(), in.Bool(), in.Bool()
+		r.Step, r.Transaction, r.Count = queuelog.ReadStep(&in), in.Uint(), in.Int()
+		r.IDs.Read(&in)
+		r.Messages = in.Rest()
+	case Forward, Hold:
+		r.After, r.Messages = in.Uint(), in.Rest()
 	case Settle:
 		r.IDs.Read(&in)
 		r.Rejected.Read(&in)

@@ -44,6 +44,8 @@ const (
 	// Fetched has one run of them, from First on, or none. Position is an entry that has them behind it,
 	// and Commit is the index of the question's if this log has that too. Behind says that more may become readable.
 	Fetched TransferKind = 12
+	// Retrieve is a Fetch for messages that are to join the queue as new ones. It leaves out those of transactions that have not held.
+	Retrieve TransferKind = 13
 )
 
 // Transfer is a frame between two hosts. An attempt is an unbroken run of them for one queue.

@@ -28,6 +28,7 @@ const (
 	flagDead
 	flagRedelivered
 	flagSoleKey
+	flagStamped
 )
 
 const (

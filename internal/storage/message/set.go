@@ -63,6 +63,14 @@ func SetOf(ranges ...Range) (s Set) {
 // Len is the number of ids in the set.
 func (s *Set) Len() int { return s.count }
 
+// Runs is the number of ranges that the set consists of.
+func (s *Set) Runs() (count int) {
+	for number := range s.ranges.Pages() {
+		count += len(s.ranges.Page(number))
+	}
+	return count
+}
+
 // First is the lowest id of a set that is not empty.
 func (s *Set) First() ID { return s.ranges.Page(0)[0].First }
 

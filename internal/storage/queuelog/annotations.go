@@ -1,6 +1,10 @@
 package queuelog
 
 import (
+	"cmp"
+	"slices"
+
+	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/varint"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
@@ -12,11 +16,59 @@ type Annotations struct {
 	// Returns counts how often consumers have given a message back.
 	Returns message.Tally
 	Keys    Keys
+
+	// The rest came with format 2.
+	Producers Producers
+	Staging   Staging
+	// deathEpoch is 0 until the queue stamps its letters. From then on, they have died in that epoch or in one of earlierDeaths.
+	deathEpoch    ident.Epoch
+	earlierDeaths []epochSet
+}
+
+// DeathEpoch returns the epoch in which a message has died, or 0 if the queue does not stamp its letters. The annotations may be nil.
+func (n *Annotations) DeathEpoch(id message.ID) ident.Epoch {
+	if n == nil {
+		return 0
+	}
+	for i := range n.earlierDeaths {
+		if n.earlierDeaths[i].ids.Overlaps(message.One(id)) {
+			return n.earlierDeaths[i].epoch
+		}
+	}
+	return n.deathEpoch
+}
+
+// noteDeaths comes before messages that die in an epoch are added to Dying.
+func (n *Annotations) noteDeaths(epoch ident.Epoch) {
+	if n.deathEpoch == 0 || n.deathEpoch == epoch {
+		return
+	}
+	last := epochSet{epoch: n.deathEpoch}
+	for i := range n.Dying {
+		last.ids.AddAll(&n.Dying[i])
+	}
+	for i := range n.earlierDeaths {
+		last.ids.RemoveAll(&n.earlierDeaths[i].ids)
+	}
+	n.deathEpoch, n.earlierDeaths = epoch, slices.DeleteFunc(append(n.earlierDeaths, last), epochSet.empty)
+}
+
+// Extended reports whether the annotations, which may be nil, need format 2.
+func (n *Annotations) Extended() bool {
+	return n != nil && (len(n.Producers.sources)+len(n.Staging) > 0 || n.deathEpoch != 0)
+}
+
+// Staged returns the messages of the open transactions. The annotations may be nil.
+func (n *Annotations) Staged() (ids message.Set) {
+	if n != nil {
+		ids = n.Staging.All()
+	}
+	return ids
 }
 
 // Concerns reports whether an entry adds to the annotations.
 func (e *Entry) Concerns() bool {
-	return e.Kind == Die || e.Kind == Return || len(e.Keys)+e.Overflowed.Len() > 0
+	return e.Kind == Die || e.Kind == Return || len(e.Keys)+e.Overflowed.Len() > 0 || e.Extension != nil
 }
 
 // Apply follows an entry that has been applied to the live set.
@@ -24,6 +76,7 @@ func (n *Annotations) Apply(entry *Entry, live *message.Set) {
 	switch entry.Kind {
 	case Die:
 		dying := live.Common(&entry.Subjects)
+		n.noteDeaths(entry.Epoch)
 		n.Dying[entry.Reason].AddAll(&dying)
 	case Return:
 		returned := live.Common(&entry.Subjects)
@@ -32,16 +85,38 @@ func (n *Annotations) Apply(entry *Entry, live *message.Set) {
 		for i := range n.Dying {
 			n.Dying[i].RemoveAll(&entry.Subjects)
 		}
-		n.Returns.Forget(&entry.Subjects)
-		n.Dying[message.Overflowed].AddAll(&entry.Overflowed)
+		for i := range n.earlierDeaths {
+			n.earlierDeaths[i].ids.RemoveAll(&entry.Subjects)
+		}
+		n.earlierDeaths = slices.DeleteFunc(n.earlierDeaths, epochSet.empty)
+		if n.Returns.Forget(&entry.Subjects); entry.Overflowed.Len() > 0 {
+			n.noteDeaths(entry.Epoch)
+			n.Dying[message.Overflowed].AddAll(&entry.Overflowed)
+		}
 		for _, key := range entry.Keys {
 			n.Keys.Add(key, entry.KeyLimit)
 		}
 	case Marker, Mark:
 	}
+	if entry.Extension != nil {
+		n.extend(entry)
+	}
 }
 
-// Common returns independent annotations of only some messages, with all the keys.
+func (n *Annotations) extend(entry *Entry) {
+	x := entry.Extension
+	if n.Producers.Apply(x.Receipts); x.StampsLetters {
+		n.deathEpoch = cmp.Or(n.deathEpoch, entry.Epoch)
+	}
+	if x.Step != NoStep {
+		n.Staging.Apply(entry)
+	}
+	if x.Step == Abort {
+		n.Keys.Forget(&entry.Subjects)
+	}
+}
+
+// Common returns independent annotations of only some messages, with all the keys and producers.
 func (n *Annotations) Common(ids *message.Set) *Annotations {
 	common := &Annotations{}
 	if n == nil {
@@ -54,13 +129,40 @@ func (n *Annotations) Common(ids *message.Set) *Annotations {
 	for _, key := range n.Keys.order {
 		common.Keys.Add(key, len(n.Keys.order))
 	}
+	common.Producers.Apply(n.Producers.Receipts())
+	for _, staged := range n.Staging {
+		common.Staging = append(common.Staging, Staged{staged.Transaction, staged.Count, ids.Common(&staged.IDs)})
+	}
+	common.deathEpoch = n.deathEpoch
+	for _, deaths := range n.earlierDeaths {
+		common.earlierDeaths = append(common.earlierDeaths, epochSet{deaths.epoch, ids.Common(&deaths.ids)})
+	}
 	return common
 }
 
+// The encoding of annotations begins with one of these.
+const (
+	noAnnotations = iota
+	firstFormat
+	secondFormat
+)
+
 // Append appends the encoded annotations, which may be nil.
 func (n *Annotations) Append(out []byte) []byte {
-	if out = varint.AppendBool(out, n != nil); n == nil {
-		return out
+	switch {
+	case n == nil:
+		return append(out, noAnnotations)
+	case n.Extended():
+		out = varint.AppendUint(n.Producers.Receipts().Append(append(out, secondFormat)), len(n.Staging))
+		for _, staged := range n.Staging {
+			out = staged.IDs.Append(varint.AppendUint(staged.append(out), staged.Count))
+		}
+		out = varint.AppendUint(out, uint64(n.deathEpoch), uint64(len(n.earlierDeaths)))
+		for _, deaths := range n.earlierDeaths {
+			out = deaths.ids.Append(varint.AppendUint(out, deaths.epoch))
+		}
+	default:
+		out = append(out, firstFormat)
 	}
 	for i := range n.Dying {
 		out = n.Dying[i].Append(out)
@@ -70,10 +172,27 @@ func (n *Annotations) Append(out []byte) []byte {
 
 // ReadAnnotations decodes annotations, and keeps those of live messages.
 func ReadAnnotations(in *varint.Reader, live *message.Set) *Annotations {
-	if !in.Bool() {
-		return nil
-	}
 	n := &Annotations{}
+	switch in.Uint() {
+	case noAnnotations:
+		return nil
+	case firstFormat:
+	case secondFormat:
+		n.Producers.Apply(readReceipts(in))
+		for range in.Count() {
+			staged := Staged{Transaction: readTransaction(in), Count: in.Int()}
+			staged.IDs.Read(in)
+			n.Staging = append(n.Staging, staged)
+		}
+		n.deathEpoch = ident.Epoch(in.Uint())
+		for range in.Count() {
+			deaths := epochSet{epoch: ident.Epoch(in.Uint())}
+			deaths.ids.Read(in)
+			n.earlierDeaths = append(n.earlierDeaths, deaths)
+		}
+	default:
+		in.Fail()
+	}
 	for i := range n.Dying {
 		n.Dying[i].Read(in)
 	}
@@ -113,6 +232,17 @@ func (k *Keys) Add(key Key, limit int) {
 			delete(k.byHash, oldest.Hash)
 		}
 	}
+}
+
+// Forget takes out the keys of messages that never joined the queue.
+func (k *Keys) Forget(ids *message.Set) {
+	k.order = slices.DeleteFunc(k.order, func(key Key) bool {
+		aborted := ids.Overlaps(message.One(key.ID))
+		if aborted && k.byHash[key.Hash] == key {
+			delete(k.byHash, key.Hash)
+		}
+		return aborted
+	})
 }
 
 func appendKeys(out []byte, keys []Key) []byte {

@@ -35,6 +35,8 @@ const (
 	Die Kind = 5
 	// Return counts that consumers have given messages back.
 	Return Kind = 6
+	// extendedPublish is how a Publish with an Extension is encoded.
+	extendedPublish Kind = 7
 )
 
 // Origin names a batch in the stream of publishes from one boot of one node.
@@ -50,6 +52,8 @@ type Origin struct {
 type Entry struct {
 	Position
 	Kind Kind
+	// Reason is that of a Die.
+	Reason message.Reason
 	// Safe entries are journaled even where there is only one copy.
 	Safe bool
 	// Constant is not stored. It says that Messages are too large for a pool and never change, so that all may share them.
@@ -65,10 +69,11 @@ type Entry struct {
 	// Keys are remembered for de-duplication, up to KeyLimit in all.
 	Keys     []Key
 	KeyLimit int
+	// Extension is nil for most.
+	Extension *Extension
 
 	// Subjects are the messages of a Settle, Die or Return. A Publish settles them too.
 	Subjects message.Set
-	Reason   message.Reason
 	Mark     message.ID
 }
 
@@ -102,8 +107,11 @@ func (e *Entry) Clone() Entry {
 
 // AppendHead appends the entry's encoding, which e.Messages must follow to the end.
 func (e *Entry) AppendHead(out []byte) []byte {
-	out = varint.AppendUint(out, uint64(e.Epoch), uint64(e.Index), uint64(e.Kind))
-	out = varint.AppendBool(out, e.Safe)
+	if e.Extension == nil {
+		out = varint.AppendBool(varint.AppendUint(out, uint64(e.Epoch), uint64(e.Index), uint64(e.Kind)), e.Safe)
+	} else {
+		out = e.Extension.append(varint.AppendBool(varint.AppendUint(out, uint64(e.Epoch), uint64(e.Index), uint64(extendedPublish)), e.Safe))
+	}
 	switch e.Kind {
 	case Publish:
 		out = varint.AppendUint(e.Origin.Append(out), uint64(e.IDs.First), uint64(e.IDs.Len()), uint64(len(e.More)))
@@ -130,6 +138,9 @@ func readRange(in *varint.Reader) message.Range {
 // ReadEntry decodes an entry that takes the rest of the input, and aliases it.
 func ReadEntry(in *varint.Reader) Entry {
 	e := Entry{Position: ReadPosition(in), Kind: Kind(in.Uint()), Safe: in.Bool()}
+	if e.Kind == extendedPublish {
+		e.Kind, e.Extension = Publish, readExtension(in)
+	}
 	switch e.Kind {
 	case Publish:
 		e.Origin, e.IDs = ReadOrigin(in), readRange(in)

@@ -99,6 +99,9 @@ func (s *Store) writeCheckpoints(copies []*Copy, retiring uint64, whole bool, do
 
 func (c *Copy) writeCheckpoint(retiring uint64) {
 	s := c.store
+	if c.annotations.Extended() {
+		s.journal.extend()
+	}
 	since := s.journal.newestFile()
 	for _, l := range c.subqueues {
 		for i := range l.blocks {

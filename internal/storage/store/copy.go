@@ -123,6 +123,30 @@ func (c *Copy) Mark(id message.Subqueue) message.ID { return c.subqueue(id).mark
 // Annotations is what the final entries say beside that. It may be nil, and is read-only.
 func (c *Copy) Annotations() *queuelog.Annotations { return c.annotations }
 
+// MayHaveStaged reports whether the log may have a transaction that has not ended.
+func (c *Copy) MayHaveStaged() bool {
+	return c.annotations != nil && len(c.annotations.Staging) > 0 ||
+		slices.ContainsFunc(c.pending, func(entry pendingEntry) bool { return entry.Step() == queuelog.Stage })
+}
+
+// Uncommitted returns the messages of the transactions that are open or aborted, as if every entry were final.
+func (c *Copy) Uncommitted() (ids message.Set) {
+	if !c.MayHaveStaged() {
+		return ids
+	}
+	staging := c.annotations.Common(&c.live).Staging
+	for entry := range c.Pending() {
+		if entry.Step() == queuelog.Abort {
+			ids.AddAll(&entry.Subjects)
+		}
+		if entry.Step() != queuelog.NoStep {
+			staging.Apply(entry)
+		}
+	}
+	ids.AddAll(new(staging.All()))
+	return ids
+}
+
 // NextID is the id for the next message appended to a subqueue.
 func (c *Copy) NextID(id message.Subqueue) message.ID {
 	for i := len(c.pending) - 1; i >= 0; i-- {
@@ -137,17 +161,25 @@ func (c *Copy) NextID(id message.Subqueue) message.ID {
 
 // Stream returns the last batch that the log has of a boot's stream. Its Number is 0 if there is none.
 func (c *Copy) Stream(node ident.Node, boot ident.Boot) queuelog.Origin {
+	if last := c.LastBatch(node); last.Boot == boot {
+		return last
+	}
+	return queuelog.Origin{Node: node, Boot: boot}
+}
+
+// LastBatch returns the last batch that the log has from any boot of a node, or zero.
+func (c *Copy) LastBatch(node ident.Node) queuelog.Origin {
 	for i := len(c.pending) - 1; i >= 0; i-- {
-		if origin := c.pending[i].Origin; origin.Node == node && origin.Boot == boot {
+		if origin := c.pending[i].Origin; origin.Node == node {
 			return origin
 		}
 	}
 	for _, origin := range c.streams {
-		if origin.Node == node && origin.Boot == boot {
+		if origin.Node == node {
 			return origin
 		}
 	}
-	return queuelog.Origin{Node: node, Boot: boot}
+	return queuelog.Origin{}
 }
 
 // Append adds an entry, whose memory it does not keep, and applies the entries
@@ -161,6 +193,9 @@ func (c *Copy) Append(entry *queuelog.Entry, final queuelog.Index) {
 	if entry.Safe || final < entry.Index || len(c.pending) > 0 ||
 		slices.ContainsFunc(entry.Subjects.Ranges(), c.journaled.Overlaps) {
 		h := c.shard
+		if entry.Extension != nil {
+			c.store.journal.extend()
+		}
 		h.head = entry.AppendHead(varint.AppendUint(c.begin(), final))
 		file = c.dependOn(c.store.journal.appendEntry(h, h.head, entry.Messages))
 		c.unsyncedFrom(entry.Index)

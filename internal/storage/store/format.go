@@ -10,8 +10,12 @@ import (
 	"strings"
 )
 
-// formatVersion is in the header of every journal and segment file.
-const formatVersion = 1
+// Every file's header has one of these versions. A journal file has extendedVersion from the first spool or
+// extended entry on, so the first release can still open a directory that has had neither.
+const (
+	formatVersion   = 1
+	extendedVersion = 2
+)
 
 var (
 	journalMagic = [8]byte{'W', 'A', 'R', 'R', 'E', 'N', 'J', 'L'}
@@ -60,8 +64,8 @@ func checkFormat(path string, header []byte, magic [8]byte) error {
 	if len(header) < len(magic)+4 || [8]byte(header) != magic {
 		return damage(path, "the header is not Warren's")
 	}
-	if version := order.Uint32(header[len(magic):]); version != formatVersion {
-		return fmt.Errorf("%s has format version %d, and this Warren reads version %d: run a newer Warren", path, version, formatVersion)
+	if version := order.Uint32(header[len(magic):]); version != formatVersion && (version != extendedVersion || magic != journalMagic) {
+		return fmt.Errorf("%s has format version %d, and this Warren reads up to version %d: run a newer Warren", path, version, extendedVersion)
 	}
 	return nil
 }

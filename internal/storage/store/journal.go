@@ -48,6 +48,8 @@ type journal struct {
 	gather         *loop.Timer
 	// synced is the ticket of the last batch that is.
 	synced atomic.Uint64
+	// version is that of the next file.
+	version atomic.Uint32
 
 	// mutex guards the rest. The main loop needs none, since it stops all others.
 	mutex sync.Mutex
@@ -93,6 +95,7 @@ func (j *journal) appendLarge(by *shard, head, messages []byte) uint64 {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	b := j.batchFor(by, recordSize(head, messages), len(messages))
+	b.filling.Wait()
 	b.data, b.tail = append(varint.AppendUint(append(b.data, byte(recordEntry)), len(head)+len(messages)), head...), messages
 	j.countUnsynced(b, len(b.data)+len(b.tail))
 	j.end = b.offset + int64(len(b.data)+len(b.tail))
@@ -117,7 +120,7 @@ func (j *journal) batchFor(by *shard, size, tail int) *batch {
 	sizes := &j.store.options.Sizes
 	limit := sizes.JournalFile - sizes.Alignment - j.spared // a page is for recordSealed
 	if n := len(j.batches); n > 1 || n == 1 && !j.writing {
-		if b := j.batches[n-1]; b.tail == nil && len(b.data)+size <= maxBatchSize && j.end+int64(size) <= limit {
+		if b := j.batches[n-1]; !j.rolling && b.tail == nil && len(b.data)+size <= maxBatchSize && j.end+int64(size) <= limit {
 			return b.tell(by)
 		}
 	}
@@ -150,8 +153,18 @@ func (b *batch) tell(h *shard) *batch {
 func (j *journal) nextHeader(previousEnd int64) *fileHeader {
 	options := &j.store.options
 	return &fileHeader{
-		Magic: journalMagic, Version: formatVersion, Number: j.newest, Oldest: j.oldest,
+		Magic: journalMagic, Version: j.version.Load(), Number: j.newest, Oldest: j.oldest,
 		Size: options.JournalFile, Alignment: options.Alignment, PreviousEnd: previousEnd, Salt: options.Salt,
+	}
+}
+
+// extend comes before a record that needs extendedVersion, which then begins a file of that version.
+func (j *journal) extend() {
+	if j.version.Load() != extendedVersion {
+		j.mutex.Lock()
+		defer j.mutex.Unlock()
+		j.rolling = j.rolling || j.version.Load() != extendedVersion
+		j.version.Store(extendedVersion)
 	}
 }
 

@@ -81,8 +81,10 @@ func onlyVersionDiffers(data []byte) bool {
 		return false
 	}
 	header := slices.Clone(data[:size])
-	order.PutUint32(header[len(journalMagic):], formatVersion)
-	return order.Uint32(data[size:]) == checksum(header)
+	return slices.ContainsFunc([]uint32{formatVersion, extendedVersion}, func(version uint32) bool {
+		order.PutUint32(header[len(journalMagic):], version)
+		return order.Uint32(data[size:]) == checksum(header)
+	})
 }
 
 // startsBatch reports whether an intact batch header is at an offset.

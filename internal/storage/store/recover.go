@@ -58,6 +58,7 @@ func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers 
 	}
 	j = &journal{store: s, loop: l.NewService(), files: &journalFiles{directory: options.Directory}, oldest: 1}
 	j.worker, j.flush, j.yielded, j.gather = j.loop.NewWorker(), j.yield, j.write, j.loop.NewTimer(j.write)
+	j.version.Store(formatVersion)
 	j.files.hasSpare.Store(slices.Contains(names, spareName))
 	for _, name := range names {
 		if number, ok := fileNumber(journalPrefix, name); ok {
@@ -120,6 +121,7 @@ func (s *Store) replay(j *journal) error {
 				return err
 			} else if image != nil {
 				end = image.PreviousEnd
+				j.version.Store(max(j.version.Load(), image.Version))
 			}
 		}
 		if previous != nil {

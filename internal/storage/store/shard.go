@@ -42,8 +42,9 @@ func newShard(s *Store, l *loop.Loop) *shard {
 	return h
 }
 
+// shardOf puts a spool beside its target.
 func (s *Store) shardOf(queue ident.Queue) *shard {
-	return s.shards[loop.ShardOf(queue, len(s.shards))]
+	return s.shards[loop.ShardOf(queue.Target(), len(s.shards))]
 }
 
 // allCopies yields them in no order. It belongs on the main loop.

@@ -246,6 +246,9 @@ func (s *Store) Pressure() Pressure { return s.pressure }
 // DiskFree is the free space when it was last checked.
 func (s *Store) DiskFree() int64 { return s.diskFree }
 
+// Room is how much more could be written then, before publishes pause.
+func (s *Store) Room() int64 { return s.diskFree - s.options.FreeLimit }
+
 func (s *Store) checkDisk() {
 	if s.probing {
 		return

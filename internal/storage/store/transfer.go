@@ -84,7 +84,9 @@ func (c *Copy) Install(encoded []byte) bool {
 	if in.Err() != nil || slices.ContainsFunc(m.live.Ranges(), func(r message.Range) bool { return c.journaled.CountWithin(r) != r.Len() }) {
 		return false
 	}
-	c.recordBeforeCut()
+	if c.recordBeforeCut(); m.annotations.Extended() {
+		c.store.journal.extend()
+	}
 	c.record(recordInstall, c.begin(), encoded)
 	c.install(m)
 	c.unsyncedFrom(1)
