@@ -98,6 +98,13 @@ func (s *server) await(t *testing.T, text string) {
 	})
 }
 
+// forget has await look only at what is printed from now on.
+func (s *server) forget() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.output.Reset()
+}
+
 func (s *server) stop(signal os.Signal) error {
 	if err := s.Process.Signal(signal); err != nil {
 		return err

@@ -32,14 +32,11 @@ func TestTourOfTheREADMEWorksAsWritten(t *testing.T) {
 				dev = serve(t, command)
 				dev.await(t, "The cluster is ready")
 			case "text":
+				dev.forget()
 				_, err := io.WriteString(keyboard, text)
 				harness.Check(t, err)
 				verb, number, _ := strings.Cut(strings.TrimSpace(text), " ")
-				if verb == "kill" {
-					dev.await(t, "n"+number+" was killed")
-				} else {
-					dev.await(t, "n"+number+" is ready")
-				}
+				dev.await(t, "n"+number+map[string]string{"kill": " was killed", "start": " is ready"}[verb])
 			default:
 				for _, step := range strings.Split("\n"+text, "\n$ ")[1:] {
 					command, want, _ := strings.Cut(step, "\n")
