@@ -99,14 +99,14 @@ func newCommand() *cobra.Command {
 	cmd.AddCommand(s.bystanderCommand(), &cobra.Command{
 		Use: "cores", Short: "Measure what more cores give a node, and how much of its work is serial", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if s.only == "rabbitmq" || s.rabbitMQ != "" {
-				return errors.New("cores runs only Warren")
-			} else if err := s.refuseUnused(true, false); err != nil {
+			if err := s.refuseUnused(true, false); err != nil {
 				return err
 			}
-			s.only = "warren"
-			return s.within(cmd.Context(), func(b *bench) error { return b.cores(cmd.Context(), cmd.OutOrStdout()) })
+			return s.warrenAlone(cmd, (*bench).cores)
 		},
+	}, &cobra.Command{
+		Use: "held", Short: "Measure what it costs to hold publishes for a queue that is down", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return s.warrenAlone(cmd, (*bench).held) },
 	})
 	cmd.Flags().StringVar(&s.chart, "chart", "", "draw the ratios into this SVG `file`")
 	flags := cmd.PersistentFlags()
@@ -150,6 +150,15 @@ func (s *settings) counting(cmd *cobra.Command, run func(*bench, context.Context
 	if err := s.refuseUnused(false, true); err != nil {
 		return err
 	}
+	return s.within(cmd.Context(), func(b *bench) error { return run(b, cmd.Context(), cmd.OutOrStdout()) })
+}
+
+// warrenAlone runs a command that has no counterpart on RabbitMQ.
+func (s *settings) warrenAlone(cmd *cobra.Command, run func(*bench, context.Context, io.Writer) error) error {
+	if s.only == "rabbitmq" || s.rabbitMQ != "" {
+		return fmt.Errorf("%s runs only Warren", cmd.Name())
+	}
+	s.only = "warren"
 	return s.within(cmd.Context(), func(b *bench) error { return run(b, cmd.Context(), cmd.OutOrStdout()) })
 }
 

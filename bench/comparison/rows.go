@@ -144,7 +144,7 @@ func (r row) ratio(warren, rabbitMQ perf.Result) (float64, bool) {
 func (r row) median(rounds []perf.Result) perf.Result { return medianBy(rounds, r.figure) }
 
 // medianBy is the round with the middle figure, or the lower of two.
-func medianBy(rounds []perf.Result, figure func(perf.Result) float64) perf.Result {
-	sorted := slices.SortedFunc(slices.Values(rounds), func(a, b perf.Result) int { return cmp.Compare(figure(a), figure(b)) })
+func medianBy[Result any](rounds []Result, figure func(Result) float64) Result {
+	sorted := slices.SortedFunc(slices.Values(rounds), func(a, b Result) int { return cmp.Compare(figure(a), figure(b)) })
 	return sorted[(len(sorted)-1)/2]
 }

@@ -68,15 +68,20 @@ func (p *Process) ResetPeakMemory() error {
 }
 
 // PeakMemory is the most bytes that were resident. Sampling would miss a spike.
-func (p *Process) PeakMemory() (float64, error) {
+func (p *Process) PeakMemory() (float64, error) { return p.memory("VmHWM") }
+
+// Memory is the bytes that are resident now.
+func (p *Process) Memory() (float64, error) { return p.memory("VmRSS") }
+
+func (p *Process) memory(field string) (float64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.ID()))
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(string(status), "\nVmHWM:")
+	_, rest, _ := strings.Cut(string(status), "\n"+field+":")
 	var kibibytes float64
 	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-		return 0, fmt.Errorf("cannot read the peak memory of %s: %w", p.Name, err)
+		return 0, fmt.Errorf("cannot read the memory of %s: %w", p.Name, err)
 	}
 	return kibibytes * 1024, nil
 }
