@@ -234,3 +234,17 @@ func TestWithoutAMajorityAQueueThatLacksACopyIsShownAsStalled(t *testing.T) {
 	n2.Start()
 	awaitEvent(t, n1, "a majority of the voters is back")
 }
+
+func TestPagesShowHeldPublishes(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3)
+	holder, owner := cluster.Node("n1"), cluster.Node("n3")
+	declare(client.Open(t, owner.URL()), "orders", amqp091.Table{"x-queue-leader-locator": "client-local", "x-when-down": "hold"})
+	owner.Kill()
+	holder.AwaitState(owner, "lost")
+	client.Open(t, holder.URL()).Send("", "orders", "one", "two")
+
+	v := logIn(t, holder, "guest", "guest")
+	v.get("/queues").expect(t, http.StatusOK, "2 held")
+	v.get("/queue?vhost=%2F&name=orders").expect(t, http.StatusOK, "Held for it: 2 messages, on <bdi>n1</bdi>")
+}

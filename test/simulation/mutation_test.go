@@ -98,7 +98,28 @@ func TestMutations(t *testing.T) {
 			{"queue/host/attachment.go", "request.Number <= origin.Rejected:", "false:"},
 		}},
 		{"a new owner forgets the keys", []change{
-			{"queue/host/owner.go", "ownLog{o}, annotations.Keys,", "ownLog{o}, queuelog.Keys{},"},
+			{"queue/intake.go", "keys: annotations.Keys, ", ""},
+		}},
+		{"a new owner forgets the stamps", []change{
+			{"queue/intake.go", "producers: annotations.Producers, ", ""},
+		}},
+		{"a held batch is stored though its attempt was", []change{
+			{"queue/stamped.go", "stamp.Attempt.Number != 0", "false"},
+		}},
+		{"publishes overtake the held ones", []change{
+			{"broker/holding/shard.go", "len(s.spools) == 0 || s.spools[target] == nil", "true"},
+		}},
+		{"a held publish is confirmed before its other disks have it", []change{
+			{"broker/holding/spool.go", "w.synced && disks >= w.Copies", "w.synced && disks >= 1"},
+		}},
+		{"a held publish is confirmed before its sync", []change{
+			{"broker/holding/spool.go", "w.synced && disks >= w.Copies", "disks >= w.Copies"},
+		}},
+		{"a commit holds though it lacks some of its messages", []change{
+			{"queue/transaction.go", "staged.Count == count && ", ""},
+		}},
+		{"a commit's acks are not logged with its messages", []change{
+			{"queue/transaction.go", "acks, &entry.Subjects)", "acks, &message.Set{})"},
 		}},
 		{"a delay ends with its first stage", []change{
 			{"queue/delay.go", "envelope.Due.After(envelope.Deadline)", "envelope.Dead"},

@@ -17,6 +17,8 @@ import (
 func FuzzMessages(f *testing.F) {
 	envelope := message.Envelope{Exchange: []byte("e"), RoutingKey: []byte("key"), Properties: []byte{0, 0}, Deadline: time.UnixMilli(5), Due: time.UnixMilli(9)}
 	f.Add(true, message.Begin(append(message.Begin(nil, &envelope, 4), "body"...), &message.Envelope{Persistent: true}, 0))
+	stamp := message.Stamp{Sequence: 3, Since: time.UnixMilli(4), Open: new(message.SetOf(message.One(3))), Attempt: message.Attempt{Node: 1, Number: 2}}
+	f.Add(true, message.AppendStamped(nil, &stamp, message.Begin(nil, &envelope, 0)))
 	f.Add(false, varint.AppendUint(nil, 2, 1, 5, 3, 2, 1, 4, 6, 2, 1, 0, 3, 1, 2, 9))
 
 	f.Add(true, []byte{5, 0, 0, 0, 0})                                                     // no room for an exchange
@@ -43,6 +45,7 @@ func checkRun(t *testing.T, run []byte) {
 	for range count {
 		first := message.First(run)
 		run = run[len(first):]
+		checkStamp(t, first)
 		envelope, body := first[:len(first):len(first)].Unpack()
 		again, sameBody := message.Message(append(message.Begin(nil, &envelope, len(body)), body...)).Unpack()
 		// A time that is stored as the zero time is left out when it is written again.
@@ -52,6 +55,21 @@ func checkRun(t *testing.T, run []byte) {
 		if again.Deadline, again.Due = envelope.Deadline, envelope.Due; !reflect.DeepEqual(again, envelope) || !bytes.Equal(sameBody, body) {
 			t.Fatalf("%+v became %+v", envelope, again)
 		}
+	}
+}
+
+func checkStamp(t *testing.T, m message.Message) {
+	var stamp, again message.Stamp
+	inner, wellFormed := m.Unstamp(&stamp)
+	if !wellFormed {
+		return
+	}
+	same, wellFormed := message.Message(message.AppendStamped(nil, &stamp, inner)).Unstamp(&again)
+	if stamp.Since.IsZero() { // as for the other times
+		stamp.Since = time.Time{}
+	}
+	if !wellFormed || !bytes.Equal(same, inner) || !reflect.DeepEqual(again, stamp) {
+		t.Fatalf("%+v became %+v", stamp, again)
 	}
 }
 

@@ -34,6 +34,13 @@ func FuzzEntries(f *testing.F) {
 		}
 		f.Add(state, encodeEntry(&entry))
 	}
+	receipts := queuelog.Receipts{{Producer: message.Producer{Source: 7, Epoch: 1}, Taken: ids, Sender: 2, Open: &ids}}
+	annotations.Producers.Apply(receipts)
+	for step := queuelog.NoStep; step <= queuelog.Abort; step++ {
+		entry := publish
+		entry.Extension = &queuelog.Extension{Receipts: receipts, StampsLetters: true, Step: step, Transaction: queuelog.Transaction{Node: 1, Boot: 2, Number: 3}, Count: 2}
+		f.Add(annotations.Append(ids.Append(log.Append(nil))), encodeEntry(&entry))
+	}
 	// Ids that wrap around, and lengths whose sum does.
 	f.Add(state, encodeEntry(&queuelog.Entry{Kind: queuelog.Publish, IDs: message.One(math.MaxUint64), Messages: one}))
 	f.Add(state, encodeEntry(&queuelog.Entry{Kind: queuelog.Publish, IDs: message.Range{End: 3}, More: []message.Range{{End: math.MaxInt64}, {End: math.MaxInt64}}, Messages: one}))
@@ -54,7 +61,7 @@ func FuzzEntries(f *testing.F) {
 		}
 		checkEntry(t, &entry)
 		in := varint.NewReader(annotations.Append(log.Append(nil)))
-		if sameLog, sameAnnotations := queuelog.ReadLog(&in), queuelog.ReadAnnotations(&in, &live); in.Err() != nil || in.More() || fmt.Sprint(sameLog, sameAnnotations) != fmt.Sprint(log, annotations) {
+		if sameLog, sameAnnotations := queuelog.ReadLog(&in), queuelog.ReadAnnotations(&in, &live); in.Err() != nil || in.More() || fmt.Sprint(sameLog) != fmt.Sprint(log) || describe(sameAnnotations) != describe(annotations) {
 			t.Fatalf("%v and %v became %v and %v", log, annotations, sameLog, sameAnnotations)
 		}
 		annotations.Common(&live).Apply(&entry, &live)
@@ -67,7 +74,7 @@ func FuzzEntries(f *testing.F) {
 
 func checkEntry(t *testing.T, entry *queuelog.Entry) {
 	in := varint.NewReader(encodeEntry(entry))
-	if again := queuelog.ReadEntry(&in); in.Err() != nil || fmt.Sprint(again) != fmt.Sprint(*entry) {
+	if again := queuelog.ReadEntry(&in); in.Err() != nil || describeEntry(again) != describeEntry(*entry) {
 		t.Fatalf("%+v became %+v", entry, again)
 	}
 	rest := entry.Messages
@@ -80,4 +87,32 @@ func checkEntry(t *testing.T, entry *queuelog.Entry) {
 	if len(rest) > 0 {
 		t.Fatalf("%d bytes of messages have no id", len(rest))
 	}
+}
+
+// The descriptions follow pointers, whose addresses differ between equal values.
+
+func describeEntry(entry queuelog.Entry) string {
+	if entry.Extension == nil {
+		return fmt.Sprint(entry)
+	}
+	x := *entry.Extension
+	receipts := describeReceipts(x.Receipts)
+	entry.Extension, x.Receipts = nil, nil
+	return fmt.Sprint(entry, x, receipts)
+}
+
+func describe(annotations *queuelog.Annotations) string {
+	if annotations == nil {
+		return "none"
+	}
+	rest := *annotations
+	rest.Producers = queuelog.Producers{}
+	return fmt.Sprint(rest, describeReceipts(annotations.Producers.Receipts()))
+}
+
+func describeReceipts(receipts queuelog.Receipts) (text string) {
+	for _, r := range receipts {
+		text += fmt.Sprint(r.Producer, r.Taken, r.Sender, r.Open)
+	}
+	return text
 }
