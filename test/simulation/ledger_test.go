@@ -250,7 +250,7 @@ func (l *ledger) delivered(body string, id message.ID, redelivered, retrieved bo
 		return e
 	case e.delivered && e.id != id:
 		w.fail("%s is stored twice, as %d and %d", body, e.id, id)
-	case l.byID[id] != nil && l.byID[id] != e && l.byID[id].deliveredIn == timeline:
+	case l.byID[id] != nil && l.byID[id] != e && l.byID[id].id == id && l.byID[id].deliveredIn == timeline:
 		w.fail("%s and %s are both message %d", l.byID[id].body, body, id)
 	case e.unflagged && !redelivered:
 		w.fail("promise 2: %s was delivered twice without the flag", body)

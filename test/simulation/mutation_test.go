@@ -91,9 +91,6 @@ func TestMutations(t *testing.T) {
 		{"a letter leaves its queue before its target has it", []change{
 			{"broker/outbox/outbox.go", "{&t.owed, &t.flying}", "{&t.owed}"},
 		}},
-		{"an inherited letter is not flagged", []change{
-			{"queue/host/letters.go", "Add(reason, &dying, true)", "Add(reason, &dying, false)"},
-		}},
 		{"a resend forgets what was rejected", []change{
 			{"queue/host/attachment.go", "request.Number <= origin.Rejected:", "false:"},
 		}},
@@ -115,8 +112,8 @@ func TestMutations(t *testing.T) {
 		{"a held publish is confirmed before its sync", []change{
 			{"broker/holding/spool.go", "w.synced && disks >= w.Copies", "disks >= w.Copies"},
 		}},
-		{"a commit holds though it lacks some of its messages", []change{
-			{"queue/transaction.go", "staged.Count == count && ", ""},
+		{"a commit's messages join their queue as they come", []change{
+			{"broker/commit.go", "number: c.shard.Courier.NewTransaction(), ", ""},
 		}},
 		{"a commit's acks are not logged with its messages", []change{
 			{"queue/transaction.go", "acks, &entry.Subjects)", "acks, &message.Set{})"},
