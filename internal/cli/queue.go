@@ -194,6 +194,9 @@ func describeQueue(document queueDocument) string {
 			return fmt.Sprintf("%s (%d)", holder.Node, holder.Messages)
 		})))
 	}
+	if len(queue.AbsentHolders) > 0 {
+		table.add("Held, not counted", "on "+strings.Join(queue.AbsentHolders, ", ")+", which did not answer")
+	}
 	if queue.Damaged > 0 {
 		table.add("Damaged", fmt.Sprintf("%d, which wait for another copy, or for 'warren queue promote --accept-loss'", queue.Damaged))
 	}

@@ -95,7 +95,7 @@ func (in *Intake) Take(entry *queuelog.Entry, count int, now time.Time) (rejecte
 		if entry.Extension != nil && m.Stamped() {
 			outcome = t.offerStamped(m)
 		} else {
-			outcome = t.offer(m, now)
+			outcome = t.offer(m, now, false)
 		}
 		if outcome != taken {
 			rejected.Add(message.One(place))
@@ -139,18 +139,20 @@ func (in *Intake) begin(entry *queuelog.Entry, now time.Time) taking {
 	return taking{batch{log: in.log}, in, entry, in.queue.Gate(count, bytes), now}
 }
 
-// offer takes the time from which the message's TTL or delay runs.
-func (t *taking) offer(m message.Message, since time.Time) fate {
+// offer takes the time from which the message's TTL or delay runs. A held message cannot be nacked any more, so it waits for room.
+func (t *taking) offer(m message.Message, since time.Time, held bool) fate {
 	in, entry := t.in, t.entry
 	key, keyed := in.keyOf(m, t.now)
 	switch {
 	case keyed && in.isDuplicate(key, entry, t.now):
-	case t.gate.Takes(m):
+	case t.gate.Takes(m), held && t.gate.TakesAlone(m):
 		in.countBytes(entry, int64(m.BodySize()))
 		if key.ID = in.place(&t.batch, m, since); keyed {
 			entry.Keys, entry.KeyLimit = append(entry.Keys, key), in.settings.Deduplication.Limit
 			in.keys.Add(key, entry.KeyLimit)
 		}
+	case held:
+		return deferred
 	case in.settings.Overflow == catalog.RejectPublishDLX && in.settings.DeadLetters != nil && entry.Step() == queuelog.NoStep:
 		entry.Overflowed.Add(message.One(t.add(in.subqueueOf(m), m)))
 		return overflowed

@@ -152,3 +152,12 @@ func (g *Gate) Takes(m message.Message) bool {
 	}
 	return true
 }
+
+// TakesAlone is for a message that would otherwise wait for good. It lets an empty queue take it, whatever the limits.
+func (g *Gate) TakesAlone(m message.Message) bool {
+	if g.length > 0 {
+		return false
+	}
+	g.length, g.bytes = 1, int64(m.BodySize())
+	return true
+}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/warrenmq/warren/internal/storage/message"
@@ -39,7 +40,7 @@ func (in *Intake) TakeHeld(entry *queuelog.Entry, now time.Time) (count int) {
 func (t *taking) offerStamped(stamped message.Message) fate {
 	var stamp message.Stamp
 	m, wellFormed := stamped.Unstamp(&stamp)
-	receipts, held := &t.entry.Extension.Receipts, !stamp.Since.IsZero()
+	receipts := &t.entry.Extension.Receipts
 	if !wellFormed {
 		return refused
 	} else if t.in.producers.Has(&stamp) || receipts.Has(&stamp) {
@@ -56,15 +57,11 @@ func (t *taking) offerStamped(stamped message.Message) fate {
 		envelope.Redelivered = true
 		m = append(message.Begin(nil, &envelope, len(body)), body...)
 	}
-	if verdict != Stored && held {
-		outcome = t.offer(m, stamp.Since)
-	} else if verdict != Stored {
-		outcome = t.offer(m, t.now)
+	if verdict != Stored {
+		outcome = t.offer(m, cmp.Or(stamp.Since, t.now), !stamp.Since.IsZero())
 	}
-	if outcome == refused && stamp.Confirmed {
-		return deferred
+	if outcome != deferred {
+		receipts.Note(&stamp, outcome != refused) // a letter that is refused may be tried again
 	}
-	// A letter that is refused may be tried again. A held message has had its turn.
-	receipts.Note(&stamp, outcome != refused || held)
 	return outcome
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -112,6 +113,47 @@ func TestPublishesBeforeTheVerdictAreHeldAndStoredOnce(t *testing.T) {
 	harness.Equal(t, "a flag", strings.Contains(client.Flags(o.expect(client.Numbers(0, 1000)...)), "R"), false)
 }
 
+// The confirmed ones go on waiting, and are stored once too: from the owner's socket after a thaw, or else sent again.
+func TestPublishesThatMayNotBeHeldDoNotKeepOthersOffTheDisk(t *testing.T) {
+	for name, revive := range map[string]func(*harness.Node){
+		"thawed":    (*harness.Node).Thaw,
+		"restarted": func(owner *harness.Node) { owner.Kill(); owner.Start() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := newOutage(t, nil, "--lost-after", never, "--owner-timeout", never)
+			connection := client.Dial(t, o.holder.URL())
+			untold, told := openUntold(t, connection), openUntold(t, connection)
+			harness.Check(t, told.Confirm(false))
+			confirms := told.NotifyPublish(make(chan amqp091.Confirmation, 500))
+			client.Open(t, o.holder.URL()).Send("", orders, "first")
+			o.owner.Freeze()
+			for _, number := range client.Numbers(0, 500) {
+				told.send(orders, "told "+number)
+				untold.send(orders, number)
+			}
+			o.holder.AwaitSamples("/metrics", harness.Samples{"warren_held_messages": 500})
+			revive(o.owner)
+
+			var acked, arrived, held []string
+			for _, number := range client.Numbers(0, 500) {
+				if harness.Await(t, "a confirm", confirms).Ack {
+					acked = append(acked, "told "+number)
+				}
+			}
+			o.awaitHeld(0)
+			for _, delivery := range client.Open(t, o.another.URL()).Drain(orders)[1:] {
+				if body := string(delivery.Body); !strings.HasPrefix(body, "told") {
+					held = append(held, body)
+				} else if name == "thawed" || slices.Contains(acked, body) {
+					arrived = append(arrived, body)
+				}
+			}
+			harness.Equal(t, "held", fmt.Sprint(held), fmt.Sprint(client.Numbers(0, 500)))
+			harness.Equal(t, "confirmed", fmt.Sprint(arrived), fmt.Sprint(acked))
+		})
+	}
+}
+
 func TestHoldingNeedsNoMajority(t *testing.T) {
 	o := newOutage(t, nil)
 	harness.KillAll(o.owner, o.another)
@@ -181,7 +223,6 @@ func TestWhenDownRejectHoldsNothing(t *testing.T) {
 	o.expect("later")
 }
 
-// They were confirmed, so they wait for room where an unconfirmed one would be dropped.
 func TestWhenDownHoldConfirmsAndLosesNothingToALengthLimit(t *testing.T) {
 	o := newOutage(t, amqp091.Table{"x-when-down": "hold", "x-max-length": 10, "x-overflow": "reject-publish"})
 	o.kill()
@@ -194,6 +235,56 @@ func TestWhenDownHoldConfirmsAndLosesNothingToALengthLimit(t *testing.T) {
 	o.awaitHeld(90)
 	client.Open(t, o.holder.URL()).ExpectNack(orders, "too many")
 	client.Open(t, o.another.URL()).Subscribe(orders).Expect(client.Numbers(0, 100)...)
+}
+
+func TestHeldPublishesWaitForRoomInTheirQueue(t *testing.T) {
+	for name, limit := range map[string]amqp091.Table{
+		"that rejects":         {"x-max-length": 10, "x-overflow": "reject-publish"},
+		"that dead-letters":    {"x-max-length": 10, "x-overflow": "reject-publish-dlx", "x-dead-letter-exchange": "missing"},
+		"that they do not fit": {"x-max-length-bytes": 1, "x-overflow": "reject-publish"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o, bodies := newOutage(t, limit, "--owner-timeout", never), client.Numbers(10, 30)
+			o.kill()
+			o.untold().send(orders, bodies...)
+			o.awaitHeld(20)
+			o.Start()
+			o.another.AwaitQueue(orders, "to be full", func(queue schema.Queue) bool { return queue.Messages > 0 && queue.Messages+uint64(queue.Held) == 20 })
+
+			committer := o.untold()
+			harness.Check(t, committer.Tx())
+			committer.send(orders, "too many")
+			harness.Match(t, "the commit", fmt.Sprint(committer.TxCommit()), "…partial tx completion…")
+
+			channel := client.Open(t, o.another.URL())
+			for _, body := range bodies[:3] {
+				o.another.AwaitQueue(orders, "to have one", func(queue schema.Queue) bool { return queue.Messages > 0 })
+				harness.Check(t, channel.Take(orders, body).Ack(false))
+			}
+			channel.Subscribe(orders).Expect(bodies[3:]...)
+		})
+	}
+}
+
+func TestAQueueIsNotEmptyWhileAnAbsentNodeHoldsPublishesForIt(t *testing.T) {
+	o := newOutage(t, nil)
+	o.kill()
+	o.untold().send(orders, "held")
+	harness.Eventually(t, func() error {
+		if o.another.Members()[o.holder.Name].HoldsFor == 0 {
+			return errors.New("the catalog does not know of the held publish")
+		}
+		return nil
+	})
+	o.holder.Stop()
+	o.owner.Start()
+	o.another.AwaitQueue(orders, "running", func(queue schema.Queue) bool { return queue.State == schema.QueueRunning })
+	shown, _ := o.another.Command("queue", "show", orders)
+	harness.Match(t, "queue show", shown, "…Held, not counted…on n2, which did not answer…")
+	_, err := client.Open(t, o.another.URL()).QueueDelete(orders, false, true, false)
+	harness.Match(t, "the delete", fmt.Sprint(err), "…not empty…")
+	o.holder.Start()
+	o.expect("held")
 }
 
 func TestADrainedNodePassesOnWhatItHoldsAndAForgottenOneSaysSo(t *testing.T) {

@@ -23,12 +23,12 @@ type client struct {
 	connections []*connection
 	// control declares exchanges, and ends with the boot.
 	control    *connection
-	publishers map[*ledger]*publisher
+	publishers map[sender]*publisher
 	consumers  map[*ledger]*consumer
 }
 
 func newClient(m *machine) *client {
-	c := &client{machine: m, world: m.world, publishers: map[*ledger]*publisher{}, consumers: map[*ledger]*consumer{}}
+	c := &client{machine: m, world: m.world, publishers: map[sender]*publisher{}, consumers: map[*ledger]*consumer{}}
 	c.control = c.connect(func(error) { m.closeClient() })
 	m.loop.After(0, c.act)
 	return c
@@ -51,6 +51,12 @@ func (c *client) spared(queue *ledger) bool {
 	return queue.factor > 1 && queue.minCopies < queue.factor
 }
 
+// A sender is one of a client's two publishers to a queue. They share batches, though only one of them may be held.
+type sender struct {
+	queue  *ledger
+	second bool
+}
+
 func (c *client) act() {
 	w := c.world
 	if c.closed {
@@ -62,11 +68,12 @@ func (c *client) act() {
 		return
 	}
 	queue := pick(w, w.queues...)
-	if c.publishers[queue] == nil {
+	key := sender{queue, w.chance(1, 4)}
+	if c.publishers[key] == nil {
 		p := &publisher{client: c, queue: queue, transactional: queue.feature <= priorities && w.chance(1, 4)}
-		p.untold, c.publishers[queue] = !p.transactional && queue.takesUntold() && w.chance(1, 3), p
+		p.untold, c.publishers[key] = !p.transactional && queue.takesUntold() && w.chance(1, 3), p
 	}
-	if p := c.publishers[queue]; !p.mayBeHeld() || !c.machine.core.Broker.Draining() {
+	if p := c.publishers[key]; !p.mayBeHeld() || !c.machine.core.Broker.Draining() {
 		p.act()
 	}
 	if c.consumers[queue] == nil && queue.wantsConsumerOn(c.machine) {
@@ -99,7 +106,8 @@ func (c *client) declare() {
 
 // sending reports whether a message has yet to reach the courier.
 func (c *client) sending() bool {
-	for queue, p := range c.publishers {
+	for key, p := range c.publishers {
+		queue := key.queue
 		if p.connection != nil && !p.ended && !queue.gone && (p.rest != nil || p.waiting) {
 			return true
 		}

@@ -17,9 +17,11 @@ func (m *machine) followDrain() {
 		return
 	}
 	for _, queue := range m.world.queues {
-		if p := m.client.publishers[queue]; p != nil && p.mayBeHeld() {
-			if delete(m.client.publishers, queue); p.connection != nil && !p.ended {
-				p.close()
+		for _, key := range []sender{{queue, false}, {queue, true}} {
+			if p := m.client.publishers[key]; p != nil && p.mayBeHeld() {
+				if delete(m.client.publishers, key); p.connection != nil && !p.ended {
+					p.close()
+				}
 			}
 		}
 	}

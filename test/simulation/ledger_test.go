@@ -72,6 +72,8 @@ type entry struct {
 	pausedFor  time.Duration
 	// version is that of the record which the owner had when the message was sent.
 	version uint64
+	// minimum is the queue's at that time. A node's resume raises it with no new version.
+	minimum int
 
 	// A safe message must come through crashes. Any other may go, but only with the timeline that confirmed it.
 	safe                     bool
@@ -188,7 +190,7 @@ func (l *ledger) confirmed(e *entry) {
 		return
 	}
 	if l.managed && steady {
-		minimum = w.newest().MinCopies(record)
+		minimum = min(e.minimum, w.newest().MinCopies(record))
 	} else if l.managed {
 		minimum = 1
 	}

@@ -90,6 +90,7 @@ func (p *publisher) begin(e *entry) {
 	}
 	p.client.stamp(e)
 	e.version = p.queue.recordOn(p.client.world.machine(p.queue.follow().Owner)).Version
+	e.minimum = p.client.world.newest().MinCopies(p.queue.follow())
 }
 
 func (c *client) stamp(e *entry) { e.sentAt, e.pausedFor = c.world.Now(), c.machine.pausedFor }

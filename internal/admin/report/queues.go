@@ -178,7 +178,12 @@ func (v *View) addHeld(queue *schema.Queue, id ident.Queue) {
 			all, queue.Holders = append(all, held), append(queue.Holders, schema.Holder{Node: v.Names[node], Messages: held.Messages, Bytes: held.Bytes})
 		}
 	}
-	if len(all) > 0 {
+	for node, queues := range v.holding {
+		if _, holds := slices.BinarySearch(queues, id); holds && v.Shares[node] == nil {
+			queue.AbsentHolders = append(queue.AbsentHolders, v.Names[node])
+		}
+	}
+	if slices.SortFunc(queue.AbsentHolders, schema.CompareNodes); len(all) > 0 {
 		queue.Held = holding.Distinct(all)
 		slices.SortFunc(queue.Holders, func(a, b schema.Holder) int { return schema.CompareNodes(a.Node, b.Node) })
 	}

@@ -36,6 +36,8 @@ type View struct {
 	// Shares has those of the nodes that answered, and Names those of all members.
 	Shares map[ident.Node]*Share
 	Names  map[ident.Node]string
+	// holding has what each member has last said it holds publishes for.
+	holding map[ident.Node][]ident.Queue
 }
 
 // Look surveys the cluster, and lends the catalog in the iteration in which it asks.
@@ -48,7 +50,7 @@ func (r *Reporter) Look(ctx context.Context, q Question, read func(*catalog.Cata
 
 // look surveys the cluster with the question that ask returns on the loop.
 func (r *Reporter) look(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (*View, error) {
-	v, answered := &View{Shares: map[ident.Node]*Share{}, Names: map[ident.Node]string{}}, make(chan map[ident.Node][]byte, 1)
+	v, answered := &View{Shares: map[ident.Node]*Share{}, Names: map[ident.Node]string{}, holding: map[ident.Node][]ident.Queue{}}, make(chan map[ident.Node][]byte, 1)
 	var own *gathering
 	var refusal error
 	err := r.Read(func(c *catalog.Catalog) {
@@ -57,7 +59,7 @@ func (r *Reporter) look(ctx context.Context, ask func(*catalog.Catalog) (Questio
 			return
 		}
 		for _, member := range c.Members() {
-			v.Names[member.ID] = member.Name
+			v.Names[member.ID], v.holding[member.ID] = member.Name, c.Holding(member.ID)
 		}
 		own = r.gather(q)
 		r.ask(q, func(answers map[ident.Node][]byte) { answered <- answers })

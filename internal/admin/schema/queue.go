@@ -27,6 +27,8 @@ type Queue struct {
 	// Held counts the publishes that wait for the queue on the Holders that answered, each once. They are in no other count.
 	Held    int      `json:"messages_held"`
 	Holders []Holder `json:"holders,omitempty"`
+	// AbsentHolders have said that they hold some too, and did not answer.
+	AbsentHolders []string `json:"absent_holders,omitempty"`
 	// StoredBytes is about what one copy of the messages takes.
 	StoredBytes int64 `json:"stored_bytes"`
 

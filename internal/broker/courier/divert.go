@@ -6,6 +6,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/base/buffer"
 	"github.com/warrenmq/warren/internal/base/ident"
+	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/broker/holding"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/cluster/peer"
@@ -61,6 +62,33 @@ func (l *line) holdsAllOf(b *batch) bool {
 	return !slices.ContainsFunc(b.receipts, func(r receipt) bool { return copies(r) == 0 })
 }
 
+// extract moves some messages to a new batch, or returns nil if none is chosen. It asks once for each receipt, in order.
+func (b *batch) extract(l *loop.Loop, chosen func(receipt) bool) *batch {
+	choices := make([]bool, len(b.receipts))
+	for i, r := range b.receipts {
+		choices[i] = chosen(r)
+	}
+	if !slices.Contains(choices, true) {
+		return nil
+	}
+	whole, part := *b, &batch{since: b.since}
+	b.data, b.shared, b.receipts, b.split = nil, false, nil, true
+	if !slices.Contains(choices, false) {
+		part.data, part.shared, part.receipts = whole.data, whole.shared, whole.receipts
+		return part
+	}
+	rest := whole.data
+	for i, r := range whole.receipts {
+		into := b
+		if choices[i] {
+			into = part
+		}
+		into.data, into.receipts, rest = buffer.Append(into.data, rest[:r.size]), append(into.receipts, r), rest[r.size:]
+	}
+	l.Recycle(whole.data)
+	return part
+}
+
 // divert gives a batch that its queue has not answered to the spool. The messages that may not be held fail.
 func (c *shard) divert(id ident.Queue, b *batch, attempt message.Attempt, why Failure) {
 	copies := c.holdable(id)
@@ -68,18 +96,8 @@ func (c *shard) divert(id ident.Queue, b *batch, attempt message.Attempt, why Fa
 		c.answerBatch(id, b, false, why)
 		return
 	}
-	if slices.ContainsFunc(b.receipts, func(r receipt) bool { return copies(r) == 0 }) {
-		failed, kept, rest := &batch{}, &batch{since: b.since}, b.data
-		for _, r := range b.receipts {
-			part := failed
-			if copies(r) > 0 {
-				part = kept
-			}
-			part.data, part.receipts, rest = buffer.Append(part.data, rest[:r.size]), append(part.receipts, r), rest[r.size:]
-		}
-		b.free(c.loop)
+	if failed := b.extract(c.loop, func(r receipt) bool { return copies(r) == 0 }); failed != nil {
 		c.answerBatch(id, failed, false, why)
-		b = kept
 	}
 	b.rejected.Clear()
 	held := &holding.Batch{
@@ -103,13 +121,9 @@ func (l *line) followSpool() {
 			s.spooledAt = c.loop.Now()
 		}
 		switch s.spool = state; {
-		case state == holding.Clear || len(s.batches) == 0:
+		case state == holding.Clear || len(s.batches) == 0 || s.batches[0].number != 0:
 			return
-		case state == holding.Leaving:
-			l.finishBatch(false) // once the spool has left, nothing would keep these behind it
-		case s.batches[0].number != 0:
-			return
-		case state == holding.QueueFull && s.batches[0].end == nil:
+		case state == holding.QueueFull:
 			c.answerBatch(id, s.popBatch(), false, Full)
 		case welcomes && l.holdsAllOf(s.batches[0]):
 			l.finishBatch(false)
@@ -128,7 +142,49 @@ func (s *stream) behindSpool(now time.Time) bool {
 func (l *line) dueForSpool(b *batch) bool {
 	s, now := &l.stream, l.courier.loop.Now()
 	silent := s.paused == rpc.OK && now.Sub(l.host.heardAt) >= holdAfter
-	return now.Sub(b.since) >= holdAfter && (silent || s.paused == rpc.Busy || s.spool == holding.Stalled) && l.holdsAllOf(b)
+	return b.number == 0 && s.spool == holding.Stalled || now.Sub(b.since) >= holdAfter && (silent || s.paused == rpc.Busy || s.spool == holding.Stalled)
+}
+
+// divertDue holds the publishes that are due. Those that may not be held go on waiting for the owner, and so do their publishers' later ones.
+func (l *line) divertDue() {
+	c, s, id := l.courier, &l.stream, l.record.ID
+	if len(s.batches) == 0 || !l.dueForSpool(s.batches[0]) {
+		return
+	}
+	copies, staying := c.holdable(id), map[Publisher]bool{}
+	leaves := func(r receipt) bool {
+		staying[r.publisher] = staying[r.publisher] || copies(r) == 0
+		return !staying[r.publisher]
+	}
+	for i := 0; i < len(s.batches) && l.dueForSpool(s.batches[i]); i++ {
+		b, attempt := s.batches[i], s.attempt
+		part := b.extract(c.loop, leaves)
+		if part == nil {
+			continue
+		}
+		if attempt.Number = b.number; i < s.sent {
+			s.inFlight -= len(part.data)
+		}
+		if len(b.receipts) == 0 {
+			l.removeBatch(i)
+			i--
+		}
+		c.divert(id, part, attempt, Unanswered)
+		l.flush.Schedule()
+	}
+}
+
+// removeBatch takes out one that has been emptied.
+func (l *line) removeBatch(place int) {
+	s := &l.stream
+	for _, c := range l.calls {
+		if c.after > s.answered+uint64(place) {
+			c.after--
+		}
+	}
+	if s.batches = slices.Delete(s.batches, place, place+1); place < s.sent {
+		s.sent--
+	}
 }
 
 // HoldUnanswered is for a node that stops. It gives up waiting for the publishes that may be held.

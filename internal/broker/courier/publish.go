@@ -64,6 +64,8 @@ type batch struct {
 	// rejected has the places of the messages that the owner did not take, or is unsure of.
 	rejected message.Set
 	unsure   bool
+	// split is set once some of its messages have been taken out, so that the owner's places may be other ones.
+	split bool
 }
 
 // A receipt is consecutive messages of one publisher.
@@ -188,8 +190,16 @@ func (s *stream) rewind(number uint64) {
 
 func (l *line) pause(number uint64, reason rpc.Outcome) {
 	l.stream.rewind(number)
-	if reason == rpc.DiskBehind {
+	switch s := &l.stream; reason {
+	case rpc.DiskBehind:
 		l.host.holdBack()
+	case rpc.HeldFirst:
+		// Held messages have passed these batches. The owner has committed those and lacks these, so new numbers double nothing.
+		for i := s.sent; i < len(s.batches) && s.spool == holding.Clear; i++ {
+			s.batches[i].number = 0
+		}
+		reason = rpc.Busy
+	default:
 	}
 	l.stream.paused, l.stream.pausedAt = reason, l.courier.loop.Now()
 	l.shareHoldup()
@@ -255,10 +265,11 @@ func (l *line) checkBatches() {
 		}
 		l.courier.hold(l.record.ID, s.batches[i], reason)
 	}
-	for len(s.batches) > 0 && (now.Sub(s.batches[0].since) >= l.courier.OwnerTimeout || l.dueForSpool(s.batches[0])) {
+	for len(s.batches) > 0 && now.Sub(s.batches[0].since) >= l.courier.OwnerTimeout {
 		l.finishBatch(false)
 		l.flush.Schedule()
 	}
+	l.divertDue()
 	l.shareHoldup()
 }
 
@@ -279,6 +290,9 @@ func (s *stream) popBatch() *batch {
 // finishBatch answers the first batch. What is not stored is held if it may be.
 func (l *line) finishBatch(stored bool) {
 	b, why, attempt := l.stream.popBatch(), Unanswered, l.stream.attempt
+	if b.split && b.rejected.Len() > 0 {
+		b.rejected, b.unsure = message.SetOf(message.Range{End: maxBatchSize}), true
+	}
 	if stored && !b.unsure {
 		why = Full
 	} else if l.outcome == rpc.Gone {

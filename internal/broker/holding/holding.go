@@ -7,7 +7,6 @@ package holding
 import (
 	"cmp"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -102,10 +101,21 @@ func (h *Holder) Update(changes *catalog.Changes) {
 	}
 }
 
+// needed has the spools that this node has not passed on.
+func (h *Holder) needed(yield func(*spool) bool) {
+	for _, s := range h.Shards {
+		for _, sp := range s.spools {
+			if !sp.passedOn && !yield(sp) {
+				return
+			}
+		}
+	}
+}
+
 // Targets lists the queues that this node holds publishes for, in order.
 func (h *Holder) Targets() (targets []ident.Queue) {
-	for _, s := range h.Shards {
-		targets = slices.AppendSeq(targets, maps.Keys(s.spools))
+	for sp := range h.needed {
+		targets = append(targets, sp.target)
 	}
 	slices.Sort(targets)
 	return targets
@@ -147,7 +157,7 @@ type Held struct {
 // Held reports false if this node holds nothing for a queue.
 func (h *Holder) Held(target ident.Queue) (Held, bool) {
 	sp := h.shardOf(target).spools[target]
-	if sp == nil || sp.copy.Live().Len() == 0 {
+	if sp == nil || sp.passedOn || sp.copy.Live().Len() == 0 {
 		return Held{}, false
 	}
 	held := Held{Messages: sp.copy.Live().Len(), Bytes: sp.bytes, Numbers: map[uint64][]message.Range{}}
@@ -159,10 +169,8 @@ func (h *Holder) Held(target ident.Queue) (Held, bool) {
 
 // Totals counts all that this node holds, copies of other nodes' messages included.
 func (h *Holder) Totals() (messages int, bytes int64) {
-	for _, s := range h.Shards {
-		for _, sp := range s.spools {
-			messages += sp.copy.Live().Len()
-		}
+	for sp := range h.needed {
+		messages += sp.copy.Live().Len()
 	}
 	return messages, h.bytes.Load()
 }

@@ -74,8 +74,6 @@ const (
 	// QueueFull and DiskFull mean that the queue has no room for them.
 	QueueFull
 	DiskFull
-	// Leaving means that they are being passed to other nodes, since this one is drained.
-	Leaving
 )
 
 // State returns that of a queue. While they flow, welcomes says whether more publishes may join the held ones. Half as
@@ -86,7 +84,7 @@ func (s *Shard) State(target ident.Queue) (state State, welcomes bool) {
 	}
 	sp := s.spools[target]
 	state = sp.state()
-	return state, state == Stalled || state == Flowing && sp.credit > 0
+	return state, state == Stalled || state == Flowing && sp.credit > 0 || s.draining()
 }
 
 // Copies returns on how many disks a publish would be held for a queue, or 0 if it would not be. Told says that its publisher awaits an outcome.

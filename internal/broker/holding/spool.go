@@ -53,6 +53,8 @@ type spool struct {
 	// The messages below copiedEnd are wanted on copies disks.
 	copies    int
 	copiedEnd message.ID
+	// passedOn says that this node is drained, and others have all messages. They stay here too, ahead of the publishes that follow a resume.
+	passedOn bool
 	// credit is how many bytes may join a spool that is flowing.
 	credit         int
 	inLine, closed bool
@@ -100,8 +102,6 @@ func (sp *spool) state() State {
 	switch f := sp.forward; {
 	case sp.readable() <= 0 && len(sp.waiting) == 0:
 		return Clear
-	case sp.shard.draining():
-		return Leaving
 	case f == nil:
 		return Stalled
 	case f.refusal == rpc.Full:
@@ -139,7 +139,7 @@ func (sp *spool) admit(all bool) {
 func (sp *spool) write(b *Batch) {
 	const stampSize = 48
 	stamp, first := &sp.next, sp.next.Sequence
-	stamp.Since, stamp.Attempt, stamp.Confirmed = b.Since, b.Attempt, !b.Deadline.IsZero()
+	stamp.Since, stamp.Attempt = b.Since, b.Attempt
 	count, _ := message.Count(b.Messages)
 	entry := queuelog.Entry{Messages: buffer.Get(len(b.Messages) + count*stampSize)}
 	for rest := b.Messages; len(rest) > 0; stamp.Sequence++ {
@@ -147,7 +147,7 @@ func (sp *spool) write(b *Batch) {
 		entry.Messages, rest = message.AppendStamped(entry.Messages, stamp, m), rest[len(m):]
 	}
 	sp.log(&entry, count, queuelog.Receipts{{Producer: stamp.Producer, Taken: message.SetOf(message.Range{First: first, End: stamp.Sequence})}})
-	if !stamp.Confirmed {
+	if b.Deadline.IsZero() {
 		sp.copy.AfterSync(func() { b.Done(true) })
 		return
 	}
@@ -213,7 +213,11 @@ func (sp *spool) work() {
 		if sp.forward != nil {
 			sp.forward.send(sp.copy.NextID(0))
 		}
-		if sp.backUp(record) || sp.copy.Live().Len()+len(sp.waiting) == 0 {
+		if passedOn := sp.backUp(record); passedOn != sp.passedOn {
+			sp.passedOn = passedOn
+			s.changed.Schedule()
+		}
+		if sp.copy.Live().Len()+len(sp.waiting) == 0 {
 			sp.close()
 			return
 		}
@@ -288,7 +292,7 @@ func (sp *spool) wakeAfter(delay time.Duration) {
 	}
 }
 
-// close comes once the queue has all messages, or other nodes have, or the queue is deleted.
+// close comes once the queue has all messages, or is deleted.
 func (sp *spool) close() {
 	s := sp.shard
 	sp.closed = true

@@ -1,6 +1,10 @@
 package catalog
 
-import "github.com/warrenmq/warren/internal/base/ident"
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/base/ident"
+)
 
 // WhenDown says which publishes are held for a queue that is down.
 type WhenDown string
@@ -55,4 +59,14 @@ func (c *Catalog) HeldFor(node ident.Node) (queues []*Queue) {
 		}
 	}
 	return queues
+}
+
+// HeldOn lists the nodes that have last said they hold publishes for a queue, in no order.
+func (c *Catalog) HeldOn(queue ident.Queue) (nodes []ident.Node) {
+	for node, queues := range c.holdings {
+		if _, holds := slices.BinarySearch(queues, queue); holds {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
 }

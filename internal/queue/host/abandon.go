@@ -24,7 +24,7 @@ type abandonment struct {
 func (a *abandonment) delete(ifUnused, ifEmpty bool) rpc.Outcome {
 	o := a.owner
 	switch {
-	case ifEmpty && o.queue.Ready()+o.damage.count()+o.intake.Arriving() > 0:
+	case ifEmpty && o.queue.Ready()+o.damage.count()+o.intake.Arriving() > 0, ifEmpty && a.awaitsHeld():
 		return rpc.NotEmpty
 	case ifUnused && o.queue.Consumers() > 0:
 		return rpc.InUse
@@ -33,6 +33,10 @@ func (a *abandonment) delete(ifUnused, ifEmpty bool) rpc.Outcome {
 	}
 	a.die(ifEmpty)
 	return rpc.OK
+}
+
+func (a *abandonment) awaitsHeld() bool {
+	return len(a.owner.host.Catalog.HeldOn(a.owner.record.ID)) > 0
 }
 
 func (a *abandonment) check() {
@@ -50,7 +54,7 @@ func (a *abandonment) check() {
 	switch expiry := a.usedAt.Add(catalog.Milliseconds(o.settings.Expires)); {
 	case !autoDelete && now.Before(expiry):
 		wait = expiry.Sub(now)
-	case now.Before(a.sparedUntil), !autoDelete && !h.Consensus.InTouch(), o.letters.outbox != nil && len(o.letters.deaths)+o.letters.outbox.Len() > 0:
+	case now.Before(a.sparedUntil), !autoDelete && (!h.Consensus.InTouch() || a.awaitsHeld()), o.letters.outbox != nil && len(o.letters.deaths)+o.letters.outbox.Len() > 0:
 	default:
 		a.die(false)
 		return

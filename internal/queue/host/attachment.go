@@ -138,7 +138,7 @@ func (a *attachment) publish(request *rpc.Request) error {
 		a.reply(rpc.Reply{Kind: rpc.Rejected, Number: request.Number, Count: int64(max(count, 1)), Outcome: rpc.TimedOut})
 	case request.Number <= origin.Number:
 	case reason != rpc.OK || request.Number <= a.heldUpTo:
-		a.pause(request.Number, cmp.Or(reason, rpc.Busy))
+		a.pause(request.Number, cmp.Or(reason, rpc.HeldFirst))
 		return nil
 	default:
 		origin.Number = request.Number

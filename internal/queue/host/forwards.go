@@ -77,9 +77,6 @@ func (f *forwards) take(s *session, request *rpc.Request, count int, reply rpc.R
 	} else {
 		f.last[s.node] = request.Number
 	}
-	if entry.Overflowed.Len() > 0 {
-		o.letters.awaitDeath(death{entry.Index, message.Overflowed, entry.Overflowed})
-	}
 	f.waiting = append(f.waiting, forwardReply{entry.Index, s, reply})
 }
 
@@ -90,7 +87,7 @@ func (f *forwards) answer() {
 	}
 }
 
-// Judge implements queue.Log. The node sends no later batch until its spool is empty, unless it has passed that on.
+// Judge implements queue.Log. The node sends no later batch until its spool is empty.
 func (l ownLog) Judge(attempt *message.Attempt) queue.Verdict {
 	o := l.owner
 	last := o.copy.LastBatch(attempt.Node)

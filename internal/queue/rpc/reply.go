@@ -66,9 +66,9 @@ const (
 	TimedOut Outcome = 8
 	// Busy pauses publishes for a handover or for copies to catch up. They time out meanwhile.
 	Busy Outcome = 9
-	// Full refuses a held message that was confirmed, and is past its queue's limit.
+	// Full refuses a held message that is past its queue's limit.
 	Full Outcome = 10
-	// HeldFirst is given by the courier while publishes wait for the held ones before them.
+	// HeldFirst refuses a batch that held messages have passed. The courier gives it while publishes wait for the held ones before them.
 	HeldFirst Outcome = 11
 )
 

@@ -26,8 +26,6 @@ type Stamp struct {
 	Open *Set
 	// Since is when a held message was published, and is zero for a letter.
 	Since time.Time
-	// Confirmed says that its publisher may have been told that it is safe.
-	Confirmed bool
 	// Attempt has Number 0 unless the message was sent without a stamp before it was held.
 	Attempt Attempt
 }
@@ -55,7 +53,7 @@ func AppendStamped(out []byte, stamp *Stamp, m Message) []byte {
 	if a := &stamp.Attempt; a.Number != 0 {
 		encoded = varint.AppendUint(encoded, uint64(a.Node), uint64(a.Boot), a.Last, uint64(a.Timeline))
 	}
-	if encoded = varint.AppendBool(encoded, stamp.Confirmed); stamp.Open != nil {
+	if stamp.Open != nil {
 		encoded = stamp.Open.Append(encoded)
 	}
 	start := len(out)
@@ -75,7 +73,7 @@ func (m Message) Unstamp(stamp *Stamp) (Message, bool) {
 	if number := in.Uint(); number != 0 {
 		stamp.Attempt = Attempt{Number: number, Node: ident.Node(in.Uint()), Boot: ident.Boot(in.Uint()), Last: in.Uint(), Timeline: ident.Epoch(in.Uint())}
 	}
-	if stamp.Confirmed = in.Bool(); in.More() {
+	if in.More() {
 		stamp.Open = &Set{}
 		stamp.Open.Read(&in)
 	}
