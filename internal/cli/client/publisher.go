@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -131,9 +132,20 @@ func (p *Publisher) Publish(route Route, properties, body []byte) error {
 			return err
 		}
 	}
-	c.out = codec.AppendContent(append(c.out, route.frame...), onlyChannel, properties, body, c.frameMax)
+	c.out = codec.AppendHeader(append(c.out, route.frame...), onlyChannel, properties, len(body))
 	p.published++
-	if len(c.out) < BatchSize {
+	// A large message leaves frame by frame, so that the buffer stays small.
+	for part := range slices.Chunk(body, c.frameMax-codec.FrameOverhead) {
+		if err := p.flushIfFull(); err != nil {
+			return err
+		}
+		c.out = codec.AppendFrame(c.out, codec.FrameBody, onlyChannel, part)
+	}
+	return p.flushIfFull()
+}
+
+func (p *Publisher) flushIfFull() error {
+	if len(p.connection.out) < BatchSize {
 		return nil
 	}
 	return p.Flush()

@@ -197,7 +197,7 @@ func (c *Copy) Append(entry *queuelog.Entry, final queuelog.Index) {
 			c.store.journal.extend()
 		}
 		h.head = entry.AppendHead(varint.AppendUint(c.begin(), final))
-		file = c.dependOn(c.store.journal.appendEntry(h, h.head, entry.Messages))
+		file = c.dependOn(h.appendEntry(h.head, entry.Messages))
 		c.unsyncedFrom(entry.Index)
 	}
 	c.accept(entry, final, file)

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"slices"
+	"sync/atomic"
 
 	"github.com/warrenmq/warren/internal/base/buffer"
 	"github.com/warrenmq/warren/internal/base/varint"
@@ -19,37 +20,42 @@ const (
 )
 
 // sightings say where messages were last written, by a checksum of their start. Any may be stale, since the bytes decide.
-type sightings [4096]sighting
+// Each has that checksum plus its batch's ticket in the upper half, and the place among the batch's records in the lower.
+type sightings [4096]atomic.Uint64
 
-type sighting struct {
-	// sample is that checksum, mixed with the ticket of the batch.
-	sample uint32
-	start  uint32
-}
-
-// appendEntry adds a log entry, and returns the file that will hold it. It keeps messages that are large.
-func (j *journal) appendEntry(by *shard, head, messages []byte) uint64 {
+// appendEntry adds a log entry to the journal, and returns the file that will hold it. It keeps messages that are large.
+func (h *shard) appendEntry(head, messages []byte) uint64 {
+	j := h.store.journal
 	if len(messages) < leastReference {
-		return j.append(by, recordEntry, head, messages)
+		return j.append(h, recordEntry, head, messages)
 	}
 	if buffer.Large(len(messages)) {
-		return j.appendLarge(by, head, messages)
+		return j.appendLarge(h, head, messages)
 	}
+	// The slot is read and written outside the mutex, since it is seldom in this core's cache.
 	sample := checksum(messages[:min(len(messages), sampleSize)], uint64(len(messages)))
+	slot := &j.sightings[sample%uint32(len(j.sightings))]
+	r, sighting := j.reserveEntry(h, head, messages, sample, slot.Load())
+	if sighting == 0 {
+		return r.fill(head)
+	}
+	slot.Store(sighting)
+	return r.fill(messages)
+}
+
+// reserveEntry returns a new sighting, or 0 if the room is for a reference to the last one.
+func (j *journal) reserveEntry(by *shard, head, messages []byte, sample uint32, last uint64) (room, uint64) {
 	j.mutex.Lock()
-	b, seen := j.batchFor(by, recordSize(head, messages), 0), &j.sightings[sample%uint32(len(j.sightings))]
-	var r room
-	if sample += uint32(b.ticket); seen.sample == sample && b.has(int(seen.start), messages) {
+	defer j.mutex.Unlock()
+	b, start := j.batchFor(by, recordSize(head, messages), 0), int(uint32(last))
+	if sample += uint32(b.ticket); uint32(last>>32) == sample && b.has(start, messages) {
 		var scratch [2 * varint.MaxUintSize]byte
 		j.spared += int64(len(messages))
 		j.countUnsynced(b, len(messages))
-		r, messages = j.reserve(b, recordReference, varint.AppendUint(scratch[:0], int(seen.start), len(messages)), head), head
-	} else {
-		r = j.reserve(b, recordEntry, head, messages)
-		*seen = sighting{sample, uint32(len(r.records) - len(messages))}
+		return j.reserve(b, recordReference, varint.AppendUint(scratch[:0], start, len(messages)), head), 0
 	}
-	j.mutex.Unlock()
-	return r.fill(messages)
+	r := j.reserve(b, recordEntry, head, messages)
+	return r, uint64(sample)<<32 | uint64(len(r.records)-len(messages)) // no record's messages start at 0
 }
 
 // has reports whether some bytes are at a place among the batch's records. It belongs under the journal's mutex.

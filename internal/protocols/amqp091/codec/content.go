@@ -31,13 +31,18 @@ func ContentSize(properties, body []byte, frameMax int) int {
 
 // AppendContent appends a content header and the body, cut to frameMax.
 func AppendContent(out []byte, channel uint16, properties, body []byte, frameMax int) []byte {
-	out = beginFrame(out, FrameHeader, channel, headerStart+len(properties))
-	out = binary.BigEndian.AppendUint64(append(out, 0, classBasic, 0, 0), uint64(len(body)))
-	out = append(append(out, properties...), frameEnd)
+	out = AppendHeader(out, channel, properties, len(body))
 	for len(body) > 0 {
 		n := min(len(body), frameMax-FrameOverhead)
 		out = AppendFrame(out, FrameBody, channel, body[:n])
 		body = body[n:]
 	}
 	return out
+}
+
+// AppendHeader appends only the header frame of a message.
+func AppendHeader(out []byte, channel uint16, properties []byte, bodySize int) []byte {
+	out = beginFrame(out, FrameHeader, channel, headerStart+len(properties))
+	out = binary.BigEndian.AppendUint64(append(out, 0, classBasic, 0, 0), uint64(bodySize))
+	return append(append(out, properties...), frameEnd)
 }
