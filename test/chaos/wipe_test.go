@@ -123,10 +123,16 @@ func (r *run) promoteForfeited() {
 	}
 }
 
+// mayHaveMore reports whether the cluster cannot rule out that a node has messages which no other has: it holds publishes,
+// or an owner that crashed has gone on without comparing logs with it. Neither excuses the loss of a confirmed message.
+func mayHaveMore(observer, node *harness.Node) bool {
+	member, _ := get[schema.Node](observer, "/api/nodes/"+node.Name) // Without an answer, the forget is refused and tried again.
+	described, _ := get[[]schema.Queue](observer, "/api/queues")
+	return member.HoldsFor > 0 || slices.ContainsFunc(described, func(q schema.Queue) bool { return slices.Contains(q.Awaited, node.Name) })
+}
+
 func forget(observer, victim *harness.Node, acceptLoss bool) error {
-	if described, err := get[schema.Node](observer, "/api/nodes/"+victim.Name); err == nil && described.HoldsFor > 0 {
-		acceptLoss = true
-	}
+	acceptLoss = acceptLoss || mayHaveMore(observer, victim)
 	err := request(observer, http.MethodPost, "/api/warren/nodes/"+victim.Name+"/forget", fmt.Sprintf(`{"accept_loss":%t}`, acceptLoss), nil)
 	if refusal, ok := errors.AsType[*harness.StatusError](err); ok && refusal.Status == http.StatusNotFound {
 		return nil // An attempt that got no answer has worked.
