@@ -99,6 +99,15 @@ func (t Table) Without(names ...string) Table {
 	return rest
 }
 
+// Names makes the set that Narrow takes.
+func Names(names ...string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
 // Narrow is for a reader that looks up many names. Of a long table it returns only
 // the fields that are wanted, so that the table is searched once. A short one it returns whole.
 func (t Table) Narrow(wanted map[string]bool) (kept Table) {

@@ -41,10 +41,7 @@ func compareArguments(names []string, wanted, current field.Table, subject strin
 	if bytes.Equal(wanted, current) {
 		return nil
 	}
-	compared := map[string]bool{}
-	for _, name := range names {
-		compared[name] = true
-	}
+	compared := field.Names(names...)
 	wanted, current = wanted.Narrow(compared), current.Narrow(compared)
 	for _, name := range names {
 		if err := compareArgument(name, wanted, current, subject); err != nil {

@@ -161,13 +161,7 @@ func Choice[T ~string](a *Arguments, name string, choices ...T) T {
 }
 
 // settingNames are all the arguments that Settings reads.
-var settingNames = func() map[string]bool {
-	names := map[string]bool{ArgumentType: true, "x-consumer-timeout": true}
-	for _, name := range ComparedArguments {
-		names[name] = true
-	}
-	return names
-}()
+var settingNames = field.Names(append([]string{ArgumentType, "x-consumer-timeout"}, ComparedArguments...)...)
 
 // Settings reads the queue's arguments. Those of a queue in the catalog have no error.
 func (d *Definition) Settings() (Settings, *ArgumentError) {

@@ -19,7 +19,7 @@ func (l *Load) Add(c *Catalog, command *Command) bool {
 // weight estimates the records that a command changes, or the like in other work.
 // It is 0 for those that keep queues running, which all go at once.
 func (c *Catalog) weight(command *Command) int {
-	const declareWeight, bindWeight, policiesPerWeight, bytesPerWeight = 12, 4, 32, 128
+	const declareWeight, bindWeight, policiesPerWeight, bytesPerWeight = 12, 4, 32, 32
 	declaring := func(vhost string, arguments []byte) int {
 		weight := declareWeight + len(arguments)/bytesPerWeight
 		if v := c.vhosts[vhost]; v != nil {

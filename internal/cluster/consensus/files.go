@@ -178,7 +178,8 @@ func (f *Files) replace(state Record, changes []Record) error {
 func (f *Files) rewrite(state Record) error {
 	body := state.pieces()
 	end := alignment + batchSize(body...)
-	header := fileHeader{Magic: fileMagic, Version: formatVersion, Salt: rand.Uint64(), Sequence: f.sequence, Size: 2*end + minRoom}
+	// The next snapshot is due when the log is as long as this one. The rest is for what comes while that is encoded.
+	header := fileHeader{Magic: fileMagic, Version: formatVersion, Salt: rand.Uint64(), Sequence: f.sequence, Size: 2*end + end/2&^(alignment-1) + minRoom}
 	content := append([][]byte{header.appendBatchHeader(header.encode(), alignment, body...)}, body...)
 	padding := end
 	for _, piece := range content {
@@ -210,12 +211,8 @@ func (f *Files) install(name string, content [][]byte, size int64) (disk.File, e
 		return nil, err
 	}
 	err = file.Resize(size)
-	for offset := int64(0); len(content) > 0 && err == nil; content = content[1:] {
-		_, err = file.WriteAt(content[0], offset)
-		offset += int64(len(content[0]))
-	}
 	if err == nil {
-		err = disk.Synced(file)
+		err = writeInSteps(file, content)
 	}
 	if err == nil {
 		err = f.directory.Rename(NewFile, name)
@@ -224,4 +221,25 @@ func (f *Files) install(name string, content [][]byte, size int64) (disk.File, e
 		return nil, errors.Join(err, file.Close(), f.directory.Remove(NewFile))
 	}
 	return file, nil
+}
+
+// writeInSteps syncs as it goes. The journal shares the device, and its syncs would wait behind one long flush.
+func writeInSteps(file disk.File, content [][]byte) error {
+	const step = 2 << 20
+	var written, synced int64
+	for _, piece := range content {
+		for part := range slices.Chunk(piece, step) {
+			if written-synced >= step {
+				if err := disk.Synced(file); err != nil {
+					return err
+				}
+				synced = written
+			}
+			if _, err := file.WriteAt(part, written); err != nil {
+				return err
+			}
+			written += int64(len(part))
+		}
+	}
+	return disk.Synced(file)
 }
