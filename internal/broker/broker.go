@@ -66,6 +66,7 @@ type Broker struct {
 	// accessVersion rises with each change of what anyone may do.
 	accessVersion uint64
 	quotas        quotas
+	raises        raises
 
 	// These count clients on all shards: those that have been given a shard, those that have connected, and those that are open.
 	assigned, connected atomic.Uint64
@@ -92,9 +93,12 @@ type Shard struct {
 	// topicPatterns are those that have been needed since the last change of rights.
 	topicPatterns map[topicRight]pattern.Pattern
 	work          work
-	// cancels are those of the consumers whose sessions close.
-	cancels ration
-	meters  meters
+	spreader      spreader
+	// fanouts has those of all its clients.
+	fanouts map[*fanout]struct{}
+	// subscriptions are those that end with their sessions, or begin at a queue's further parts.
+	subscriptions ration
+	meters        meters
 }
 
 // New makes a Broker, which turns clients away until Begin.
@@ -102,15 +106,17 @@ func New(l *loop.Loop, options Options) *Broker {
 	b := &Broker{Options: options, main: l, startedAt: l.Now(), accessVersion: 1}
 	b.quotas = quotas{broker: b, used: map[catalog.Quota]int{}, requests: map[catalog.Quota]*request{}}
 	b.shareTimer = l.NewTimer(b.shareMemory)
+	b.raises = raises{broker: b, timer: l.NewTimer(b.raises.review)}
 	for number, each := range l.Shards() {
 		var seed [32]byte
 		for i := range seed {
 			seed[i] = byte(b.Random.Uint64())
 		}
 		s := &Shard{
-			Broker: b, loop: each, cancels: ration{loop: each},
+			Broker: b, loop: each, subscriptions: ration{loop: each}, fanouts: map[*fanout]struct{}{},
 			Consensus: b.Consensus.On(each), Router: b.Router.Share(), Courier: b.Courier.Ports[number], Random: rand.New(rand.NewChaCha8(seed)),
 		}
+		s.spreader = spreader{shard: s, chosen: map[ident.Queue]ident.Queue{}}
 		s.meters = meters{shard: s, vhosts: map[string]*vhostTraffic{}, counts: Counts{Failures: map[courier.Failure]int{}}}
 		s.meters.flushing, b.Shards = each.NewTask(s.meters.flush), append(b.Shards, s)
 	}
@@ -135,6 +141,8 @@ func (b *Broker) Serving() bool { return b.boot != 0 }
 func (b *Broker) Begin(boot ident.Boot) {
 	b.boot = boot
 	b.quotas.begin(boot)
+	b.raises.underWay = map[ident.Queue]bool{}
+	b.raises.timer.Start(raiseInterval)
 }
 
 // End disconnects every client, and turns new ones away.
@@ -173,6 +181,7 @@ func (b *Broker) Update(changes *catalog.Changes) {
 			c.reviewRights()
 		}
 	}
+	b.raises.update(changes.Queues)
 	b.quotas.update(changes) // last, since those that it lets in must have their new rights
 }
 

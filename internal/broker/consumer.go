@@ -4,13 +4,13 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/broker/courier"
 	"github.com/warrenmq/warren/internal/broker/refusal"
 	"github.com/warrenmq/warren/internal/broker/topology"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/queue/rpc"
-	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // A consumerState only moves down this list.
@@ -24,25 +24,28 @@ const (
 	consumerCancelling
 )
 
-// A consumer is a session's subscription to a queue. It is a courier.Consumer.
+// A consumer is a session's subscription to a queue.
 type consumer struct {
 	seat
-	deliveries       *Deliveries
-	state            consumerState
-	tag              string
-	line             *courier.Handle
-	subscription     *courier.Subscription
+	deliveries *Deliveries
+	state      consumerState
+	tag        string
+	queue      ident.Queue
+	// feeds has a place for each of the queue's parts, which is nil while the consumer does not reach that one.
+	feeds []*feed
+	// merge is nil unless the queue is partitioned.
+	merge *merge
+
 	arguments        field.Table
+	priority         int64
 	noAck, exclusive bool
 	// revoked consumers have lost their permission or timed out, and get nothing that is still on its way.
 	revoked bool
 	// replyTo is the address of a direct reply consumer.
 	replyTo []byte
 
-	prefetch, unacked int64
-	// window is the bytes that may be on their way, and owed those of it that are not granted.
-	window, owed int64
-	hungry, due  bool
+	// granted is the credit of all its feeds.
+	prefetch, unacked, granted int64
 
 	timeout           time.Duration
 	timer             *loop.Timer
@@ -82,7 +85,7 @@ func (r *Subscribe) attempt(c *call, answer func(Subscribed) error) error {
 	if d.byTag[r.Tag] != nil {
 		return refusal.Errorf(refusal.NotAllowed, "attempt to reuse consumer tag '%s'", r.Tag)
 	}
-	return c.withLine(clean(r.Queue), func(record *catalog.Queue, line *courier.Handle) error {
+	return c.withParts(clean(r.Queue), func(record *catalog.Queue, parts []part) error {
 		c.charge(r.Arguments)
 		c.charge(record.Arguments)
 		priority, timeout, err := topology.ReadConsumer(r.Arguments, record)
@@ -90,8 +93,8 @@ func (r *Subscribe) attempt(c *call, answer func(Subscribed) error) error {
 			return err
 		}
 		k := &consumer{
-			deliveries: d, tag: r.Tag, line: line, arguments: r.Arguments, noAck: r.NoAck, exclusive: r.Exclusive,
-			window: firstWindow, owed: firstWindow, timeout: c.shard.ConsumerTimeout,
+			deliveries: d, tag: r.Tag, queue: record.ID, feeds: make([]*feed, 1),
+			arguments: r.Arguments, priority: priority, noAck: r.NoAck, exclusive: r.Exclusive, timeout: c.shard.ConsumerTimeout,
 		}
 		if timeout != catalog.None {
 			k.timeout = catalog.Milliseconds(timeout)
@@ -102,7 +105,7 @@ func (r *Subscribe) attempt(c *call, answer func(Subscribed) error) error {
 		if !r.NoAck {
 			k.prefetch = d.credit.prefetch
 		}
-		k.subscribe(priority, c.order(), c.answered(record, func(subscribed courier.Answer) error {
+		k.subscribe(parts[0], c.order(), c.answered(parts[0].record, func(subscribed courier.Answer) error {
 			if subscribed.Outcome == rpc.InUse {
 				return refusal.Errorf(refusal.Forbidden, "%s in exclusive use", c.rights.queueText(record.Name))
 			}
@@ -124,17 +127,9 @@ func (r *Subscribe) declareReplyQueue(c *call) error {
 	return c.propose(catalog.Command{DeclareQueue: &catalog.DeclareQueue{Definition: definition}}, func(catalog.Outcome) error { return c.again() })
 }
 
-func (c *consumer) subscribe(priority int64, order courier.Order, done func(courier.Answer)) {
+// subscribe begins with one part, which decides on exclusive use. The others follow its answer.
+func (c *consumer) subscribe(first part, order courier.Order, done func(courier.Answer)) {
 	d := c.deliveries
-	c.subscription = c.line.Subscribe(c, priority, c.exclusive, order, func(answer courier.Answer) {
-		if answer.Outcome != rpc.OK {
-			c.remove()
-		} else if c.state = consumerActive; d.session.state != sessionOpen {
-			c.cancel(func() {})
-		}
-		done(answer)
-		c.checkRight() // it may have changed since the subscription was sent
-	})
 	if d.byTag == nil {
 		d.byTag = map[string]*consumer{}
 	}
@@ -142,8 +137,18 @@ func (c *consumer) subscribe(priority int64, order courier.Order, done func(cour
 		d.forReplies = c
 	}
 	d.consumers.add(c)
-	d.lines.add(c.line)
-	d.credit.review(c)
+	c.followParts()
+	c.addFeed(first, order, func(answer courier.Answer) {
+		if answer.Outcome != rpc.OK {
+			c.remove()
+		} else if c.state = consumerActive; d.session.state != sessionOpen {
+			c.cancel(func() {})
+		} else if c.followParts() {
+			c.merge.connect()
+		}
+		done(answer)
+		c.checkRight() // it may have changed since the subscription was sent
+	})
 	d.credit.grant()
 }
 
@@ -160,18 +165,21 @@ func (r Cancel) attempt(c *call, answer func(None) error) error {
 	return nil
 }
 
-// cancel calls done once the owner has answered and, if that ends an auto-delete queue, the queue is gone.
+// cancel calls done once the owners have answered and, if that ends an auto-delete queue, the queue is gone.
 func (c *consumer) cancel(done func()) {
-	b := c.deliveries.session.shard
 	c.retire()
-	c.subscription.Cancel(func(answer courier.Answer) {
+	cancelled := afterAll(len(c.feeds)+1, func() {
 		c.remove()
-		if answer.Outcome == rpc.Dying && b.Catalog.Queue(c.line.Queue()) != nil && b.Consensus.InTouch() {
-			b.Consensus.Propose(finishOff(c.line.Queue(), answer), func(catalog.Outcome) { done() })
-		} else {
-			done()
-		}
+		done()
 	})
+	for _, f := range c.feeds {
+		if f != nil {
+			f.cancel(cancelled)
+		} else {
+			cancelled()
+		}
+	}
+	cancelled()
 }
 
 // retire lets a new consumer take the tag of one that is on its way out.
@@ -188,7 +196,11 @@ func (c *consumer) retire() {
 func (c *consumer) remove() {
 	c.retire()
 	c.deliveries.consumers.remove(c)
-	c.deliveries.credit.replenish.Schedule()
+	for _, f := range c.feeds {
+		if f != nil {
+			f.remove()
+		}
+	}
 }
 
 // revoke cancels an active consumer against its will. A client that cannot be told so loses its session instead.
@@ -203,7 +215,7 @@ func (c *consumer) revoke(why error) {
 // checkRight cancels a consumer whose user may no longer read its queue.
 func (c *consumer) checkRight() {
 	client := c.deliveries.session.client
-	record, rights := client.shard.Catalog.Queue(c.line.Queue()), &client.rights
+	record, rights := client.shard.Catalog.Queue(c.queue), &client.rights
 	// Direct reply-to needs only access to the vhost.
 	if c.state != consumerActive || record == nil || c.replyTo != nil && rights.permission != nil {
 		return
@@ -215,32 +227,9 @@ func (c *consumer) checkRight() {
 	}
 }
 
-func (c *consumer) Cancelled() {
+// end is for a consumer whose queue has gone, or is down.
+func (c *consumer) end() {
 	if c.remove(); c.deliveries.session.state == sessionOpen {
 		c.deliveries.session.endpoint.Cancel(c.tag)
 	}
 }
-
-func (c *consumer) Deliver(ids message.Range, redelivered bool, messages []byte) {
-	d, s := c.deliveries, c.deliveries.session
-	if s.state != sessionOpen || c.revoked {
-		c.line.Requeue(ids)
-		return
-	}
-	large := false
-	for rest := messages; len(rest) >= rpc.BulkySize && !large; rest = rest[len(message.First(rest)):] {
-		large = len(message.First(rest)) >= rpc.BulkySize
-	}
-	tag := d.add(delivery{ids: ids, line: c.line, consumer: c, deadline: c.deadline()}, c.noAck, redelivered)
-	s.client.Output.added(s.endpoint.Deliver(c.tag, Run{messages, tag, ids.First, redelivered}), large)
-	if c.owed += int64(len(messages)); c.owed >= c.window/4 {
-		d.credit.review(c)
-	}
-}
-
-func (c *consumer) Wanted() {
-	c.hungry = true
-	c.deliveries.credit.replenish.Schedule()
-}
-
-func (c *consumer) Recalled() { c.deliveries.credit.review(c) }

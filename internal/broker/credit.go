@@ -10,6 +10,8 @@ import (
 const (
 	// The bytes that may be on their way to a consumer, whatever its prefetch, grow from firstWindow as long as it reads them.
 	firstWindow, maxWindow = 32 << 10, 512 << 10
+	// allWindows bounds those of a consumer's feeds together.
+	allWindows = 4 * maxWindow
 	// maxOutput is the backlog above which no consumer's window is renewed.
 	maxOutput = 256 << 10
 	unlimited = 1 << 50
@@ -21,8 +23,9 @@ const (
 type credit struct {
 	deliveries *Deliveries
 	replenish  *loop.Task
-	// due consumers may have room for more credit.
-	due     []*consumer
+	// due feeds and merges may have room for more credit.
+	due     []*feed
+	merges  []*merge
 	starved bool
 	// prefetch is for consumers to come.
 	prefetch int64
@@ -30,7 +33,7 @@ type credit struct {
 	// The pool is the prefetch that they all share, of which pooled is in use.
 	pool, pooled int64
 	poolChanged  bool
-	// next is the place among the consumers at which the next deal begins.
+	// next is the place among the feeds at which the next deal begins.
 	next        int
 	recalledAt  time.Time
 	recallTimer *loop.Timer
@@ -46,28 +49,47 @@ func (d *Deliveries) SetPrefetch(count int, shared bool) {
 	}
 }
 
-// room is how much more credit the consumer's own prefetch allows.
+// room is how much more credit the consumer's own prefetch allows. A merge divides it only once it has all of its feeds.
 func (c *consumer) room() int64 {
-	switch credit := c.subscription.Credit(); {
-	case c.state == consumerCancelling:
+	if c.state == consumerCancelling || c.merge != nil && c.state != consumerActive {
+		return 0
+	}
+	return c.prefetch - c.unacked - c.granted
+}
+
+func (f *feed) room() int64 {
+	switch c := f.consumer; {
+	case c.state == consumerCancelling || f.silent:
 		return 0
 	case c.prefetch > 0:
-		return c.prefetch - c.unacked - credit
-	case credit < unlimited/2:
+		return c.room()
+	case f.credit() < unlimited/2:
 		return unlimited
 	default:
 		return 0
 	}
 }
 
-func (cr *credit) shares(c *consumer) bool { return cr.pool > 0 && !c.noAck }
+func (c *consumer) maxWindow() int64 { return min(maxWindow, allWindows/int64(len(c.feeds))) }
 
-// review has a consumer given what credit it has room for, before the iteration ends.
-func (cr *credit) review(c *consumer) {
-	if !c.due {
-		c.due, cr.due = true, append(cr.due, c)
+func (cr *credit) shares(f *feed) bool { return cr.pool > 0 && !f.consumer.noAck }
+
+// review has a feed given what credit it has room for, before the iteration ends.
+func (cr *credit) review(f *feed) {
+	if !f.due {
+		f.due, cr.due = true, append(cr.due, f)
 	}
 	cr.replenish.Schedule()
+}
+
+// reviewConsumer is review for a change in what a consumer's prefetch allows, or in who wants that.
+func (cr *credit) reviewConsumer(c *consumer) {
+	switch cr.replenish.Schedule(); {
+	case c.merge == nil && c.feeds[0] != nil:
+		cr.review(c.feeds[0])
+	case c.divides() && !c.merge.due:
+		c.merge.due, cr.merges = true, append(cr.merges, c.merge)
+	}
 }
 
 // grant gives the consumers all the credit that the limits allow.
@@ -78,52 +100,63 @@ func (cr *credit) grant() {
 	}
 	if cr.poolChanged {
 		cr.poolChanged = false
-		for c := range d.consumers.all {
-			cr.review(c)
+		for f := range d.feeds.all {
+			cr.review(f)
+			cr.reviewConsumer(f.consumer)
 		}
 	}
-	cr.due = slices.DeleteFunc(cr.due, func(c *consumer) bool {
-		c.due = d.consumers.has(c) && !cr.grantTo(c)
-		return !c.due
+	cr.due = slices.DeleteFunc(cr.due, func(f *feed) bool {
+		f.due = !f.gone() && !cr.grantTo(f)
+		return !f.due
 	})
 	if cr.pool > 0 {
 		cr.sharePool()
 	}
+	for _, m := range cr.merges {
+		if m.due = false; cr.pool == 0 {
+			m.divide()
+		}
+		m.recall()
+	}
+	clear(cr.merges)
+	cr.merges = cr.merges[:0]
 }
 
 // grantTo reports false if it has to hold bytes back for now.
-func (cr *credit) grantTo(c *consumer) (whole bool) {
-	d, out := cr.deliveries, &cr.deliveries.session.client.Output
+func (cr *credit) grantTo(f *feed) (whole bool) {
+	c, d, out := f.consumer, cr.deliveries, &cr.deliveries.session.client.Output
 	var count, size int64
-	if !cr.shares(c) {
-		count = c.room()
+	shared := cr.shares(f) || c.divides()
+	if !shared {
+		count = f.room()
 	}
 	switch {
-	case c.owed < c.window/4:
+	case f.owed < f.window/4:
 		whole = true
 	case !c.noAck && c.prefetch == 0 && !d.records.MayGrow():
 	case out.all.Held() <= maxOutput && out.all.MayGrow():
-		size, whole = c.renew(d.session.shard.Memory.Output.Full()), true
+		size, whole = f.renew(d.session.shard.Memory.Output.Full()), true
 	case !cr.starved:
 		cr.starved, out.starved = true, append(out.starved, d)
 	}
-	if count > 0 || size > 0 || cr.shares(c) != c.subscription.Shared() {
-		c.subscription.Grant(count, size, cr.shares(c))
+	if count > 0 || size > 0 || shared != f.subscription.Shared() {
+		f.grant(count, size, shared)
 	}
 	return whole
 }
 
 // renew returns the bytes of credit to grant. The window shrinks while memory is short.
-func (c *consumer) renew(short bool) (size int64) {
-	window := min(2*c.window, maxWindow)
-	if c.state != consumerActive {
-		window = c.window
+func (f *feed) renew(short bool) (size int64) {
+	window := 2 * f.window
+	if f.consumer.state != consumerActive || !f.answered {
+		window = f.window
 	} else if short {
-		window = max(c.window/2, firstWindow)
+		window = max(f.window/2, firstWindow)
 	}
-	c.owed, c.window = c.owed+window-c.window, window
-	size = max(c.owed, 0)
-	c.owed -= size
+	window = min(window, f.consumer.maxWindow())
+	f.owed, f.window = f.owed+window-f.window, window
+	size = max(f.owed, 0)
+	f.owed -= size
 	return size
 }
 
@@ -131,18 +164,18 @@ func (c *consumer) renew(short bool) (size int64) {
 // different nodes. Credit that is not in demand stands ready with the owners,
 // and is recalled when another queue has messages waiting.
 func (cr *credit) sharePool() {
-	consumers, l, free := &cr.deliveries.consumers, cr.deliveries.session.shard.loop, cr.pool-cr.pooled
-	for c := range consumers.all {
-		if cr.shares(c) {
-			free -= c.subscription.Credit()
+	feeds, l, free := &cr.deliveries.feeds, cr.deliveries.session.shard.loop, cr.pool-cr.pooled
+	for f := range feeds.all {
+		if cr.shares(f) {
+			free -= f.credit()
 		}
 	}
-	wants := func(c *consumer) bool { return cr.shares(c) && c.hungry && c.room() > 0 }
+	wants := func(f *feed) bool { return cr.shares(f) && f.hungry && f.room() > 0 }
 	free = cr.deal(free, wants)
-	free = cr.deal(free, func(c *consumer) bool { return cr.shares(c) && c.room() > 0 })
+	free = cr.deal(free, func(f *feed) bool { return cr.shares(f) && f.room() > 0 })
 	demand := false
-	for c := range consumers.all {
-		demand = demand || wants(c)
+	for f := range feeds.all {
+		demand = demand || wants(f)
 	}
 	if free >= 0 && !demand {
 		return
@@ -154,27 +187,27 @@ func (cr *credit) sharePool() {
 		cr.recallTimer.Start(recallPause)
 		return
 	}
-	for c := range consumers.all {
-		if cr.shares(c) && c.subscription.Credit() > 0 && !c.subscription.Recalling() {
+	for f := range feeds.all {
+		if cr.shares(f) && f.recall() {
 			cr.recalledAt = l.Now()
-			c.subscription.Recall()
 		}
 	}
 }
 
-// deal spreads credit evenly over the eligible consumers, who take turns at being first, and returns the rest.
-func (cr *credit) deal(free int64, eligible func(*consumer) bool) int64 {
-	consumers, takers := &cr.deliveries.consumers, int64(0)
-	for c := range consumers.all {
-		if eligible(c) {
+// deal spreads credit evenly over the eligible feeds, which take turns at being first, and returns the rest.
+func (cr *credit) deal(free int64, eligible func(*feed) bool) int64 {
+	feeds, takers := &cr.deliveries.feeds, int64(0)
+	for f := range feeds.all {
+		if eligible(f) {
 			takers++
 		}
 	}
-	for ; free > 0 && takers > 0; cr.next++ {
-		if c := consumers.places[cr.next%len(consumers.places)]; c != nil && eligible(c) {
-			share := min(c.room(), (free+takers-1)/takers)
-			c.subscription.Grant(share, 0, true)
-			free, takers, c.hungry = free-share, takers-1, false
+	// One feed may use up the prefetch of its consumer's others, which then are eligible no more.
+	for at, end := cr.next, cr.next+len(feeds.places); free > 0 && takers > 0 && at < end; at++ {
+		if f := feeds.places[at%len(feeds.places)]; f != nil && eligible(f) {
+			share := min(f.room(), (free+takers-1)/takers)
+			f.grant(share, 0, true)
+			free, takers, f.hungry, cr.next = free-share, takers-1, false, at+1
 		}
 	}
 	return free

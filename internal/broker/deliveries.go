@@ -9,7 +9,6 @@ import (
 	"github.com/warrenmq/warren/internal/broker/courier"
 	"github.com/warrenmq/warren/internal/broker/memory"
 	"github.com/warrenmq/warren/internal/broker/refusal"
-	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -27,9 +26,10 @@ const (
 
 // Deliveries are a session's consumers, and the messages that it has been given. Their tags count from 1.
 type Deliveries struct {
-	session *Session
-	// consumers are in order of subscription, as a queue deals to them: a shared prefetch that went round in another order would starve some.
+	session   *Session
 	consumers roster[*consumer]
+	// feeds are in order of subscription, as a queue deals to them: a shared prefetch that went round in another order would starve some.
+	feeds roster[*feed]
 	// byTag and forReplies leave out those that are being cancelled.
 	byTag      map[string]*consumer
 	forReplies *consumer
@@ -40,14 +40,10 @@ type Deliveries struct {
 	records memory.Account
 	// lines have delivered here, so closing waits for their settlements.
 	lines lineSet
+	// gets counts those from partitioned queues, whose parts take turns.
+	gets int
 	// overdue consumers have had their timers fire in this iteration.
 	overdue []*consumer
-}
-
-// Get takes one message from a queue.
-type Get struct {
-	Queue string
-	NoAck bool
 }
 
 // A Run is consecutive messages of a queue, as they are delivered.
@@ -58,35 +54,6 @@ type Run struct {
 	Tag         uint64
 	ID          message.ID
 	Redelivered bool
-}
-
-// Got is the result of a Get: one message, or none if the queue was empty.
-type Got struct {
-	Run
-	// Remaining counts the queue's ready messages.
-	Remaining int
-}
-
-func (r Get) attempt(c *call, answer func(Got) error) error {
-	return c.reading(r.Queue, func(record *catalog.Queue, line *courier.Handle) error {
-		s := c.session
-		answered := c.answered(record, func(got courier.Answer) error {
-			if len(got.Message) == 0 {
-				s.countAt(line, meter.GetEmpty, 1)
-				return answer(Got{})
-			}
-			s.Deliveries.lines.add(line)
-			tag := s.Deliveries.add(delivery{ids: message.One(got.ID), line: line}, r.NoAck, got.Redelivered)
-			return answer(Got{Run{got.Message, tag, got.ID, got.Redelivered}, got.Count})
-		})
-		line.Get(c.order(), func(got courier.Answer) {
-			if s.state != sessionOpen && len(got.Message) > 0 {
-				line.Requeue(message.One(got.ID))
-			}
-			answered(got)
-		})
-		return nil
-	})
 }
 
 // add gives a delivery its tags, and returns the first.
@@ -160,7 +127,7 @@ func (d *Deliveries) Recover() {
 func (d *Deliveries) settle(settled delivery, how Settlement) {
 	// Ahead of the line's flush, so that the credit goes with the settlement.
 	if d.credit.replenish.Schedule(); settled.consumer != nil {
-		d.credit.review(settled.consumer)
+		d.credit.reviewConsumer(settled.consumer)
 	}
 	switch d.countUnacked(settled, -1); {
 	case settled.line == nil:

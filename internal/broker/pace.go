@@ -7,6 +7,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/broker/memory"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -63,6 +64,8 @@ type fanout struct {
 	// queues have yet to be given them.
 	queues []ident.Queue
 	begun  bool
+	// routedAt is the catalog's index at its first message.
+	routedAt catalog.Index
 	// sick is the part of what the client has unanswered that the fanout does not wait for.
 	sick int
 }
@@ -138,7 +141,9 @@ func (p *pacer) goOn() {
 // gather keeps a message, whose memory must never change.
 func (p *pacer) gather(publisher *Publisher, queues []ident.Queue, m taggedMessage) {
 	if n := len(p.fanouts); n == 0 || p.fanouts[n-1].begun || p.fanouts[n-1].publisher != publisher || !slices.Equal(p.fanouts[n-1].queues, queues) {
-		p.fanouts = append(p.fanouts, &fanout{publisher: publisher, queues: slices.Clone(queues)})
+		b := p.client.shard
+		p.fanouts = append(p.fanouts, &fanout{publisher: publisher, queues: slices.Clone(queues), routedAt: b.Catalog.Index()})
+		b.fanouts[p.fanouts[n]] = struct{}{}
 	}
 	f := p.fanouts[len(p.fanouts)-1]
 	f.messages, f.size = append(f.messages, m), f.size+len(m.Message)+messageCost
@@ -174,6 +179,7 @@ func (p *pacer) spread() {
 	}
 	if f.queues = f.queues[len(part):]; len(f.queues) == 0 {
 		p.fanouts, p.gathered = slices.Delete(p.fanouts, 0, 1), p.gathered-f.size
+		delete(p.client.shard.fanouts, f)
 		in.charge()
 	}
 	p.goOnSoon()

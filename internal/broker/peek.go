@@ -22,20 +22,19 @@ type Glimpse struct {
 }
 
 func (r Peek) attempt(c *call, answer func([]Glimpse) error) error {
-	return c.reading(r.Queue, func(record *catalog.Queue, line *courier.Handle) error {
-		var seen []Glimpse
-		var next func(courier.Answer)
-		next = c.answered(record, func(found courier.Answer) error {
-			if len(found.Message) > 0 {
-				seen = append(seen, Glimpse{slices.Clone(found.Message), found.Count, found.Redelivered})
-			}
-			if len(found.Message) == 0 || len(seen) >= r.Count {
-				return answer(seen)
-			}
-			line.Peek(found.ID+1, next)
-			return nil
-		})
-		line.Peek(0, next)
-		return nil
-	})
+	return c.reading(r.Queue, func(_ *catalog.Queue, parts []part) error { return r.look(c, parts, 0, nil, answer) })
+}
+
+// look goes on from an id of the first of some parts.
+func (r Peek) look(c *call, parts []part, from message.ID, seen []Glimpse, answer func([]Glimpse) error) error {
+	if len(parts) == 0 || len(seen) >= r.Count {
+		return answer(seen)
+	}
+	parts[0].line.Peek(from, c.answered(parts[0].record, func(found courier.Answer) error {
+		if len(found.Message) == 0 {
+			return r.look(c, parts[1:], 0, seen, answer)
+		}
+		return r.look(c, parts, found.ID+1, append(seen, Glimpse{slices.Clone(found.Message), found.Count, found.Redelivered}), answer)
+	}))
+	return nil
 }

@@ -95,7 +95,7 @@ func (p *Publisher) Flush() {
 // It reports whether the message's memory has a new owner.
 func (p *Publisher) publish(d *draft) (kept bool, err error) {
 	s, b, rights := p.session, p.session.shard, &p.session.client.rights
-	var routing route.Message
+	routing := route.Message{Spreader: &b.spreader}
 	name := d.read(&routing)
 	var exchange *catalog.Exchange
 	if len(name) > 0 {
@@ -185,7 +185,7 @@ func (p *Publisher) unroutable(d *draft) {
 // firstSick returns a sick queue that a message would go to, or 0. The message may lack its body.
 func (p *Publisher) firstSick(d *draft) ident.Queue {
 	b, vhost := p.session.shard, p.session.client.rights.vhost
-	var routing route.Message
+	routing := route.Message{Spreader: &b.spreader}
 	name := d.read(&routing)
 	if len(name) > 0 && vhost.Exchange(string(name)) == nil {
 		return 0

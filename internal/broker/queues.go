@@ -75,7 +75,7 @@ func (r *DeclareQueue) attempt(c *call, answer func(QueueStatus) error) error {
 		}
 	}
 	client.hasExclusive = client.hasExclusive || r.Exclusive
-	return c.propose(catalog.Command{DeclareQueue: command}, func(outcome catalog.Outcome) error {
+	return c.propose(command.Command(), func(outcome catalog.Outcome) error {
 		switch vhost := c.rights.vhost; outcome {
 		case catalog.NoRoom:
 			return refusal.Errorf(refusal.NoRoom, "no running node can hold %s", c.rights.queueText(r.Name))
@@ -92,11 +92,11 @@ func redeclare(c *call, record *catalog.Queue, clash error, answer func(QueueSta
 	if clash == nil {
 		return inspect(c, record.Name, answer)
 	}
-	line := c.shard.Courier.Handle(record.ID)
-	if line == nil {
+	parts := c.shard.reach(record)
+	if len(parts) == 0 {
 		return c.down(record)
 	}
-	line.Status(courier.AtOnce, c.answered(record, func(courier.Answer) error { return clash }))
+	parts[0].line.Status(courier.AtOnce, c.answered(record, func(courier.Answer) error { return clash }))
 	return nil
 }
 
@@ -118,14 +118,11 @@ func (r InspectQueue) attempt(c *call, answer func(QueueStatus) error) error {
 }
 
 func inspect(c *call, name string, answer func(QueueStatus) error) error {
-	return c.withLine(name, func(record *catalog.Queue, line *courier.Handle) error {
+	return c.withParts(name, func(record *catalog.Queue, parts []part) error {
 		if c.unsettled(record.Created) {
 			return c.catchUp()
 		}
-		line.Status(c.order(), c.answered(record, func(status courier.Answer) error {
-			return answer(QueueStatus{record.Name, status.Count, status.Consumers})
-		}))
-		return nil
+		return c.count(parts, func(counts []partCount) error { return answer(sum(counts)) })
 	})
 }
 
@@ -133,9 +130,12 @@ func inspect(c *call, name string, answer func(QueueStatus) error) error {
 type PurgeQueue struct{ Name string }
 
 func (r PurgeQueue) attempt(c *call, answer func(int) error) error {
-	return c.reading(r.Name, func(record *catalog.Queue, line *courier.Handle) error {
-		line.Purge(c.order(), c.answered(record, func(purged courier.Answer) error { return answer(purged.Count) }))
-		return nil
+	return c.reading(r.Name, func(record *catalog.Queue, parts []part) error {
+		if err := c.missing(record, parts); err != nil {
+			return err
+		}
+		purge := func(p part, done func(courier.Answer)) { p.line.Purge(c.order(), done) }
+		return c.askAll(parts, 0, purge, func(purged []partCount) error { return answer(sum(purged).Messages) })
 	})
 }
 
@@ -164,39 +164,76 @@ func (r DeleteQueue) attempt(c *call, answer func(int) error) error {
 	case !r.IfEmpty && !r.IfUnused:
 		return c.withQueue(name, func(record *catalog.Queue) error { return deleteAnyway(c, record, remove) })
 	}
-	return c.withLine(name, func(record *catalog.Queue, line *courier.Handle) error {
-		line.Delete(r.IfUnused, r.IfEmpty, c.order(), c.answered(record, func(checked courier.Answer) error {
-			switch checked.Outcome {
-			case rpc.InUse:
-				return refusal.Errorf(refusal.Invalid, "%s in use", c.rights.queueText(name))
-			case rpc.NotEmpty:
-				return refusal.Errorf(refusal.Invalid, "%s not empty", c.rights.queueText(name))
-			default:
-				return remove(finishOff(record.ID, checked), checked.Count)
+	return c.withParts(name, func(record *catalog.Queue, parts []part) error {
+		if record.Part != nil {
+			return r.deleteParts(c, record, parts, remove)
+		}
+		parts[0].line.Delete(r.IfUnused, r.IfEmpty, c.order(), c.answered(record, func(checked courier.Answer) error {
+			if checked.Outcome != rpc.OK {
+				return r.refuse(c, checked.Outcome)
 			}
+			return remove(finishOff(record.ID, checked), checked.Count)
 		}))
 		return nil
 	})
 }
 
-// deleteAnyway gives the owner some time to count the messages, and to send its dead letters.
+func (r DeleteQueue) refuse(c *call, why rpc.Outcome) error {
+	if why == rpc.InUse {
+		return refusal.Errorf(refusal.Invalid, "%s in use", c.rights.queueText(clean(r.Name)))
+	}
+	return refusal.Errorf(refusal.Invalid, "%s not empty", c.rights.queueText(clean(r.Name)))
+}
+
+// deleteParts seals every part, so that the conditions hold for all at once. It counts first, since a seal pauses publishes.
+func (r DeleteQueue) deleteParts(c *call, record *catalog.Queue, parts []part, remove func(catalog.Command, int) error) error {
+	if err := c.missing(record, parts); err != nil {
+		return err
+	}
+	command := &catalog.DeleteQueue{Queue: record.ID, IfEmpty: r.IfEmpty}
+	for _, p := range parts {
+		command.Versions = append(command.Versions, p.record.Version)
+	}
+	seal := func(p part, done func(courier.Answer)) {
+		p.line.Seal(r.IfUnused, r.IfEmpty, p.record.Version, c.order(), done)
+	}
+	return c.count(parts, func(counts []partCount) error {
+		if status := sum(counts); r.IfEmpty && status.Messages > 0 {
+			return r.refuse(c, rpc.NotEmpty)
+		} else if r.IfUnused && status.Consumers > 0 {
+			return r.refuse(c, rpc.InUse)
+		}
+		return c.askAll(parts, 0, seal, func(checked []partCount) error {
+			if checked[0].Outcome != rpc.OK {
+				return r.refuse(c, checked[0].Outcome)
+			}
+			return remove(catalog.Command{Since: catalog.PartsProtocol, DeleteQueue: command}, sum(checked).Messages)
+		})
+	})
+}
+
+// deleteAnyway gives the owners some time to count the messages, and to send their dead letters.
 func deleteAnyway(c *call, record *catalog.Queue, remove func(catalog.Command, int) error) error {
-	command, line := catalog.Command{DeleteQueue: &catalog.DeleteQueue{Queue: record.ID}}, c.shard.Courier.Handle(record.ID)
-	if line == nil {
+	command, parts := catalog.Command{DeleteQueue: &catalog.DeleteQueue{Queue: record.ID}}, c.shard.reach(record)
+	if len(parts) == 0 {
 		return remove(command, 0)
 	}
-	proposed := false
-	counted := then(c, func(messages int) error {
+	proposed, messages := false, 0
+	propose := then(c, func(None) error {
 		if proposed {
 			return nil
 		}
 		proposed = true
 		return remove(command, messages)
 	})
-	timer := c.shard.loop.After(countTimeout, func() { counted(0) })
-	line.Status(c.order(), func(status courier.Answer) {
-		timer.Stop()
-		line.Drain(func() { counted(status.Count) })
-	})
+	timer := c.shard.loop.After(countTimeout, func() { propose(None{}) })
+	counted, drained := afterAll(len(parts), timer.Stop), afterAll(len(parts), func() { propose(None{}) })
+	for _, p := range parts {
+		p.line.Status(c.order(), func(status courier.Answer) {
+			messages += status.Count
+			counted()
+			p.line.Drain(drained)
+		})
+	}
 	return nil
 }

@@ -29,12 +29,12 @@ func (r *ration) left() int {
 	return stepsPerIteration - r.taken
 }
 
-// allow takes a step, if this iteration has one left.
-func (r *ration) allow() bool {
-	if r.left() == 0 {
+// allow takes some steps, if this iteration has any left.
+func (r *ration) allow(steps int) bool {
+	if r.left() <= 0 {
 		return false
 	}
-	r.taken++
+	r.taken += steps
 	return true
 }
 

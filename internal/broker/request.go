@@ -140,25 +140,6 @@ func (c *call) withQueue(name string, next func(*catalog.Queue) error) error {
 	}
 }
 
-// withLine is withQueue for a queue that must also be up.
-func (c *call) withLine(name string, next func(*catalog.Queue, *courier.Handle) error) error {
-	return c.withQueue(name, func(record *catalog.Queue) error {
-		if line := c.shard.Courier.Handle(record.ID); line != nil {
-			return next(record, line)
-		}
-		return c.down(record)
-	})
-}
-
-// reading is withLine for a queue that the user must be allowed to read.
-func (c *call) reading(name string, next func(*catalog.Queue, *courier.Handle) error) error {
-	name = clean(name)
-	if err := c.rights.onQueue(read, name); err != nil {
-		return err
-	}
-	return c.withLine(name, next)
-}
-
 // order keeps a call behind the session's publishes.
 func (c *call) order() courier.Order { return c.session.Publisher.unanswered > 0 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/field"
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/broker/courier"
+	"github.com/warrenmq/warren/internal/broker/route"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/queue/rpc"
 	"github.com/warrenmq/warren/internal/storage/message"
@@ -25,23 +26,32 @@ type SendBack struct {
 
 // The result counts the messages that it has left, by the reason.
 func (r *SendBack) attempt(c *call, answer func(map[string]int) error) error {
-	return c.reading(r.Queue, func(record *catalog.Queue, line *courier.Handle) error {
+	return c.reading(r.Queue, func(_ *catalog.Queue, parts []part) error {
 		// The default exchange reaches every queue too.
 		if err := c.rights.onExchange(write, ""); err != nil {
 			return err
 		}
-		s := &sendBack{request: r, session: c.session, shard: c.shard, line: line, deadline: c.shard.loop.Now().Add(r.Within), left: map[string]int{}}
-		s.done = then(c, func(outcome rpc.Outcome) error {
-			if outcome != rpc.OK {
-				return c.down(record)
-			}
-			return answer(s.left)
-		})
-		line.Status(courier.AtOnce, func(status courier.Answer) {
-			s.remaining = min(r.Count, status.Count) // letters that die again meanwhile must not go round
-			s.next(status.Outcome)
-		})
+		r.fromParts(c, parts, sendBack{request: r, session: c.session, shard: c.shard, deadline: c.shard.loop.Now().Add(r.Within), remaining: r.Count, left: map[string]int{}}, answer)
 		return nil
+	})
+}
+
+// fromParts works through one part after another, each with its own copy of a sendBack.
+func (r *SendBack) fromParts(c *call, parts []part, start sendBack, answer func(map[string]int) error) {
+	s := start
+	s.line, s.done = parts[0].line, then(c, func(outcome rpc.Outcome) error {
+		if outcome != rpc.OK {
+			return c.down(parts[0].record)
+		} else if len(parts) == 1 || start.remaining == 0 {
+			return answer(s.left)
+		}
+		r.fromParts(c, parts[1:], start, answer)
+		return nil
+	})
+	s.line.Status(courier.AtOnce, func(status courier.Answer) {
+		s.remaining = min(s.remaining, status.Count) // letters that die again meanwhile must not go round
+		start.remaining -= s.remaining
+		s.next(status.Outcome)
 	})
 }
 
@@ -89,7 +99,7 @@ func (s *sendBack) got(answer courier.Answer) {
 		s.keep("it has no x-death header")
 	case origin == nil || origin.Internal():
 		s.keep(originGone)
-	case origin.ID == s.line.Queue():
+	case name == clean(s.request.Queue):
 		s.keep("it died in this queue")
 	case origin.Settings().Deduplication != nil && !m.Dead():
 		s.keep("its queue might drop it as a duplicate")
@@ -100,9 +110,11 @@ func (s *sendBack) got(answer courier.Answer) {
 
 // publish first asks a queue that drops its head whether it has room, so that a letter pushes out no live message.
 func (s *sendBack) publish(origin *catalog.Queue, m message.Message) {
-	s.origin = origin.ID
-	send := func() { s.shard.Courier.Publish([]ident.Queue{origin.ID}, m, s, 1) }
-	limits, line := origin.Settings(), s.shard.Courier.Handle(origin.ID)
+	routing := route.Message{Spreader: &s.shard.spreader}
+	exchange := (&draft{message: m}).read(&routing)
+	s.origin = s.shard.Router.RouteTo(origin.ID, len(exchange) == 0, &routing)
+	send := func() { s.shard.Courier.Publish([]ident.Queue{s.origin}, m, s, 1) }
+	limits, line := origin.Settings(), s.shard.Courier.Handle(s.origin)
 	if line == nil || limits.Overflow != catalog.DropHead || limits.MaxLength == catalog.None && limits.MaxBytes == catalog.None {
 		send()
 		return

@@ -126,7 +126,7 @@ func (s *Session) Close() {
 // letGo requeues only after the last cancel, or the messages could come straight back.
 func (s *Session) letGo(consumers []*consumer) {
 	for i, c := range consumers {
-		if cancels := &s.shard.cancels; !cancels.allow() {
+		if cancels := &s.shard.subscriptions; !cancels.allow(len(c.feeds)) {
 			cancels.postpone(func() { s.letGo(consumers[i:]) })
 			return
 		}

@@ -111,12 +111,20 @@ type ConsumerStatus struct {
 	Arguments        field.Table
 }
 
+// number is how the owners of its queue know an active consumer, beside its node.
+func (c *consumer) number() uint64 {
+	if c.merge != nil {
+		return c.merge.rank
+	}
+	return c.feeds[0].subscription.ID()
+}
+
 // ConsumerStatuses yields those of the active consumers, without the ones for direct replies.
 func (c *Client) ConsumerStatuses(yield func(ConsumerStatus) bool) {
 	for s := range c.openSessions {
 		for k := range s.Deliveries.consumers.all {
 			if k.state == consumerActive && k.replyTo == nil &&
-				!yield(ConsumerStatus{s.Number, k.tag, k.line.Queue(), k.subscription.ID(), k.noAck, k.exclusive, k.prefetch, k.timeout, k.arguments}) {
+				!yield(ConsumerStatus{s.Number, k.tag, k.queue, k.number(), k.noAck, k.exclusive, k.prefetch, k.timeout, k.arguments}) {
 				return
 			}
 		}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/warrenmq/warren/internal/base/ident"
@@ -154,7 +155,7 @@ func (c *Client) churn(counter *meter.Counter) {
 func (m *meters) countQueues(changes []catalog.QueueChange) {
 	for _, change := range changes {
 		switch {
-		case m.shard.boot == 0:
+		case m.shard.boot == 0 || !cmp.Or(change.Old, change.New).IsFirst():
 		case change.Old == nil && change.New.Owner == m.shard.Node:
 			m.churn.queuesCreated.Add(m.shard.loop.Now(), 1)
 		case change.New == nil && change.Old.Owner == m.shard.Node:

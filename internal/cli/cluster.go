@@ -51,7 +51,11 @@ func (s clusterStatus) text() string {
 	facts.add("Answered by", s.AnsweredBy)
 	facts.add("Leader", *cmp.Or(s.Leader, new("none")))
 	facts.add("Nodes", fmt.Sprintf("%d of %d running", s.Nodes-len(s.NodesNotRunning), s.Nodes))
-	facts.add("Queues", fmt.Sprintf("%d of %d running", s.Queues-len(s.QueuesDown)-s.QueuesStalled, s.Queues))
+	all, label := s.Queues+s.FurtherParts, "Queues"
+	if s.FurtherParts > 0 {
+		label = "Queues and parts"
+	}
+	facts.add(label, fmt.Sprintf("%d of %d running", all-len(s.QueuesDown)-s.QueuesStalled, all))
 	facts.add("Messages", messages)
 	facts.add("Connections", strconv.Itoa(s.Connections))
 	facts.add("Consumers", strconv.Itoa(s.Consumers))
@@ -67,10 +71,10 @@ func (s clusterStatus) text() string {
 		absent.add(node.Name, node.State)
 	}
 	for _, queue := range s.QueuesDown {
-		down.add(queue.Vhost, queue.Name, queue.Node)
+		down.add(queue.Vhost, withPart(queue.QueueName), queue.Node)
 	}
 	for _, queue := range s.QueuesBelowMinimum {
-		short.add(queue.Vhost, queue.Name)
+		short.add(queue.Vhost, withPart(queue))
 	}
 	for _, node := range s.NodesDrained {
 		drained.add(node.Name, nameQueues(node.Queues))

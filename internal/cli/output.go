@@ -145,12 +145,25 @@ func counted(count int, noun string) string {
 	return english.Plural(count, noun, "")
 }
 
+// withPart names a queue, or its part, for a table.
+func withPart(queue schema.QueueName) string {
+	if queue.Part != 0 {
+		return fmt.Sprintf("%s (part %d)", queue.Name, queue.Part)
+	}
+	return queue.Name
+}
+
+// quoteQueue is withPart for a sentence.
+func quoteQueue(queue schema.QueueName) string {
+	return withPart(schema.QueueName{Name: strconv.Quote(queue.Name), Part: queue.Part})
+}
+
 // nameQueues keeps a long list short.
 func nameQueues(queues []schema.QueueName) string {
 	const most = 20
 	var names []string
 	for _, queue := range queues[:min(len(queues), most)] {
-		names = append(names, fmt.Sprintf("%q in vhost %q", queue.Name, queue.Vhost))
+		names = append(names, fmt.Sprintf("%s in vhost %q", quoteQueue(queue), queue.Vhost))
 	}
 	if len(queues) > most {
 		names = append(names, fmt.Sprintf("and %d more", len(queues)-most))

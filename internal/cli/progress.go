@@ -93,7 +93,7 @@ func (g gauge) stage(moves []schema.Move) (s stage) {
 	s.left, s.done = int64(len(moves))*weight+bytes, len(moves) == 0
 	s.text = fmt.Sprintf("%s and %s left", counted(len(moves), "move"), humanize.IBytes(uint64(bytes)))
 	if down = slices.Compact(down); len(down) == 1 {
-		s.text += fmt.Sprintf("; queue %q is down", down[0].Name)
+		s.text += fmt.Sprintf("; queue %s is down", quoteQueue(down[0]))
 	} else if len(down) > 1 {
 		s.text += fmt.Sprintf("; %d queues are down", len(down))
 	}

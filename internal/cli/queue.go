@@ -159,6 +159,9 @@ func queueFeatures(queue schema.Queue) string {
 	if queue.AutoDelete {
 		features += ",auto-delete"
 	}
+	if len(queue.Parts) > 0 {
+		features += fmt.Sprintf(",%d-parts", len(queue.Parts))
+	}
 	return features
 }
 
@@ -167,6 +170,8 @@ func describeQueue(document queueDocument) string {
 	state := queue.State
 	if queue.State == schema.QueueDown {
 		state += fmt.Sprintf(" (counts are unknown until node %s is back)", queue.Node)
+	} else if queue.State == schema.QueuePartial {
+		state += " (the counts leave out the parts that are down)"
 	}
 	var table textTable
 	table.add("Name", queue.Name)
@@ -182,7 +187,7 @@ func describeQueue(document queueDocument) string {
 		table.add("Copy", held.Node+": "+describeCopy(held))
 	}
 	for _, move := range queue.Moves {
-		table.add("Move", fmt.Sprintf("to %s: %s, %s", move.To, move.State, gauge{}.stage([]schema.Move{move}).text))
+		table.add("Move", fmt.Sprintf("%sto %s: %s, %s", partOf(move.Part), move.To, move.State, gauge{}.stage([]schema.Move{move}).text))
 	}
 	table.add("Type", queue.Type)
 	table.add("Features", queueFeatures(queue))
@@ -208,7 +213,31 @@ func describeQueue(document queueDocument) string {
 	for _, key := range slices.Sorted(maps.Keys(queue.Arguments)) {
 		table.add("Argument", key+" = "+compactJSON(queue.Arguments[key]))
 	}
-	return table.String()
+	return table.String() + describeParts(queue.Parts)
+}
+
+// partOf begins a phrase about a part, or is empty for part 0.
+func partOf(number int) string {
+	if number == 0 {
+		return ""
+	}
+	return fmt.Sprintf("part %d ", number)
+}
+
+func describeParts(parts []schema.Queue) string {
+	if len(parts) == 0 {
+		return ""
+	}
+	var table textTable
+	table.add("PART", "NODE", "STATE", "READY", "UNACKED", "COPIES", "ACTIVE CONSUMER")
+	for _, part := range parts {
+		document, state := newQueueDocument(part), part.State
+		if part.Waits && state == schema.QueueRunning {
+			state = "waits for older parts"
+		}
+		table.add(strconv.Itoa(part.Part), part.Node, state, formatKnown(document.Ready), formatKnown(document.Unacknowledged), summarizeCopies(part), cmp.Or(part.ActiveConsumer, "-"))
+	}
+	return "\n" + table.String()
 }
 
 // summarizeCopies lists the members, and says what is wrong with each that is not in sync and reachable.

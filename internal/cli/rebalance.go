@@ -89,7 +89,7 @@ func fetchOmissions(cmd *cobra.Command) (omitted []string, err error) {
 		}
 	}
 	queues, err := fetchQueues(cmd, "")
-	queues = slices.DeleteFunc(queues, func(queue schema.Queue) bool {
+	queues = slices.DeleteFunc(schema.EachPart(queues...), func(queue schema.Queue) bool {
 		return len(queue.Moves) > 0 || len(queue.Online) == len(queue.Members)
 	})
 	if len(queues) > 0 {
@@ -111,8 +111,8 @@ func missedGoals(earlier, plan []schema.Move, queues []schema.Queue) (missed []s
 			owners[move.QueueName] = move.To
 		}
 	}
-	for _, queue := range queues {
-		name := schema.QueueName{Name: queue.Name, Vhost: queue.Vhost}
+	for _, queue := range schema.EachPart(queues...) {
+		name := schema.QueueName{Name: queue.Name, Vhost: queue.Vhost, Part: queue.Part}
 		met := owners[name] == "" || owners[name] == queue.Node
 		for node, wanted := range copies[name] {
 			met = met && slices.Contains(queue.Members, node) == wanted
@@ -154,7 +154,7 @@ func tabulateMoves(plan []schema.Move) string {
 			what = "copy and owner"
 		}
 		bytes += move.Bytes
-		table.add(move.Vhost, move.Name, what, from, move.To, humanize.IBytes(uint64(move.Bytes)))
+		table.add(move.Vhost, withPart(move.QueueName), what, from, move.To, humanize.IBytes(uint64(move.Bytes)))
 	}
 	return fmt.Sprintf("%s%s, %s to copy.\n", table.String(), counted(len(plan), "move"), humanize.IBytes(uint64(bytes)))
 }

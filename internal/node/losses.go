@@ -17,7 +17,7 @@ func (c *Core) logQueuesDown(lost *catalog.Member) {
 		return slices.Contains(queue.InSync, lost.ID) && c.Catalog.Down(queue) && !slices.ContainsFunc(queue.InSync, alive)
 	})
 	for _, queue := range down[:min(len(down), maxLoggedQueues)] {
-		c.options.Log.Warn("a queue is down until its node returns", "vhost", queue.Vhost, "queue", queue.Name, "node", lost.Name)
+		c.options.Log.With(queue.LogNames()...).Warn("a queue is down until its node returns", "node", lost.Name)
 	}
 	if more := len(down) - maxLoggedQueues; more > 0 {
 		c.options.Log.Warn("more queues are down until their node returns; 'warren cluster status' lists them", "queues", more, "node", lost.Name)

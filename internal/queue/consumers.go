@@ -20,6 +20,8 @@ type Consumer struct {
 	Count, Bytes int64
 	// Asks is set if the consumer is to say when it is passed over for lack of Count.
 	Asks bool
+	// inLine is set while it is among its level's unasked.
+	inLine bool
 
 	// level is nil unless it is subscribed, and its neighbours are nil while it is out of the ring.
 	level          *level
@@ -32,8 +34,12 @@ type Consumer struct {
 // A queue with a single active consumer has one level, whose ring is in order of rank and never turns.
 type level struct {
 	priority int64
-	members  int
-	turn     *Consumer
+	// A part has a second level for each priority, for the consumers that are away on other nodes.
+	away    bool
+	members int
+	turn    *Consumer
+	// unasked consumers of a part have been passed over, and have yet to be told.
+	unasked []*Consumer
 }
 
 // enter puts a consumer into the ring ahead of another, which is nil for an empty ring.
@@ -87,6 +93,8 @@ func (q *Queue) Consumers() int { return q.consumers }
 func (q *Queue) Active() *Consumer {
 	if !q.rules.SingleActive || q.consumers == 0 {
 		return nil
+	} else if q.part != nil {
+		return q.part.holder
 	}
 	return q.levels[0].turn
 }
@@ -96,26 +104,39 @@ func (q *Queue) Subscribe(consumer *Consumer) bool {
 	if q.consumers > 0 && (consumer.Exclusive || q.exclusive) || consumer.Exclusive && q.rules.SingleActive {
 		return false
 	}
-	priority := consumer.Priority
+	wanted := level{priority: consumer.Priority, away: q.part != nil && consumer.Node != q.part.home}
 	if q.rules.SingleActive {
-		priority = 0
+		wanted = level{}
 	}
-	at, found := q.findLevel(priority)
+	at, found := q.findLevel(&wanted)
 	if !found {
-		q.levels = slices.Insert(q.levels, at, &level{priority: priority})
+		q.levels = slices.Insert(q.levels, at, new(wanted))
 	}
 	q.consumers, q.exclusive, consumer.level = q.consumers+1, consumer.Exclusive, q.levels[at]
+	consumer.inLine = false
 	if consumer.level.members++; q.rules.SingleActive {
 		consumer.level.enterByRank(consumer)
 		q.succession.subscribed(consumer)
 	} else {
 		consumer.Wake()
 	}
+	if q.part != nil {
+		q.part.due = nil
+	}
 	return true
 }
 
-func (q *Queue) findLevel(priority int64) (int, bool) {
-	return slices.BinarySearchFunc(q.levels, priority, func(l *level, priority int64) int { return cmp.Compare(priority, l.priority) })
+func (q *Queue) findLevel(like *level) (int, bool) {
+	return slices.BinarySearchFunc(q.levels, like, func(l, like *level) int {
+		switch {
+		case l.priority != like.priority || l.away == like.away:
+			return cmp.Compare(like.priority, l.priority)
+		case l.away:
+			return 1
+		default:
+			return -1
+		}
+	})
 }
 
 // Unsubscribe removes a consumer, if the queue has it. What it holds stays held.
@@ -125,19 +146,32 @@ func (q *Queue) Unsubscribe(consumer *Consumer) {
 		return
 	}
 	q.succession.unsubscribed(consumer, consumer == q.Active())
+	if p := q.part; p != nil {
+		if p.due = nil; p.holder == consumer {
+			p.holder = nil
+		}
+	}
 	l.leave(consumer)
 	q.consumers, consumer.level = q.consumers-1, nil
 	if l.members--; l.members == 0 {
-		at, _ := q.findLevel(l.priority)
+		at, _ := q.findLevel(l)
 		q.levels = slices.Delete(q.levels, at, at+1)
 	}
 }
 
 // eligible yields the consumers that may be delivered to, among them all that have credit.
 func (q *Queue) eligible(yield func(*Consumer) bool) {
+	if q.Waits() {
+		return
+	} else if q.rules.SingleActive {
+		if active := q.Active(); active != nil {
+			yield(active)
+		}
+		return
+	}
 	for _, l := range q.levels {
 		for consumer := l.turn; consumer != nil; consumer = consumer.next {
-			if !yield(consumer) || q.rules.SingleActive {
+			if !yield(consumer) {
 				return
 			}
 			if consumer.next == l.turn {
@@ -147,39 +181,63 @@ func (q *Queue) eligible(yield func(*Consumer) bool) {
 	}
 }
 
+func (c *Consumer) hasCredit() bool { return c.Count > 0 && c.Bytes > 0 }
+
 // nextConsumer returns the consumer whose turn it is among those with credit.
 func (q *Queue) nextConsumer(out Output, crowded []ident.Node) *Consumer {
-	if q.challenger() != nil {
+	if q.Waits() {
 		return nil
+	} else if q.rules.SingleActive {
+		return q.nextActive(out, crowded)
 	}
-	for _, l := range q.levels {
+	for at, l := range q.levels {
+		if l.away && q.leavesToHome(at) {
+			return nil
+		}
 		for firstCrowded := (*Consumer)(nil); l.turn != nil && l.turn != firstCrowded; {
-			consumer := l.turn
-			hasCredit := consumer.Count > 0 && consumer.Bytes > 0
-			if hasCredit && !slices.Contains(crowded, consumer.Node) {
-				return consumer
-			}
-			if consumer.Asks && consumer.Count <= 0 {
-				consumer.Asks = false
-				out.Wanted(consumer)
-			}
-			switch {
-			case q.rules.SingleActive:
-				return nil
-			case hasCredit:
+			switch consumer := l.turn; {
+			case !consumer.hasCredit():
+				q.passOver(consumer, out)
+				l.leave(consumer)
+			case slices.Contains(crowded, consumer.Node):
 				l.turn, firstCrowded = consumer.next, cmp.Or(firstCrowded, consumer)
 			default:
-				l.leave(consumer)
+				return consumer
 			}
 		}
 	}
 	return nil
 }
 
+// nextActive returns nil too while the single active consumer is about to be replaced.
+func (q *Queue) nextActive(out Output, crowded []ident.Node) *Consumer {
+	active := q.Active()
+	if active == nil || q.challenger() != nil || q.part != nil && active != q.part.due {
+		return nil
+	} else if active.hasCredit() && !slices.Contains(crowded, active.Node) {
+		return active
+	}
+	q.passOver(active, out)
+	return nil
+}
+
+func (q *Queue) passOver(consumer *Consumer, out Output) {
+	if !consumer.Asks || consumer.Count > 0 {
+		return
+	}
+	if consumer.Asks = false; q.part == nil || q.rules.SingleActive {
+		out.Wanted(consumer)
+	} else if !consumer.inLine {
+		consumer.inLine, consumer.level.unasked = true, append(consumer.level.unasked, consumer)
+	}
+}
+
 func (q *Queue) passTurn(consumer *Consumer, id message.ID) {
 	if !q.rules.SingleActive {
-		consumer.level.turn = consumer.next
-	} else if q.rules.PriorityTakesOver {
+		if consumer.level.turn = consumer.next; q.part != nil && !consumer.level.away {
+			q.part.taken++
+		}
+	} else if q.priorityTakesOver() {
 		q.succession.dealt.Add(message.One(id))
 	}
 }

@@ -35,6 +35,13 @@ type Delivery struct {
 // Dispatch delivers until the messages or the consumers' credit run out, or a message must be waited for.
 func (q *Queue) Dispatch(now time.Time, out Output) {
 	defer q.measure(now, out)
+	if q.part != nil {
+		if q.part.beginDispatch(now); q.rules.SingleActive {
+			q.shareOut()
+		} else {
+			defer q.askForCredit(now, out)
+		}
+	}
 	waiting := false
 	defer func() { q.gauges.waiting.Set(now, waiting) }()
 	// The consumers of a crowded node are passed over, as if they had no credit.

@@ -75,6 +75,12 @@ func (in *Intake) Rejects() bool { return in.queue.rules.Rejects }
 // Arriving counts the messages that have yet to join the queue.
 func (in *Intake) Arriving() int { return int(in.count) }
 
+// Keeps reports whether any of some messages is logged, and has yet to join the queue.
+func (in *Intake) Keeps(ids message.Range) bool {
+	return slices.ContainsFunc(in.arrivals, func(a arrival) bool { return a.ids.First < ids.End && ids.First < a.ids.End }) ||
+		slices.ContainsFunc(in.staging, func(s queuelog.Staged) bool { return s.IDs.Overlaps(ids) })
+}
+
 // Take logs a batch of count messages as one entry, and returns the places in it of those that were rejected.
 // The rejected ones that are to be dead-lettered are logged too, as the entry's Overflowed.
 // If the entry has an Extension, the messages may be stamped, or belong to its transaction.

@@ -29,7 +29,9 @@ type Queue struct {
 	exclusive bool
 
 	succession succession
-	gauges     gauges
+	// part is nil unless the queue is one.
+	part   *part
+	gauges gauges
 
 	rules   Rules
 	returns message.Tally
@@ -246,7 +248,7 @@ func (q *Queue) Claim(node ident.Node, ids *message.Set) {
 	for _, l := range q.subqueues {
 		delivered.Remove(message.Range{First: l.cursor, End: l.end})
 	}
-	if q.takeUnread(q.heldBy(node), &delivered); q.rules.PriorityTakesOver {
+	if q.takeUnread(q.heldBy(node), &delivered); q.priorityTakesOver() {
 		q.succession.dealt.AddAll(&delivered) // nothing says which consumer has them
 	}
 }

@@ -26,10 +26,13 @@ func (s *succession) unsubscribed(consumer *Consumer, active bool) {
 	}
 }
 
+// priorityTakesOver is false for a part, which weighs priorities when it shares out.
+func (q *Queue) priorityTakesOver() bool { return q.rules.PriorityTakesOver && q.part == nil }
+
 // challenger returns the consumer that is to replace the active one, or nil.
 func (q *Queue) challenger() *Consumer {
 	s, active := &q.succession, q.Active()
-	if !q.rules.PriorityTakesOver || active == nil {
+	if !q.priorityTakesOver() || active == nil {
 		return nil
 	}
 	if s.highest == nil {
@@ -47,7 +50,7 @@ func (q *Queue) challenger() *Consumer {
 // TakeOver makes a consumer of a higher priority the active one if it is time for that, and returns it. It then has the lowest rank.
 func (q *Queue) TakeOver() *Consumer {
 	s, active := &q.succession, q.Active()
-	if !q.rules.PriorityTakesOver || active == nil {
+	if !q.priorityTakesOver() || active == nil {
 		return nil
 	}
 	s.dealt = q.heldBy(active.Node).Common(&s.dealt)

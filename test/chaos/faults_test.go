@@ -17,7 +17,7 @@ import (
 const roundLength = 40 * time.Second
 
 // roundKinds are the faults of every round.
-var roundKinds = slices.Concat(chaos.Kinds, []chaos.Kind{chaos.Kill, chaos.Move, chaos.Move, chaos.Move, chaos.Move, chaos.Factor, chaos.Factor})
+var roundKinds = slices.Concat(chaos.Kinds, []chaos.Kind{chaos.Kill, chaos.Move, chaos.Move, chaos.Move, chaos.Move, chaos.Factor, chaos.Factor, chaos.Raise, chaos.Raise})
 
 // A fault is planned from the seed alone.
 type fault struct {
@@ -87,6 +87,8 @@ func (f fault) play() {
 		f.move()
 	case chaos.Factor:
 		f.changeFactor()
+	case chaos.Raise:
+		f.raise()
 	}
 }
 

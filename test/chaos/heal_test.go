@@ -127,9 +127,11 @@ func seesAllInSync(observer *harness.Node) (map[string]int, error) {
 		if q.changing {
 			factor = factorOf(got)
 		}
-		if got.State != "running" || len(got.Members) != factor || len(got.Online) != factor || len(got.Moves) > 0 {
-			return nil, fmt.Errorf("%s, of factor %d, is %s on %s with members %v, online %v and moves %+v",
-				q.name, factor, got.State, got.Node, got.Members, got.Online, got.Moves)
+		for _, part := range schema.EachPart(got) {
+			if part.State != "running" || len(part.Members) != factor || len(part.Online) != factor || len(part.Moves) > 0 {
+				return nil, fmt.Errorf("%s, part %d, of factor %d, is %s on %s with members %v, online %v and moves %+v",
+					q.name, part.Part, factor, part.State, part.Node, part.Members, part.Online, part.Moves)
+			}
 		}
 		depths[q.name] = int(got.Messages) + got.Held
 	}

@@ -123,10 +123,11 @@ const (
 	Wipe   Kind = "wipe"
 	Move   Kind = "move"
 	Factor Kind = "factor"
+	Raise  Kind = "raise"
 )
 
 // Kinds must all happen in every run.
-var Kinds = []Kind{Halves, Single, Bridge, OneWay, Delay, Loss, Kill, Freeze, Wipe, Move, Factor}
+var Kinds = []Kind{Halves, Single, Bridge, OneWay, Delay, Loss, Kill, Freeze, Wipe, Move, Factor, Raise}
 
 // Fault is one that took effect.
 type Fault struct {

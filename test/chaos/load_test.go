@@ -15,6 +15,9 @@ import (
 
 const fanoutExchange = "amq.fanout"
 
+// keyHeader has a message's stream, so that a partitioned queue owes each stream its order, as any other queue does.
+const keyHeader = "stream"
+
 type queue struct {
 	name   string
 	factor int
@@ -28,6 +31,9 @@ type queue struct {
 	letters string
 	// A sink has no publishers of its own.
 	sink bool
+	// parts, unless 0, is how many it begins with. With single, each has one active consumer.
+	parts  int
+	single bool
 }
 
 // hoard tells a queue that is read only at the end. It gives repairs and moves a
@@ -51,6 +57,9 @@ var queues = []queue{
 	{name: "untold-hoard", factor: 2, untold: true},
 	{name: "holding-hoard", factor: 2, holds: true},
 	{name: "committing-hoard", factor: 2, committing: true},
+	{name: "parts-solo", factor: 1, consumers: 1, parts: 2},
+	{name: "parts-shared", factor: 2, consumers: 3, parts: 3, single: true, fanout: true},
+	{name: "parts-hoard", factor: 3, parts: 2},
 	{name: "letters-hoard", factor: 2, sink: true},
 	{name: "mortal", factor: 2, letters: "letters-hoard"},
 }
@@ -63,6 +72,8 @@ func (r *run) declareQueues() {
 			arguments["x-when-down"] = "hold"
 		} else if q.letters != "" {
 			arguments["x-message-ttl"], arguments["x-dead-letter-exchange"], arguments["x-dead-letter-routing-key"] = 0, "", q.letters
+		} else if q.parts > 0 {
+			arguments["x-partitions"], arguments["x-partition-header"], arguments["x-single-active-consumer"] = q.parts, keyHeader, q.single
 		}
 		channel.Declare(client.Queue{Name: q.name, Durable: true, Arguments: arguments})
 		if q.fanout {

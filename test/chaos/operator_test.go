@@ -20,6 +20,7 @@ const (
 	// moveTimeout ends only the command. The move carries on, and must be over when the cluster has healed.
 	moveTimeout = 20 * time.Second
 	ambushOneIn = 3
+	maxParts    = 16
 )
 
 func request(node *harness.Node, method, path, document string, answer any) error {
@@ -55,14 +56,15 @@ func (f fault) operate(name string, change func(*harness.Node, schema.Queue) err
 
 func (f fault) move() {
 	f.operate(pick(f.random, queues).name, func(node *harness.Node, q schema.Queue) error {
+		q = pick(f.random, schema.EachPart(q))
 		destination := pick(f.random, slices.DeleteFunc(names(f.nodes), func(name string) bool { return name == q.Node }))
-		f.record.note("move: %s from %s of %v to %s, through %s", q.Name, q.Node, q.Members, destination, node.Name)
+		f.record.note("move: %s, part %d, from %s of %v to %s, through %s", q.Name, q.Part, q.Node, q.Members, destination, node.Name)
 		if f.random.IntN(ambushOneIn) == 0 {
 			defer f.ambush(pick(f.random, []string{q.Node, destination}))()
 		}
 		ctx, cancel := context.WithTimeout(f.t.Context(), moveTimeout)
 		defer cancel()
-		return node.TryCommand(ctx, "queue", "move", q.Name, "--to", destination)
+		return node.TryCommand(ctx, "queue", "move", q.Name, "--to", destination, "--part", fmt.Sprint(q.Part))
 	})
 }
 
@@ -84,6 +86,14 @@ func (f fault) changeFactor() {
 		factor := pick(f.random, slices.DeleteFunc([]int{1, 2, 3}, func(factor int) bool { return factor == factorOf(q) }))
 		f.record.note("%s: %s from %d to %d, through %s", chaos.Factor, q.Name, factorOf(q), factor, node.Name)
 		return setPolicy(node, q.Name, fmt.Sprintf(`"replication-factor":%d`, factor))
+	})
+}
+
+func (f fault) raise() {
+	partitioned := slices.DeleteFunc(slices.Clone(queues), func(q queue) bool { return q.parts == 0 })
+	f.operate(pick(f.random, partitioned).name, func(node *harness.Node, q schema.Queue) error {
+		f.record.note("%s: %s from %d parts, through %s", chaos.Raise, q.Name, len(q.Parts), node.Name)
+		return setPolicy(node, q.Name, fmt.Sprintf(`"partitions":%d`, min(len(q.Parts)+1, maxParts)))
 	})
 }
 

@@ -65,6 +65,7 @@ func (p publisher) publish(ctx context.Context, s session, id int32, stream *cha
 	for number, pace := int32(0), time.Tick(p.interval); ctx.Err() == nil; <-pace {
 		for range burstSize {
 			message := amqp091.Publishing{DeliveryMode: amqp091.Persistent, Body: body(chaos.Message{Stream: id, Number: number})}
+			message.Headers = amqp091.Table{keyHeader: id}
 			if number++; p.mixed && number%3 == 0 {
 				message.DeliveryMode = amqp091.Transient
 			}

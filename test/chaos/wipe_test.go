@@ -93,7 +93,7 @@ func dependentsOnceLost(observer, victim *harness.Node) ([]string, error) {
 
 // dependentsOf names the queues whose only in-sync copy is on a node.
 func dependentsOf(node *harness.Node, described []schema.Queue) (dependents []string) {
-	for _, q := range described {
+	for _, q := range schema.EachPart(described...) {
 		inSync := slices.DeleteFunc(slices.Clone(q.Members), func(member string) bool {
 			return slices.ContainsFunc(q.Copies, func(c schema.Copy) bool { return c.Node == member && !c.InSync })
 		})
@@ -114,10 +114,10 @@ func (r *run) promoteForfeited() {
 		return
 	}
 	described, _ := get[[]schema.Queue](observer, "/api/queues") // The caller tries again.
-	for _, q := range described {
+	for _, q := range schema.EachPart(described...) {
 		forfeited := slices.ContainsFunc(forfeits, func(f chaos.Forfeit) bool { return f.Queue == q.Name && f.Killed >= r.settled })
 		if forfeited && q.State == "down" && !slices.ContainsFunc(q.Copies, func(c schema.Copy) bool { return c.InSync }) {
-			err := request(observer, http.MethodPost, "/api/warren/queues/%2F/"+q.Name+"/promote", `{"accept_loss":true}`, nil)
+			err := request(observer, http.MethodPost, "/api/warren/queues/%2F/"+q.Name+"/promote", fmt.Sprintf(`{"accept_loss":true,"part":%d}`, q.Part), nil)
 			r.record.note("promote: %s, with the error %v", q.Name, err)
 		}
 	}

@@ -144,8 +144,8 @@ func TestRouteNamesTheQueuesAndSendsNothing(t *testing.T) {
 	channel.Bind(declare(channel, "orders", nil), "shop", "order.*")
 	channel.Bind(declare(channel, "rest", nil), "amq.fanout", "")
 	for trial, want := range map[[2]string]string{
-		{"shop", `{"routing_key":"order.new"}`}: "[{orders /}]", {"shop", `{"routing_key":"other"}`}: "[{rest /}]",
-		{"amq.default", `{"routing_key":"orders","headers":{"CC":["rest"]}}`}: "[{orders /} {rest /}]", {"amq.direct", `{}`}: "[]",
+		{"shop", `{"routing_key":"order.new"}`}: "[{orders / 0}]", {"shop", `{"routing_key":"other"}`}: "[{rest / 0}]",
+		{"amq.default", `{"routing_key":"orders","headers":{"CC":["rest"]}}`}: "[{orders / 0} {rest / 0}]", {"amq.direct", `{}`}: "[]",
 	} {
 		harness.Equal(t, trial[1], fmt.Sprint(ask[[]schema.QueueName](t, node, "/api/warren/exchanges/%2F/"+trial[0]+"/route", trial[1])), want)
 	}
@@ -196,17 +196,17 @@ func TestStatusSaysWhatEachDeathWouldDoAndEventsSayWhatItDid(t *testing.T) {
 			return nil
 		})
 	}
-	expectRisks("[{n1 0 [] 0 1 false} {n2 2 [{fleeting /} {single /}] 1 1 false} {n3 0 [] 0 1 false}]")
+	expectRisks("[{n1 0 [] 0 1 false} {n2 2 [{fleeting / 0} {single / 0}] 1 1 false} {n3 0 [] 0 1 false}]")
 	n2.Kill()
-	expectRisks("[{n1 2 [{strict /} {triple /}] 0 0 true} {n3 2 [{strict /} {triple /}] 0 0 true}]")
+	expectRisks("[{n1 2 [{strict / 0} {triple / 0}] 0 0 true} {n3 2 [{strict / 0} {triple / 0}] 0 0 true}]")
 	n1.AwaitState(n2, "lost")
 	events := fmt.Sprint(harness.Get[[]schema.Event](n1, "/api/warren/events"))
-	for _, want := range []string{"…warning n2 is lost …", "…down until a copy that is in sync returns n2 is lost 1 [{single /}]…", "…failed over from n2 to n… n2 is …{triple /}…"} {
+	for _, want := range []string{"…warning n2 is lost …", "…down until a copy that is in sync returns n2 is lost 1 [{single / 0}]…", "…failed over from n2 to n… n2 is …{triple / 0}…"} {
 		harness.Match(t, "events", events, want)
 	}
 	harness.Equal(t, "the most at risk", harness.Get[schema.Page[schema.Queue]](n1, "/api/warren/queues?sort=risk").Items[0].Name, "single")
 	n2.Start()
-	awaitEvent(t, n1, "good served again by n2 n2 has started again 1 [{single /}]")
+	awaitEvent(t, n1, "good served again by n2 n2 has started again 1 [{single / 0}]")
 }
 
 func awaitEvent(t *testing.T, node *harness.Node, want string) {

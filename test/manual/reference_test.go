@@ -98,7 +98,7 @@ func TestEveryCommandAndFlagIsDescribed(t *testing.T) {
 func TestEveryQueueArgumentHasItsRow(t *testing.T) {
 	const pattern = "[\"`](x-[a-z-]+)[\"`]"
 	code := found(pattern, read(t, "internal/cluster/catalog/settings.go", "internal/cluster/catalog/records.go", "internal/cluster/catalog/holdings.go",
-		"internal/broker/topology/arguments.go"))
+		"internal/cluster/catalog/parts.go", "internal/broker/topology/arguments.go"))
 	documented := found(pattern, firstCells(read(t, "docs/arguments.md")))
 	expectWithin(t, "docs/arguments.md has a row for no argument", documented, code)
 	maps.Copy(documented, found(pattern, read(t, "docs/arguments.md")))

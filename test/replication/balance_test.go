@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/warrenmq/warren/internal/admin/schema"
 	"github.com/warrenmq/warren/test/client"
 	"github.com/warrenmq/warren/test/harness"
+	"github.com/warrenmq/warren/test/traffic"
 )
 
 // declareFilled declares queues that each hold their own name, and returns the names.
@@ -75,4 +77,15 @@ func TestOwnershipEvensOutAfterARollingRestart(t *testing.T) {
 	for _, queue := range queues {
 		harness.Equal(t, "redelivered in "+queue, client.Flags(channel.ExpectContents(queue, queue)), "-")
 	}
+}
+
+func TestAQueueFollowsItsClientsToANodeWithACopy(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 2)
+	name := client.Open(t, cluster.Node("n1").URL()).Declare(client.Queue{Name: "followed", Durable: true, Arguments: factor(2)})
+	other := cluster.Others(cluster.Node(cluster.Node("n1").Queue(name).Node))[0]
+	flow := traffic.Start(t, name, other.URL(), other.URL())
+	other.AwaitQueue(name, "owned by its clients' node", func(queue schema.Queue) bool { return queue.Node == other.Name })
+	flow.AwaitProgress()
+	flow.FinishUndisturbed()
 }

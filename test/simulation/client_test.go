@@ -25,12 +25,16 @@ type client struct {
 	control    *connection
 	publishers map[sender]*publisher
 	consumers  map[*ledger]*consumer
+	// These use the partitioned queue.
+	keyed  *keyedPublisher
+	worker *worker
 }
 
 func newClient(m *machine) *client {
 	c := &client{machine: m, world: m.world, publishers: map[sender]*publisher{}, consumers: map[*ledger]*consumer{}}
 	c.control = c.connect(func(error) { m.closeClient() })
 	m.loop.After(0, c.act)
+	m.loop.After(0, c.usePartitioned)
 	return c
 }
 

@@ -118,6 +118,21 @@ func TestMutations(t *testing.T) {
 		{"a commit's acks are not logged with its messages", []change{
 			{"queue/transaction.go", "acks, &entry.Subjects)", "acks, &message.Set{})"},
 		}},
+		{"parts: a new part delivers at once", []change{
+			{"cluster/catalog/parts.go", "Cleared: wanted, Waits: inUse}", "Cleared: wanted}"},
+		}},
+		{"parts: an old part is fenced before every node has switched", []change{
+			{"cluster/catalog/raise.go", "m.Health.Alive() && !slices.Contains(first.Part.Switched, m.ID)", "false"},
+		}},
+		{"parts: an old part is cleared before its messages are settled", []change{
+			{"queue/host/part.go", " && !slices.ContainsFunc(c.earlier.Ranges(), p.keeps)", " && slices.Contains([]int{0}, 0)"},
+		}},
+		{"parts: a part changes hands before its holder has settled", []change{
+			{"queue/part.go", " && q.Unacknowledged() == 0", ""},
+		}},
+		{"parts: a key moves between two old parts", []change{
+			{"broker/route/parts.go", "return int(part)", "return int(part+uint64(parts)/2) % parts"},
+		}},
 		{"a delay ends with its first stage", []change{
 			{"queue/delay.go", "envelope.Due.After(envelope.Deadline)", "envelope.Dead"},
 		}},

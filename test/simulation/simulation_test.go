@@ -33,17 +33,20 @@ var (
 const healTime = time.Minute
 
 func TestSeeds(t *testing.T) {
-	deliveries, held, passedOn := 0, 0, 0
+	deliveries, held, passedOn, acrossRaises := 0, 0, 0, 0
 	for seed := uint64(1); seed <= *seeds; seed++ {
-		for _, queue := range simulate(t, seed, io.Discard).queues {
+		w := simulate(t, seed, io.Discard)
+		acrossRaises += w.acrossRaises
+		for _, queue := range w.queues {
 			deliveries, held, passedOn = deliveries+queue.deliveries, held+queue.held, passedOn+len(queue.passedOn)
 		}
 		if t.Failed() {
 			return
 		}
 	}
-	if deliveries < 500*int(*seeds) || held < 20*int(*seeds) || passedOn < 2*int(*seeds) {
-		t.Errorf("%d seeds made only %d deliveries, %d held publishes and %d commits with acks, which proves little", *seeds, deliveries, held, passedOn)
+	if deliveries < 500*int(*seeds) || held < 20*int(*seeds) || passedOn < 2*int(*seeds) || acrossRaises < 2*int(*seeds) {
+		t.Errorf("%d seeds made only %d deliveries, %d held publishes, %d commits with acks and %d keys across a raise, which proves little",
+			*seeds, deliveries, held, passedOn, acrossRaises)
 	}
 }
 
@@ -119,7 +122,9 @@ func (w *world) play() {
 		w.declare(plain, pick(w, 2, 3), 0, nil)
 	}
 	w.chooseManaged()
-	w.operate()
+	if w.operate(); w.calm || w.chance(1, 3) {
+		w.declarePartitioned()
+	}
 	switch w.publishing = true; {
 	case w.calm:
 		w.runCalmly()
@@ -141,6 +146,9 @@ func (w *world) play() {
 	for _, queue := range w.queues {
 		queue.audit()
 		queue.auditCommits()
+	}
+	if w.partitioned != nil {
+		w.acrossRaises = w.partitioned.audit()
 	}
 	w.checkEmptyAfterFailover()
 	w.checkMemory()
@@ -219,7 +227,7 @@ func (w *world) drained() bool {
 			}
 		}
 	}
-	return true
+	return w.partitioned.drained()
 }
 
 func (w *world) checkEmptyAfterFailover() {

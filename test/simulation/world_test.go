@@ -37,7 +37,10 @@ type world struct {
 	machines []*machine
 	network  network
 	queues   []*ledger
-	latest   *catalog.Catalog
+	// partitioned is nil in most worlds. AcrossRaises is what its audit has found.
+	partitioned  *partitioned
+	acrossRaises int
+	latest       *catalog.Catalog
 	// answered is the highest catalog index whose change a proposer was told of.
 	answered catalog.Index
 	// gentle worlds have one fault at a time and spare the first machine, whose clients must notice nothing.

@@ -11,7 +11,7 @@ import (
 
 const mapRows, shownEvents = "40", 12
 
-var overviewPage = page{name: "overview", section: "Overview", keys: []string{"search", "page"}, load: loadOverview}
+var overviewPage = page{name: "overview", section: "Overview", keys: []string{"search", "page", "open"}, load: loadOverview}
 
 type overview struct {
 	schema.Overview
@@ -32,10 +32,16 @@ type column struct {
 type row struct {
 	*schema.Queue
 	Cells []cell
+	// Key names a partitioned queue in the query, and Open says that its parts follow.
+	Key  string
+	Open bool
 }
 
-// A cell is a queue's copy on a node. Its Mark is empty if there is none.
-type cell struct{ Mark, Words, Progress string }
+// A cell is a queue's copy on a node. Its Mark is empty if there is none. Count is the parts that the node owns, if several.
+type cell struct {
+	Mark, Words, Progress string
+	Count                 int
+}
 
 func loadOverview(v *visit) (any, error) {
 	o := &overview{}
@@ -56,13 +62,21 @@ func loadOverview(v *visit) (any, error) {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Vhost, b.Vhost))
 	})
 	for i := range o.Queues.Items {
-		r := row{Queue: &o.Queues.Items[i]}
-		for _, node := range o.Nodes {
-			r.Cells = append(r.Cells, cellOf(r.Queue, node.Name))
+		queue := &o.Queues.Items[i]
+		key := url.QueryEscape(queue.Vhost) + "/" + queue.Name
+		o.Rows = append(o.Rows, row{queue, o.cells(queue), key, key == v.Query("open")})
+		for j := 0; j < len(queue.Parts) && key == v.Query("open"); j++ {
+			o.Rows = append(o.Rows, row{Queue: &queue.Parts[j], Cells: o.cells(&queue.Parts[j])})
 		}
-		o.Rows = append(o.Rows, r)
 	}
 	return o, nil
+}
+
+func (o *overview) cells(queue *schema.Queue) (cells []cell) {
+	for _, node := range o.Nodes {
+		cells = append(cells, cellOf(queue, node.Name))
+	}
+	return cells
 }
 
 func columns(status *schema.Status, queues []schema.Queue) (all []column) {
@@ -85,7 +99,34 @@ func columns(status *schema.Status, queues []schema.Queue) (all []column) {
 	return all
 }
 
+// marks are in the order in which they stand for a node's several parts of a queue.
+var marks = []string{"down", "unreachable", "catching-up", "owner", "in-sync"}
+
+func cellOfParts(parts []schema.Queue, node string) (joined cell) {
+	owned, stored := 0, 0
+	for i := range parts {
+		c := cellOf(&parts[i], node)
+		if c.Mark == "" {
+			continue
+		} else if stored++; parts[i].Node == node {
+			owned++
+		}
+		if joined.Mark == "" || slices.Index(marks, c.Mark) < slices.Index(marks, joined.Mark) {
+			joined = c
+		}
+	}
+	if joined.Words = fmt.Sprintf("%s; owns %d of its %s here", joined.Words, owned, plural(stored, "part")); owned > 1 && joined.Mark == "owner" {
+		joined.Count = owned
+	} else if stored == 0 {
+		return cell{}
+	}
+	return joined
+}
+
 func cellOf(queue *schema.Queue, node string) cell {
+	if len(queue.Parts) > 0 {
+		return cellOfParts(queue.Parts, node)
+	}
 	at := slices.IndexFunc(queue.Copies, func(c schema.Copy) bool { return c.Node == node })
 	switch {
 	case queue.Node == node && queue.State == schema.QueueDown:
@@ -103,7 +144,7 @@ func cellOf(queue *schema.Queue, node string) cell {
 	case held.InSync:
 		return cell{Mark: "in-sync", Words: "copy in sync"}
 	case held.RepairPercent != nil:
-		return cell{"catching-up", "copy catching up", fmt.Sprintf("%d%%", *held.RepairPercent)}
+		return cell{Mark: "catching-up", Words: "copy catching up", Progress: fmt.Sprintf("%d%%", *held.RepairPercent)}
 	default:
 		return cell{Mark: "catching-up", Words: "copy waiting to catch up"}
 	}

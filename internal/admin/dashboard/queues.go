@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/warrenmq/warren/internal/admin/schema"
@@ -82,7 +83,7 @@ func loadQueue(v *visit) (_ any, err error) {
 		err = v.get("/api/nodes", &data.Nodes)
 	}
 	data.Nodes = slices.DeleteFunc(data.Nodes, func(n schema.Node) bool {
-		return !n.Running || n.Witness || n.BeingDrained || n.Name == data.Node
+		return !n.Running || n.Witness || n.BeingDrained || n.Name == data.Node && data.Parts == nil
 	})
 	return data, err
 }
@@ -130,7 +131,9 @@ func sendBack(v *visit) (string, error) {
 }
 
 func move(v *visit) (string, error) {
-	return say("The move to %s has begun.", v.field("node")), v.post(v.subject("/api/warren/queues/{}/{}/move"), schema.MoveTo{Node: v.field("node")}, nil)
+	to := schema.MoveTo{Node: v.field("node")}
+	to.Part, _ = strconv.Atoi(v.field("part")) // the API asks for one where it is needed
+	return say("The move to %s has begun.", to.Node), v.post(v.subject("/api/warren/queues/{}/{}/move"), to, nil)
 }
 
 func cancelMove(v *visit) (string, error) {

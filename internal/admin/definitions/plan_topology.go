@@ -86,7 +86,7 @@ func (p *plan) queue(d *schema.QueueDefinition) error {
 	old, err := p.Defaults.DeclareQueue(vhost, command, topology.ByImport)
 	if err != nil {
 		return declared(err, "Warren has no streams")
-	} else if old == nil && p.try(catalog.Command{DeclareQueue: command}) == catalog.OverLimit {
+	} else if old == nil && p.try(command.Command()) == catalog.OverLimit {
 		return fmt.Errorf("the vhost's queue limit (%d) is reached", vhost.Limits[catalog.MaxQueues])
 	}
 	p.count(old != nil)

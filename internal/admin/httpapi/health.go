@@ -148,7 +148,7 @@ func leaderless(c *call) (any, error) {
 	queues, err := c.Reporter.Queues(c.ctx, c.vhost())
 	var down []check
 	for _, queue := range queues {
-		if replicated := queue.Type == string(catalog.Quorum) || len(queue.Copies) > 0; replicated && queue.State != schema.QueueRunning && known[queue.Vhost] && names.Match(queue.Name) {
+		if replicated := queue.Type == string(catalog.Quorum) || len(queue.Copies) > 0 || queue.ReplicationFactor > 0; replicated && queue.State != schema.QueueRunning && known[queue.Vhost] && names.Match(queue.Name) {
 			down = append(down, check{"name": queue.Name, "virtual_host": queue.Vhost, "type": queue.Type})
 		}
 	}

@@ -49,11 +49,11 @@ func (c *call) decodeExactly(into any) error {
 }
 
 func promote(c *call, body schema.Promote) (any, error) {
-	return c.Operator.Promote(c.ctx, c.vhost(), c.name(), body.AcceptLoss)
+	return c.Operator.Promote(c.ctx, schema.QueueName{Vhost: c.vhost(), Name: c.name(), Part: body.Part}, body.AcceptLoss)
 }
 
 func move(c *call, body schema.MoveTo) (any, error) {
-	return accepted, c.Operator.Move(c.ctx, c.vhost(), c.name(), body.Node)
+	return accepted, c.Operator.Move(c.ctx, schema.QueueName{Vhost: c.vhost(), Name: c.name(), Part: body.Part}, body.Node)
 }
 
 func cancelMove(c *call, _ noOptions) (any, error) {

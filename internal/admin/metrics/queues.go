@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/warrenmq/warren/internal/base/ident"
@@ -26,17 +27,38 @@ func (p *page) queueLabels() []string {
 	return []string{"vhost", "queue"}
 }
 
-// led yields the queues that this node leads. The page of sums has none.
+// led yields the queues that this node leads. The page of sums has none. Of a partitioned queue it yields the
+// sums of this node's parts, with the consumers at the first part's node, so that a sum over the nodes is right.
 func (p *page) led(yield func(queue, *host.Depth) bool) {
 	depths := make(map[ident.Queue]*host.Depth, len(p.Depths))
 	for i := range p.Depths {
 		depths[p.Depths[i].Queue] = &p.Depths[i]
 	}
 	for _, q := range p.queues {
-		if depth := depths[q.ID]; depth != nil && !yield(q, depth) {
+		var sum *host.Depth
+		for _, each := range q.parts {
+			if depth := depths[each.ID]; depth != nil {
+				sum = addDepths(sum, *depth, each.IsFirst())
+			}
+		}
+		if sum != nil && !yield(q, sum) {
 			return
 		}
 	}
+}
+
+// addDepths takes nil for the sum of none. It keeps the lowest capacity and the oldest timestamp.
+func addDepths(sum *host.Depth, depth host.Depth, first bool) *host.Depth {
+	if !first {
+		depth.Consumers = 0
+	}
+	if sum == nil {
+		return &depth
+	}
+	sum.Ready, sum.Unacknowledged = sum.Ready+depth.Ready, sum.Unacknowledged+depth.Unacknowledged
+	sum.ConsumerCapacity = min(sum.ConsumerCapacity, depth.ConsumerCapacity)
+	sum.HeadTimestamp = cmp.Or(min(sum.HeadTimestamp, depth.HeadTimestamp), sum.HeadTimestamp, depth.HeadTimestamp)
+	return sum
 }
 
 func (p *page) depths() {
@@ -86,9 +108,9 @@ func (p *page) waits() {
 func (p *page) memberships() {
 	info := p.gauge("rabbitmq_queue_info", "The queues that this node has a copy of.", "vhost", "queue", "queue_type", "membership")
 	for _, q := range p.queues {
-		if kind := "rabbit_" + string(q.Type()) + "_queue"; q.Owner == p.Member.ID {
+		if kind := "rabbit_" + string(q.Type()) + "_queue"; q.has(func(each part) bool { return each.Owner == p.Member.ID }) {
 			info(1, q.Vhost, q.Name, kind, "leader")
-		} else if slices.Contains(q.Copies, p.Member.ID) {
+		} else if q.has(func(each part) bool { return slices.Contains(each.Copies, p.Member.ID) }) {
 			info(1, q.Vhost, q.Name, kind, "follower")
 		}
 	}
@@ -113,8 +135,14 @@ func (p *page) arrivals() {
 func (p *page) countByQueue(e eventSeries) {
 	count := p.counter(e.name, e.help, "vhost", "queue")
 	for _, q := range p.queues {
-		if traffic, used := p.Traffic[q.ID]; used {
-			count(e.of(traffic.Readings), q.Vhost, q.Name)
+		sum, used := 0.0, false
+		for _, each := range q.parts {
+			if traffic, found := p.Traffic[each.ID]; found {
+				sum, used = sum+e.of(traffic.Readings), true
+			}
+		}
+		if used {
+			count(sum, q.Vhost, q.Name)
 		}
 	}
 }

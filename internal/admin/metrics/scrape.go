@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/warrenmq/warren/internal/admin/definitions"
 	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
@@ -26,13 +27,21 @@ type scrape struct {
 	queues []queue
 }
 
-// A queue is a record, and what the rest of the catalog says about it.
+// A queue has one part unless it is partitioned.
 type queue struct {
 	*catalog.Queue
+	parts []part
+}
+
+// A part is a record, and what the rest of the catalog says about it.
+type part struct {
+	*catalog.Queue
 	down bool
-	// The numbers of copies are 0 unless the queue is replicated.
+	// The numbers of copies are 0 unless it is replicated.
 	wanted, minimum, inSync int
 }
+
+func (q queue) has(matches func(part) bool) bool { return slices.ContainsFunc(q.parts, matches) }
 
 // read takes one iteration of the node's loop. The series are made outside it.
 func (s *scrape) read(reporter *report.Reporter) (err error) {
@@ -49,7 +58,7 @@ func (s *scrape) read(reporter *report.Reporter) (err error) {
 		for _, vhost := range c.Vhosts() {
 			if s.covers(vhost.Name) {
 				for _, record := range vhost.Queues() {
-					s.queues = append(s.queues, judge(c, record))
+					s.queues = append(s.queues, queue{record, definitions.Each(c.Parts(record), func(each *catalog.Queue) part { return judge(c, each) })})
 				}
 			}
 		}
@@ -65,12 +74,12 @@ func (s *scrape) covers(vhost string) bool {
 }
 
 // judge counts a silent node as absent: the catalog keeps its queues for it, but no client can use them.
-func judge(c *catalog.Catalog, record *catalog.Queue) queue {
+func judge(c *catalog.Catalog, record *catalog.Queue) part {
 	runs := func(node ident.Node) bool {
 		member := c.Member(node)
 		return member != nil && member.Health == catalog.Running
 	}
-	q := queue{Queue: record, down: c.Down(record) || !runs(record.Owner)}
+	q := part{Queue: record, down: c.Down(record) || !runs(record.Owner)}
 	if record.Replicated() {
 		q.wanted, q.minimum = c.WantedCopies(record), c.MinCopies(record)
 		for _, node := range record.InSync {

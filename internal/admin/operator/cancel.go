@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -17,24 +18,26 @@ func evacuee(c *catalog.Catalog, queue *catalog.Queue) *catalog.Member {
 	return nil
 }
 
-// CancelMove ends a queue's moves. The queue stays with whichever node owns it then.
+// CancelMove ends a queue's moves, or those of all its parts. It stays with whichever node owns it then.
 func (o *Operator) CancelMove(ctx context.Context, vhost, name string) error {
-	var queue *catalog.Queue
-	if err := o.change(ctx, func(c *catalog.Catalog) (*catalog.Command, error) {
-		switch queue = findQueue(c, vhost, name); {
-		case queue == nil:
-			return nil, report.ErrNotFound
-		case len(queue.Moves) == 0:
-			return nil, refusalf("queue '%s' is not moving", name)
-		case evacuee(c, queue) != nil:
-			return nil, refusalf("queue '%s' has to leave node '%s', which is being drained; call that off with 'warren node resume %[2]s'", name, evacuee(c, queue).Name)
-		default:
-			return &catalog.Command{SetMoves: &catalog.SetMoves{Queue: queue.ID}}, nil
+	var moving []*catalog.Queue
+	refusal := report.ErrNotFound
+	if err := o.Read(func(c *catalog.Catalog) {
+		if c.Vhost(vhost) == nil || c.Vhost(vhost).Queue(name) == nil {
+			return
 		}
-	}); err != nil {
-		return err
+		refusal = refusalf("queue '%s' is not moving", name)
+		for _, part := range c.Parts(c.Vhost(vhost).Queue(name)) {
+			if drained := evacuee(c, part); drained != nil {
+				refusal = refusalf("queue '%s' has to leave node '%s', which is being drained; call that off with 'warren node resume %[2]s'", name, drained.Name)
+			} else if len(part.Moves) > 0 {
+				moving = append(moving, part)
+			}
+		}
+	}); err != nil || len(moving) == 0 {
+		return cmp.Or(err, refusal)
 	}
-	return o.dropDestinations(ctx, queue)
+	return o.cancel(ctx, moving)
 }
 
 // CancelMoves ends all moves but those of drains.
@@ -45,6 +48,10 @@ func (o *Operator) CancelMoves(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
+	return o.cancel(ctx, queues)
+}
+
+func (o *Operator) cancel(ctx context.Context, queues []*catalog.Queue) error {
 	var commands []catalog.Command
 	for _, queue := range queues {
 		commands = append(commands, catalog.Command{SetMoves: &catalog.SetMoves{Queue: queue.ID}})

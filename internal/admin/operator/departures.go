@@ -24,6 +24,9 @@ const (
 
 func nameQueues(queues []*catalog.Queue) string {
 	names := definitions.Each(queues[:min(len(queues), maxNamed)], func(queue *catalog.Queue) string {
+		if queue.Part != nil {
+			return fmt.Sprintf("part %d of '%s' in vhost '%s'", queue.Part.Number, queue.Name, queue.Vhost)
+		}
 		return fmt.Sprintf("'%s' in vhost '%s'", queue.Name, queue.Vhost)
 	})
 	if len(queues) > maxNamed {

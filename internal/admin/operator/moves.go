@@ -14,20 +14,14 @@ import (
 	"github.com/warrenmq/warren/internal/queue/host"
 )
 
-func findQueue(c *catalog.Catalog, vhost, name string) *catalog.Queue {
-	if c.Vhost(vhost) == nil {
-		return nil
-	}
-	return c.Vhost(vhost).Queue(name)
-}
-
 // Move has a queue moved so that a node owns it. If that has no copy, it takes the owner's, or else the one in its own zone.
-func (o *Operator) Move(ctx context.Context, vhost, name, node string) error {
+func (o *Operator) Move(ctx context.Context, subject schema.QueueName, node string) error {
 	return o.change(ctx, func(c *catalog.Catalog) (*catalog.Command, error) {
-		queue, to := findQueue(c, vhost, name), c.MemberNamed(node)
+		queue, err := report.FindPart(c, subject)
+		name, to := subject.Name, c.MemberNamed(node)
 		switch {
-		case queue == nil:
-			return nil, report.ErrNotFound
+		case err != nil:
+			return nil, err
 		case queue.IsExclusive():
 			return nil, refusalf("queue '%s' is exclusive, so it lives on its connection's node and cannot move", name)
 		case to == nil:
@@ -95,8 +89,15 @@ func (o *Operator) Rebalance(ctx context.Context, dryRun bool) ([]schema.Move, e
 		candidates[i].Shunned = candidates[i].Shunned || v.Shares[candidates[i].Node] == nil
 	}
 	depths, queues := v.Depths(), make([]*placement.Queue, len(records))
+	partsOwned := map[ident.Queue]map[ident.Node]int{}
 	for i, record := range records {
-		queues[i] = weigh(v, record, depths[record.ID])
+		if queues[i] = weigh(v, record, depths[record.ID]); record.Part != nil {
+			if record.IsFirst() {
+				partsOwned[record.ID] = map[ident.Node]int{}
+			}
+			queues[i].PartsOwned = partsOwned[record.First()]
+			queues[i].PartsOwned[queues[i].Owner]++
+		}
 		queues[i].Fixed = queues[i].Fixed || unsettled[record.ID]
 	}
 	placement.Rebalance(candidates, queues)

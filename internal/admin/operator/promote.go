@@ -16,8 +16,8 @@ import (
 
 // Promote finds the best copy of a queue that is down and, if the loss is accepted, makes it the owner.
 // A queue that is running gives up the messages that it waits for instead.
-func (o *Operator) Promote(ctx context.Context, vhost, name string, acceptLoss bool) (schema.Promotion, error) {
-	v, err := o.options.Reporter.LookAtQueue(ctx, vhost, name)
+func (o *Operator) Promote(ctx context.Context, subject schema.QueueName, acceptLoss bool) (schema.Promotion, error) {
+	v, err := o.options.Reporter.LookAtPart(ctx, subject)
 	if err != nil {
 		return schema.Promotion{}, err
 	}

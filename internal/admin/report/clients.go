@@ -81,19 +81,27 @@ func (r *Reporter) Consumers(ctx context.Context, filter Filter) ([]schema.Consu
 
 // consumers joins what the brokers know with what the owners do.
 func (v *View) consumers() []schema.Consumer {
-	active := map[ident.Queue]*host.Subscriber{}
+	type holder struct {
+		queue ident.Queue
+		host.Subscriber
+	}
+	// A queue that is not partitioned has the one part 0.
+	single, parts := map[ident.Queue]bool{}, map[holder][]int{}
 	for _, share := range v.Shares {
 		for _, depth := range share.Depths {
-			active[depth.Queue] = depth.Active
+			if depth.Active != nil {
+				active := holder{cmp.Or(depth.First, depth.Queue), *depth.Active}
+				single[active.queue], parts[active] = true, append(parts[active], depth.Part)
+			}
 		}
 	}
 	all := []schema.Consumer{}
 	for node, share := range v.Shares {
 		for _, c := range share.Consumers {
-			if single := active[c.QueueID]; single != nil {
-				if c.Active, c.Activity = *single == (host.Subscriber{Node: node, Subscription: c.Subscription}), "waiting"; c.Active {
-					c.Activity = "single_active"
-				}
+			if held := parts[holder{c.QueueID, host.Subscriber{Node: node, Subscription: c.Subscription}}]; len(held) > 0 {
+				c.Activity, c.ActiveParts = "single_active", slices.DeleteFunc(slices.Sorted(slices.Values(held)), func(part int) bool { return part == 0 })
+			} else if single[c.QueueID] {
+				c.Active, c.Activity = false, "waiting"
 			}
 			all = append(all, c.Consumer)
 		}

@@ -123,7 +123,7 @@ func (d *description) consumers(queue ident.Queue) (all []Consumer) {
 	for c := range d.client.ConsumerStatuses {
 		if record := d.catalog.Queue(c.Queue); record != nil && (queue == 0 || queue == c.Queue) {
 			all = append(all, Consumer{QueueID: c.Queue, Subscription: c.Subscription, Consumer: schema.Consumer{
-				Tag: c.Tag, Queue: NameOf(record), Channel: detailsOf(c.Session),
+				Tag: c.Tag, Queue: schema.QueueName{Name: record.Name, Vhost: record.Vhost}, Channel: detailsOf(c.Session),
 				AckRequired: !c.NoAck, Exclusive: c.Exclusive, Prefetch: c.Prefetch, Arguments: c.Arguments.Map(),
 				Timeout: c.Timeout.Milliseconds(), Active: true, Activity: "up",
 			}})

@@ -3,6 +3,7 @@ package report
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -39,6 +40,21 @@ func about(vhost, name string) func(*catalog.Catalog) (Question, error) {
 			q.Queue, q.Consumers = found.Queue(name).ID, true
 		}
 		return q, nil
+	}
+}
+
+// FindPart returns a part of a partitioned queue, or any other queue for part 0.
+func FindPart(c *catalog.Catalog, name schema.QueueName) (*catalog.Queue, error) {
+	if c.Vhost(name.Vhost) == nil || c.Vhost(name.Vhost).Queue(name.Name) == nil {
+		return nil, ErrNotFound
+	}
+	switch parts := c.Parts(c.Vhost(name.Vhost).Queue(name.Name)); {
+	case len(parts) == 1 && name.Part != 0:
+		return nil, Refusal(fmt.Sprintf("queue '%s' is not partitioned, so name no part", name.Name))
+	case len(parts) > 1 && (name.Part < 1 || name.Part > len(parts)):
+		return nil, Refusal(fmt.Sprintf("queue '%s' is partitioned; name one of its parts, from 1 to %d, with --part or \"part\"", name.Name, len(parts)))
+	default:
+		return parts[max(name.Part, 1)-1], nil
 	}
 }
 
@@ -83,9 +99,19 @@ func (r *Reporter) awaitSuccession(ctx context.Context, v *QueueView) (changed b
 	return changed
 }
 
-// LookAtQueue asks every node about one queue, and does not wait for it to get an owner.
-func (r *Reporter) LookAtQueue(ctx context.Context, vhost, name string) (*QueueView, error) {
-	return r.lookOnce(ctx, about(vhost, name))
+// LookAtPart asks every node about what FindPart finds, and does not wait for it to get an owner.
+func (r *Reporter) LookAtPart(ctx context.Context, name schema.QueueName) (*QueueView, error) {
+	v, err := r.lookOnce(ctx, func(c *catalog.Catalog) (Question, error) {
+		record, err := FindPart(c, name)
+		if err != nil {
+			return Question{}, err
+		}
+		return Question{Queues: true, Vhost: name.Vhost, Queue: record.ID}, nil
+	})
+	if err == nil {
+		v.Queues = v.Queues[max(name.Part, 1)-1:][:1]
+	}
+	return v, err
 }
 
 func (r *Reporter) lookOnce(ctx context.Context, ask func(*catalog.Catalog) (Question, error)) (v *QueueView, err error) {
@@ -127,8 +153,13 @@ func (r *Reporter) Queue(ctx context.Context, vhost, name string) (*schema.Queue
 	for _, consumer := range queue.ConsumerDetails {
 		if consumer.Exclusive {
 			queue.ExclusiveConsumer = consumer.Tag
-		} else if consumer.Activity == "single_active" {
+		} else if consumer.Activity == "single_active" && queue.Parts == nil {
 			queue.ActiveConsumer = consumer.Tag
+		}
+		for _, number := range consumer.ActiveParts {
+			if number <= len(queue.Parts) { // another node may be ahead of this one
+				queue.Parts[number-1].ActiveConsumer = consumer.Tag
+			}
 		}
 	}
 	return queue, nil
@@ -146,23 +177,39 @@ func (v *View) Depths() map[ident.Queue]*host.Depth {
 }
 
 func (v *QueueView) describeQueues() []schema.Queue {
-	depths := v.Depths()
-	return definitions.Each(v.Queues, func(record *catalog.Queue) schema.Queue {
+	depths, queues := v.Depths(), make([]schema.Queue, 0, len(v.Queues))
+	describe := func(record *catalog.Queue) schema.Queue {
 		queue := v.describeQueue(record, depths[record.ID])
 		queue.Moves = v.DescribeMoves(record, record.Moves, depths[record.ID])
 		v.addTraffic(&queue, record.ID)
 		v.addHeld(&queue, record.ID)
-		addPolicy(&queue, record)
 		return queue
-	})
+	}
+	for i, record := range v.Queues {
+		var queue schema.Queue
+		switch {
+		case record.Part == nil:
+			queue = describe(record)
+		case record.IsFirst():
+			queue = joinParts(definitions.Each(v.Queues[i:][:len(record.Part.All)], describe))
+			v.addTraffic(&queue, record.Part.All...)
+		default:
+			continue
+		}
+		addSettings(&queue, record)
+		queues = append(queues, queue)
+	}
+	return queues
 }
 
-func (v *View) addTraffic(queue *schema.Queue, id ident.Queue) {
+func (v *View) addTraffic(queue *schema.Queue, ids ...ident.Queue) {
 	var traffic meter.Readings
 	var quietFrom time.Time
 	for _, share := range v.Shares {
-		if traffic = traffic.Plus(share.Traffic[id].Readings); share.Traffic[id].QuietFrom.After(quietFrom) {
-			quietFrom = share.Traffic[id].QuietFrom
+		for _, id := range ids {
+			if traffic = traffic.Plus(share.Traffic[id].Readings); share.Traffic[id].QuietFrom.After(quietFrom) {
+				quietFrom = share.Traffic[id].QuietFrom
+			}
 		}
 	}
 	queue.Stats, queue.PublishFailed = schema.NewQueueStats(traffic), uint64(traffic[meter.Fail].Total)
@@ -189,7 +236,8 @@ func (v *View) addHeld(queue *schema.Queue, id ident.Queue) {
 	}
 }
 
-func addPolicy(queue *schema.Queue, record *catalog.Queue) {
+func addSettings(queue *schema.Queue, record *catalog.Queue) {
+	queue.Arguments = definitions.Arguments(record)
 	if queue.EffectivePolicy = record.Applied.Table().Map(); record.Applied != nil {
 		queue.Policy, queue.OperatorPolicy = record.Applied.Policy, record.Applied.Operator
 	}
@@ -204,7 +252,7 @@ func addPolicy(queue *schema.Queue, record *catalog.Queue) {
 func (v *QueueView) describeQueue(record *catalog.Queue, depth *host.Depth) schema.Queue {
 	queue := schema.Queue{
 		Name: record.Name, Vhost: record.Vhost, Type: string(record.Type()), Durable: record.Durable, AutoDelete: record.AutoDelete,
-		Exclusive: record.IsExclusive(), Arguments: definitions.Arguments(record), State: schema.QueueDown, Node: v.Names[record.Owner], Leader: v.Names[record.Owner],
+		Exclusive: record.IsExclusive(), Part: record.PartNumber(), Waits: record.Waits(), State: schema.QueueDown, Node: v.Names[record.Owner], Leader: v.Names[record.Owner],
 		Online: []string{}, ReplicationFactor: record.Factor, MinCopies: v.minCopies[record.ID],
 	}
 	if depth != nil {
@@ -212,7 +260,7 @@ func (v *QueueView) describeQueue(record *catalog.Queue, depth *host.Depth) sche
 		queue.Damaged = depth.Damaged
 		queue.Add(depth.Ready, depth.Unacknowledged)
 		queue.AddRates(depth.ReadyRate, depth.UnacknowledgedRate)
-	} else {
+	} else if record.Part == nil {
 		queue.Add(v.storedInSync(record), 0)
 	}
 	for _, node := range record.Keepers() {

@@ -47,12 +47,15 @@ type Ranking struct {
 
 func (r *Reporter) rank(ranking *Ranking, by measure, record *catalog.Queue) {
 	depth, _ := r.options.Host.Depth(record)
+	if !record.IsFirst() {
+		depth.Consumers = 0 // they are the first part's too
+	}
 	var readings meter.Readings
 	if traffic := r.options.Courier.Traffic(record.ID); traffic != nil {
 		readings = traffic.Read(r.loop.Now())
 	}
 	if value := by(depth, readings); value != 0 {
-		ranking.Queues, ranking.Values = append(ranking.Queues, record.ID), append(ranking.Values, value)
+		ranking.Queues, ranking.Values = append(ranking.Queues, record.First()), append(ranking.Values, value)
 	}
 }
 
@@ -101,7 +104,7 @@ func (r *Reporter) findRecords(ctx context.Context, s Search) (found []ident.Que
 	collect := func(c *catalog.Catalog) {
 		for _, vhost := range c.Vhosts() {
 			if s.Sees(vhost) {
-				queues = append(queues, place(c, vhost.Queues())...)
+				queues = append(queues, place(c, c.Parts(vhost.Queues()...))...)
 			}
 		}
 		for _, member := range c.Members() {
@@ -121,13 +124,22 @@ func (r *Reporter) findRecords(ctx context.Context, s Search) (found []ident.Que
 	}
 	var candidates []candidate
 	name := strings.ToLower(s.Name)
-	for _, queue := range queues {
-		if s.Node != "" && (node == nil || !slices.Contains(queue.Copies, node.ID)) || name != "" && !strings.Contains(strings.ToLower(queue.Name), name) {
+	for i, queue := range queues {
+		if !queue.IsFirst() {
 			continue
 		}
-		if candidates = append(candidates, candidate{queue.Queue, values[queue.ID]}); s.Sort == "risk" {
-			candidates[len(candidates)-1].value = queue.risk(running)
+		parts, value := queues[i:i+1], values[queue.ID]
+		if total++; queue.Part != nil {
+			parts = queues[i:][:len(queue.Part.All)]
 		}
+		hasCopy := func(part placed) bool { return node != nil && slices.Contains(part.Copies, node.ID) }
+		if s.Node != "" && !slices.ContainsFunc(parts, hasCopy) || name != "" && !strings.Contains(strings.ToLower(queue.Name), name) {
+			continue
+		}
+		for j := 0; j < len(parts) && s.Sort == "risk"; j++ {
+			value = max(value, parts[j].risk(running))
+		}
+		candidates = append(candidates, candidate{queue.Queue, value})
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		if a.value != b.value {
@@ -143,7 +155,7 @@ func (r *Reporter) findRecords(ctx context.Context, s Search) (found []ident.Que
 	if s.Reverse {
 		slices.Reverse(found)
 	}
-	return found, len(queues), err
+	return found, total, err
 }
 
 // measure sums a measure over the nodes, and lends the catalog as it asks them.

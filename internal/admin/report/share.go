@@ -115,17 +115,18 @@ func (r *Reporter) gatherNode(s *Share) {
 	}
 }
 
+// queues lists every part of the queues that a question is about, each queue's together.
 func (r *Reporter) queues(q Question) (records []*catalog.Queue) {
 	c := r.options.Catalog
 	if q.Moving {
 		return c.MovingQueues()
 	} else if q.Queue != 0 || len(q.Some) > 0 {
-		return slices.DeleteFunc(append(definitions.Each(q.Some, c.Queue), c.Queue(q.Queue)), func(record *catalog.Queue) bool { return record == nil })
+		return c.Parts(slices.DeleteFunc(append(definitions.Each(q.Some, c.Queue), c.Queue(q.Queue)), func(record *catalog.Queue) bool { return record == nil })...)
 	}
 	for _, vhost := range c.Vhosts() {
 		if q.Vhost == "" || q.Vhost == vhost.Name {
 			records = append(records, vhost.Queues()...)
 		}
 	}
-	return records
+	return c.Parts(records...)
 }

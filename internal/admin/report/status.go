@@ -33,11 +33,11 @@ func place(c *catalog.Catalog, records []*catalog.Queue) []placed {
 
 // NameOf names a queue as the documents do.
 func NameOf(queue *catalog.Queue) schema.QueueName {
-	return schema.QueueName{Name: queue.Name, Vhost: queue.Vhost}
+	return schema.QueueName{Name: queue.Name, Vhost: queue.Vhost, Part: queue.PartNumber()}
 }
 
 func byName(a, b schema.QueueName) int {
-	return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Part, b.Part))
 }
 
 // online counts the copies that are in sync on running nodes. It is 0 while the queue is down.
@@ -76,8 +76,9 @@ func (r *Reporter) Status(ctx context.Context) (*schema.Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	further := count(queues, func(queue placed) bool { return !queue.IsFirst() })
 	s := &schema.Status{
-		Nodes: len(nodes), Voters: len(voters), Queues: len(queues), NodesNotRunning: []schema.AbsentNode{}, DiskAlarms: []string{}, MemoryAlarms: []string{},
+		Nodes: len(nodes), Voters: len(voters), Queues: len(queues) - further, FurtherParts: further, NodesNotRunning: []schema.AbsentNode{}, DiskAlarms: []string{}, MemoryAlarms: []string{},
 		QueuesDown: []schema.DownQueue{}, QueuesBelowMinimum: []schema.QueueName{}, NodesDrained: []schema.DrainedNode{}, Forgotten: forgotten,
 	}
 	names := map[ident.Node]string{}
@@ -151,7 +152,7 @@ func risks(nodes []describedNode, voters, running map[ident.Node]bool, queues []
 			case online == 0 || !running[node]:
 			case online == 1 || risk.Majority:
 				risk.Down, risk.Examples = risk.Down+1, withExample(risk.Examples, NameOf(queue.Queue))
-				if online == 1 && (!queue.Durable || queue.IsExclusive()) {
+				if online == 1 && !queue.Survives() && queue.Part == nil {
 					risk.Deleted++
 				}
 			case online == queue.minimum:

@@ -81,14 +81,17 @@ type ChannelDetails struct {
 	PeerPort       int    `json:"peer_port"`
 }
 
-// QueueName names a consumer's queue.
+// QueueName names a queue or, with a Part, one of its parts.
 type QueueName struct {
 	Name  string `json:"name"`
 	Vhost string `json:"vhost"`
+	Part  int    `json:"part,omitempty"`
 }
 
 // Consumer is an element of GET /api/consumers.
 type Consumer struct {
+	// ActiveParts are those of a partitioned queue for which it is the single active consumer.
+	ActiveParts []int          `json:"active_parts,omitempty"`
 	Tag         string         `json:"consumer_tag"`
 	Queue       QueueName      `json:"queue"`
 	Channel     ChannelDetails `json:"channel_details"`

@@ -5,6 +5,8 @@ package schema
 // MoveTo is the body of POST /api/warren/queues/VHOST/NAME/move.
 type MoveTo struct {
 	Node string `json:"node"`
+	// Part is needed for a partitioned queue.
+	Part int `json:"part,omitempty"`
 }
 
 // Move takes a copy of a queue from one node to another. Without From, only the owner changes.

@@ -8,7 +8,7 @@ type Queue struct {
 	Durable    bool           `json:"durable"`
 	AutoDelete bool           `json:"auto_delete"`
 	Exclusive  bool           `json:"exclusive"`
-	Arguments  map[string]any `json:"arguments"`
+	Arguments  map[string]any `json:"arguments,omitzero"`
 	// The counts of a queue that is down are zero, unless it alone is asked about and an in-sync copy can tell.
 	State   string   `json:"state"`
 	Node    string   `json:"node"`
@@ -34,7 +34,7 @@ type Queue struct {
 
 	Policy          string         `json:"policy,omitempty"`
 	OperatorPolicy  string         `json:"operator_policy,omitempty"`
-	EffectivePolicy map[string]any `json:"effective_policy_definition"`
+	EffectivePolicy map[string]any `json:"effective_policy_definition,omitzero"`
 	// DeliveryLimit is a number or "unlimited". It is left out for a classic queue that has none.
 	DeliveryLimit any `json:"delivery_limit,omitempty"`
 
@@ -47,11 +47,27 @@ type Queue struct {
 	// PublishFailed counts the publishes that this queue did not take.
 	PublishFailed uint64 `json:"publish_failed"`
 
+	// Parts are left out unless the queue is partitioned. Its counts are then their sums, and its Node is the first one's.
+	Parts []Queue `json:"parts,omitempty"`
+	// Only those have a Part, which counts from 1, and they have no arguments or policies. One that Waits delivers nothing yet.
+	Part  int  `json:"part,omitempty"`
+	Waits bool `json:"waits,omitempty"`
+
 	// The rest is given only for one queue.
 
 	ConsumerDetails   []Consumer `json:"consumer_details,omitzero"`
 	ExclusiveConsumer string     `json:"exclusive_consumer_tag,omitempty"`
 	ActiveConsumer    string     `json:"single_active_consumer_tag,omitempty"`
+}
+
+// EachPart lists the parts of some queues. One that is not partitioned is its own only part.
+func EachPart(queues ...Queue) (parts []Queue) {
+	for _, queue := range queues {
+		if parts = append(parts, queue.Parts...); len(queue.Parts) == 0 {
+			parts = append(parts, queue)
+		}
+	}
+	return parts
 }
 
 // Holder is a node that holds publishes for a queue. Another may hold copies of the same.
@@ -77,6 +93,8 @@ type Copy struct {
 // Promote is the body of POST /api/warren/queues/VHOST/NAME/promote.
 type Promote struct {
 	AcceptLoss bool `json:"accept_loss"`
+	// Part is needed for a partitioned queue.
+	Part int `json:"part,omitempty"`
 }
 
 // Promotion answers Promote. Without AcceptLoss it says what would happen.
@@ -95,6 +113,8 @@ const (
 	QueueRunning = "running"
 	// QueueDown has an owner that is lost or did not answer.
 	QueueDown = "down"
+	// QueuePartial is partitioned, and some of its parts are down or stalled. The counts leave out those that are down.
+	QueuePartial = "partial"
 	// QueueStalled waits for a copy that cannot be dropped without a majority. The word is RabbitMQ's.
 	QueueStalled = "minority"
 )

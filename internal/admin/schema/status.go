@@ -9,12 +9,14 @@ import (
 
 // Status answers GET /api/warren/status: whether all is well, and what is not.
 type Status struct {
-	Healthy         bool         `json:"healthy"`
-	Summary         string       `json:"summary"`
-	Leader          *string      `json:"leader"`
-	Nodes           int          `json:"nodes"`
-	Voters          int          `json:"voters"`
-	Queues          int          `json:"queues"`
+	Healthy bool    `json:"healthy"`
+	Summary string  `json:"summary"`
+	Leader  *string `json:"leader"`
+	Nodes   int     `json:"nodes"`
+	Voters  int     `json:"voters"`
+	Queues  int     `json:"queues"`
+	// FurtherParts counts those of partitioned queues beyond the first of each. The lists and counts of trouble have each part by itself.
+	FurtherParts    int          `json:"further_parts,omitempty"`
 	NodesNotRunning []AbsentNode `json:"nodes_not_running"`
 	DiskAlarms      []string     `json:"disk_alarms"`
 	MemoryAlarms    []string     `json:"memory_alarms"`
@@ -82,18 +84,22 @@ func (s *Status) Conclude() {
 	if s.Leader == nil {
 		problems = append(problems, "there is no leader, so topology changes fail until a majority of the voters is back")
 	}
-	count := func(some, all int, noun, trouble string) {
+	nodes, queues := english.Plural(s.Nodes, "node", ""), english.Plural(s.Queues, "queue", "")
+	if s.FurtherParts > 0 {
+		queues = fmt.Sprint(s.Queues+s.FurtherParts, " queues and parts")
+	}
+	count := func(some int, all, trouble string) {
 		if some > 0 {
-			problems = append(problems, fmt.Sprintf("%d of %s %s %s", some, english.Plural(all, noun, ""), english.PluralWord(some, "is", "are"), trouble))
+			problems = append(problems, fmt.Sprintf("%d of %s %s %s", some, all, english.PluralWord(some, "is", "are"), trouble))
 		}
 	}
-	count(len(s.NodesNotRunning), s.Nodes, "node", "not running")
-	count(len(s.DiskAlarms), s.Nodes, "node", "low on disk space")
-	count(len(s.MemoryAlarms), s.Nodes, "node", "low on memory")
-	count(len(s.QueuesDown), s.Queues, "queue", "down")
-	count(s.QueuesStalled, s.Queues, "queue", "stalled until a copy or the majority is back")
-	count(s.QueuesShort, s.Queues, "queue", "short of copies")
-	count(len(s.QueuesBelowMinimum), s.Queues, "queue", "below the minimum of copies, so publishes wait")
+	count(len(s.NodesNotRunning), nodes, "not running")
+	count(len(s.DiskAlarms), nodes, "low on disk space")
+	count(len(s.MemoryAlarms), nodes, "low on memory")
+	count(len(s.QueuesDown), queues, "down")
+	count(s.QueuesStalled, queues, "stalled until a copy or the majority is back")
+	count(s.QueuesShort, queues, "short of copies")
+	count(len(s.QueuesBelowMinimum), queues, "below the minimum of copies, so publishes wait")
 	if problem := FewVoters(s.Voters, s.Nodes); problem != "" {
 		problems = append(problems, problem)
 	} else if s.Voters == 2 && s.Forgotten > 0 {

@@ -101,6 +101,11 @@ func (h *Handle) Delete(ifUnused, ifEmpty bool, order Order, done func(Answer)) 
 	h.call(rpc.Request{Kind: rpc.Delete, IfUnused: ifUnused, IfEmpty: ifEmpty}, order, done)
 }
 
+// Seal is Delete for one part of a queue. The conditions stay true for as long as its record has a version.
+func (h *Handle) Seal(ifUnused, ifEmpty bool, version uint64, order Order, done func(Answer)) {
+	h.call(rpc.Request{Kind: rpc.Seal, IfUnused: ifUnused, IfEmpty: ifEmpty, Version: version}, order, done)
+}
+
 // Drain waits for the queue's dead letters to leave, ahead of its deletion. If it has none to send, done is called at once.
 func (h *Handle) Drain(done func()) {
 	if record := h.port.courier.Catalog.Queue(h.queue); record == nil || record.Settings().DeadLetters == nil {

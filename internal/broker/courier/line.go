@@ -36,6 +36,8 @@ type line struct {
 	calls         []*call
 	subscriptions map[uint64]*subscription
 	changed       []*subscription
+	// lastServed is the subscription that was last delivered to.
+	lastServed uint64
 
 	// held messages were delivered here. Settling moves them on to one of the
 	// other sets. Acks and rejects then wait in settling until they are committed.
@@ -121,6 +123,9 @@ func (l *line) attach() {
 		if s.active && !s.cancelling {
 			request.Subscriptions = append(request.Subscriptions, s.whole())
 		}
+	}
+	if l.record.Part != nil {
+		request.Last = l.lastServed
 	}
 	l.request(&request)
 	// A question that changes nothing need not wait for the answer. An owner that is not ready drops it, and is asked again.

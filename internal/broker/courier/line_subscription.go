@@ -98,11 +98,14 @@ func (l *line) notify(reply *rpc.Reply, ids message.Range) {
 	}
 	switch reply.Kind {
 	case rpc.Deliver:
+		l.lastServed = s.terms.ID
 		s.terms.Count -= int64(ids.Len())
 		s.terms.Bytes -= int64(len(reply.Messages))
 		l.courier.deliver(s.holder, ids, reply.Redelivered, reply.Messages)
 	case rpc.Ranked:
-		s.terms.Rank = uint64(reply.Count)
+		rank := uint64(reply.Count)
+		s.terms.Rank = rank
+		s.tell(func() { s.holder.rank = rank })
 	case rpc.Wanted:
 		s.tell(s.holder.consumer.Wanted)
 	case rpc.Recalled:

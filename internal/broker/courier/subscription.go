@@ -11,8 +11,8 @@ type Consumer interface {
 	Deliver(ids message.Range, redelivered bool, messages []byte)
 	// Wanted says that messages wait for shared credit.
 	Wanted()
-	// Recalled says that the credit which Recall asked for is back.
-	Recalled()
+	// Recalled says how much of the credit which Recall asked for is back.
+	Recalled(count int64)
 	// Cancelled says that the subscription has ended without being asked to.
 	Cancelled()
 }
@@ -25,13 +25,14 @@ type Subscription struct {
 	atLine *subscription
 
 	credit                        int64
+	rank                          uint64
 	shared, recalling, cancelling bool
 }
 
-// Subscribe adds a consumer. Credit granted in the same iteration goes with the request.
-func (h *Handle) Subscribe(consumer Consumer, priority int64, exclusive bool, order Order, done func(Answer)) *Subscription {
-	s := &Subscription{handle: h, consumer: consumer}
-	s.atLine = &subscription{holder: s, terms: rpc.Subscription{Priority: priority, Exclusive: exclusive}}
+// Subscribe adds a consumer, on terms that have no id and no credit. Credit granted in the same iteration goes with the request.
+func (h *Handle) Subscribe(consumer Consumer, terms rpc.Subscription, order Order, done func(Answer)) *Subscription {
+	s := &Subscription{handle: h, consumer: consumer, rank: terms.Rank}
+	s.atLine = &subscription{holder: s, terms: terms}
 	h.ask(func(c *shard) { h.line.subscribe(s.atLine, order, h.answering(c, done)) })
 	return s
 }
@@ -50,6 +51,9 @@ func (s *Subscription) cancelled() {
 
 // ID tells a subscription that has been answered from this node's others to its queue.
 func (s *Subscription) ID() uint64 { return s.atLine.terms.ID }
+
+// Rank is its place among those that wait to be the single active one, or 0.
+func (s *Subscription) Rank() uint64 { return s.rank }
 
 // Credit is how many more messages may arrive.
 func (s *Subscription) Credit() int64 { return s.credit }
@@ -77,5 +81,5 @@ func (s *Subscription) Recalling() bool { return s.recalling }
 
 func (s *Subscription) recalled(count int64) {
 	s.credit, s.recalling = s.credit-count, false
-	s.consumer.Recalled()
+	s.consumer.Recalled(count)
 }

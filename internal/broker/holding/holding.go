@@ -167,6 +167,12 @@ func (h *Holder) Held(target ident.Queue) (Held, bool) {
 	return held, true
 }
 
+// Holds reports whether any publish for a queue is held here, or waits to be.
+func (h *Holder) Holds(target ident.Queue) bool {
+	sp := h.shardOf(target).spools[target]
+	return sp != nil && !sp.passedOn
+}
+
 // Totals counts all that this node holds, copies of other nodes' messages included.
 func (h *Holder) Totals() (messages int, bytes int64) {
 	for sp := range h.needed {

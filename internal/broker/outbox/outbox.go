@@ -238,7 +238,15 @@ func (o *Outbox) write(id message.ID, m message.Message, to *catalog.DeadLetters
 	return l
 }
 
-func (o *Outbox) match(l *letter, to *catalog.DeadLetters) ([]ident.Queue, error) {
+// A letterID spreads the letters without a key. Each owner that sends one chooses the same part, which takes it once.
+type letterID message.ID
+
+func (id letterID) Spread(parts []ident.Queue) ident.Queue {
+	const run = 64 // so that they share batches
+	return parts[uint64(id)/run%uint64(len(parts))]
+}
+
+func (o *Outbox) match(id message.ID, l *letter, to *catalog.DeadLetters) ([]ident.Queue, error) {
 	vhost, name := o.office.Catalog.Vhost(o.record.Vhost), o.record.Delays
 	if to != nil {
 		name = to.Exchange
@@ -248,7 +256,7 @@ func (o *Outbox) match(l *letter, to *catalog.DeadLetters) ([]ident.Queue, error
 		return nil, nil
 	}
 	return o.office.Router.Route(vhost, exchange, &route.Message{
-		Key: l.envelope.RoutingKey, SoleKey: l.envelope.SoleKey, Headers: l.headers, Properties: l.envelope.Properties,
+		Key: l.envelope.RoutingKey, SoleKey: l.envelope.SoleKey, Headers: l.headers, Properties: l.envelope.Properties, Spreader: letterID(id),
 	})
 }
 
@@ -273,12 +281,12 @@ func (o *Outbox) route(id message.ID, m message.Message) int {
 	aside := to == nil && o.record.Delays == "" || o.aside.Overlaps(message.One(id))
 	if !aside {
 		l = o.write(id, m, to)
-		queues, tooCostly = o.match(&l, to)
+		queues, tooCostly = o.match(id, &l, to)
 	}
 	if aside || o.maySetAside(id) && o.hasNoWay(&l, queues) {
 		to = &catalog.DeadLetters{Key: []byte(o.record.SetAsideName()), AtLeastOnce: true}
 		l = o.write(id, m, to)
-		if queues, tooCostly = o.match(&l, to); len(queues) == 0 || !o.opened {
+		if queues, tooCostly = o.match(id, &l, to); len(queues) == 0 || !o.opened {
 			o.opened = true
 			o.source.OpenSetAside()
 		}

@@ -68,8 +68,8 @@ func (c *consistentHash) match(s *search) {
 }
 
 func (c *consistentHash) choose(s *search, key []byte) {
-	const sharesPerStep, bytesPerStep = 2, 16
-	s.steps += lookupSteps + len(c.shares)/sharesPerStep + len(key)/bytesPerStep
+	const sharesPerStep = 2
+	s.steps += lookupSteps + len(c.shares)/sharesPerStep + len(key)/keyBytesPerStep
 	var best *catalog.Binding
 	hash, highest := hashOf(key), 0.0
 	for place, each := range c.shares {

@@ -42,6 +42,8 @@ type Message struct {
 	SoleKey    bool
 	Headers    field.Table
 	Properties []byte
+	// Without a Spreader, a message that has no key goes to a partitioned queue's first part.
+	Spreader Spreader
 }
 
 // An index holds the bindings of one exchange.
@@ -136,7 +138,7 @@ func newIndex(kind catalog.ExchangeType) index {
 }
 
 // Route returns the queues that a message goes to, each once, in a slice that the next call reuses.
-// A nil exchange is the default one. The only error is ErrTooCostly.
+// Of a partitioned queue that is one part. A nil exchange is the default one. The only error is ErrTooCostly.
 func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Message) ([]ident.Queue, error) {
 	s := &r.search
 	if exchange == nil && len(m.Headers) == 0 { // the commonest message needs none of the rest
@@ -145,7 +147,7 @@ func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Mess
 			last.queue, last.vhost, last.at = named(vhost, m.Key), vhost, r.catalog.Index()
 		}
 		if r.last.queue != nil {
-			s.queues = append(s.queues, r.last.queue.ID)
+			s.queues = append(s.queues, r.choosePart(r.last.queue.ID, true, m))
 		}
 		return s.queues, nil
 	}
@@ -160,10 +162,13 @@ func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Mess
 			r.matchBindings(s)
 		}
 	}
+	s.compact()
+	for i := 0; i < len(s.queues) && !s.spent(); i++ {
+		s.queues[i] = r.choosePart(s.queues[i], exchange == nil, m)
+	}
 	if r.work += s.steps; s.spent() {
 		return nil, ErrTooCostly
 	}
-	s.compact()
 	return s.queues, nil
 }
 

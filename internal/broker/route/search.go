@@ -19,6 +19,8 @@ const (
 	lookupSteps = 3
 	// A step reads that many bytes of a table field by field, or hashes or compares that many.
 	scannedPerStep, hashedPerStep = 4, 128
+	// keyBytesPerStep is for hashOf.
+	keyBytesPerStep = 16
 )
 
 func sortSteps(count int) int { return count * (1 + bits.Len(uint(count))/2) }

@@ -66,6 +66,23 @@ func readCopies(a *catalog.Arguments, defaultFactor int) (factor, minCopies int)
 	return factor, minCopies
 }
 
+// readPartitions returns 0 for one part.
+func readPartitions(a *catalog.Arguments, exclusive bool) int {
+	parts := int(a.Integer(catalog.ArgumentPartitions, 1, 1, catalog.MaxParts))
+	if headerName(a, catalog.ArgumentPartitionHeader); parts == 1 {
+		return 0
+	} else if exclusive {
+		a.Refuse(catalog.ArgumentPartitions, "an exclusive queue lives on its connection's node, and has one part")
+	}
+	return parts
+}
+
+func headerName(a *catalog.Arguments, key string) {
+	if name := a.Name(key); name != nil && len(name) == 0 {
+		a.Refuse(key, "it is empty")
+	}
+}
+
 func readLocator(a *catalog.Arguments, locator placement.Locator) placement.Locator {
 	for _, name := range []string{"x-queue-master-locator", "x-queue-leader-locator"} {
 		if a.Has(name) {
@@ -101,6 +118,7 @@ func (d Defaults) readQueue(command *catalog.DeclareQueue, vhost *catalog.VhostR
 	if command.Factor, command.MinCopies = readCopies(a, defaultFactor); command.IsExclusive() && command.Factor > 1 && !settings.Quorum {
 		a.Refuse(argumentFactor, "an exclusive queue has one copy")
 	}
+	command.Partitions = readPartitions(a, command.IsExclusive())
 	property := ""
 	switch {
 	case a.Err != nil || !settings.Quorum:

@@ -32,6 +32,7 @@ var policyRules = map[string]rule{
 	catalog.AlternateExchange: named, "when-down": oneOf(string(catalog.HoldAll), string(catalog.HoldNone)),
 	"queue-leader-locator": oneOf(placement.Locators...), "queue-master-locator": oneOf(placement.Locators...),
 	"replication-factor": between(1, math.MaxInt64), "min-copies": between(1, math.MaxInt32), "target-group-size": between(1, math.MaxInt64),
+	"partitions": between(1, catalog.MaxParts), "partition-header": headerName,
 	"ha-mode": checkMirroring, "ha-params": checkMirroring,
 
 	// These tune RabbitMQ's storage and mirrors. Warren keeps backlogs on disk, syncs copies by itself and promotes only those in sync.
@@ -44,7 +45,7 @@ var policyRules = map[string]rule{
 // userKeys are not for operator policies, which only set bounds.
 var userKeys = []string{
 	"dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy", catalog.AlternateExchange,
-	"queue-leader-locator", "queue-mode",
+	"queue-leader-locator", "queue-mode", "partitions", "partition-header",
 }
 
 // LackingKeys are RabbitMQ's policy keys for what Warren does not have.

@@ -43,7 +43,11 @@ type Catalog struct {
 	loads      map[ident.Node]*load
 	replicated map[ident.Queue]*Queue
 	exclusive  map[Connection]map[ident.Queue]struct{}
-	changes    Changes
+	// These go by the ids of first parts.
+	partitioned map[ident.Queue]*Partitioning
+	raising     map[ident.Queue]*Queue
+
+	changes Changes
 }
 
 type load struct {
@@ -96,7 +100,7 @@ func New() *Catalog {
 		queues: map[ident.Queue]*Queue{}, loads: map[ident.Node]*load{}, exclusive: map[Connection]map[ident.Queue]struct{}{},
 		replicated: map[ident.Queue]*Queue{}, parameters: map[string]*Parameter{}, sweeping: map[*Vhost]struct{}{},
 		byID: map[ident.Node]*Member{}, moving: map[ident.Queue]*Queue{}, allotments: map[Quota]*Allotment{},
-		holdings: map[ident.Node][]ident.Queue{},
+		holdings: map[ident.Node][]ident.Queue{}, partitioned: map[ident.Queue]*Partitioning{}, raising: map[ident.Queue]*Queue{},
 	}
 }
 

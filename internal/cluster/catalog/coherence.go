@@ -21,8 +21,26 @@ func (s *Snapshot) coherent() bool {
 		all(s.Exchanges, func(e *Exchange) bool { exchanges[[2]string{e.Vhost, e.Name}] = true; return vhosts[e.Vhost] }) &&
 		all(s.Queues, func(q *Queue) bool {
 			return vhosts[q.Vhost] && members[q.Owner] && known(q.Keepers()) && known(q.InSync)
-		}) &&
+		}) && s.hasAllParts() &&
 		all(s.Bindings, func(b *Binding) bool { return exchanges[[2]string{b.Vhost, b.Source}] })
+}
+
+// hasAllParts reports whether each part and its first part name each other.
+func (s *Snapshot) hasAllParts() bool {
+	parts := map[ident.Queue]*Part{}
+	for _, q := range s.Queues {
+		if q.Part != nil {
+			parts[q.ID] = q.Part
+		}
+	}
+	for id, part := range parts {
+		first := parts[part.First]
+		if first == nil || first.First != part.First || part.Number < 1 || part.Number > len(first.All) || first.All[part.Number-1] != id ||
+			slices.ContainsFunc(part.All, func(other ident.Queue) bool { return parts[other] == nil || parts[other].First != id }) {
+			return false
+		}
+	}
+	return true
 }
 
 func all[T any](records []*T, holds func(*T) bool) bool {

@@ -83,6 +83,11 @@ type Command struct {
 	SetGaps   *SetGaps `json:"set_gaps,omitempty"`
 	Inherit   *Inherit `json:"inherit,omitempty"`
 	Open      *Claim   `json:"open,omitempty"`
+	// Attract is an Appoint from a queue's owner, for the copy on whose node its clients are.
+	Attract *Change `json:"attract,omitempty"`
+	// Switched comes from any node, and Cleared from a part's owner.
+	Switched *Raise `json:"switched,omitempty"`
+	Cleared  *Raise `json:"cleared,omitempty"`
 	// AcceptLoss comes from a user, and has a queue's owner give up the messages that it waits for.
 	AcceptLoss ident.Queue `json:"accept_loss,omitempty"`
 	// Withdraw says that the proposing node's copy of a queue is damaged.
@@ -132,12 +137,22 @@ type DeclareQueue struct {
 	Avoid []ident.Node `json:"avoid,omitempty"`
 }
 
+// Command returns the command that carries the declare.
+func (d *DeclareQueue) Command() Command {
+	if d.Partitions > 0 {
+		return Command{Since: PartsProtocol, DeclareQueue: d}
+	}
+	return Command{DeclareQueue: d}
+}
+
 // DeleteQueue deletes a queue and its bindings.
 type DeleteQueue struct {
 	Queue ident.Queue `json:"queue"`
 	// Epoch, unless 0, is the one whose owner has checked the delete's conditions.
 	Epoch   ident.Epoch `json:"epoch,omitempty"`
 	IfEmpty bool        `json:"if_empty,omitempty"`
+	// Versions, unless nil, are those of a partitioned queue's parts at which their owners have checked the conditions.
+	Versions []uint64 `json:"versions,omitempty"`
 }
 
 // Outcome is what became of a command.
@@ -214,6 +229,12 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 		return c.onVersion(command.Assign, c.assign)
 	case command.Appoint != nil:
 		return c.onVersion(command.Appoint, c.appoint)
+	case command.Attract != nil:
+		return c.onVersion(command.Attract, c.attract)
+	case command.Switched != nil:
+		return c.noteSwitch(proposer, command.Switched)
+	case command.Cleared != nil:
+		return c.noteClear(command.Cleared)
 	case command.Promote != nil:
 		return c.onVersion(command.Promote, c.promote)
 	case command.HandOver != nil:

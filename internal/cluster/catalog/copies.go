@@ -110,6 +110,11 @@ func (c *Catalog) appoint(queue *Queue, nodes []ident.Node) Outcome {
 	return Done
 }
 
+func (c *Catalog) attract(queue *Queue, nodes []ident.Node) Outcome {
+	c.changeQueue(queue, func(q *Queue) { q.Successor, q.Attracted = nodes[0], nodes[0] })
+	return Done
+}
+
 // promote gives a queue that is down to a copy that is not in sync.
 func (c *Catalog) promote(queue *Queue, nodes []ident.Node) Outcome {
 	if !c.Down(queue) || !slices.Contains(queue.Copies, nodes[0]) || !c.Member(nodes[0]).Health.Alive() {
@@ -151,6 +156,9 @@ func (c *Catalog) noteConsumer(queue *Queue) Outcome {
 func (c *Catalog) grant(q *Queue, node ident.Node) {
 	q.Owner, q.Boot, q.Epoch = node, c.Member(node).Boot, q.Epoch+1
 	q.Successor, q.Pinned, q.Offers = 0, false, nil
+	if q.Attracted != node {
+		q.Attracted = 0
+	}
 	if q.Persisted {
 		q.Granted = c.index
 	} else {
@@ -167,10 +175,11 @@ func (c *Catalog) canSucceed(queue *Queue, node ident.Node) bool {
 func (c *Catalog) reviewQueues() {
 	candidates := c.Candidates()
 	for _, queue := range c.QueuesWhere(c.needsReview) {
-		if c.queues[queue.ID] != nil { // an earlier one may have taken a delayed exchange along, and so its queue
+		if c.queues[queue.ID] != nil { // an earlier one may have taken its other parts along, or a delayed exchange and so its queue
 			c.review(queue, candidates)
 		}
 	}
+	c.reviewRaises()
 }
 
 func (c *Catalog) needsReview(queue *Queue) bool {
@@ -191,7 +200,9 @@ func (c *Catalog) review(queue *Queue, candidates []placement.Candidate) {
 		successor.Owned++
 		c.changeQueue(queue, func(q *Queue) { c.grant(q, successor.Node) })
 	case down && !queue.Survives():
-		c.removeQueue(queue, false)
+		if !c.replacePart(queue, candidates) {
+			c.removeQueue(queue, false)
+		}
 	case down && owner.Health.Alive() && slices.Contains(queue.InSync, owner.ID):
 		c.changeQueue(queue, func(q *Queue) { c.grant(q, owner.ID) })
 	case queue.Successor != 0 && c.canSucceed(queue, queue.Successor):

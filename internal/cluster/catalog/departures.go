@@ -92,10 +92,14 @@ func (c *Catalog) dropForgotten(q *Queue, node ident.Node) {
 	q.Copies, q.InSync, q.Offers = without(q.Copies, node), without(q.InSync, node), nil
 	q.Moves = slices.DeleteFunc(slices.Clone(q.Moves), func(m Move) bool { return m.To == node })
 	if candidates := c.Candidates(); len(q.Copies) == 0 && q.Survives() && len(candidates) > 0 {
-		owner := placement.Owner(candidates, placement.Balanced, 0, 0)
-		q.Copies, q.Persisted, q.Moves, q.Timeline, q.Gaps = []ident.Node{owner}, false, nil, q.Epoch+1, nil
-		q.Grant = Grant{Owner: owner, Boot: c.Member(owner).Boot, Epoch: q.Epoch + 1, InSync: q.Copies}
+		c.beginEmpty(q, placement.Owner(candidates, placement.Balanced, 0, 0))
 	}
+}
+
+// beginEmpty gives a queue to a node that has no copy of it.
+func (c *Catalog) beginEmpty(q *Queue, owner ident.Node) {
+	q.Copies, q.Persisted, q.Moves, q.Timeline, q.Gaps, q.Offers = []ident.Node{owner}, false, nil, q.Epoch+1, nil, nil
+	q.Grant = Grant{Owner: owner, Boot: c.Member(owner).Boot, Epoch: q.Epoch + 1, InSync: q.Copies}
 }
 
 // RecoveryGap is how far a recovery moves each counter on, past whatever the lost voters may have agreed on unheard.

@@ -46,6 +46,7 @@ func (c *Catalog) setHolding(node ident.Node, holding *Holding) {
 	if c.holdings[node] = holding.Queues; len(holding.Queues) == 0 {
 		delete(c.holdings, node)
 	}
+	c.reviewRaises()
 }
 
 // Holding lists the queues that a node has last said it holds publishes for. It is read-only.

@@ -146,8 +146,15 @@ func (c *Catalog) setPolicy(name PolicyName, policy *Policy, gradual bool) Outco
 	return Done
 }
 
-func (c *Catalog) matchAgain(queue *Queue, m matcher) {
-	if applied := m.match(queue.subject()); !applied.equal(queue.Applied) {
-		c.changeQueue(queue, func(q *Queue) { c.applyLive(q, applied) })
+// matchAgain returns the weight of what it has done beyond changing one record.
+func (c *Catalog) matchAgain(queue *Queue, m matcher) (weight int) {
+	applied := m.match(queue.subject())
+	if applied.equal(queue.Applied) {
+		return 0
 	}
+	parts := c.Parts(queue)
+	for _, part := range parts {
+		c.changeQueue(part, func(q *Queue) { c.applyLive(q, applied) })
+	}
+	return len(parts) - 1 + declareWeight*c.addParts(c.queues[queue.ID], true, nil)
 }

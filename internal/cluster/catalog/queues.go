@@ -27,7 +27,11 @@ func (c *Catalog) putQueue(queue *Queue) {
 	if delete(c.moving, queue.ID); len(queue.Moves) > 0 {
 		c.moving[queue.ID] = queue
 	}
-	c.queues[queue.ID], c.vhosts[queue.Vhost].queues[queue.Name] = queue, queue
+	if c.queues[queue.ID] = queue; queue.IsFirst() {
+		if c.vhosts[queue.Vhost].queues[queue.Name] = queue; queue.Part != nil {
+			c.indexParts(queue)
+		}
+	}
 	c.changes.Queues = append(c.changes.Queues, QueueChange{Old: old, New: queue})
 }
 
@@ -44,20 +48,25 @@ func (c *Catalog) changeQueue(old *Queue, change func(*Queue)) {
 	c.putQueue(&queue)
 }
 
+// removeQueue takes any part of a partitioned queue for the whole.
 func (c *Catalog) removeQueue(queue *Queue, discarded bool) {
-	vhost := c.vhosts[queue.Vhost]
-	c.count(queue, -1)
-	delete(c.queues, queue.ID)
-	delete(c.replicated, queue.ID)
-	delete(c.moving, queue.ID)
+	vhost, first := c.vhosts[queue.Vhost], queue.First()
+	for _, part := range c.Parts(queue) {
+		c.count(part, -1)
+		delete(c.queues, part.ID)
+		delete(c.replicated, part.ID)
+		delete(c.moving, part.ID)
+		c.changes.Queues = append(c.changes.Queues, QueueChange{Old: part, Discarded: discarded})
+	}
+	delete(c.partitioned, first)
+	delete(c.raising, first)
 	delete(vhost.queues, queue.Name)
-	remove(c.exclusive, queue.Exclusive, queue.ID)
-	c.changes.Queues = append(c.changes.Queues, QueueChange{Old: queue, Discarded: discarded})
-	c.removeBindings(vhost.BindingsTo(queue.ID, "")...)
+	remove(c.exclusive, queue.Exclusive, first)
+	c.removeBindings(vhost.BindingsTo(first, "")...)
 }
 
 func (c *Catalog) count(queue *Queue, step int) {
-	if c.load(queue.Owner).owned += step; !queue.Internal() {
+	if c.load(queue.Owner).owned += step; !queue.Internal() && queue.IsFirst() {
 		c.vhosts[queue.Vhost].declared += step
 	}
 	for _, node := range queue.Copies {
@@ -101,12 +110,19 @@ func (c *Catalog) declareQueue(proposer ident.Node, command *DeclareQueue) Outco
 	if command.IsExclusive() && placement.Find(candidates, proposer) != nil {
 		owner = proposer
 	}
+	c.place(queue, owner, candidates)
+	queue.Pinned = queue.Spreads() && locator == placement.ClientLocal
+	c.putQueue(queue)
+	c.addParts(queue, false, command.Avoid)
+	return Done
+}
+
+// place gives a new record its id and its copies.
+func (c *Catalog) place(queue *Queue, owner ident.Node, candidates []placement.Candidate) {
 	c.lastQueue++
-	queue.ID, queue.Persisted, queue.Pinned = c.lastQueue, queue.Spreads(), queue.Spreads() && locator == placement.ClientLocal
+	queue.ID, queue.Persisted = c.lastQueue, queue.Spreads()
 	queue.Copies = append([]ident.Node{owner}, placement.Backups(candidates, owner, max(queue.Factor-1, 0), c.load(owner).shared)...)
 	queue.Grant = Grant{Owner: owner, Boot: c.Member(owner).Boot, Epoch: 1, InSync: queue.Copies}
-	c.putQueue(queue)
-	return Done
 }
 
 func (c *Catalog) deleteQueue(command *DeleteQueue) Outcome {
@@ -115,6 +131,9 @@ func (c *Catalog) deleteQueue(command *DeleteQueue) Outcome {
 		return Done
 	}
 	if command.Epoch != 0 && command.Epoch != queue.Epoch {
+		return Outdated
+	}
+	if command.Versions != nil && !slices.EqualFunc(c.Parts(queue), command.Versions, func(part *Queue, version uint64) bool { return part.Version == version }) {
 		return Outdated
 	}
 	c.removeQueue(queue, !command.IfEmpty)

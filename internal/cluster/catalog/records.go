@@ -134,6 +134,8 @@ type Definition struct {
 	Factor int `json:"factor,omitempty"`
 	// MinCopies is 0 for the default.
 	MinCopies int `json:"min_copies,omitempty"`
+	// Partitions is the number of parts asked for, where that is above 1. It came with PartsProtocol.
+	Partitions int `json:"partitions,omitempty"`
 }
 
 // Queue is a queue's definition and where it lives.
@@ -141,6 +143,8 @@ type Queue struct {
 	ID ident.Queue `json:"id"`
 	Definition
 	Grant
+	// Part is nil unless the queue is partitioned.
+	Part *Part `json:"part,omitempty"`
 	// Applied is nil if no policy matches. It may set Factor and MinCopies, so what was declared is kept here.
 	Applied      *Applied `json:"applied,omitempty"`
 	OwnFactor    int      `json:"own_factor,omitempty"`
@@ -166,6 +170,8 @@ type Queue struct {
 	Successor ident.Node `json:"successor,omitempty"`
 	// Pinned queues are where their users asked, and do not move for the sake of balance.
 	Pinned bool `json:"pinned,omitempty"`
+	// Attracted is the owner or the successor that the queue's traffic has called for, or 0. Balance does not undo that.
+	Attracted ident.Node `json:"attracted,omitempty"`
 	// Moves are carried out in order.
 	Moves []Move `json:"moves,omitempty"`
 	// Offers gather while no copy is in sync.

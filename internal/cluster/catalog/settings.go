@@ -39,6 +39,7 @@ var ComparedArguments = []string{
 	"x-max-length", "x-max-length-bytes", "x-max-priority", "x-overflow", "x-single-active-consumer", "x-delivery-limit",
 	"x-queue-mode", "x-queue-version", "x-queue-leader-locator", "x-replication-factor", "x-min-copies", "x-quorum-initial-group-size",
 	"x-message-deduplication", "x-deduplication-header", "x-cache-size", "x-cache-ttl", ArgumentWhenDown,
+	ArgumentPartitions, ArgumentPartitionHeader,
 }
 
 // Settings are what a queue's arguments mean to its owner and its consumers.

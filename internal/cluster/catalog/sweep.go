@@ -27,8 +27,10 @@ type Rematch struct {
 const sweepProtocol = 2
 
 // Gradually has a PutPolicy or a DeletePolicy begin a sweep, if every member knows of those. Any other command stays as it is.
+// A policy that asks for parts waits until every member does.
 func (c *Catalog) Gradually(command Command) Command {
-	if c.spoken >= sweepProtocol && (command.PutPolicy != nil || command.DeletePolicy != nil) {
+	divides := command.PutPolicy != nil && (&Arguments{Table: command.PutPolicy.Definition}).Has("partitions")
+	if divides || c.spoken >= sweepProtocol && (command.PutPolicy != nil || command.DeletePolicy != nil) {
 		command.Since, command.Gradual = sweepProtocol, true
 	}
 	return command
@@ -90,8 +92,7 @@ func (c *Catalog) rematch(command *Rematch) {
 			c.setSweep(vhost, &sweep)
 			return
 		} else if queue != nil {
-			c.matchAgain(queue, matcher)
-			sweep.Below, left = id, left-1
+			sweep.Below, left = id, left-1-c.matchAgain(queue, matcher)
 		}
 	}
 	if c.setSweep(vhost, nil); sweep.Next != 0 {

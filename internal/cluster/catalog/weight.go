@@ -6,6 +6,9 @@ type Load struct{ weight int }
 // maxWeight is about the number of records that take 10 ms to change.
 const maxWeight = 4096
 
+// declareWeight is that of a new record.
+const declareWeight = 12
+
 // Add reports whether a command still fits. The first always does, whatever its weight.
 func (l *Load) Add(c *Catalog, command *Command) bool {
 	weight := c.weight(command)
@@ -19,7 +22,7 @@ func (l *Load) Add(c *Catalog, command *Command) bool {
 // weight estimates the records that a command changes, or the like in other work.
 // It is 0 for those that keep queues running, which all go at once.
 func (c *Catalog) weight(command *Command) int {
-	const declareWeight, bindWeight, policiesPerWeight, bytesPerWeight = 12, 4, 32, 32
+	const bindWeight, policiesPerWeight, bytesPerWeight = 4, 32, 32
 	declaring := func(vhost string, arguments []byte) int {
 		weight := declareWeight + len(arguments)/bytesPerWeight
 		if v := c.vhosts[vhost]; v != nil {
@@ -29,7 +32,7 @@ func (c *Catalog) weight(command *Command) int {
 	}
 	switch {
 	case command.DeclareQueue != nil:
-		return declaring(command.DeclareQueue.Vhost, command.DeclareQueue.Arguments)
+		return declaring(command.DeclareQueue.Vhost, command.DeclareQueue.Arguments) * max(command.DeclareQueue.Partitions, 1)
 	case command.DeclareExchange != nil:
 		return declaring(command.DeclareExchange.Vhost, command.DeclareExchange.Arguments)
 	case command.Bind != nil:
@@ -38,7 +41,7 @@ func (c *Catalog) weight(command *Command) int {
 		return bindWeight + len(command.Unbind.Arguments)/bytesPerWeight
 	case command.DeleteQueue != nil && c.queues[command.DeleteQueue.Queue] != nil:
 		queue := c.queues[command.DeleteQueue.Queue]
-		return 2 + len(c.vhosts[queue.Vhost].to[destination{queue: queue.ID}])
+		return 2*len(c.Parts(queue)) + len(c.vhosts[queue.Vhost].to[destination{queue: queue.ID}])
 	case command.DeleteExchange != nil && c.vhosts[command.DeleteExchange.Vhost] != nil:
 		v, name := c.vhosts[command.DeleteExchange.Vhost], command.DeleteExchange.Name
 		return 1 + len(v.from[name]) + len(v.to[destination{exchange: name}])

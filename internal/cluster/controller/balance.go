@@ -50,6 +50,7 @@ func (p *plan) balanceOwners() {
 	}
 	steady := slices.DeleteFunc(slices.Clone(p.candidates), func(c placement.Candidate) bool { return c.Shunned || !p.lasted(c.Node, catalog.Running, steadyAfter) })
 	p.balance.due = slices.ContainsFunc(p.candidates, func(c placement.Candidate) bool { return !c.Shunned && placement.Find(steady, c.Node) == nil })
+	p.spreadParts(steady)
 	byOwned := func(a, b placement.Candidate) int { return cmp.Compare(a.Owned, b.Owned) }
 	if len(steady) == 0 || slices.MinFunc(steady, byOwned).Owned+1 >= slices.MaxFunc(p.candidates, byOwned).Owned {
 		return
@@ -59,7 +60,7 @@ func (p *plan) balanceOwners() {
 		byNode[p.candidates[i].Node] = &p.candidates[i]
 	}
 	for _, queue := range queues {
-		if queue.Pinned || queue.Successor != 0 || p.handovers >= maxHandovers || p.catalog.Down(queue) {
+		if queue.Pinned || queue.Attracted == queue.Owner || queue.Part != nil || queue.Successor != 0 || p.handovers >= maxHandovers || p.catalog.Down(queue) {
 			continue
 		}
 		best := byNode[queue.Owner]
@@ -68,13 +69,8 @@ func (p *plan) balanceOwners() {
 				best = c
 			}
 		}
-		switch {
-		case best.Owned+1 >= byNode[queue.Owner].Owned:
-		case !p.balance.permits(queue, p.loop.Now()):
-			p.balance.due = true
-		default:
-			p.handOver(queue, best)
-			p.commands = append(p.commands, catalog.Command{Appoint: &catalog.Change{Queue: queue.ID, Version: queue.Version, Nodes: []ident.Node{best.Node}}})
+		if best.Owned+1 < byNode[queue.Owner].Owned {
+			p.appoint(queue, best.Node)
 		}
 	}
 	if p.handovers > before {
@@ -82,6 +78,47 @@ func (p *plan) balanceOwners() {
 	} else {
 		p.balance.notBefore = p.loop.Now().Add(time.Duration(len(queues)) * restPerQueue)
 	}
+}
+
+// spreadParts evens out the owners of each partitioned queue by itself, so that its clients find a part on their own node.
+func (p *plan) spreadParts(steady []placement.Candidate) {
+	queues, before := p.catalog.PartitionedQueues(), p.handovers
+	for _, first := range queues {
+		parts, owned := p.catalog.Parts(first), map[ident.Node]int{}
+		for _, part := range parts {
+			owned[cmp.Or(part.Successor, part.Owner)]++
+		}
+		for _, part := range parts {
+			if len(part.InSync) < 2 || part.Pinned || part.Successor != 0 || p.handovers >= maxHandovers || p.catalog.Down(part) {
+				continue
+			}
+			best := part.Owner
+			for _, node := range part.InSync {
+				if owned[node] < owned[best] && placement.Find(steady, node) != nil {
+					best = node
+				}
+			}
+			if owned[best]+1 < owned[part.Owner] && p.appoint(part, best) {
+				owned[best], owned[part.Owner] = owned[best]+1, owned[part.Owner]-1
+			}
+		}
+	}
+	if p.handovers > before {
+		p.balance.due = true // the proposals may be lost
+	} else {
+		p.balance.notBefore = p.loop.Now().Add(time.Duration(len(queues)) * restPerQueue)
+	}
+}
+
+// appoint asks for a handover, and reports false if the queue has had too many.
+func (p *plan) appoint(queue *catalog.Queue, successor ident.Node) bool {
+	if !p.balance.permits(queue, p.loop.Now()) {
+		p.balance.due = true
+		return false
+	}
+	p.handOver(queue, placement.Find(p.candidates, successor))
+	p.commands = append(p.commands, catalog.Command{Appoint: &catalog.Change{Queue: queue.ID, Version: queue.Version, Nodes: []ident.Node{successor}}})
+	return true
 }
 
 func (p *plan) handOver(queue *catalog.Queue, successor *placement.Candidate) {

@@ -58,6 +58,13 @@ func Owner(candidates []Candidate, locator Locator, client ident.Node, seed uint
 	}).Node
 }
 
+// PartOwner chooses the owner of a further part of a queue, given how many of its parts each node owns. There must be a candidate.
+func PartOwner(candidates []Candidate, owned map[ident.Node]int) ident.Node {
+	return slices.MinFunc(candidates, func(a, b Candidate) int {
+		return cmp.Or(shunnedLast(a, b), owned[a.Node]-owned[b.Node], a.Owned-b.Owned, a.Copies-b.Copies)
+	}).Node
+}
+
 // Backups chooses up to count further nodes for a new queue. It prefers those
 // that back up the fewest of the owner's queues, so that the owner's loss spreads over all.
 func Backups(candidates []Candidate, owner ident.Node, count int, shared map[ident.Node]int) []ident.Node {

@@ -15,6 +15,8 @@ type Queue struct {
 	Bytes, Rate float64
 	// Fixed queues count, and stay where they are.
 	Fixed bool
+	// PartsOwned is nil unless this is a part of a partitioned queue. Its parts share it, and it counts those that each node owns.
+	PartsOwned map[ident.Node]int
 }
 
 // The measures of a node's load. Traffic is that of the queues which it owns.
@@ -73,19 +75,29 @@ func Rebalance(candidates []Candidate, queues []*Queue) {
 		return
 	}
 	b.spreadZones(queues)
+	b.spreadParts(queues)
 	if b.demand(coarse); b.best().queue == nil {
 		return
 	}
-	for _, phase := range []strictness{fine, coarse} {
-		b.demand(phase)
-		for range 4 * (b.total() + 1) {
-			next := b.best()
-			if next.queue == nil {
-				break
-			}
-			b.take(next)
+	// Fine can get stuck between even counts and even bytes. Coarse then evens the counts, and so frees it.
+	const rounds = 3
+	for range rounds {
+		if b.improve(fine); b.improve(coarse) == 0 {
+			return
 		}
 	}
+}
+
+// improve takes the steps that a strictness asks for, and returns their number.
+func (b *balancer) improve(s strictness) (steps int) {
+	for b.demand(s); steps < 4*(b.total()+1); steps++ {
+		next := b.best()
+		if next.queue == nil {
+			break
+		}
+		b.take(next)
+	}
+	return steps
 }
 
 func (b *balancer) demand(s strictness) {
@@ -186,8 +198,8 @@ func (s step) weight() load {
 
 // rate scores a step. That is 0 or less for one that is not worth it.
 func (b *balancer) rate(s step) float64 {
-	shift := s.weight()
-	if shift[copyCount] > 0 && s.to.Zone != s.from.Zone && b.inZone(s.queue, s.to.Zone) >= max(b.inZone(s.queue, s.from.Zone), 1) {
+	shift, owned := s.weight(), s.queue.PartsOwned
+	if b.crowdsZone(s) || owned != nil && shift[ownerCount] > 0 && owned[s.to.Node] >= owned[s.from.Node] {
 		return 0
 	}
 	var counts, rest float64
@@ -203,6 +215,10 @@ func (b *balancer) rate(s step) float64 {
 	}
 	// Even an empty copy takes some work to move.
 	return (counts + rest) / (moved + (0.001+0.05*shift[copyCount])/b.scale(copyCount))
+}
+
+func (b *balancer) crowdsZone(s step) bool {
+	return s.to.Zone != s.from.Zone && !slices.Contains(s.queue.Copies, s.to.Node) && b.inZone(s.queue, s.to.Zone) >= max(b.inZone(s.queue, s.from.Zone), 1)
 }
 
 func (b *balancer) inZone(q *Queue, zone string) (count int) {
@@ -263,7 +279,10 @@ func (b *balancer) take(s step) {
 		b.touch(b.byNode[node])
 	}
 	if s.from.load, s.to.load = s.from.load.plus(shift, -1), s.to.load.plus(shift, 1); shift[ownerCount] > 0 {
-		q.Owner = s.to.Node
+		if q.Owner = s.to.Node; q.PartsOwned != nil {
+			q.PartsOwned[s.from.Node]--
+			q.PartsOwned[s.to.Node]++
+		}
 	}
 	if shift[copyCount] > 0 {
 		q.Copies = slices.Clone(q.Copies)
@@ -297,6 +316,26 @@ func (b *balancer) spreadZones(queues []*Queue) {
 			if next.to != nil {
 				b.take(next)
 			}
+		}
+	}
+}
+
+// spreadParts takes each part from a node that owns two more of its queue than another does. It prefers a node that has a copy.
+func (b *balancer) spreadParts(queues []*Queue) {
+	for _, q := range queues {
+		from, owned := b.byNode[q.Owner], q.PartsOwned
+		if owned == nil || q.Fixed || from == nil {
+			continue
+		}
+		var best step
+		for _, to := range b.sites {
+			if next := (step{queue: q, from: from, to: to}); owned[to.Node]+1 < owned[from.Node] && !b.crowdsZone(next) &&
+				(best.to == nil || cmp.Or(owned[to.Node]-owned[best.to.Node], cmp.Compare(next.weight()[copyCount], best.weight()[copyCount])) < 0) {
+				best = next
+			}
+		}
+		if best.to != nil {
+			b.take(best)
 		}
 	}
 }

@@ -234,3 +234,21 @@ func TestUnevenOwnersAloneMoveNoData(t *testing.T) {
 		}
 	})
 }
+
+func TestNewNodesGetTheirShareOfEachPartitionedQueue(t *testing.T) {
+	l, owned := plainNodes(4), map[ident.Node]int{1: 4, 2: 4}
+	for i := range 8 {
+		owner := ident.Node(i%2 + 1)
+		l.queues = append(l.queues, &placement.Queue{Owner: owner, Copies: nodes{owner}, Bytes: mebibyte, PartsOwned: owned})
+		l.queues = append(l.queues, &placement.Queue{Owner: owner + 2, Copies: nodes{owner + 2}, Bytes: mebibyte})
+	}
+	after, parts := l.rebalanced(), make([]int, 4)
+	for _, queue := range after.queues {
+		if queue.PartsOwned != nil {
+			parts[queue.Owner-1]++
+		}
+	}
+	if all, _, _ := after.loads(); !slices.Equal(parts, []int{2, 2, 2, 2}) || !slices.Equal(all, []int{4, 4, 4, 4}) {
+		t.Errorf("the nodes own %d parts, and %d in all", parts, all)
+	}
+}

@@ -22,6 +22,14 @@ type abandonment struct {
 }
 
 func (a *abandonment) delete(ifUnused, ifEmpty bool) rpc.Outcome {
+	outcome := a.mayDelete(ifUnused, ifEmpty)
+	if outcome == rpc.OK {
+		a.die(ifEmpty)
+	}
+	return outcome
+}
+
+func (a *abandonment) mayDelete(ifUnused, ifEmpty bool) rpc.Outcome {
 	o := a.owner
 	switch {
 	case ifEmpty && o.queue.Ready()+o.damage.count()+o.intake.Arriving() > 0, ifEmpty && a.awaitsHeld():
@@ -30,19 +38,21 @@ func (a *abandonment) delete(ifUnused, ifEmpty bool) rpc.Outcome {
 		return rpc.InUse
 	case !o.host.Consensus.InTouch():
 		return rpc.NoMajority // closing the queue now could close it for long
+	default:
+		return rpc.OK
 	}
-	a.die(ifEmpty)
-	return rpc.OK
 }
 
 func (a *abandonment) awaitsHeld() bool {
-	return len(a.owner.host.Catalog.HeldOn(a.owner.record.ID)) > 0
+	c := a.owner.host.Catalog
+	return slices.ContainsFunc(c.Parts(a.owner.record), func(part *catalog.Queue) bool { return len(c.HeldOn(part.ID)) > 0 })
 }
 
+// check leaves a partitioned queue to its first part, which has all of its consumers.
 func (a *abandonment) check() {
 	o := a.owner
 	h, autoDelete := o.host, o.record.AutoDelete && a.consumed
-	if !autoDelete && o.settings.Expires == catalog.None || o.state != serving || o.queue.Consumers() > 0 {
+	if !autoDelete && o.settings.Expires == catalog.None || o.state != serving || o.queue.Consumers() > 0 || !o.record.IsFirst() {
 		return
 	}
 	now := h.loop.Now()

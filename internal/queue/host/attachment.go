@@ -53,6 +53,7 @@ func (o *owner) attach(s *session, request *rpc.Request) {
 			a.reply(rpc.Reply{Kind: rpc.Cancelled, Number: subscription.ID})
 		}
 	}
+	o.queue.Resume(s.node, a.consumers[request.Last])
 	o.abandonment.check()
 }
 
@@ -154,7 +155,7 @@ func (a *attachment) publish(request *rpc.Request) error {
 // take logs a new batch, and returns the places of the messages that are rejected. The end of a transaction counts as one message.
 func (a *attachment) take(request *rpc.Request, count int, origin queuelog.Origin) (rejected message.Set) {
 	o := a.owner
-	if a.light {
+	if o.countTraffic(a.session.node, count); a.light {
 		o.countLight(len(request.Messages))
 	}
 	// A link reuses its buffer, and this node's own courier does not.
@@ -211,8 +212,9 @@ func (a *attachment) settle(request *rpc.Request) {
 }
 
 // subscribe lets a consumer that is back in time keep its rank, so the single active one stays the same.
+// The parts of a queue must agree on the ranks, and leave them as they are.
 func (a *attachment) subscribe(s rpc.Subscription, inTime bool) bool {
-	if o := a.owner; o.settings.SingleActive && (!inTime || s.Rank == 0) {
+	if o := a.owner; o.settings.SingleActive && (!inTime && o.part == nil || s.Rank == 0) {
 		o.delivery.lastRank = max(o.delivery.lastRank, uint64(o.record.Epoch)<<32) + 1
 		s.Rank = o.delivery.lastRank
 		a.reply(rpc.Reply{Kind: rpc.Ranked, Number: s.ID, Count: int64(s.Rank)})

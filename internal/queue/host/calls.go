@@ -21,12 +21,13 @@ type pendingCall struct {
 	subscription      rpc.Subscription
 	ifUnused, ifEmpty bool
 	from              message.ID
+	version           uint64
 	since             time.Time
 }
 
 // letterPatience is how long a kind of call waits for dead letters that are under way.
 var letterPatience = map[rpc.RequestKind]time.Duration{
-	rpc.Status: 100 * time.Millisecond, rpc.Delete: 15 * time.Second, rpc.Drain: 15 * time.Second,
+	rpc.Status: 100 * time.Millisecond, rpc.Delete: 15 * time.Second, rpc.Seal: 15 * time.Second, rpc.Drain: 15 * time.Second,
 }
 
 func (a *attachment) call(request *rpc.Request) {
@@ -43,7 +44,7 @@ func (a *attachment) call(request *rpc.Request) {
 			a.answer(request.Number, rpc.OK)
 		}
 	default:
-		o.calls.pending = append(o.calls.pending, pendingCall{a, request.Kind, request.Number, request.Subscription, request.IfUnused, request.IfEmpty, request.From, o.host.loop.Now()})
+		o.calls.pending = append(o.calls.pending, pendingCall{a, request.Kind, request.Number, request.Subscription, request.IfUnused, request.IfEmpty, request.From, request.Version, o.host.loop.Now()})
 		o.work()
 	}
 }
@@ -61,6 +62,9 @@ func (c *calls) carryOut(call pendingCall) bool {
 		outcome = rpc.Dying
 	case o.letters.underWay() && now.Sub(call.since) < letterPatience[call.kind]:
 		return false
+	case call.kind == rpc.Subscribe && o.part.sealed(), call.kind == rpc.Seal && o.record.Version < call.version:
+		return false
+	case call.kind == rpc.Get && o.queue.Waits():
 	case call.kind == rpc.Get:
 		return c.get(call)
 	case call.kind == rpc.Peek:
@@ -78,6 +82,10 @@ func (c *calls) carryOut(call pendingCall) bool {
 		if o.flush.Schedule(); !a.subscribe(call.subscription, false) {
 			outcome = rpc.InUse
 		}
+	case call.kind == rpc.Seal && o.part != nil:
+		outcome = o.part.seal(&call)
+	case call.kind == rpc.Delete && o.part != nil:
+		outcome = rpc.Gone // the caller has yet to learn of the other parts
 	case call.kind == rpc.Delete:
 		outcome = o.abandonment.delete(call.ifUnused, call.ifEmpty)
 	}

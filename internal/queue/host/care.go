@@ -40,7 +40,7 @@ func (h *shard) needsCare(record *catalog.Queue) bool {
 	if h.Store.Has(record.ID) && h.Store.Copy(record.ID).MayHaveStaged() {
 		return true
 	}
-	if h.shedsOrExpires(record) || record.Persisted != record.Spreads() || record.Delays != "" || len(record.Gaps) > 0 || record.LossAccepted {
+	if h.shedsOrExpires(record) || record.Persisted != record.Spreads() || record.Delays != "" || len(record.Gaps) > 0 || record.LossAccepted || record.MustClear() {
 		return true
 	}
 	return record.Replicated() && (record.Successor != 0 || record.Moving() != nil || record.Consumed || record.Timeline == record.Epoch ||

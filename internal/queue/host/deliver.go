@@ -102,6 +102,7 @@ func (d *delivery) sendRun() {
 	if r.consumer == nil {
 		return
 	}
+	d.owner.countTraffic(r.consumer.Node, r.ids.Len())
 	d.attachmentOf(r.consumer).reply(rpc.Reply{
 		Kind: rpc.Deliver, Number: r.consumer.ID, First: r.ids.First, Redelivered: r.redelivered, Messages: r.data,
 	})

@@ -8,7 +8,10 @@ import (
 
 // Depth is a queue's counts at its owner.
 type Depth struct {
-	Queue          ident.Queue `json:"queue"`
+	Queue ident.Queue `json:"queue"`
+	// First and Part are set for a part of a partitioned queue.
+	First          ident.Queue `json:"first,omitempty"`
+	Part           int         `json:"part,omitempty"`
 	Ready          int         `json:"ready,omitempty"`
 	Unacknowledged int         `json:"unacknowledged,omitempty"`
 	Consumers      int         `json:"consumers,omitempty"`
@@ -27,7 +30,7 @@ type Depth struct {
 	Lags []Lag `json:"lags,omitempty"`
 }
 
-// Subscriber names a consumer by its node and its subscription there.
+// Subscriber names a consumer by its node and its subscription there. For a part, the consumer's rank stands for that.
 type Subscriber struct {
 	Node         ident.Node `json:"node"`
 	Subscription uint64     `json:"subscription"`
@@ -46,13 +49,18 @@ func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 	if !h.leads(record) {
 		return depth, false
 	}
+	if record.Part != nil {
+		depth.First, depth.Part = record.Part.First, record.Part.Number
+	}
 	o := h.shardOf(record.ID).owners[record.ID]
 	if o != nil && o.queue != nil {
 		depth.Ready, depth.Unacknowledged, depth.Consumers = o.queue.Ready(), o.queue.Unacknowledged(), o.queue.Consumers()
 		depth.Damaged = o.damage.count()
 		depth.ReadyRate, depth.UnacknowledgedRate = o.ready.Read(h.main.Now()).Rate, o.held.Read(h.main.Now()).Rate
 		depth.ConsumerCapacity, depth.HeadTimestamp = o.queue.ConsumerCapacity(h.main.Now()), o.queue.HeadTimestamp()
-		if active := o.queue.Active(); active != nil {
+		if active := o.queue.Active(); active != nil && o.part != nil {
+			depth.Active = &Subscriber{active.Node, active.Rank}
+		} else if active != nil {
 			depth.Active = &Subscriber{active.Node, active.ID}
 		}
 	} else if stored, found := h.Stored(record.ID); found {

@@ -225,7 +225,7 @@ func (h *Host) logSuccession(old, record *catalog.Queue) {
 }
 
 func (h *Host) logAbout(record *catalog.Queue) *slog.Logger {
-	return h.Log.With("vhost", record.Vhost, "queue", record.Name)
+	return h.Log.With(record.LogNames()...)
 }
 
 func (h *Host) names(nodes []ident.Node) (names []string) {

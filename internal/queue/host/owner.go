@@ -9,6 +9,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/base/meter"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/cluster/placement"
 	"github.com/warrenmq/warren/internal/queue"
 	"github.com/warrenmq/warren/internal/queue/replica"
 	"github.com/warrenmq/warren/internal/queue/rpc"
@@ -60,6 +61,8 @@ type owner struct {
 	abandonment  abandonment
 	forwards     forwards
 	transactions transactions
+	// part is nil unless the queue is one.
+	part *part
 	// ready and held follow the queue's depth, for its rate of change.
 	ready, held meter.Counter
 
@@ -72,6 +75,8 @@ type owner struct {
 	gaps        gapFiller
 	// inheritance is nil but for a delayed exchange's queue.
 	inheritance *inheritance
+	// attraction is nil until a queue that could change hands has traffic.
+	attraction *placement.Attraction
 }
 
 // A waiter is something to do once an index is committed: a reply, or else moving the mark.
@@ -152,6 +157,7 @@ func (o *owner) open() bool {
 	}
 	o.queue.SetReturns(annotations.Returns)
 	o.intake.Follow(o.settings)
+	o.followPart()
 	o.transactions.open()
 	o.abandonment.check()
 	return true
@@ -163,6 +169,7 @@ func (o *owner) follow(record *catalog.Queue) {
 	if o.record, o.proposing = record, false; record.Applied != applied {
 		o.followPolicy()
 	}
+	o.followPart()
 	o.persistence.follow()
 	o.replication.follow()
 	o.flush.Schedule()
@@ -290,7 +297,9 @@ func (o *owner) serve() {
 	o.gather()
 	o.handover.work()
 	if o.state != gathering && !o.handover.begun() && !o.damage.disowning {
-		o.delivery.deliver()
+		if o.delivery.deliver(); o.part != nil {
+			o.part.work()
+		}
 	}
 }
 

@@ -11,7 +11,7 @@ const maxLightBytes = 4 << 20
 // refusal says why the queue takes no publishes now. Light ones have not put a disk behind, and need not wait for it.
 func (o *owner) refusal(light bool) rpc.Outcome {
 	reason := o.obstacle(light)
-	if reason == rpc.OK && (!o.replication.enoughCopies() || o.inheritance.raising() || o.intake.Rejects() && !o.queue.Measured()) {
+	if reason == rpc.OK && (!o.replication.enoughCopies() || o.inheritance.raising() || o.part.pauses() || o.intake.Rejects() && !o.queue.Measured()) {
 		return rpc.Busy
 	}
 	return reason

@@ -19,7 +19,7 @@ func (o *owner) watch() {
 }
 
 func (o *owner) awaitsTime() bool {
-	return o.state == surveying || o.state == gathering || len(o.record.Gaps) > 0 && slices.ContainsFunc(o.gaps.retrievals, func(r *retrieval) bool { return !r.asking && o.host.answerable(r.node) }) || o.inheritance.raising() ||
+	return o.state == surveying || o.state == gathering || len(o.record.Gaps) > 0 && slices.ContainsFunc(o.gaps.retrievals, func(r *retrieval) bool { return !r.asking && o.host.answerable(r.node) }) || o.inheritance.raising() || o.part.pauses() ||
 		o.record.Successor != 0 || len(o.calls.pending) > 0 || slices.ContainsFunc(o.replication.backups, (*backup).awaitsTime) ||
 		slices.ContainsFunc(o.attachments, func(a *attachment) bool { return a.attached && a.pausedFor == rpc.DiskBehind })
 }

@@ -61,6 +61,8 @@ const (
 	// Both need no attachment, and get Taken.
 	Forward RequestKind = 21
 	Hold    RequestKind = 22
+	// Seal is a call that is Delete for one part of a queue. If the conditions hold, the owner keeps them true until the part's record is past Version.
+	Seal RequestKind = 23
 )
 
 // LightProtocol is the protocol that brought LightPublish.
@@ -89,7 +91,7 @@ type Subscription struct {
 	ID        uint64
 	Priority  int64
 	Exclusive bool
-	// Rank is what an owner last said with Ranked, or 0.
+	// Rank is what an owner last said with Ranked, or 0. For the parts of a queue, the consumer's node chooses it.
 	Rank uint64
 	// Count and Bytes are what may be sent. A message may overdraw Bytes.
 	Count, Bytes int64
@@ -107,6 +109,8 @@ type Request struct {
 	IDs, Rejected, Returned, Requeued message.Set
 	Subscriptions                     []Subscription
 	Subscription                      Subscription
+	// Last, unless 0, is the one of the Subscriptions that was last delivered to. It is sent only for a part of a queue.
+	Last uint64
 
 	// A batch's Messages are all Persistent or all not. Restart marks the first batch after Resumed.
 	Persistent, Restart bool
@@ -122,6 +126,7 @@ type Request struct {
 
 	IfUnused, IfEmpty bool
 	From              message.ID
+	Version           uint64
 }
 
 // AppendHead appends the request's encoding, which r.Messages must follow.
@@ -132,6 +137,9 @@ func (r *Request) AppendHead(out []byte) []byte {
 		out = varint.AppendUint(r.IDs.Append(varint.AppendUint(out, r.Epoch)), len(r.Subscriptions))
 		for i := range r.Subscriptions {
 			out = r.Subscriptions[i].append(out)
+		}
+		if r.Last != 0 {
+			out = varint.AppendUint(out, r.Last)
 		}
 	case Publish, LightPublish:
 		out = varint.AppendBool(varint.AppendBool(out, r.Persistent), r.Restart)
@@ -146,6 +154,8 @@ func (r *Request) AppendHead(out []byte) []byte {
 		out = r.Subscription.append(out)
 	case Delete:
 		out = varint.AppendBool(varint.AppendBool(out, r.IfUnused), r.IfEmpty)
+	case Seal:
+		out = varint.AppendUint(varint.AppendBool(varint.AppendBool(out, r.IfUnused), r.IfEmpty), r.Version)
 	case Peek:
 		out = varint.AppendUint(out, uint64(r.From))
 	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
@@ -163,6 +173,9 @@ func (r *Request) Read(frame []byte) error {
 		r.IDs.Read(&in)
 		for range in.Count() {
 			r.Subscriptions = append(r.Subscriptions, readSubscription(&in))
+		}
+		if r.Last = 0; in.More() {
+			r.Last = in.Uint()
 		}
 	case Publish, LightPublish:
 		r.Persistent, r.Restart, r.Light, r.Messages = in.Bool(), in.Bool(), r.Kind == LightPublish, in.Rest()
@@ -182,6 +195,8 @@ func (r *Request) Read(frame []byte) error {
 		r.Subscription = readSubscription(&in)
 	case Delete:
 		r.IfUnused, r.IfEmpty = in.Bool(), in.Bool()
+	case Seal:
+		r.IfUnused, r.IfEmpty, r.Version = in.Bool(), in.Bool(), in.Uint()
 	case Peek:
 		r.From = message.ID(in.Uint())
 	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
