@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -22,12 +23,12 @@ const (
 )
 
 // capacity publishes until every node is blocked, and returns the confirmed bytes of bodies.
-func capacity(ctx context.Context, c *rig.Cluster) (sample, error) {
+func (r row) capacity(ctx context.Context, c *rig.Cluster) (sample, error) {
 	w, err := perf.Find("durable")
 	if err != nil {
 		return sample{}, err
 	}
-	owned, err := declareAnywhere(ctx, c)
+	owned, err := r.declareAnywhere(ctx, c)
 	if err != nil {
 		return sample{}, err
 	}
@@ -36,7 +37,7 @@ func capacity(ctx context.Context, c *rig.Cluster) (sample, error) {
 	defer clients.Wait()
 	defer end(nil)
 	var senders []*sender
-	for _, node := range c.Nodes {
+	for number, node := range c.Nodes {
 		if len(owned[node.Name]) == 0 {
 			return sample{}, fmt.Errorf("no queue was placed on %s", node.Name)
 		}
@@ -45,7 +46,7 @@ func capacity(ctx context.Context, c *rig.Cluster) (sample, error) {
 			return sample{}, err
 		}
 		defer connection.Abort()
-		s, err := newSender(connection, w, owned[node.Name])
+		s, err := newSender(connection, w, number, "", owned[node.Name])
 		if err != nil {
 			return sample{}, err
 		}
@@ -74,8 +75,15 @@ func capacity(ctx context.Context, c *rig.Cluster) (sample, error) {
 	return sample{value: float64(confirmed) * float64(w.BodySize)}, checkStored(ctx, c, owned, confirmed)
 }
 
-// declareAnywhere leaves placement to the cluster, and returns each node's queues.
-func declareAnywhere(ctx context.Context, c *rig.Cluster) (map[string][]string, error) {
+// declareAnywhere leaves placement to the cluster, and returns the queues for each node's publisher.
+func (r row) declareAnywhere(ctx context.Context, c *rig.Cluster) (map[string][]string, error) {
+	owned := map[string][]string{}
+	if r.partitioned {
+		for _, node := range c.Nodes {
+			owned[node.Name] = []string{partitionedQueue}
+		}
+		return owned, declarePartitioned(ctx, c)
+	}
 	connection, err := dial(ctx, c.Nodes[0])
 	if err != nil {
 		return nil, err
@@ -88,7 +96,6 @@ func declareAnywhere(ctx context.Context, c *rig.Cluster) (map[string][]string, 
 		}
 	}
 	placements, err := awaitCopies(ctx, c, queues, 1)
-	owned := map[string][]string{}
 	for name, queue := range placements {
 		owned[queue.Owner] = append(owned[queue.Owner], name)
 	}
@@ -111,14 +118,12 @@ func checkStored(ctx context.Context, c *rig.Cluster, owned map[string][]string,
 	}
 	defer func() { _ = connection.Close() }() // it only asks
 	var stored uint64
-	for _, names := range owned {
-		for _, name := range names {
-			queue, err := connection.Declare(codec.QueueDeclare{Queue: name, Passive: true})
-			if err != nil {
-				return err
-			}
-			stored += uint64(queue.MessageCount)
+	for _, name := range slices.Compact(slices.Concat(slices.Collect(maps.Values(owned))...)) {
+		queue, err := connection.Declare(codec.QueueDeclare{Queue: name, Passive: true})
+		if err != nil {
+			return err
 		}
+		stored += uint64(queue.MessageCount)
 	}
 	if stored < confirmed {
 		return fmt.Errorf("the queues hold %d messages, but %d were confirmed", stored, confirmed)

@@ -20,7 +20,7 @@ const (
 )
 
 // colours stand out from both backgrounds.
-var colours = []string{"#2f81f7", "#1a9e77", "#c98500", "#a371f7", "#e5534b", "#7d8590"}
+var colours = []string{"#2f81f7", "#1a9e77", "#c98500", "#a371f7", "#e5534b", "#db61a2", "#1b9aaa", "#7d8590", "#8a9a1b"}
 
 // drawChart plots each curve as a multiple of one node.
 func drawChart(curves []curve) string {

@@ -26,22 +26,26 @@ var noise = sync.OnceValue(func() []byte {
 	return data
 })
 
-// sender publishes numbered messages to its queues in turn.
+// sender publishes with each of its keys in turn. A body begins with the message's number and the sender's.
 type sender struct {
 	*client.Publisher
 	routes           []client.Route
 	properties, body []byte
+	number           uint32
 	published        uint64
+	// consumed counts its messages at all receivers, and progress tells of more.
+	consumed atomic.Uint64
+	progress chan struct{}
 }
 
-func newSender(connection *client.Connection, w perf.Workload, queues []string) (s *sender, err error) {
+func newSender(connection *client.Connection, w perf.Workload, number int, exchange string, keys []string) (s *sender, err error) {
 	var properties message.Properties
 	if w.Persistent {
 		properties.DeliveryMode = message.Persistent
 	}
-	s = &sender{properties: properties.Append(nil), body: make([]byte, w.BodySize)}
-	for _, name := range queues {
-		route, err := client.NewRoute(codec.BasicPublish{RoutingKey: name})
+	s = &sender{properties: properties.Append(nil), body: make([]byte, w.BodySize), number: uint32(number), progress: make(chan struct{}, 1)}
+	for _, key := range keys {
+		route, err := client.NewRoute(codec.BasicPublish{Exchange: exchange, RoutingKey: key})
 		if err != nil {
 			return nil, err
 		}
@@ -57,6 +61,7 @@ func (s *sender) send(count uint64) error {
 	for range count {
 		copy(s.body, random[s.published*size%(uint64(len(random))-size):])
 		binary.BigEndian.PutUint64(s.body, s.published)
+		binary.BigEndian.PutUint32(s.body[8:], s.number)
 		if err := s.Publish(s.routes[s.published%uint64(len(s.routes))], s.properties, s.body); err != nil {
 			return err
 		}
@@ -65,16 +70,32 @@ func (s *sender) send(count uint64) error {
 	return nil
 }
 
-// receiver consumes what one sender publishes, and checks each queue's order.
+// noteConsumed tells each sender how many more of its messages have arrived.
+func noteConsumed(senders []*pair, counts []uint64) {
+	for number, count := range counts {
+		if count == 0 {
+			continue
+		}
+		senders[number].consumed.Add(count)
+		select {
+		case senders[number].progress <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// receiver checks the order of each sender's messages with each key.
 type receiver struct {
 	connection *client.Connection
 	workload   perf.Workload
-	// taken is the number of messages from each queue.
-	taken    []uint64
-	consumed atomic.Uint64
+	// shared says that other receivers take some of those.
+	shared bool
+	// next has, by sender and then by key, how many have gone before the one that is due.
+	keys uint64
+	next []uint64
 }
 
-func newReceiver(connection *client.Connection, w perf.Workload, queues []string) (*receiver, error) {
+func newReceiver(connection *client.Connection, w perf.Workload, queues []string, senders, keys int) (*receiver, error) {
 	if _, err := connection.Call(&codec.BasicQos{PrefetchCount: uint16(w.Prefetch)}); err != nil {
 		return nil, err
 	}
@@ -82,17 +103,19 @@ func newReceiver(connection *client.Connection, w perf.Workload, queues []string
 	for _, name := range queues {
 		connection.Send(&codec.BasicConsume{Queue: name, ConsumerTag: name, NoAck: w.Prefetch == 0, NoWait: true})
 	}
-	return &receiver{connection: connection, workload: w, taken: make([]uint64, len(queues))}, connection.Flush()
+	return &receiver{connection: connection, workload: w, keys: uint64(keys), next: make([]uint64, senders*keys)}, connection.Flush()
 }
 
-// receive calls arrived after each read, before it acknowledges. It ends only with an error.
-func (r *receiver) receive(arrived func()) error {
-	for consumed := uint64(0); ; {
+// receive calls took after each read, before it acknowledges, with a count for each sender. It ends only with an error.
+func (r *receiver) receive(took func(counts []uint64)) error {
+	for consumed, fresh := uint64(0), make([]uint64, uint64(len(r.next))/r.keys); ; clear(fresh) {
 		event, err := r.connection.Receive(time.Time{})
 		for ; event != nil; event, err = r.connection.Buffered() {
-			if err := r.check(event); err != nil {
+			from, err := r.check(event)
+			if err != nil {
 				return err
 			}
+			fresh[from]++
 			if consumed++; r.workload.Prefetch > 0 && consumed%uint64(r.workload.AckEvery) == 0 {
 				r.connection.Ack(event.Tag)
 			}
@@ -100,28 +123,29 @@ func (r *receiver) receive(arrived func()) error {
 		if err != nil {
 			return err
 		}
-		r.consumed.Store(consumed)
-		arrived()
+		took(fresh)
 		if err := r.connection.Flush(); err != nil {
 			return err
 		}
 	}
 }
 
-func (r *receiver) check(event *client.Event) error {
+// check returns the number of the message's sender.
+func (r *receiver) check(event *client.Event) (from uint64, err error) {
 	if event.Kind != client.Delivery || len(event.Body) != r.workload.BodySize {
-		return errors.New("the consumer got something that was not published")
+		return 0, errors.New("the consumer got something that was not published")
 	}
-	number, queues := binary.BigEndian.Uint64(event.Body), uint64(len(r.taken))
-	queue := number % queues
-	if expected := r.taken[queue]*queues + queue; number != expected {
-		return fmt.Errorf("message %d arrived in place of %d", number, expected)
+	number, from := binary.BigEndian.Uint64(event.Body), uint64(binary.BigEndian.Uint32(event.Body[8:]))
+	key := number % r.keys
+	next := &r.next[from*r.keys+key]
+	if expected := *next*r.keys + key; number < expected || number > expected && !r.shared {
+		return 0, fmt.Errorf("message %d arrived in place of %d", number, expected)
 	}
 	if event.Redelivered {
-		return fmt.Errorf("message %d is flagged as redelivered", number)
+		return 0, fmt.Errorf("message %d is flagged as redelivered", number)
 	}
-	r.taken[queue]++
-	return nil
+	*next = number/r.keys + 1
+	return from, nil
 }
 
 // pair is a sender and its receiver, with a connection each to one node.

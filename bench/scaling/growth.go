@@ -97,7 +97,7 @@ func (g *growth) besideOne(ctx context.Context, r row, size int) (trial, error) 
 			}
 			taken = make([]sample, 2)
 			return together(ctx, 2, func(ctx context.Context, index int) (err error) {
-				taken[index], err = capacity(ctx, []*rig.Cluster{one, many}[index])
+				taken[index], err = r.capacity(ctx, []*rig.Cluster{one, many}[index])
 				return err
 			})
 		})

@@ -88,7 +88,7 @@ func (m *move) run(ctx context.Context, warren string, c *rig.Cluster) error {
 	clients.Go(func() {
 		ticker := time.NewTicker(pace)
 		defer ticker.Stop()
-		end(p.receive(func() {
+		end(p.receive(func([]uint64) {
 			if deliveries.note(); m.backlog > 0 {
 				<-ticker.C // or the backlog would be gone before it had moved
 			}
@@ -116,7 +116,7 @@ func (m *move) run(ctx context.Context, warren string, c *rig.Cluster) error {
 func (m *move) fill(p *pair) (err error) {
 	// With a prefetch of one, no buffered delivery hides a pause.
 	w := perf.Workload{BodySize: 1 << 10, Persistent: m.persistent, Unconfirmed: 1000, Prefetch: 1, AckEvery: 1}
-	if p.sender, err = newSender(p.out, w, []string{movedQueue}); err != nil {
+	if p.sender, err = newSender(p.out, w, 0, "", []string{movedQueue}); err != nil {
 		return err
 	}
 	if err := p.send(uint64(m.backlog / w.BodySize)); err != nil {
@@ -125,7 +125,7 @@ func (m *move) fill(p *pair) (err error) {
 	if err := p.Settle(); err != nil {
 		return err
 	}
-	p.receiver, err = newReceiver(p.in, w, []string{movedQueue})
+	p.receiver, err = newReceiver(p.in, w, []string{movedQueue}, 1, 1)
 	return err
 }
 

@@ -19,6 +19,8 @@ type row struct {
 	factor   int
 	// spread puts a client's queues on all nodes evenly, as a random choice does on average.
 	spread bool
+	// With partitioned, all clients use one queue that has a part for each node. Keyed gives its messages keys.
+	partitioned, keyed bool
 	// target is the share of linear that the row must reach, if any.
 	target float64
 }
@@ -29,7 +31,10 @@ var standardRows = []row{
 	{name: "random", label: "Persistent, random nodes", workload: "durable", factor: 1, spread: true},
 	{name: "factor-2", label: "Persistent, factor 2", workload: "durable", factor: 2},
 	{name: "factor-all", label: "Persistent, factor all", workload: "durable", factor: factorAll},
+	{name: "parts", label: "One queue in parts", workload: "durable", partitioned: true, target: 0.9},
+	{name: "parts-keyed", label: "One queue in parts, with keys", workload: "durable", partitioned: true, keyed: true},
 	{name: "capacity", label: "Stored capacity", factor: 1, target: 0.95},
+	{name: "parts-capacity", label: "Capacity of one queue in parts", partitioned: true, target: 0.9},
 }
 
 func (r row) isRate() bool { return r.workload != "" }

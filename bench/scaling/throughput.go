@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +20,9 @@ func queueName(owner, index int) string { return fmt.Sprintf("%s-%d", rig.NodeNa
 
 // queuesOf names the queues that the clients on a node use.
 func (r row) queuesOf(node, size int) (queues []string) {
+	if r.partitioned {
+		return []string{partitionedQueue}
+	}
 	for index := range queuesPerNode {
 		owner := node
 		if r.spread {
@@ -48,23 +50,17 @@ func (r row) throughput(ctx context.Context, warmUp, duration time.Duration, clu
 				return nil, err
 			}
 			defer p.abort()
-			if err := r.equip(p, r.queuesOf(number, len(c.Nodes))); err != nil {
+			if err := r.equip(p, number, len(c.Nodes)); err != nil {
 				return nil, err
 			}
 			pairs[index] = append(pairs[index], p)
 		}
 	}
-	for _, p := range slices.Concat(pairs...) {
-		progress := make(chan struct{}, 1)
-		clients.Go(func() { end(p.saturate(progress)) })
-		clients.Go(func() {
-			end(p.receive(func() {
-				select {
-				case progress <- struct{}{}:
-				default:
-				}
-			}))
-		})
+	for _, all := range pairs {
+		for _, p := range all {
+			clients.Go(func() { end(p.saturate()) })
+			clients.Go(func() { end(p.receive(func(counts []uint64) { noteConsumed(all, counts) })) })
+		}
 	}
 
 	if err := pause(ctx, warmUp); err != nil {
@@ -78,6 +74,9 @@ func (r row) throughput(ctx context.Context, warmUp, duration time.Duration, clu
 }
 
 func (r row) declareQueues(ctx context.Context, c *rig.Cluster) error {
+	if r.partitioned {
+		return declarePartitioned(ctx, c)
+	}
 	size := len(c.Nodes)
 	if err := together(ctx, size, func(ctx context.Context, node int) error {
 		return declare(ctx, c.Nodes[node], r.factor, row{}.queuesOf(node, size)...)
@@ -88,15 +87,21 @@ func (r row) declareQueues(ctx context.Context, c *rig.Cluster) error {
 	return err
 }
 
-func (r row) equip(p *pair, queues []string) error {
+func (r row) equip(p *pair, node, size int) error {
 	w, err := perf.Find(r.workload)
 	if err != nil {
 		return err
 	}
-	if p.receiver, err = newReceiver(p.in, w, queues); err != nil {
+	queues := r.queuesOf(node, size)
+	exchange, keys := "", queues
+	if r.keyed {
+		exchange, keys = keyedExchange, partitionKeys()
+	}
+	if p.receiver, err = newReceiver(p.in, w, queues, size, len(keys)); err != nil {
 		return err
 	}
-	p.sender, err = newSender(p.out, w, queues)
+	p.shared = r.partitioned
+	p.sender, err = newSender(p.out, w, node, exchange, keys)
 	return err
 }
 
@@ -115,7 +120,7 @@ func count(ctx context.Context, c *rig.Cluster, pairs []*pair, duration time.Dur
 }
 
 // saturate keeps as many messages in flight as the workload allows. It ends only with an error.
-func (p *pair) saturate(progress <-chan struct{}) error {
+func (p *pair) saturate() error {
 	for {
 		if err := p.send(uint64(p.workload.InFlight) + p.consumed.Load() - p.published); err != nil {
 			return err
@@ -124,7 +129,7 @@ func (p *pair) saturate(progress <-chan struct{}) error {
 			return err
 		}
 		select {
-		case <-progress:
+		case <-p.progress:
 		case <-p.Failed():
 			return p.Err()
 		}
