@@ -168,9 +168,10 @@ func queueFeatures(queue schema.Queue) string {
 func describeQueue(document queueDocument) string {
 	queue := document.Queue
 	state := queue.State
-	if queue.State == schema.QueueDown {
+	switch queue.State {
+	case schema.QueueDown:
 		state += fmt.Sprintf(" (counts are unknown until node %s is back)", queue.Node)
-	} else if queue.State == schema.QueuePartial {
+	case schema.QueuePartial:
 		state += " (the counts leave out the parts that are down)"
 	}
 	var table textTable
