@@ -33,7 +33,7 @@ func newCommand() *cobra.Command {
 	var b bench
 	cmd := newGrowthCommand(&b)
 	cmd.CompletionOptions.DisableDefaultCmd, cmd.SilenceErrors, cmd.SilenceUsage = true, true, true
-	cmd.AddCommand(newMoveCommand(&b), newIdleCommand(&b))
+	cmd.AddCommand(newHopCommand(&b), newRelayCommand(), newMoveCommand(&b), newIdleCommand(&b))
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&b.warren, "warren", "", "use this Warren `binary` instead of building one")
 	flags.StringVar(&b.directory, "dir", "", "put the nodes' data under this `directory`, on a real disk (default: the user's cache)")
@@ -52,16 +52,8 @@ func newGrowthCommand(b *bench) *cobra.Command {
 			"It needs root, mkfs.ext4 and loop devices. Without a ROW, all are run:\n\n  " + rowNames(),
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			switch {
-			case g.rounds < 1:
-				return errors.New("--rounds must be at least 1")
-			case g.warmUp < 0:
-				return errors.New("--warm-up may not be negative")
-			case g.duration < capPeriod:
-				return fmt.Errorf("--duration must be at least %v", capPeriod)
-			case len(g.sizes) < 2 || g.sizes[0] != 1 || slices.ContainsFunc(g.sizes, func(size int) bool { return size < 1 || queuesPerNode%size != 0 }) ||
-				!slices.IsSorted(g.sizes) || len(slices.Compact(slices.Clone(g.sizes))) != len(g.sizes):
-				return errors.New("--nodes takes 1 and then any of 2, 4 and 8, in rising order")
+			if err := g.check(); err != nil {
+				return err
 			}
 			if g.rows, err = selectRows(args); err != nil {
 				return err
@@ -69,12 +61,58 @@ func newGrowthCommand(b *bench) *cobra.Command {
 			return b.within(cmd.Context(), func() error { return g.run(cmd.Context(), cmd.OutOrStdout()) })
 		},
 	}
+	g.addFlags(cmd, 15)
 	cmd.Flags().IntSliceVar(&g.sizes, "nodes", []int{1, 2, 4, 8}, "the sizes of cluster")
-	cmd.Flags().IntVar(&g.rounds, "rounds", 15, "measure each rate that has a target this many times, and report the median")
+	cmd.Flags().StringVar(&g.chart, "chart", "", "draw the results in this SVG `file`")
+	return cmd
+}
+
+func (g *growth) addFlags(cmd *cobra.Command, rounds int) {
+	cmd.Flags().IntVar(&g.rounds, "rounds", rounds, "measure each rate that has a target this many times, and report the median")
 	// A node's first pass over its journal files costs it far more than later ones, and a capped node takes seconds for it.
 	cmd.Flags().DurationVar(&g.warmUp, "warm-up", 6*time.Second, "time under load before a rate is measured")
 	cmd.Flags().DurationVar(&g.duration, "duration", 4*time.Second, "time for which a rate is measured")
-	cmd.Flags().StringVar(&g.chart, "chart", "", "draw the results in this SVG `file`")
+}
+
+func (g *growth) check() error {
+	switch {
+	case g.rounds < 1:
+		return errors.New("--rounds must be at least 1")
+	case g.warmUp < 0:
+		return errors.New("--warm-up may not be negative")
+	case g.duration < capPeriod:
+		return fmt.Errorf("--duration must be at least %v", capPeriod)
+	case len(g.sizes) < 2 || g.sizes[0] != 1 || slices.ContainsFunc(g.sizes, func(size int) bool { return size < 1 || queuesPerNode%size != 0 }) ||
+		!slices.IsSorted(g.sizes) || len(slices.Compact(slices.Clone(g.sizes))) != len(g.sizes):
+		return errors.New("--nodes takes 1 and then any of 2, 4 and 8, in rising order")
+	}
+	return nil
+}
+
+func newHopCommand(b *bench) *cobra.Command {
+	g := growth{bench: b, sizes: []int{1, hopNodes}}
+	cmd := &cobra.Command{
+		Use:   "hop",
+		Short: "Measure the most that TLS and the kernel leave of the row random",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := g.check(); err != nil {
+				return err
+			}
+			return b.within(cmd.Context(), func() error { return g.hop(cmd.Context(), cmd.OutOrStdout()) })
+		},
+	}
+	g.addFlags(cmd, 5)
+	return cmd
+}
+
+// newRelayCommand is for hop's own use.
+func newRelayCommand() *cobra.Command {
+	var g growth
+	cmd := &cobra.Command{Use: "relay", Hidden: true, RunE: func(cmd *cobra.Command, peers []string) error {
+		return relay(cmd.Context(), peers, g.warmUp, g.duration, cmd.OutOrStdout())
+	}}
+	g.addFlags(cmd, 1)
 	return cmd
 }
 
