@@ -7,17 +7,27 @@ const peakLife = 10 * time.Millisecond
 
 // Peak is the largest of the recent sizes of some buffer. One that begins with as much room seldom has to move.
 type Peak struct {
+	// Lasting keeps it through a pause, after which a node that was short of CPU has the most to do. It is for buffers of which a node has few.
+	Lasting bool
+
 	size int
 	at   time.Time
 }
 
-// Size is 0 after a pause.
+// Size is 0 after a pause, unless the peak is Lasting.
 func (p *Peak) Size(now time.Time) int {
-	if now.Sub(p.at) > peakLife {
+	if !p.Lasting && now.Sub(p.at) > peakLife {
 		return 0
 	}
 	return p.size
 }
 
 // Note takes the size that a buffer has reached.
-func (p *Peak) Note(now time.Time, size int) { p.size, p.at = max(size, p.Size(now)*3/4), now }
+func (p *Peak) Note(now time.Time, size int) {
+	last := p.Size(now)
+	if p.at = now; p.Lasting {
+		p.size = max(size, last*15/16)
+	} else {
+		p.size = max(size, last*3/4)
+	}
+}

@@ -71,6 +71,9 @@ func NewWriter(l *loop.Real, conn net.Conn, written func()) *Writer {
 	return w
 }
 
+// ExpectBursts has each output begin with room for the largest of the recent ones, also after a pause.
+func (w *Writer) ExpectBursts() { w.usual.Lasting = true }
+
 // Reserve returns the end of the pending output with room for size more bytes. Append to
 // it and pass it to Commit.
 func (w *Writer) Reserve(size int) []byte {

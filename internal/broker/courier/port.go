@@ -74,6 +74,7 @@ type Port struct {
 
 func newPort(c *Courier, l *loop.Loop, number int) *Port {
 	p := &Port{courier: c, loop: l, number: number, handles: map[ident.Queue]*Handle{}, open: map[ident.Queue]*batch{}}
+	p.usual.Lasting = true
 	p.requests = loop.NewMailer(l, func(shard int, r *request) { c.shards[shard].receive(r) })
 	p.requests.Sealed = p.seal
 	return p

@@ -42,6 +42,7 @@ type connection struct {
 func (m *Mesh) newConnection(conn net.Conn, node ident.Node, service Service, handler Handler) *connection {
 	c := &connection{mesh: m, conn: conn, node: node, service: service, handler: handler, output: loop.NewReal()}
 	c.writer, c.own = socket.NewWriter(c.output, conn, func() {}), c.On(m.loop.Loop)
+	c.writer.ExpectBursts()
 	c.timer = m.loop.After(keepAliveInterval, c.keepAlive)
 	return c
 }

@@ -58,6 +58,7 @@ func load(l *loop.Loop, options Options) (s *Store, j *journal, removeLeftovers 
 	}
 	j = &journal{store: s, loop: l.NewService(), files: &journalFiles{directory: options.Directory}, oldest: 1}
 	j.worker, j.flush, j.yielded, j.gather = j.loop.NewWorker(), j.yield, j.write, j.loop.NewTimer(j.write)
+	j.usual.Lasting = true
 	j.version.Store(formatVersion)
 	j.files.hasSpare.Store(slices.Contains(names, spareName))
 	for _, name := range names {
