@@ -50,6 +50,8 @@ var loads = []load{
 	{name: "delete-exchange", summary: "Deleting an exchange with 100,000 bindings", prepare: exchangeDeletion},
 	{name: "close-exclusive", summary: "Closing a connection with 20,000 exclusive queues", prepare: exclusiveQueues},
 	{name: "close-consumers", summary: "Closing a connection with 1,900 channels and 19,000 consumers", prepare: manyConsumers},
+	{name: "parts", summary: "A queue of 256 parts: 500 consumers come, take 5,000 messages and go, and it is deleted", prepare: manyParts(false)},
+	{name: "active-parts", summary: "The same, with a single active consumer for each part", prepare: manyParts(true)},
 	{name: "listings", summary: "The API's lists, with 19,000 queues and consumers and 42,000 channels", prepare: listings},
 	{name: "permissions", summary: "A new user, beside 3,000 connections with 20 topic permissions", prepare: permissionChange},
 	{name: "storm", summary: "3,000 connections to all nodes, 100 at a time, of which a limit must let in exactly 2,000", prepare: connectionStorm},

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rabbitmq/amqp091-go"
 )
@@ -107,6 +108,50 @@ func (n *neighbour) consumers(channels int) *amqp091.Connection {
 }
 
 func manyConsumers(n *neighbour) func() { return n.closing(n.consumers(min(n.scaled(1900), 1900))) }
+
+func manyParts(singleActive bool) func(*neighbour) func() {
+	return func(n *neighbour) func() {
+		return func() {
+			count, arguments := n.scaled(5000), amqp091.Table{"x-partitions": 256, "x-single-active-consumer": singleActive}
+			n.repeat(1, func(channel *amqp091.Channel, _ int) error { return declare(channel, "q0", arguments) })
+			connection, acked := n.dial(n.node()), make(chan error, count)
+			n.each(connection, n.scaled(500), func(*amqp091.Channel, int) error { return work(connection, "q0", acked) })
+			n.publish(burst{key: "q0", count: count, size: 100})
+			for deadline := time.After(loadTimeout); count > 0 && n.err == nil; count-- {
+				select {
+				case err := <-acked:
+					n.check(err)
+				case <-deadline:
+					n.check(fmt.Errorf("%d messages were not delivered", count))
+				}
+			}
+			if n.err == nil {
+				n.check(connection.Close())
+			}
+			n.request(http.MethodDelete, "/api/queues/%2F/q0", nil)
+		}
+	}
+}
+
+// work starts a consumer on a channel of its own, which reports each of its acks.
+func work(connection *amqp091.Connection, queue string, acked chan<- error) error {
+	channel, err := connection.Channel()
+	if err != nil {
+		return err
+	}
+	if err := channel.Qos(10, 0, false); err != nil {
+		return err
+	}
+	deliveries, err := channel.Consume(queue, "", false, false, false, false, nil)
+	if err == nil {
+		go func() {
+			for delivery := range deliveries {
+				acked <- delivery.Ack(false)
+			}
+		}()
+	}
+	return err
+}
 
 func listings(n *neighbour) func() {
 	n.consumers(min(n.scaled(1900), 1900))

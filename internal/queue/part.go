@@ -116,21 +116,34 @@ func (q *Queue) askForCredit(now time.Time, out Output) {
 func (q *Queue) shareOut() {
 	p := q.part
 	if p.due == nil && q.consumers > 0 {
-		var sharers []*Consumer
-		highest, first := int64(math.MinInt64), q.levels[0].turn
-		for consumer, more := first, true; more; consumer, more = consumer.next, consumer.next != first {
-			if q.rules.PriorityTakesOver && consumer.Priority > highest {
-				sharers, highest = sharers[:0], consumer.Priority
-			}
-			if len(sharers) < p.number && (!q.rules.PriorityTakesOver || consumer.Priority == highest) {
-				sharers = append(sharers, consumer)
-			}
-		}
-		p.due = sharers[(p.number-1)%len(sharers)]
+		p.due = q.sharer(p.number - 1)
 	}
 	if p.holder != p.due && q.Unacknowledged() == 0 {
 		p.holder = p.due
 	}
+}
+
+// sharer returns the consumer that a count ends at, from 0 and in order of rank. Where priorities take over, only the highest counts.
+func (q *Queue) sharer(count int) *Consumer {
+	consumer, sharers, highest := q.levels[0].turn, q.consumers, int64(math.MinInt64)
+	if q.rules.PriorityTakesOver {
+		sharers = 0
+		for range q.consumers {
+			if consumer.Priority > highest {
+				sharers, highest = 0, consumer.Priority
+			}
+			if consumer.Priority == highest {
+				sharers++
+			}
+			consumer = consumer.next
+		}
+	}
+	for count %= sharers; count > 0 || consumer.Priority < highest; consumer = consumer.next {
+		if consumer.Priority >= highest {
+			count--
+		}
+	}
+	return consumer
 }
 
 // Resume follows a node's Claim on a part. It takes the consumer there that was last delivered to, or nil if that has gone.

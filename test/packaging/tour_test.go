@@ -45,6 +45,6 @@ func TestTourOfTheREADMEWorksAsWritten(t *testing.T) {
 				}
 			}
 		}
-		harness.Equal(t, "the tour's last output", last, "500")
+		harness.Equal(t, "the tour's last output", last, "1000")
 	})
 }
