@@ -19,6 +19,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/pattern"
 	"github.com/warrenmq/warren/internal/broker/courier"
 	"github.com/warrenmq/warren/internal/broker/memory"
+	"github.com/warrenmq/warren/internal/broker/outbox"
 	"github.com/warrenmq/warren/internal/broker/refusal"
 	"github.com/warrenmq/warren/internal/broker/route"
 	"github.com/warrenmq/warren/internal/broker/topology"
@@ -48,7 +49,9 @@ type Options struct {
 	Consensus *consensus.Consensus
 	Router    *route.Router
 	Courier   *courier.Courier
-	Memory    *memory.Budget
+	// Offices has one for each shard.
+	Offices []*outbox.Office
+	Memory  *memory.Budget
 	// Random also makes names, which must not be guessed.
 	Random *rand.Rand
 	Log    *slog.Logger

@@ -137,9 +137,19 @@ func (c *consumer) subscribe(first part, order courier.Order, done func(courier.
 		d.forReplies = c
 	}
 	d.consumers.add(c)
-	c.followParts()
+	givenUp := false
+	if c.followParts() {
+		c.merge.watch()
+		c.merge.beginElsewhere = func() {
+			givenUp = true
+			c.remove()
+			done(courier.Answer{Outcome: rpc.Gone})
+		}
+	}
 	c.addFeed(first, order, func(answer courier.Answer) {
-		if answer.Outcome != rpc.OK {
+		if givenUp {
+			return
+		} else if answer.Outcome != rpc.OK {
 			c.remove()
 		} else if c.state = consumerActive; d.session.state != sessionOpen {
 			c.cancel(func() {})
@@ -169,8 +179,13 @@ func (r Cancel) attempt(c *call, answer func(None) error) error {
 func (c *consumer) cancel(done func()) {
 	c.retire()
 	cancelled := afterAll(len(c.feeds)+1, func() {
+		b := c.deliveries.session.shard
 		c.remove()
-		done()
+		if record := b.Catalog.Queue(c.queue); record != nil && record.AutoDelete && c.merge != nil && !c.merge.othersRemain {
+			b.DeleteAbandoned(record, rpc.Conditions{IfUnused: true, IfAbandoned: true}, done)
+		} else {
+			done()
+		}
 	})
 	for _, f := range c.feeds {
 		if f != nil {

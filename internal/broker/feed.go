@@ -71,6 +71,9 @@ func (f *feed) cancel(done func()) {
 func (f *feed) unsubscribe() {
 	b := f.consumer.deliveries.session.shard
 	f.subscription.Cancel(func(answer courier.Answer) {
+		if m := f.consumer.merge; m != nil && answer.Consumers > 0 {
+			m.othersRemain = true
+		}
 		if answer.Outcome == rpc.Dying && b.Catalog.Queue(f.line.Queue()) != nil && b.Consensus.InTouch() {
 			b.Consensus.Propose(finishOff(f.line.Queue(), answer), func(catalog.Outcome) { f.remove() })
 		} else {

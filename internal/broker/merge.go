@@ -22,6 +22,10 @@ type merge struct {
 	// rank is the consumer's place among all of the queue's, for sharing out its parts.
 	rank  uint64
 	timer *loop.Timer
+	// beginElsewhere gives up the first subscription, and has the request made again.
+	beginElsewhere func()
+	// othersRemain says that a part has had other consumers when this one left.
+	othersRemain bool
 	division
 }
 
@@ -91,6 +95,12 @@ func (m *merge) check() {
 	c, b := m.consumer, m.consumer.deliveries.session.shard
 	for _, f := range slices.Clone(c.feeds) {
 		switch {
+		case f != nil && !f.gone() && c.state == consumerSubscribing:
+			if record := b.Catalog.Queue(f.line.Queue()); record != nil && !b.Courier.Answers(record) && slices.ContainsFunc(b.Catalog.Parts(record), b.Courier.Answers) {
+				m.beginElsewhere()
+			} else {
+				m.watch()
+			}
 		case f == nil || f.gone() || f.cancelled == nil && (f.silent || !f.subscription.Recalling()):
 		case b.Courier.Answers(b.Catalog.Queue(f.line.Queue())) && b.loop.Now().Sub(f.askedAt) < silenceLimit:
 			m.watch()

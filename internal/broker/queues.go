@@ -96,8 +96,8 @@ func redeclare(c *call, record *catalog.Queue, clash error, answer func(QueueSta
 	if len(parts) == 0 {
 		return c.down(record)
 	}
-	parts[0].line.Status(courier.AtOnce, c.answered(record, func(courier.Answer) error { return clash }))
-	return nil
+	ask := func(p part, done func(courier.Answer)) { p.line.Status(courier.AtOnce, done) }
+	return c.askAll(parts, countPatience, ask, func([]partCount) error { return clash })
 }
 
 // InspectQueue asks for the status of a queue that exists.
@@ -135,7 +135,14 @@ func (r PurgeQueue) attempt(c *call, answer func(int) error) error {
 			return err
 		}
 		purge := func(p part, done func(courier.Answer)) { p.line.Purge(c.order(), done) }
-		return c.askAll(parts, 0, purge, func(purged []partCount) error { return answer(sum(purged).Messages) })
+		purgeAll := func([]partCount) error {
+			return c.askAll(parts, 0, purge, func(purged []partCount) error { return answer(sum(purged).Messages) })
+		}
+		if len(parts) == 1 {
+			return purgeAll(nil)
+		}
+		// No part is purged before all have answered, so that one which has just gone down leaves the queue as it was.
+		return c.askAll(parts, 0, func(p part, done func(courier.Answer)) { p.line.Status(c.order(), done) }, purgeAll)
 	})
 }
 
@@ -168,7 +175,7 @@ func (r DeleteQueue) attempt(c *call, answer func(int) error) error {
 		if record.Part != nil {
 			return r.deleteParts(c, record, parts, remove)
 		}
-		parts[0].line.Delete(r.IfUnused, r.IfEmpty, c.order(), c.answered(record, func(checked courier.Answer) error {
+		parts[0].line.Delete(r.conditions(), c.order(), c.answered(record, func(checked courier.Answer) error {
 			if checked.Outcome != rpc.OK {
 				return r.refuse(c, checked.Outcome)
 			}
@@ -176,6 +183,10 @@ func (r DeleteQueue) attempt(c *call, answer func(int) error) error {
 		}))
 		return nil
 	})
+}
+
+func (r DeleteQueue) conditions() rpc.Conditions {
+	return rpc.Conditions{IfUnused: r.IfUnused, IfEmpty: r.IfEmpty}
 }
 
 func (r DeleteQueue) refuse(c *call, why rpc.Outcome) error {
@@ -190,12 +201,9 @@ func (r DeleteQueue) deleteParts(c *call, record *catalog.Queue, parts []part, r
 	if err := c.missing(record, parts); err != nil {
 		return err
 	}
-	command := &catalog.DeleteQueue{Queue: record.ID, IfEmpty: r.IfEmpty}
-	for _, p := range parts {
-		command.Versions = append(command.Versions, p.record.Version)
-	}
+	command := &catalog.DeleteQueue{Queue: record.ID, IfEmpty: r.IfEmpty, Versions: versionsOf(parts)}
 	seal := func(p part, done func(courier.Answer)) {
-		p.line.Seal(r.IfUnused, r.IfEmpty, p.record.Version, c.order(), done)
+		p.line.Seal(r.conditions(), p.record.Version, c.order(), done)
 	}
 	return c.count(parts, func(counts []partCount) error {
 		if status := sum(counts); r.IfEmpty && status.Messages > 0 {

@@ -89,11 +89,12 @@ func (r *raises) flush(raise catalog.Raise, at catalog.Index, old []*catalog.Que
 		}
 		b.Consensus.Insist(catalog.Command{Since: catalog.PartsProtocol, Switched: &raise}, func(catalog.Outcome) { delete(r.underWay, raise.Queue) })
 	})
-	for _, s := range b.Shards {
+	for number, s := range b.Shards {
 		b.main.Post(s.loop, func() {
+			owes := b.Offices[number].Owes(old, at)
 			s.flushParts(at, old, func(ok bool) {
 				s.loop.OnMain(func() {
-					failed = failed || !ok
+					failed = failed || !ok || owes
 					flushed()
 				})
 			})

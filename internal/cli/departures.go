@@ -105,13 +105,13 @@ func newForgetCommand() *cobra.Command {
 		err := onNode(cmd, args[0], "forget", schema.Forget{AcceptLoss: *accept}, &forgotten)
 		text := printableLine("Node %q is forgotten.", args[0])
 		for _, queue := range forgotten.Lost {
-			text += printableLine("Queue %q in vhost %q may have lost messages.", queue.Name, queue.Vhost)
+			text += printableLine("Queue %s in vhost %q may have lost messages.", quoteQueue(queue), queue.Vhost)
 		}
 		for _, queue := range forgotten.HeldFor {
-			text += printableLine("The publishes that it held for queue %q in vhost %q are lost, unless another node holds them too.", queue.Name, queue.Vhost)
+			text += printableLine("The publishes that it held for queue %s in vhost %q are lost, unless another node holds them too.", quoteQueue(queue), queue.Vhost)
 		}
 		for _, queue := range forgotten.BelowMinimum {
-			text += printableLine("Warning: queue %q in vhost %q takes no publishes until enough nodes run for its minimum of copies.", queue.Name, queue.Vhost)
+			text += printableLine("Warning: queue %s in vhost %q takes no publishes until enough nodes run for its minimum of copies.", quoteQueue(queue), queue.Vhost)
 		}
 		if forgotten.Voters == 2 {
 			text += "Warning: " + schema.TwoVoters + ".\n"

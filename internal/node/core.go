@@ -19,6 +19,7 @@ import (
 	"github.com/warrenmq/warren/internal/cluster/peer"
 	"github.com/warrenmq/warren/internal/node/config"
 	"github.com/warrenmq/warren/internal/queue/host"
+	"github.com/warrenmq/warren/internal/queue/rpc"
 	"github.com/warrenmq/warren/internal/storage/store"
 )
 
@@ -83,18 +84,22 @@ func NewCore(l *loop.Loop, options CoreOptions) (*Core, error) {
 	budget, letters := memory.NewBudget(options.Memory.Pool), &outbox.Totals{}
 	c.Holder = holding.New(l, holding.Options{Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Random: options.Random, Log: options.Log})
 	c.Courier = courier.New(l, courier.Options{Node: options.Node, Catalog: c.Catalog, Holder: c.Holder, OwnerTimeout: options.Timing.OwnerTimeout, Glutted: budget.LargeOutput.Full})
+	var offices []*outbox.Office
+	for shard, own := range l.Shards() {
+		offices = append(offices, &outbox.Office{Loop: own, Catalog: c.Catalog, Consensus: c.Consensus.On(own), Router: c.Router.Share(), Courier: c.Courier.Ports[shard], Totals: letters})
+	}
 	c.Host = host.New(l, host.Options{
 		Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Store: options.Store, Log: options.Log,
 		DropAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter, MoveRate: options.MoveRate, LinkBacklog: options.Memory.Link,
-		Spools: func(shard int) host.Spools { return c.Holder.Shards[shard] },
-		Outboxes: func(shard int) func(*catalog.Queue, host.Source) host.Outbox {
-			own := l.Shards()[shard]
-			return (&outbox.Office{Loop: own, Catalog: c.Catalog, Consensus: c.Consensus.On(own), Router: c.Router.Share(), Courier: c.Courier.Ports[shard], Totals: letters}).New
+		Spools:   func(shard int) host.Spools { return c.Holder.Shards[shard] },
+		Outboxes: func(shard int) func(*catalog.Queue, host.Source) host.Outbox { return offices[shard].New },
+		Abandoned: func(shard int, first *catalog.Queue, conditions rpc.Conditions) {
+			c.Broker.Shards[shard].DeleteAbandoned(first, conditions, func() {})
 		},
 	})
 	c.Broker = broker.New(l, broker.Options{
 		Config: options.Broker, Node: options.Node, Catalog: c.Catalog, Consensus: c.Consensus, Router: c.Router, Courier: c.Courier,
-		Memory: budget, Random: options.Random, Log: options.Log,
+		Offices: offices, Memory: budget, Random: options.Random, Log: options.Log,
 	})
 	c.controller = controller.New(l, c.Catalog, c.Consensus, controller.Options{
 		SuspectAfter: options.Timing.SuspectAfter, LostAfter: options.Timing.LostAfter,

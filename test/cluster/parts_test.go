@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rabbitmq/amqp091-go"
 
@@ -126,6 +127,8 @@ func TestPartitionedQueues(t *testing.T) {
 		{"it takes dead letters", 3, nil, checkLettersIn},
 		{"it goes with its last consumer", 3, nil, checkAutoDelete},
 		{"a raise keeps each key's order", 2, amqp091.Table{"x-replication-factor": 2}, checkRaise},
+		{"a raise keeps the order of dead letters", 2, amqp091.Table{"x-max-length": 5, "x-overflow": "reject-publish"}, checkLettersInRaise},
+		{"it expires", 1, nil, checkExpiry},
 		{"a plain queue gets parts", 1, nil, checkRaise},
 		{"commands and metrics know it", 3, nil, checkCommands},
 		{"bad arguments are refused", 3, nil, checkRefusals},
@@ -292,7 +295,25 @@ func checkAutoDelete(t *testing.T, q partitioned) {
 	q.open("n3").Send("", name, "still there")
 	harness.Check(t, second.Expect("still there")[0].Ack(false))
 	second.Cancel()
-	q.channel.Connection.AwaitNoQueue(name)
+	q.channel.ExpectClose(q.channel.TryInspect(name), codec.NotFound, fmt.Sprintf("no queue '%s' in vhost '/'", name))
+}
+
+func checkExpiry(t *testing.T, q partitioned) {
+	q.first.AwaitNoQueue(declarePartitioned(t, q.Cluster, 3, amqp091.Table{"x-expires": 100}).name)
+}
+
+// Most letters find the old parts full, and wait in their own queue through the raise.
+func checkLettersInRaise(t *testing.T, q partitioned) {
+	source := declarePartitioned(t, q.Cluster, 1, amqp091.Table{
+		"x-queue-type": "quorum", "x-message-ttl": 0, "x-overflow": "reject-publish",
+		"x-dead-letter-exchange": "", "x-dead-letter-routing-key": q.name, "x-dead-letter-strategy": "at-least-once",
+	})
+	source.sendKeyed(0, 2*keyCount)
+	q.first.AwaitDepth(q.name, 10, 0)
+	q.setPolicy(`{"partitions":6}`)
+	source.sendKeyed(2*keyCount, 3*keyCount)
+	q.first.AwaitQueue(q.name, "letters in the last part", func(queue schema.Queue) bool { return len(queue.Parts) == 6 && queue.Parts[5].Ready > 0 })
+	expectKeyOrder(t, work(t, q.channel.Subscribe(q.name), 3*keyCount), 3*keyCount)
 }
 
 func checkRaise(t *testing.T, q partitioned) {
@@ -377,4 +398,58 @@ func TestAPartThatIsDownLeavesTheOthersWorking(t *testing.T) {
 
 	victim.Start()
 	consumer.Expect("before")
+}
+
+// frozenFirstPart declares a queue whose first part is on n3, with one message in n1's part, and freezes n3.
+func frozenFirstPart(t *testing.T, queue client.Queue, before func(partitioned)) partitioned {
+	t.Helper()
+	cluster := harness.StartCluster(t, 3)
+	q := partitioned{Cluster: cluster, t: t, first: cluster.Node("n1")}
+	queue.Name, queue.Durable = "parts", true
+	maps.Copy(queue.Arguments, amqp091.Table{"x-partitions": 3, "x-queue-leader-locator": "client-local"})
+	declaring := q.open("n3")
+	q.channel, q.name = q.open("n1"), declaring.Declare(queue)
+	declaring.Connection.Finish()
+	q.channel.Send("", q.name, "kept")
+	before(q)
+	q.Node("n3").Freeze()
+	return q
+}
+
+func TestAQueueInUseOutlivesTheAbsenceOfItsFirstPart(t *testing.T) {
+	t.Parallel()
+	t.Run("auto-delete", func(t *testing.T) {
+		t.Parallel()
+		var old *client.Consumer
+		q := frozenFirstPart(t, client.Queue{AutoDelete: true, Arguments: amqp091.Table{}}, func(q partitioned) {
+			old = q.channel.Subscribe(q.name)
+			work(t, old, 1)
+		})
+		// The consume begins at the frozen part, and must go on at another before that one counts as lost.
+		consumer := q.open("n2").Subscribe(q.name)
+		harness.Equal(t, "the frozen node is lost", q.first.Members()["n3"].State == "lost", false)
+		old.Cancel()
+		q.Node("n3").Thaw()
+		q.first.AwaitState(q.Node("n3"), "running")
+		q.open("n3").Send("", q.name, "after")
+		harness.Check(t, consumer.Expect("after")[0].Ack(false))
+		consumer.Cancel()
+		q.first.AwaitNoQueue(q.name)
+	})
+	t.Run("x-expires", func(t *testing.T) {
+		t.Parallel()
+		const expiry = 3 * time.Second
+		q := frozenFirstPart(t, client.Queue{Arguments: amqp091.Table{"x-expires": expiry.Milliseconds()}}, func(partitioned) {})
+		q.first.AwaitState(q.Node("n3"), "suspect")
+		// The first part's time runs out while it is frozen, and the others are in use.
+		use := func(length time.Duration) {
+			for began := time.Now(); time.Since(began) < length; time.Sleep(expiry / 30) {
+				q.channel.ExpectReady(q.name, 1)
+			}
+		}
+		use(expiry)
+		q.Node("n3").Thaw()
+		use(expiry / 3)
+		q.first.AwaitNoQueue(q.name)
+	})
 }

@@ -97,13 +97,13 @@ func (h *Handle) Purge(order Order, done func(Answer)) {
 }
 
 // Delete has the owner check the conditions. If they hold, the queue is closed and will be deleted.
-func (h *Handle) Delete(ifUnused, ifEmpty bool, order Order, done func(Answer)) {
-	h.call(rpc.Request{Kind: rpc.Delete, IfUnused: ifUnused, IfEmpty: ifEmpty}, order, done)
+func (h *Handle) Delete(conditions rpc.Conditions, order Order, done func(Answer)) {
+	h.call(rpc.Request{Kind: rpc.Delete, Conditions: conditions}, order, done)
 }
 
 // Seal is Delete for one part of a queue. The conditions stay true for as long as its record has a version.
-func (h *Handle) Seal(ifUnused, ifEmpty bool, version uint64, order Order, done func(Answer)) {
-	h.call(rpc.Request{Kind: rpc.Seal, IfUnused: ifUnused, IfEmpty: ifEmpty, Version: version}, order, done)
+func (h *Handle) Seal(conditions rpc.Conditions, version uint64, order Order, done func(Answer)) {
+	h.call(rpc.Request{Kind: rpc.Seal, Conditions: conditions, Version: version}, order, done)
 }
 
 // Drain waits for the queue's dead letters to leave, ahead of its deletion. If it has none to send, done is called at once.

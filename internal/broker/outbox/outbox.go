@@ -45,6 +45,20 @@ type Office struct {
 	scratch, stamped []byte
 	spent            spending
 	flights          map[ident.Node]*flight
+	// owing has the outboxes that have targets.
+	owing map[*Outbox]struct{}
+}
+
+// Owes reports whether any of some parts has yet to take letters that may have been routed before a catalog index.
+func (office *Office) Owes(parts []*catalog.Queue, before catalog.Index) (owes bool) {
+	for o := range office.owing {
+		for _, part := range parts {
+			if t := o.byQueue[part.ID]; t != nil && t.awaitsEarlier(before) {
+				owes = true
+			}
+		}
+	}
+	return owes
 }
 
 // spending is the bytes that have been spent in the iteration that began at a time.
@@ -96,6 +110,9 @@ type Outbox struct {
 
 // New makes an outbox.
 func (office *Office) New(record *catalog.Queue, source host.Source) host.Outbox {
+	if office.owing == nil {
+		office.owing = map[*Outbox]struct{}{}
+	}
 	return &Outbox{office: office, source: source, record: record, timer: office.Loop.NewTimer(source.Wake), byQueue: map[ident.Queue]*target{}, untold: map[ident.Queue]int{}}
 }
 
@@ -171,6 +188,7 @@ func (o *Outbox) Len() (count int) {
 // Close ends the outbox. The next epoch sends again what it had not finished.
 func (o *Outbox) Close() {
 	o.closed = true
+	delete(o.office.owing, o)
 	o.timer.Stop()
 }
 
@@ -203,6 +221,9 @@ func (o *Outbox) Work() {
 		}
 		return finished
 	})
+	if len(o.targets) == 0 {
+		delete(office.owing, o)
+	}
 	if !o.hasBudget() && o.Len() > 0 {
 		o.timer.Reset(0)
 	} else if o.Len() > 0 {
@@ -325,7 +346,7 @@ func (o *Outbox) route(id message.ID, m message.Message) int {
 func (o *Outbox) target(queue ident.Queue) *target {
 	if o.byQueue[queue] == nil {
 		o.byQueue[queue] = &target{outbox: o, queue: queue, limit: math.MaxInt32}
-		o.targets = append(o.targets, o.byQueue[queue])
+		o.targets, o.office.owing[o] = append(o.targets, o.byQueue[queue]), struct{}{}
 	}
 	return o.byQueue[queue]
 }

@@ -34,6 +34,18 @@ type target struct {
 	limit     int
 	rest      time.Duration
 	restUntil time.Time
+	// earlier is what the target awaited when it was first asked about the raise at raisedAt.
+	earlier  message.Set
+	raisedAt catalog.Index
+}
+
+func (t *target) awaitsEarlier(raisedAt catalog.Index) bool {
+	awaited := t.owed.Clone()
+	if awaited.AddAll(&t.flying); t.raisedAt == raisedAt {
+		awaited = awaited.Common(&t.earlier)
+	}
+	t.earlier, t.raisedAt = awaited, raisedAt
+	return awaited.Len() > 0
 }
 
 func (t *target) open() bool {

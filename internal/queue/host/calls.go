@@ -15,14 +15,14 @@ type calls struct {
 
 // A pendingCall waits for the queue to deliver, and a Get also for its message.
 type pendingCall struct {
-	attachment        *attachment
-	kind              rpc.RequestKind
-	number            uint64
-	subscription      rpc.Subscription
-	ifUnused, ifEmpty bool
-	from              message.ID
-	version           uint64
-	since             time.Time
+	attachment   *attachment
+	kind         rpc.RequestKind
+	number       uint64
+	subscription rpc.Subscription
+	conditions   rpc.Conditions
+	from         message.ID
+	version      uint64
+	since        time.Time
 }
 
 // letterPatience is how long a kind of call waits for dead letters that are under way.
@@ -44,7 +44,7 @@ func (a *attachment) call(request *rpc.Request) {
 			a.answer(request.Number, rpc.OK)
 		}
 	default:
-		o.calls.pending = append(o.calls.pending, pendingCall{a, request.Kind, request.Number, request.Subscription, request.IfUnused, request.IfEmpty, request.From, request.Version, o.host.loop.Now()})
+		o.calls.pending = append(o.calls.pending, pendingCall{a, request.Kind, request.Number, request.Subscription, request.Conditions, request.From, request.Version, o.host.loop.Now()})
 		o.work()
 	}
 }
@@ -87,7 +87,7 @@ func (c *calls) carryOut(call pendingCall) bool {
 	case call.kind == rpc.Delete && o.part != nil:
 		outcome = rpc.Gone // the caller has yet to learn of the other parts
 	case call.kind == rpc.Delete:
-		outcome = o.abandonment.delete(call.ifUnused, call.ifEmpty)
+		outcome = o.abandonment.delete(call.conditions)
 	}
 	a.answer(call.number, outcome)
 	return true

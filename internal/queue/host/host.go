@@ -29,6 +29,8 @@ type Options struct {
 	Store     *store.Store
 	// Outboxes returns what makes the outboxes of a shard.
 	Outboxes func(shard int) func(*catalog.Queue, Source) Outbox
+	// Abandoned is called on a shard, and deletes a partitioned queue if all of its parts meet some conditions.
+	Abandoned func(shard int, first *catalog.Queue, conditions rpc.Conditions)
 	// Spools returns those of a shard.
 	Spools func(shard int) Spools
 	Log    *slog.Logger

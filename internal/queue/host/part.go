@@ -97,7 +97,7 @@ func (p *part) sealed() bool { return p != nil && p.owner.record.Version <= p.se
 // seal ends only with a new version of the record, at which the delete can no longer apply.
 func (p *part) seal(call *pendingCall) rpc.Outcome {
 	o := p.owner
-	if outcome := o.abandonment.mayDelete(call.ifUnused, call.ifEmpty); outcome != rpc.OK {
+	if outcome := o.abandonment.mayDelete(call.conditions); outcome != rpc.OK || call.version == 0 {
 		return outcome
 	}
 	p.sealedAt = max(p.sealedAt, call.version)

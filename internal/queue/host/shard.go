@@ -19,6 +19,7 @@ type shard struct {
 	*Host
 	loop      *loop.Loop
 	Consensus consensus.Proxy
+	number    int
 	newOutbox func(*catalog.Queue, Source) Outbox
 	spools    Spools
 
@@ -57,7 +58,7 @@ type shard struct {
 
 func newShard(host *Host, l *loop.Loop, number int) *shard {
 	h := &shard{
-		Host: host, loop: l, Consensus: host.Consensus.On(l), newOutbox: host.Outboxes(number), spools: host.Spools(number),
+		Host: host, loop: l, number: number, Consensus: host.Consensus.On(l), newOutbox: host.Outboxes(number), spools: host.Spools(number),
 		owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{},
 		followers: map[ident.Queue]*follower{}, ownerLinks: map[ident.Node]peer.Link{}, backupLinks: map[ident.Node]peer.Link{},
 		pressed: map[ident.Queue]struct{}{}, offered: map[ident.Queue]ident.Epoch{},

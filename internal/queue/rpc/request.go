@@ -62,6 +62,7 @@ const (
 	Forward RequestKind = 21
 	Hold    RequestKind = 22
 	// Seal is a call that is Delete for one part of a queue. If the conditions hold, the owner keeps them true until the part's record is past Version.
+	// With Version 0 it only checks them.
 	Seal RequestKind = 23
 )
 
@@ -99,6 +100,13 @@ type Subscription struct {
 	Shared bool
 }
 
+// Conditions are those of a Delete or a Seal.
+type Conditions struct {
+	IfUnused, IfEmpty bool
+	// These are only for a Seal. They ask whether the part would go by itself: with its last consumer, or by x-expires.
+	IfAbandoned, IfExpired bool
+}
+
 // Request is a frame from a courier. Each kind uses some of the fields.
 type Request struct {
 	Kind   RequestKind
@@ -124,9 +132,9 @@ type Request struct {
 	// After, unless 0, is the Number of the Forward or Hold that must have been taken just before this one.
 	After uint64
 
-	IfUnused, IfEmpty bool
-	From              message.ID
-	Version           uint64
+	Conditions
+	From    message.ID
+	Version uint64
 }
 
 // AppendHead appends the request's encoding, which r.Messages must follow.
@@ -156,6 +164,7 @@ func (r *Request) AppendHead(out []byte) []byte {
 		out = varint.AppendBool(varint.AppendBool(out, r.IfUnused), r.IfEmpty)
 	case Seal:
 		out = varint.AppendUint(varint.AppendBool(varint.AppendBool(out, r.IfUnused), r.IfEmpty), r.Version)
+		out = varint.AppendBool(varint.AppendBool(out, r.IfAbandoned), r.IfExpired)
 	case Peek:
 		out = varint.AppendUint(out, uint64(r.From))
 	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
@@ -194,9 +203,10 @@ func (r *Request) Read(frame []byte) error {
 	case Credit, Recall, Subscribe, Unsubscribe:
 		r.Subscription = readSubscription(&in)
 	case Delete:
-		r.IfUnused, r.IfEmpty = in.Bool(), in.Bool()
+		r.Conditions = Conditions{IfUnused: in.Bool(), IfEmpty: in.Bool()}
 	case Seal:
 		r.IfUnused, r.IfEmpty, r.Version = in.Bool(), in.Bool(), in.Uint()
+		r.IfAbandoned, r.IfExpired = in.Bool(), in.Bool()
 	case Peek:
 		r.From = message.ID(in.Uint())
 	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
