@@ -52,7 +52,7 @@ func (l *line) call(c *call, order Order) {
 		return
 	}
 	if order == AfterPublishes {
-		c.after = l.stream.answered + uint64(len(l.stream.batches))
+		c.after = l.pipeline.answered + uint64(len(l.pipeline.batches))
 	}
 	c.request.Number, c.deadline = l.courier.next(), l.courier.loop.Now().Add(l.courier.OwnerTimeout)
 	l.calls = append(l.calls, c)
@@ -90,7 +90,7 @@ func (l *line) answer(reply *rpc.Reply) {
 
 // callOverdue does not count the time that a call spends behind publishes that a disk holds up, or that a get waits for this node to have room.
 func (l *line) callOverdue() bool {
-	s, now := &l.stream, l.courier.loop.Now()
+	s, now := &l.pipeline, l.courier.loop.Now()
 	for _, c := range l.calls {
 		if c.after > s.answered && (s.paused == rpc.DiskLow || s.paused == rpc.DiskBehind || s.spool == holding.Flowing || s.spool == holding.DiskFull) ||
 			c.request.Kind == rpc.Get && l.host.allBulk.Load() >= rpc.BulkCredit {

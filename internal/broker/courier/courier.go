@@ -113,7 +113,7 @@ func (c *Courier) Idle() bool {
 func (c *Courier) Unanswered() (count int) {
 	for _, s := range c.shards {
 		for _, l := range s.busy {
-			count += l.stream.messages()
+			count += l.pipeline.messages()
 		}
 	}
 	return count

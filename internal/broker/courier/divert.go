@@ -114,7 +114,7 @@ func (c *shard) divert(id ident.Queue, b *batch, attempt message.Attempt, why Fa
 
 // followSpool keeps the line's publishes behind the held ones. They join those while they may, and otherwise wait.
 func (l *line) followSpool() {
-	c, s, id := l.courier, &l.stream, l.record.ID
+	c, s, id := l.courier, &l.pipeline, l.record.ID
 	for {
 		state, welcomes := c.spools.State(id)
 		if s.spool == holding.Clear && state != holding.Clear {
@@ -134,20 +134,20 @@ func (l *line) followSpool() {
 }
 
 // behindSpool reports whether publishes have waited for long, and will go on by themselves.
-func (s *stream) behindSpool(now time.Time) bool {
+func (s *pipeline) behindSpool(now time.Time) bool {
 	return s.spool == holding.DiskFull || s.spool == holding.Flowing && now.Sub(s.spooledAt) >= patience
 }
 
 // dueForSpool leaves a batch with an owner that is only slow, since holding it would add to the load.
 func (l *line) dueForSpool(b *batch) bool {
-	s, now := &l.stream, l.courier.loop.Now()
+	s, now := &l.pipeline, l.courier.loop.Now()
 	silent := s.paused == rpc.OK && now.Sub(l.host.heardAt) >= holdAfter
 	return b.number == 0 && s.spool == holding.Stalled || now.Sub(b.since) >= holdAfter && (silent || s.paused == rpc.Busy || s.spool == holding.Stalled)
 }
 
 // divertDue holds the publishes that are due. Those that may not be held go on waiting for the owner, and so do their publishers' later ones.
 func (l *line) divertDue() {
-	c, s, id := l.courier, &l.stream, l.record.ID
+	c, s, id := l.courier, &l.pipeline, l.record.ID
 	if len(s.batches) == 0 || !l.dueForSpool(s.batches[0]) {
 		return
 	}
@@ -176,7 +176,7 @@ func (l *line) divertDue() {
 
 // removeBatch takes out one that has been emptied.
 func (l *line) removeBatch(place int) {
-	s := &l.stream
+	s := &l.pipeline
 	for _, c := range l.calls {
 		if c.after > s.answered+uint64(place) {
 			c.after--
@@ -190,9 +190,9 @@ func (l *line) removeBatch(place int) {
 // HoldUnanswered is for a node that stops. It gives up waiting for the publishes that may be held.
 func (c *Courier) HoldUnanswered() {
 	for _, s := range c.shards {
-		for _, l := range s.linesWhere(func(l *line) bool { return len(l.stream.batches) > 0 }) {
+		for _, l := range s.linesWhere(func(l *line) bool { return len(l.pipeline.batches) > 0 }) {
 			copies := s.holdable(l.record.ID)
-			for slices.ContainsFunc(l.stream.batches, func(b *batch) bool {
+			for slices.ContainsFunc(l.pipeline.batches, func(b *batch) bool {
 				return slices.ContainsFunc(b.receipts, func(r receipt) bool { return copies(r) > 0 })
 			}) {
 				l.finishBatch(false)

@@ -30,9 +30,9 @@ type line struct {
 	// A probed line keeps its settles for the next owner, so that no message dies in the midst of a handover.
 	probed bool
 
-	// told is what the ports know of the stream.
+	// told is what the ports know of the pipeline.
 	told          holdup
-	stream        stream
+	pipeline        pipeline
 	calls         []*call
 	subscriptions map[uint64]*subscription
 	changed       []*subscription
@@ -71,7 +71,7 @@ func (l *line) watch() {
 }
 
 func (l *line) idle() bool {
-	return len(l.stream.batches)+len(l.calls) == 0 && l.settled()
+	return len(l.pipeline.batches)+len(l.calls) == 0 && l.settled()
 }
 
 func (l *line) settled() bool { return len(l.settling)+l.unsent() == 0 }
@@ -101,7 +101,7 @@ func (l *line) send() {
 		l.sendSettles()
 		l.sendCredit()
 		l.sendBatches()
-		l.sendCalls(func(c *call) bool { return c.after <= l.stream.answered })
+		l.sendCalls(func(c *call) bool { return c.after <= l.pipeline.answered })
 	case l.token == 0 && (!l.onlyHeavy() || l.host.admits(l, attachCost)):
 		l.attach()
 	}
@@ -109,7 +109,7 @@ func (l *line) send() {
 
 // onlyHeavy reports whether the line has nothing to claim or to ask, and no light batch to send.
 func (l *line) onlyHeavy() bool {
-	return len(l.stream.batches) > 0 && l.stream.batches[0].heavy && len(l.subscriptions)+len(l.calls)+l.held.Len() == 0 && l.settled()
+	return len(l.pipeline.batches) > 0 && l.pipeline.batches[0].heavy && len(l.subscriptions)+len(l.calls)+l.held.Len() == 0 && l.settled()
 }
 
 func (l *line) attach() {
@@ -129,7 +129,7 @@ func (l *line) attach() {
 	}
 	l.request(&request)
 	// A question that changes nothing need not wait for the answer. An owner that is not ready drops it, and is asked again.
-	if len(l.calls) > 0 && l.calls[0].request.Kind == rpc.Status && len(l.stream.batches) == 0 && l.settled() {
+	if len(l.calls) > 0 && l.calls[0].request.Kind == rpc.Status && len(l.pipeline.batches) == 0 && l.settled() {
 		l.request(&l.calls[0].request)
 	}
 }
@@ -137,7 +137,7 @@ func (l *line) attach() {
 // detach forgets what was sent, so that it is sent again.
 func (l *line) detach() {
 	l.token, l.attached, l.probed = 0, false, false
-	l.stream.rewind(0)
+	l.pipeline.rewind(0)
 	l.shareHoldup()
 	for _, call := range l.calls {
 		call.sent = false
@@ -198,7 +198,7 @@ func (l *line) receive(reply *rpc.Reply) error {
 	case rpc.Paused:
 		l.pause(reply.Number, reply.Outcome)
 	case rpc.Resumed:
-		l.stream.paused, l.probed = rpc.OK, false
+		l.pipeline.paused, l.probed = rpc.OK, false
 		l.shareHoldup()
 		l.host.release()
 		l.flush.Schedule()
@@ -242,8 +242,8 @@ func (l *line) end(outcome rpc.Outcome, discarded bool) {
 		l.courier.holdups.set(l.record.ID, holdup{})
 	}
 	subscriptions, calls := l.sortedSubscriptions(), l.calls
-	*l = line{courier: l.courier, record: l.record, flush: l.flush, ended: true, outcome: outcome, busy: l.busy, stream: l.stream}
-	for len(l.stream.batches) > 0 {
+	*l = line{courier: l.courier, record: l.record, flush: l.flush, ended: true, outcome: outcome, busy: l.busy, pipeline: l.pipeline}
+	for len(l.pipeline.batches) > 0 {
 		l.finishBatch(discarded)
 	}
 	for _, s := range subscriptions {

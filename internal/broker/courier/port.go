@@ -120,7 +120,7 @@ func (p *Port) Sick(id ident.Queue) bool {
 // Behind reports whether a queue's publishes wait for a disk that is busy, and will go on by themselves.
 func (p *Port) Behind(id ident.Queue) bool { return p.courier.holdups.of(id).behind }
 
-// Publish copies a message to the streams of some queues. Tag is the publisher's
+// Publish copies a message to the pipelines of some queues. Tag is the publisher's
 // own, or 0. For a queue that is down, the publisher may be told before Publish returns.
 func (p *Port) Publish(queues []ident.Queue, m message.Message, publisher Publisher, tag uint64) {
 	if len(queues) > 1 && len(m) >= shareFrom {

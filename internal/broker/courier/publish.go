@@ -26,12 +26,12 @@ const (
 	sickAfter = 2 * CheckInterval
 )
 
-// A stream is the publishes to one queue that have not been answered.
-type stream struct {
+// A pipeline is the publishes to one queue that have not been answered.
+type pipeline struct {
 	batches []*batch
 	// The first sent batches, of inFlight bytes, are with the owner.
 	sent, inFlight int
-	// answered counts the batches that have left the stream.
+	// answered counts the batches that have left the pipeline.
 	answered uint64
 	paused   rpc.Outcome
 	pausedAt time.Time
@@ -105,7 +105,7 @@ func (b *batch) note(r receipt) {
 	b.receipts = append(b.receipts, r)
 }
 
-func (s *stream) messages() (count int) {
+func (s *pipeline) messages() (count int) {
 	for _, b := range s.batches {
 		for _, r := range b.receipts {
 			count += r.count
@@ -129,7 +129,7 @@ func (c *shard) publish(id ident.Queue, b *batch) {
 	if b.end != nil && b.end.Handle != nil && b.end.Handle.line != l {
 		b.end.Abort = true // its acks are for deliveries that have ended with their line
 	}
-	s, now := &l.stream, c.loop.Now()
+	s, now := &l.pipeline, c.loop.Now()
 	if s.paused == rpc.DiskLow {
 		c.hold(id, b, rpc.DiskLow)
 	}
@@ -157,7 +157,7 @@ func (c *shard) hold(id ident.Queue, b *batch, reason rpc.Outcome) {
 }
 
 func (l *line) sendBatches() {
-	s := &l.stream
+	s := &l.pipeline
 	for ; s.sent < len(s.batches) && s.inFlight < window && s.paused == rpc.OK && s.spool == holding.Clear; s.sent++ {
 		b, kind := s.batches[s.sent], rpc.Publish
 		if b.heavy && !l.host.admits(l, 1) {
@@ -180,7 +180,7 @@ func (l *line) sendBatches() {
 }
 
 // rewind has the batches from a number on sent again.
-func (s *stream) rewind(number uint64) {
+func (s *pipeline) rewind(number uint64) {
 	for s.sent > 0 && s.batches[s.sent-1].number >= number {
 		s.sent--
 		s.inFlight -= len(s.batches[s.sent].data)
@@ -189,8 +189,8 @@ func (s *stream) rewind(number uint64) {
 }
 
 func (l *line) pause(number uint64, reason rpc.Outcome) {
-	l.stream.rewind(number)
-	switch s := &l.stream; reason {
+	l.pipeline.rewind(number)
+	switch s := &l.pipeline; reason {
 	case rpc.DiskBehind:
 		l.host.holdBack()
 	case rpc.HeldFirst:
@@ -201,20 +201,20 @@ func (l *line) pause(number uint64, reason rpc.Outcome) {
 		reason = rpc.Busy
 	default:
 	}
-	l.stream.paused, l.stream.pausedAt = reason, l.courier.loop.Now()
+	l.pipeline.paused, l.pipeline.pausedAt = reason, l.courier.loop.Now()
 	l.shareHoldup()
 }
 
 // shareHoldup tells the ports of a change. One that comes with time alone is found by the next check.
 func (l *line) shareHoldup() {
-	if state := (holdup{len(l.stream.batches) > 0 && l.holdup() != rpc.OK, l.stream.paused == rpc.DiskBehind}); state != l.told {
+	if state := (holdup{len(l.pipeline.batches) > 0 && l.holdup() != rpc.OK, l.pipeline.paused == rpc.DiskBehind}); state != l.told {
 		l.told = state
 		l.courier.holdups.set(l.record.ID, state)
 	}
 }
 
 func (l *line) reject(reply *rpc.Reply) {
-	for _, b := range l.stream.batches[:l.stream.sent] {
+	for _, b := range l.pipeline.batches[:l.pipeline.sent] {
 		if b.number == reply.Number {
 			b.rejected.Add(message.Range{First: reply.First, End: reply.First + message.ID(reply.Count)})
 			b.unsure = reply.Outcome != rpc.OK
@@ -223,7 +223,7 @@ func (l *line) reject(reply *rpc.Reply) {
 }
 
 func (l *line) stored(number uint64) {
-	s := &l.stream
+	s := &l.pipeline
 	for len(s.batches) > 0 && s.batches[0].number != 0 && s.batches[0].number <= number {
 		l.finishBatch(true)
 	}
@@ -235,7 +235,7 @@ func (l *line) stored(number uint64) {
 
 // holdup says why the line's publishes have waited for long, or OK.
 func (l *line) holdup() rpc.Outcome {
-	s, now := &l.stream, l.courier.loop.Now()
+	s, now := &l.pipeline, l.courier.loop.Now()
 	switch owner := l.courier.Catalog.Member(l.record.Owner); {
 	case s.heldByDisk(now):
 		return s.paused
@@ -252,13 +252,13 @@ func (l *line) holdup() rpc.Outcome {
 	}
 }
 
-func (s *stream) heldByDisk(now time.Time) bool {
+func (s *pipeline) heldByDisk(now time.Time) bool {
 	return s.paused == rpc.DiskLow || s.paused == rpc.DiskBehind && now.Sub(s.pausedAt) >= patience
 }
 
 func (l *line) checkBatches() {
 	l.followSpool()
-	s, now, reason := &l.stream, l.courier.loop.Now(), l.holdup()
+	s, now, reason := &l.pipeline, l.courier.loop.Now(), l.holdup()
 	for i := 0; i < len(s.batches) && reason != rpc.OK; i++ {
 		if s.heldByDisk(now) || s.behindSpool(now) {
 			s.batches[i].since = now
@@ -273,8 +273,8 @@ func (l *line) checkBatches() {
 	l.shareHoldup()
 }
 
-// popBatch takes the first batch out of the stream.
-func (s *stream) popBatch() *batch {
+// popBatch takes the first batch out of the pipeline.
+func (s *pipeline) popBatch() *batch {
 	b := s.batches[0]
 	if len(s.batches) <= spareLimit {
 		s.batches = slices.Delete(s.batches, 0, 1)
@@ -289,7 +289,7 @@ func (s *stream) popBatch() *batch {
 
 // finishBatch answers the first batch. What is not stored is held if it may be.
 func (l *line) finishBatch(stored bool) {
-	b, why, attempt := l.stream.popBatch(), Unanswered, l.stream.attempt
+	b, why, attempt := l.pipeline.popBatch(), Unanswered, l.pipeline.attempt
 	if b.split && b.rejected.Len() > 0 {
 		b.rejected, b.unsure = message.SetOf(message.Range{End: maxBatchSize}), true
 	}

@@ -24,7 +24,7 @@ type shard struct {
 	// busy lines have something that can time out.
 	busy    []*line
 	checker *loop.Timer
-	// number rises across all lines, so that a queue's stream goes on from one line to the next.
+	// number rises across all lines, so that a queue's pipeline goes on from one line to the next.
 	number uint64
 	// traffic outlasts the lines, and so a change of owner.
 	traffic map[ident.Queue]*meter.Traffic
@@ -69,7 +69,7 @@ func (c *shard) lineTo(id ident.Queue) *line {
 		return nil
 	}
 	l := &line{courier: c, record: record, host: c.host(record.Owner)}
-	l.flush, l.stream.attempt = c.loop.NewTask(l.send), message.Attempt{Node: c.Node, Boot: c.boot, Timeline: record.Timeline}
+	l.flush, l.pipeline.attempt = c.loop.NewTask(l.send), message.Attempt{Node: c.Node, Boot: c.boot, Timeline: record.Timeline}
 	c.lines[id] = l
 	return l
 }

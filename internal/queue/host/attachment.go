@@ -131,7 +131,7 @@ func (a *attachment) publish(request *rpc.Request) error {
 	if a.dropping = a.dropping && !request.Restart; a.dropping {
 		return nil
 	}
-	origin := o.copy.Stream(a.session.node, a.session.boot)
+	origin := o.copy.Origin(a.session.node, a.session.boot)
 	a.light = request.Light
 	switch reason := o.refusal(a.light); {
 	case request.Number <= origin.Rejected:

@@ -18,7 +18,7 @@ const (
 	Settled ReplyKind = 3
 	// Paused says that the owner drops batches from Number on, for the reason in
 	// Outcome, until one has Restart. It never refuses one batch and takes the
-	// next, so the stream's position alone tells what is stored.
+	// next, so the pipeline's position alone tells what is stored.
 	Paused ReplyKind = 4
 	// Resumed asks for the dropped batches again.
 	Resumed ReplyKind = 5

@@ -21,7 +21,7 @@ const (
 	Hello RequestKind = 1
 	// Attach claims the messages in IDs and replaces the node's Subscriptions. Attached answers it.
 	Attach RequestKind = 2
-	// Publish is batch Number of the boot's stream to the queue.
+	// Publish is batch Number of the boot's pipeline to the queue.
 	Publish RequestKind = 3
 	// Settle acks IDs and rejects Rejected. It requeues Returned, which a consumer has seen, and Requeued.
 	Settle RequestKind = 4

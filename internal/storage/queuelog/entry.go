@@ -39,12 +39,12 @@ const (
 	extendedPublish Kind = 7
 )
 
-// Origin names a batch in the stream of publishes from one boot of one node.
+// Origin names a batch in the pipeline of publishes from one boot of one node.
 type Origin struct {
 	Node   ident.Node
 	Boot   ident.Boot
 	Number uint64
-	// Rejected is the stream's last batch, this one included, of which a message was rejected.
+	// Rejected is the pipeline's last batch, this one included, of which a message was rejected.
 	Rejected uint64
 }
 

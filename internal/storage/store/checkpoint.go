@@ -205,7 +205,7 @@ func (c *Copy) carry(b *block) {
 // appendState encodes a checkpoint. The entries that are not final are part of
 // it, so that a crash cannot keep the one without the other.
 func (c *Copy) appendState(out []byte) []byte {
-	out = varint.AppendUint(c.annotations.Append(c.appendStreams(c.journaled.Append(c.log.Append(out)))), len(c.subqueues))
+	out = varint.AppendUint(c.annotations.Append(c.appendOrigins(c.journaled.Append(c.log.Append(out)))), len(c.subqueues))
 	for _, l := range c.subqueues {
 		out = varint.AppendUint(out, l.next, l.mark)
 		for _, g := range l.segments {
@@ -225,19 +225,19 @@ func (c *Copy) appendState(out []byte) []byte {
 	return out
 }
 
-func (c *Copy) appendStreams(out []byte) []byte {
-	out = varint.AppendUint(out, len(c.streams))
-	for _, stream := range c.streams {
-		out = stream.Append(out)
+func (c *Copy) appendOrigins(out []byte) []byte {
+	out = varint.AppendUint(out, len(c.origins))
+	for _, origin := range c.origins {
+		out = origin.Append(out)
 	}
 	return out
 }
 
-func readStreams(in *varint.Reader) (streams []queuelog.Origin) {
+func readOrigins(in *varint.Reader) (origins []queuelog.Origin) {
 	for range in.Count() {
-		streams = append(streams, queuelog.ReadOrigin(in))
+		origins = append(origins, queuelog.ReadOrigin(in))
 	}
-	return streams
+	return origins
 }
 
 // readState replaces the copy's state with a checkpoint. It keeps the messages
@@ -246,7 +246,7 @@ func (c *Copy) readState(in *varint.Reader, file uint64) {
 	log := queuelog.ReadLog(in)
 	c.Finalize(log.Applied) // for the messages of entries that became final without a record of it
 	c.journaled.Read(in)
-	c.log, c.live, c.streams, c.pending = log, c.journaled.Clone(), readStreams(in), nil
+	c.log, c.live, c.origins, c.pending = log, c.journaled.Clone(), readOrigins(in), nil
 	c.annotations = queuelog.ReadAnnotations(in, &c.live)
 	for range in.Count() {
 		next := message.ID(in.Uint())

@@ -29,7 +29,7 @@ type Copy struct {
 	journaled   message.Set // the live messages that survive a restart
 	annotations *queuelog.Annotations
 	subqueues   []*subqueue
-	streams     []queuelog.Origin // the last batch from each node
+	origins     []queuelog.Origin // the last batch from each node
 
 	// since is the oldest journal file that recovery needs for this copy, or 0.
 	since           uint64
@@ -159,8 +159,8 @@ func (c *Copy) NextID(id message.Subqueue) message.ID {
 	return c.subqueue(id).next
 }
 
-// Stream returns the last batch that the log has of a boot's stream. Its Number is 0 if there is none.
-func (c *Copy) Stream(node ident.Node, boot ident.Boot) queuelog.Origin {
+// Origin returns the last batch that the log has from a boot. Its Number is 0 if there is none.
+func (c *Copy) Origin(node ident.Node, boot ident.Boot) queuelog.Origin {
 	if last := c.LastBatch(node); last.Boot == boot {
 		return last
 	}
@@ -174,7 +174,7 @@ func (c *Copy) LastBatch(node ident.Node) queuelog.Origin {
 			return origin
 		}
 	}
-	for _, origin := range c.streams {
+	for _, origin := range c.origins {
 		if origin.Node == node {
 			return origin
 		}
@@ -288,7 +288,7 @@ func (c *Copy) apply(entry *queuelog.Entry, file uint64) {
 			}
 			rest = rest[size:]
 		}
-		c.advanceStream(entry.Origin)
+		c.advanceOrigin(entry.Origin)
 		c.settle(&entry.Subjects)
 	case queuelog.Settle:
 		c.settle(&entry.Subjects)
@@ -328,14 +328,14 @@ func (c *Copy) extend(ids message.Range, file uint64) *subqueue {
 	return l
 }
 
-func (c *Copy) advanceStream(batch queuelog.Origin) {
-	for i := range c.streams {
-		if c.streams[i].Node == batch.Node {
-			c.streams[i] = batch
+func (c *Copy) advanceOrigin(batch queuelog.Origin) {
+	for i := range c.origins {
+		if c.origins[i].Node == batch.Node {
+			c.origins[i] = batch
 			return
 		}
 	}
-	c.streams = append(c.streams, batch)
+	c.origins = append(c.origins, batch)
 }
 
 func (c *Copy) batchSynced(ticket uint64) {

@@ -51,7 +51,7 @@ func (c *Copy) fill(base queuelog.Position, ids message.Range, messages []byte, 
 // AppendImage appends the state that the applied entries have built, without the messages.
 func (c *Copy) AppendImage(out []byte) []byte {
 	log := c.log.Settled()
-	out = varint.AppendUint(c.annotations.Append(c.appendStreams(c.live.Append(log.Append(out)))), len(c.subqueues))
+	out = varint.AppendUint(c.annotations.Append(c.appendOrigins(c.live.Append(log.Append(out)))), len(c.subqueues))
 	for _, l := range c.subqueues {
 		out = varint.AppendUint(out, l.next, l.mark)
 	}
@@ -61,7 +61,7 @@ func (c *Copy) AppendImage(out []byte) []byte {
 type image struct {
 	log         queuelog.Log
 	live        message.Set
-	streams     []queuelog.Origin
+	origins     []queuelog.Origin
 	annotations *queuelog.Annotations
 	subqueues   []subqueue
 }
@@ -69,7 +69,7 @@ type image struct {
 func readImage(in *varint.Reader) *image {
 	m := &image{log: queuelog.ReadLog(in)}
 	m.live.Read(in)
-	m.streams = readStreams(in)
+	m.origins = readOrigins(in)
 	m.annotations = queuelog.ReadAnnotations(in, &m.live)
 	for range in.Count() {
 		m.subqueues = append(m.subqueues, subqueue{next: message.ID(in.Uint()), mark: message.ID(in.Uint())})
@@ -97,7 +97,7 @@ func (c *Copy) Install(encoded []byte) bool {
 func (c *Copy) install(m *image) {
 	c.cut(0)
 	c.lost = 0 // another copy had it all
-	c.log, c.live, c.journaled, c.streams, c.annotations = m.log, m.live, m.live.Clone(), m.streams, m.annotations
+	c.log, c.live, c.journaled, c.origins, c.annotations = m.log, m.live, m.live.Clone(), m.origins, m.annotations
 	for i := range m.subqueues {
 		l := c.subqueue(m.subqueues[i].next.Subqueue())
 		l.next, l.mark = m.subqueues[i].next, m.subqueues[i].mark
@@ -118,7 +118,7 @@ func (c *Copy) Distrust() {
 
 func (c *Copy) distrust() {
 	c.Finalize(c.log.Last.Index)
-	c.log, c.streams = queuelog.PartialLog(queuelog.Position{}), nil
+	c.log, c.origins = queuelog.PartialLog(queuelog.Position{}), nil
 	for _, l := range c.subqueues {
 		l.mark = l.next
 	}
