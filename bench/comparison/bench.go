@@ -97,10 +97,10 @@ func (o outcome[Result]) excuse() string {
 
 // experiment is what a row does with a fresh cluster.
 type experiment[Result any] struct {
-	name       string
-	nodes      int
-	warrenOnly bool
-	tls        bool
+	name         string
+	nodes        int
+	warrenOnly   bool
+	tls, streams bool
 	// launch, if set, starts the cluster in place of the broker.
 	launch func(into *rig.Cluster) error
 	run    func(label string, on broker, c *rig.Cluster) (Result, error)
@@ -143,7 +143,7 @@ func (e experiment[Result]) runOnce(ctx context.Context, b *bench, on broker, la
 	if err := os.Mkdir(directory, 0o700); err != nil {
 		return result, err
 	}
-	c := &rig.Cluster{Directory: directory, NextPort: b.firstPort}
+	c := &rig.Cluster{Directory: directory, NextPort: b.firstPort, Streams: e.streams}
 	defer func() {
 		c.Stop()
 		if !b.keep {

@@ -108,6 +108,17 @@ func newCommand() *cobra.Command {
 		Use: "held", Short: "Measure what it costs to hold publishes for a queue that is down", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return s.warrenAlone(cmd, (*bench).held) },
 	})
+	cmd.AddCommand(&cobra.Command{
+		Use: "streams [ROW...]", Short: "Compare streams",
+		Long: "Publish to a stream and replay it, on both brokers. Without a ROW, all are run:\n\n  " + strings.Join(streamRowNames(), " "),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			rows, err := s.selectStreamRows(args)
+			if err != nil {
+				return err
+			}
+			return s.within(cmd.Context(), func(b *bench) error { return b.streams(cmd.Context(), rows, cmd.OutOrStdout()) })
+		},
+	})
 	cmd.Flags().StringVar(&s.chart, "chart", "", "draw the ratios into this SVG `file`")
 	flags := cmd.PersistentFlags()
 	flags.IntVar(&s.rounds, "rounds", 1, "run each row this many times and report the median, or for failover and bystander the worst")

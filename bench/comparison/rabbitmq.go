@@ -151,6 +151,10 @@ func (r *rabbitMQ) configure(c *rig.Cluster, index int, n *rig.Node, mapperPort 
 		configuration = append(configuration, "listeners.ssl.default = "+rig.Loopback(n.AMQPS), "ssl_options.verify = verify_none",
 			"ssl_options.certfile = "+c.Certificate.File, "ssl_options.keyfile = "+c.Certificate.KeyFile)
 	}
+	plugins := "rabbitmq_management" // Warren's HTTP API is always on, so RabbitMQ runs its own as well
+	if c.Streams {
+		plugins, configuration = plugins+",rabbitmq_stream", append(configuration, "stream.listeners.tcp.1 = "+rig.Loopback(n.Stream))
+	}
 	for peer := range index + 1 {
 		configuration = append(configuration, fmt.Sprintf("cluster_formation.classic_config.nodes.%d = %s", peer+1, rig.NodeName(peer)+rig.ErlangHost))
 	}
@@ -158,8 +162,7 @@ func (r *rabbitMQ) configure(c *rig.Cluster, index int, n *rig.Node, mapperPort 
 	if err := errors.Join(
 		os.Mkdir(home, 0o700),
 		os.WriteFile(configurationFile, []byte(strings.Join(configuration, "\n")+"\n"), 0o600),
-		// Warren's HTTP API is always on, so RabbitMQ runs its own as well.
-		os.WriteFile(pluginsFile, []byte("[rabbitmq_management].\n"), 0o600),
+		os.WriteFile(pluginsFile, []byte("["+plugins+"].\n"), 0o600),
 	); err != nil {
 		return nil, err
 	}

@@ -70,6 +70,9 @@ type Broker struct {
 	accessVersion uint64
 	quotas        quotas
 	raises        raises
+	// streamAddresses is nil until the listeners are open. They have been proposed in the boot advertisedIn.
+	streamAddresses *StreamAddresses
+	advertisedIn    ident.Boot
 
 	// These count clients on all shards: those that have been given a shard, those that have connected, and those that are open.
 	assigned, connected atomic.Uint64
@@ -102,6 +105,7 @@ type Shard struct {
 	// subscriptions are those that end with their sessions, or begin at a queue's further parts.
 	subscriptions ration
 	meters        meters
+	lastRank      uint64
 }
 
 // New makes a Broker, which turns clients away until Begin.
@@ -146,6 +150,7 @@ func (b *Broker) Begin(boot ident.Boot) {
 	b.quotas.begin(boot)
 	b.raises.underWay = map[ident.Queue]bool{}
 	b.raises.timer.Start(raiseInterval)
+	b.advertise()
 }
 
 // End disconnects every client, and turns new ones away.
@@ -185,6 +190,7 @@ func (b *Broker) Update(changes *catalog.Changes) {
 		}
 	}
 	b.raises.update(changes.Queues)
+	b.updateStreams(changes)
 	b.quotas.update(changes) // last, since those that it lets in must have their new rights
 }
 

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"crypto/tls"
+	"time"
 
 	"github.com/warrenmq/warren/internal/base/field"
 	"github.com/warrenmq/warren/internal/broker/refusal"
@@ -68,6 +69,11 @@ type Client struct {
 	sessions     roster[*Session]
 	hasExclusive bool
 	finished     func()
+	// These are nil unless the client speaks the stream protocol.
+	streamsChanged func()
+	producers      func() []ProducerStatus
+	// notedAt is when Note last logged.
+	notedAt time.Time
 
 	Input    Input
 	Output   Output
@@ -148,6 +154,14 @@ func (c *Client) leave(state clientState) {
 // Warn logs why a client is closed.
 func (c *Client) Warn(reason string) {
 	c.shard.Log.Warn("closing a client connection", "client", c.transport.Peer().Remote, "reason", reason)
+}
+
+// Note logs a refusal whose reason the protocol cannot tell the client. It does so at most once a second.
+func (c *Client) Note(reason string) {
+	if now := c.shard.loop.Now(); now.Sub(c.notedAt) >= time.Second {
+		c.notedAt = now
+		c.shard.Log.Warn("a client's request has failed", "client", c.transport.Peer().Remote, "reason", reason)
+	}
 }
 
 // Disconnect closes the client for a reason of an operator's.

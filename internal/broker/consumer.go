@@ -35,6 +35,8 @@ type consumer struct {
 	feeds []*feed
 	// merge is nil unless the queue is partitioned.
 	merge *merge
+	// reader is nil unless it is a stream.
+	reader *reader
 
 	arguments        field.Table
 	priority         int64
@@ -64,6 +66,8 @@ type Subscribe struct {
 	// NoAck has each message settled as it is delivered.
 	NoAck, Exclusive bool
 	Arguments        field.Table
+	// Chunked is nil unless the consumer reads a stream in chunks.
+	Chunked *Chunked
 
 	forReplies bool
 }
@@ -105,13 +109,25 @@ func (r *Subscribe) attempt(c *call, answer func(Subscribed) error) error {
 		if !r.NoAck {
 			k.prefetch = d.credit.prefetch
 		}
-		k.subscribe(parts[0], c.order(), c.answered(parts[0].record, func(subscribed courier.Answer) error {
-			if subscribed.Outcome == rpc.InUse {
-				return refusal.Errorf(refusal.Forbidden, "%s in exclusive use", c.rights.queueText(record.Name))
-			}
-			return answer(Subscribed{record.Name, r.Tag})
-		}))
-		return nil
+		subscribe := func() error {
+			k.subscribe(parts[0], c.order(), c.answered(parts[0].record, func(subscribed courier.Answer) error {
+				if subscribed.Outcome == rpc.InUse {
+					return refusal.Errorf(refusal.Forbidden, "%s in exclusive use", c.rights.queueText(record.Name))
+				}
+				return answer(Subscribed{record.Name, r.Tag})
+			}))
+			return nil
+		}
+		if !record.IsStream() && r.Chunked != nil {
+			return c.notFound("stream " + c.rights.queueText(record.Name))
+		} else if !record.IsStream() {
+			return subscribe()
+		}
+		start, err := r.newReader(c, k, record)
+		if err != nil {
+			return err
+		}
+		return k.reader.seek(c, parts[0], start, subscribe)
 	})
 }
 
@@ -155,6 +171,8 @@ func (c *consumer) subscribe(first part, order courier.Order, done func(courier.
 			c.cancel(func() {})
 		} else if c.followParts() {
 			c.merge.connect()
+		} else if c.reader != nil {
+			d.credit.reviewConsumer(c)
 		}
 		done(answer)
 		c.checkRight() // it may have changed since the subscription was sent

@@ -72,7 +72,9 @@ func (f *feed) room() int64 {
 
 func (c *consumer) maxWindow() int64 { return min(maxWindow, allWindows/int64(len(c.feeds))) }
 
-func (cr *credit) shares(f *feed) bool { return cr.pool > 0 && !f.consumer.noAck }
+func (cr *credit) shares(f *feed) bool {
+	return cr.pool > 0 && !f.consumer.noAck && f.consumer.reader == nil
+}
 
 // review has a feed given what credit it has room for, before the iteration ends.
 func (cr *credit) review(f *feed) {
@@ -124,7 +126,10 @@ func (cr *credit) grant() {
 
 // grantTo reports false if it has to hold bytes back for now.
 func (cr *credit) grantTo(f *feed) (whole bool) {
-	c, d, out := f.consumer, cr.deliveries, &cr.deliveries.session.client.Output
+	c, d := f.consumer, cr.deliveries
+	if c.reader != nil {
+		return c.reader.ask(f)
+	}
 	var count, size int64
 	shared := cr.shares(f) || c.divides()
 	if !shared {
@@ -134,15 +139,24 @@ func (cr *credit) grantTo(f *feed) (whole bool) {
 	case f.owed < f.window/4:
 		whole = true
 	case !c.noAck && c.prefetch == 0 && !d.records.MayGrow():
-	case out.all.Held() <= maxOutput && out.all.MayGrow():
+	case cr.outputHasRoom():
 		size, whole = f.renew(d.session.shard.Memory.Output.Full()), true
-	case !cr.starved:
-		cr.starved, out.starved = true, append(out.starved, d)
 	}
 	if count > 0 || size > 0 || shared != f.subscription.Shared() {
 		f.grant(count, size, shared)
 	}
 	return whole
+}
+
+// outputHasRoom has the credit reviewed after the next write if it reports false.
+func (cr *credit) outputHasRoom() bool {
+	out := &cr.deliveries.session.client.Output
+	if out.all.Held() <= maxOutput && out.all.MayGrow() {
+		return true
+	} else if !cr.starved {
+		cr.starved, out.starved = true, append(out.starved, cr.deliveries)
+	}
+	return false
 }
 
 // renew returns the bytes of credit to grant. The window shrinks while memory is short.

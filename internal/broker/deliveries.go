@@ -54,6 +54,9 @@ type Run struct {
 	Tag         uint64
 	ID          message.ID
 	Redelivered bool
+	// Stream is the name of the one that they are from, or empty. Their ids are then their offsets, and End is the one after its last.
+	Stream string
+	End    message.ID
 }
 
 // add gives a delivery its tags, and returns the first.

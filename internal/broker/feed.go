@@ -43,6 +43,8 @@ func (c *consumer) addFeed(p part, order courier.Order, done func(courier.Answer
 	if c.merge != nil {
 		terms.Rank = c.merge.rank
 		c.merge.welcome(f)
+	} else if c.reader != nil && c.reader.membership.Group != "" {
+		terms.Rank, terms.Membership = d.session.shard.newRank(), c.reader.membership
 	}
 	f.subscription = p.line.Subscribe(f, terms, order, func(answer courier.Answer) {
 		if f.answered = answer.Outcome == rpc.OK; !f.answered {
@@ -60,6 +62,7 @@ func (c *consumer) addFeed(p part, order courier.Order, done func(courier.Answer
 func (f *feed) gone() bool { return !f.consumer.deliveries.feeds.has(f) }
 
 func (f *feed) cancel(done func()) {
+	f.consumer.reader.stop()
 	if f.cancelled = done; f.answered {
 		f.unsubscribe()
 	}
@@ -90,6 +93,7 @@ func (f *feed) remove() {
 	}
 	c.granted, c.feeds[f.place] = c.granted-f.credit(), nil
 	d.feeds.remove(f)
+	c.reader.stop()
 	d.credit.reviewConsumer(c)
 	if done := f.cancelled; done != nil {
 		f.cancelled = nil
@@ -140,7 +144,7 @@ func (f *feed) Deliver(ids message.Range, redelivered bool, messages []byte) {
 		large = len(message.First(rest)) >= rpc.BulkySize
 	}
 	tag := d.add(delivery{ids: ids, line: f.line, consumer: c, deadline: c.deadline()}, c.noAck, redelivered)
-	s.client.Output.added(s.endpoint.Deliver(c.tag, Run{messages, tag, ids.First, redelivered}), large)
+	s.client.Output.added(s.endpoint.Deliver(c.tag, Run{Messages: messages, Tag: tag, ID: ids.First, Redelivered: redelivered}), large)
 	if c.merge != nil {
 		c.merge.last = f
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/base/meter"
 	"github.com/warrenmq/warren/internal/broker/courier"
+	"github.com/warrenmq/warren/internal/broker/refusal"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
@@ -24,7 +25,9 @@ type Got struct {
 
 func (r Get) attempt(c *call, answer func(Got) error) error {
 	return c.reading(r.Queue, func(record *catalog.Queue, parts []part) error {
-		if record.Part == nil {
+		if record.IsStream() {
+			return refusal.Errorf(refusal.Unsupported, "basic.get not supported by stream queues %s", c.rights.queueText(record.Name))
+		} else if record.Part == nil {
 			return r.take(c, parts[0], answer)
 		}
 		return c.count(parts, func(counts []partCount) error { return r.choose(c, counts, answer) })
@@ -63,7 +66,7 @@ func (r Get) take(c *call, from part, answer func(Got) error) error {
 		}
 		s.Deliveries.lines.add(line)
 		tag := s.Deliveries.add(delivery{ids: message.One(got.ID), line: line}, r.NoAck, got.Redelivered)
-		return answer(Got{Run{got.Message, tag, got.ID, got.Redelivered}, got.Count})
+		return answer(Got{Run{Messages: got.Message, Tag: tag, ID: got.ID, Redelivered: got.Redelivered}, got.Count})
 	})
 	line.Get(c.order(), func(got courier.Answer) {
 		if s.state != sessionOpen && len(got.Message) > 0 {

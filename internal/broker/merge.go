@@ -38,9 +38,7 @@ func (c *consumer) followParts() bool {
 	}
 	c.feeds = append(c.feeds, make([]*feed, len(p.Parts)-len(c.feeds))...)
 	if c.merge == nil {
-		// Older consumers come first, as far as the nodes' clocks agree. Any order will do that is the same at every part.
-		const randomBits = 20
-		c.merge = &merge{consumer: c, rank: uint64(b.loop.Now().UnixMilli())<<randomBits | b.Random.Uint64N(1<<randomBits)}
+		c.merge = &merge{consumer: c, rank: b.newRank()}
 		c.merge.timer = b.loop.NewTimer(c.merge.check)
 		if f := c.feeds[0]; f != nil {
 			c.merge.welcome(f)
@@ -48,6 +46,13 @@ func (c *consumer) followParts() bool {
 		}
 	}
 	return true
+}
+
+// newRank puts older consumers first, as far as the nodes' clocks agree. Any order will do that is the same at every owner.
+func (b *Shard) newRank() uint64 {
+	const randomBits = 20
+	b.lastRank = max(uint64(b.loop.Now().UnixMilli())<<randomBits|b.Random.Uint64N(1<<randomBits), b.lastRank+1)
+	return b.lastRank
 }
 
 func (m *merge) watch() { m.timer.Start(mergeInterval) }

@@ -83,7 +83,7 @@ func (p *Publisher) Flush() {
 	s.client.Input.tracked -= p.confirms.flush(func(number uint64, count int, outcome Outcome) {
 		if s.state == sessionClosed {
 			return
-		} else if outcome.Taken() {
+		} else if outcome.Taken() && !s.sole {
 			s.count(meter.Confirm, count)
 		}
 		s.endpoint.Confirm(number, count, outcome)

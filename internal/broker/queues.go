@@ -31,7 +31,8 @@ type DeclareQueue struct {
 	// Home, unless 0, is the node that is to own a new queue.
 	Home ident.Node
 
-	naming topology.Naming
+	naming  topology.Naming
+	created bool
 }
 
 func (r *DeclareQueue) attempt(c *call, answer func(QueueStatus) error) error {
@@ -82,6 +83,7 @@ func (r *DeclareQueue) attempt(c *call, answer func(QueueStatus) error) error {
 		case catalog.OverLimit:
 			return refusal.Errorf(refusal.Invalid, "cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached", r.Name, vhost.Name, vhost.Limits[catalog.MaxQueues])
 		default:
+			r.created = true
 			return answer(QueueStatus{Name: r.Name})
 		}
 	})
@@ -131,7 +133,9 @@ type PurgeQueue struct{ Name string }
 
 func (r PurgeQueue) attempt(c *call, answer func(int) error) error {
 	return c.reading(r.Name, func(record *catalog.Queue, parts []part) error {
-		if err := c.missing(record, parts); err != nil {
+		if record.IsStream() {
+			return refusal.Errorf(refusal.Unsupported, "queue.purge not supported by stream queues %s", c.rights.queueText(record.Name))
+		} else if err := c.missing(record, parts); err != nil {
 			return err
 		}
 		purge := func(p part, done func(courier.Answer)) { p.line.Purge(c.order(), done) }

@@ -123,7 +123,7 @@ func (c *call) down(record *catalog.Queue) error {
 	if !record.Durable {
 		kind = "transient"
 	}
-	return refusal.Errorf(refusal.NotFound, "home node '%s' of %s %s is down or inaccessible", c.shard.Catalog.Name(record.Owner), kind, c.rights.queueText(record.Name))
+	return refusal.Errorf(refusal.Down, "home node '%s' of %s %s is down or inaccessible", c.shard.Catalog.Name(record.Owner), kind, c.rights.queueText(record.Name))
 }
 
 // withQueue goes on with a queue that exists and that this client may use.

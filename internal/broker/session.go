@@ -50,6 +50,8 @@ type Session struct {
 	endpoint Endpoint
 	state    sessionState
 	yielded  bool
+	// A sole session is all that its client has. It is no channel, for any limit or count.
+	sole bool
 	// awaited counts the answers that a closing session waits for.
 	awaited int
 	// traffic is nil until it has any.
@@ -70,6 +72,14 @@ func (c *Client) NewSession(number int, endpoint Endpoint) *Session {
 	d.session, d.records = s, b.Memory.Unacked.Open()
 	d.credit.deliveries, d.credit.replenish = d, b.loop.NewTask(d.credit.grant)
 	c.sessions.add(s)
+	return s
+}
+
+// OpenSole returns the one session of a client whose protocol has no channels. It has confirms.
+func (c *Client) OpenSole(endpoint Endpoint) *Session {
+	s := c.NewSession(0, endpoint)
+	s.state, s.sole = sessionOpen, true
+	s.Publisher.confirms.enable()
 	return s
 }
 
@@ -106,7 +116,7 @@ func (s *Session) Close() {
 	if s.state >= sessionClosing {
 		return
 	}
-	if c := s.client; s.state == sessionOpen && !c.internal {
+	if c := s.client; s.state == sessionOpen && !c.internal && !s.sole {
 		s.shard.quotas.release(s.shard.loop, userChannels(c.rights.user.Name))
 		c.churn(&s.shard.meters.churn.channelsClosed)
 	}

@@ -22,8 +22,10 @@ func (c *Client) Peer() Peer { return c.transport.Peer() }
 
 // Sessions counts the open ones.
 func (c *Client) Sessions() (count int) {
-	for range c.openSessions {
-		count++
+	for s := range c.openSessions {
+		if !s.sole {
+			count++
+		}
 	}
 	return count
 }
@@ -92,7 +94,7 @@ func (c *Client) SessionStatuses(yield func(SessionStatus) bool) {
 				status.UncommittedAcks += settle.ids.Len()
 			}
 		}
-		if !yield(status) {
+		if !s.sole && !yield(status) {
 			return
 		}
 	}
@@ -109,6 +111,34 @@ type ConsumerStatus struct {
 	Prefetch         int64
 	Timeout          time.Duration
 	Arguments        field.Table
+	// Reader is nil unless the queue is a stream.
+	Reader *ReaderStatus
+}
+
+// ReaderStatus is a consumer's place in its stream.
+type ReaderStatus struct {
+	// Next is the offset from which it has yet to be sent messages.
+	Next uint64
+	// End is the offset after the stream's last message, as of the consumer's last delivery.
+	End uint64
+	// Consumed counts those that it has been sent.
+	Consumed uint64
+	// A Grouped consumer is Waiting while another of its group is the active one.
+	Grouped, Waiting bool
+	// Chunked consumers have a Number and Credit.
+	Chunked        bool
+	Number, Credit int
+}
+
+func (r *reader) status() *ReaderStatus {
+	if r == nil {
+		return nil
+	}
+	status := &ReaderStatus{Next: uint64(r.next), End: uint64(r.end), Consumed: r.consumed, Grouped: r.membership.Group != "", Waiting: r.paused && !r.hasTurn, Chunked: r.chunked != nil}
+	if status.Chunked {
+		status.Number, status.Credit = r.chunked.Number, r.chunked.Credit
+	}
+	return status
 }
 
 // number is how the owners of its queue know an active consumer, beside its node.
@@ -124,7 +154,7 @@ func (c *Client) ConsumerStatuses(yield func(ConsumerStatus) bool) {
 	for s := range c.openSessions {
 		for k := range s.Deliveries.consumers.all {
 			if k.state == consumerActive && k.replyTo == nil &&
-				!yield(ConsumerStatus{s.Number, k.tag, k.queue, k.number(), k.noAck, k.exclusive, k.prefetch, k.timeout, k.arguments}) {
+				!yield(ConsumerStatus{s.Number, k.tag, k.queue, k.number(), k.noAck, k.exclusive, k.prefetch, k.timeout, k.arguments, k.reader.status()}) {
 				return
 			}
 		}

@@ -12,8 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/broker/topology"
 	"github.com/warrenmq/warren/internal/cli/client"
 	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 const (
@@ -27,6 +30,7 @@ type consumeFlags struct {
 	count                uint64
 	idleTimeout          time.Duration
 	declare, asJSON, raw bool
+	from                 string
 }
 
 func newConsumeCommand() *cobra.Command {
@@ -38,11 +42,13 @@ func newConsumeCommand() *cobra.Command {
 
 A message is acknowledged only after it has been written out. On a terminal,
 control characters are escaped. If the command stops before --count messages
-have arrived, it fails.`,
+have arrived, it fails. A stream keeps its messages, and --from says where
+to begin in it.`,
 		Example: `  warren consume jobs
   warren consume jobs --count 1 --idle-timeout 5s
   warren consume jobs --idle-timeout 1s --json >drained.jsonl
-  warren consume images --count 1 --raw >logo.png`,
+  warren consume images --count 1 --raw >logo.png
+  warren consume events --from first --idle-timeout 1s`,
 		Args: func(cmd *cobra.Command, args []string) error { return usageError(cmd, flags.check(cmd, args)) },
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return orInterrupted(cmd.Context(), flags.consume(cmd, args[0]))
@@ -53,6 +59,7 @@ have arrived, it fails.`,
 	cmd.Flags().BoolVar(&flags.declare, "declare", false, "create the queue, durable, if it does not exist")
 	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print each message and its properties as a line of JSON")
 	cmd.Flags().BoolVar(&flags.raw, "raw", false, "add no newline after a body")
+	cmd.Flags().StringVar(&flags.from, "from", "", "where to begin in a stream: first, last, next, an offset, a time such as 2026-12-31T09:30:00Z, or an interval ago such as 30m")
 	return speakingAMQP(cmd)
 }
 
@@ -66,6 +73,12 @@ func (f *consumeFlags) check(cmd *cobra.Command, args []string) error {
 		return errors.New("--idle-timeout must be above zero")
 	case f.asJSON && f.raw:
 		return errors.New("--json and --raw exclude each other")
+	case f.declare && cmd.Flag("from").Changed:
+		return errors.New("--declare makes no stream, so it excludes --from")
+	case cmd.Flag("from").Changed:
+		if _, err := topology.ParsePlace(f.from, time.Now()); err != nil {
+			return fmt.Errorf("--from: %w", err)
+		}
 	}
 	return client.CheckName("queue name", args[0])
 }
@@ -79,7 +92,7 @@ func (f *consumeFlags) consume(cmd *cobra.Command, queue string) error {
 		connection: connection, out: bufio.NewWriterSize(cmd.OutOrStdout(), client.BatchSize),
 		print: f.printer(cmd.OutOrStdout()), idleTimeout: f.idleTimeout, wanted: cmp.Or(f.count, math.MaxUint64),
 	}
-	if err := reader.subscribe(queue); err != nil {
+	if err := reader.subscribe(queue, f.from); err != nil {
 		return cmp.Or(err, connection.Close())
 	}
 
@@ -112,12 +125,16 @@ type queueReader struct {
 	wanted, prefetch, written, acknowledged uint64
 }
 
-func (r *queueReader) subscribe(queue string) error {
+func (r *queueReader) subscribe(queue, from string) error {
 	r.prefetch = min(r.wanted, consumePrefetch)
 	if _, err := r.connection.Call(&codec.BasicQos{PrefetchCount: uint16(r.prefetch)}); err != nil {
 		return err
 	}
-	_, err := r.connection.Call(&codec.BasicConsume{Queue: queue, ConsumerTag: consumerTag})
+	consume := &codec.BasicConsume{Queue: queue, ConsumerTag: consumerTag}
+	if from != "" {
+		consume.Arguments = field.Table{}.With(message.OffsetHeader, field.String(from))
+	}
+	_, err := r.connection.Call(consume)
 	return err
 }
 

@@ -19,7 +19,7 @@ var clientChecks = map[string]tls.ClientAuthType{"none": tls.NoClientCert, "opti
 // LoadCertificates reads the files of the TLS listeners, and returns them by protocol.
 func LoadCertificates(settings config.Node, log *slog.Logger) (map[string]*socket.Certificates, error) {
 	loaded := map[string]*socket.Certificates{}
-	for _, kind := range append(amqpPorts(settings), httpPorts(settings)...) {
+	for _, kind := range append(clientPorts(settings), httpPorts(settings)...) {
 		security := kind.security
 		if security == nil || len(kind.addresses) == 0 {
 			continue

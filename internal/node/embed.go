@@ -19,7 +19,7 @@ type Addresses struct{ AMQP, HTTP, Cluster string }
 func Embed(ctx context.Context, settings config.Node, log *slog.Logger, ready func(Addresses)) error {
 	p := newProcess(settings, log)
 	p.embedded = func() {
-		ready(Addresses{p.amqpListeners[0].Addr().String(), p.httpListeners[0].Addr().String(), p.advertised})
+		ready(Addresses{p.clientListeners[0].Addr().String(), p.httpListeners[0].Addr().String(), p.advertised})
 	}
 	return p.runToEnd(ctx)
 }

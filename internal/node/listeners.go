@@ -9,7 +9,9 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -17,11 +19,16 @@ import (
 	"github.com/warrenmq/warren/internal/admin/dashboard"
 	"github.com/warrenmq/warren/internal/admin/httpapi"
 	"github.com/warrenmq/warren/internal/base/socket"
+	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/node/config"
 	"github.com/warrenmq/warren/internal/protocols/amqp091"
+	"github.com/warrenmq/warren/internal/protocols/stream"
 )
 
-const metricsProtocol, securedMetricsProtocol = "http/prometheus", "https/prometheus"
+const (
+	metricsProtocol, securedMetricsProtocol = "http/prometheus", "https/prometheus"
+	streamProtocol, securedStreamProtocol   = "stream", "stream/ssl"
+)
 
 // A portKind is the listeners of one protocol, which has RabbitMQ's name for it.
 type portKind struct {
@@ -30,8 +37,14 @@ type portKind struct {
 	security       *config.TLS
 }
 
-func amqpPorts(settings config.Node) []portKind {
-	return []portKind{{"amqp", "--amqp", settings.AMQP, nil}, {"amqp/ssl", "--amqps", settings.AMQPS, &settings.AMQPSecurity}}
+// clientPorts are those for messages. They open once the node can serve.
+func clientPorts(settings config.Node) []portKind {
+	return []portKind{
+		{"amqp", "--amqp", settings.AMQP, nil},
+		{"amqp/ssl", "--amqps", settings.AMQPS, &settings.AMQPSecurity},
+		{streamProtocol, "--stream", settings.Stream, nil},
+		{securedStreamProtocol, "--stream-tls", settings.StreamTLS, &settings.AMQPSecurity},
+	}
 }
 
 func httpPorts(settings config.Node) []portKind {
@@ -52,7 +65,7 @@ type listener struct {
 
 // probePorts tries the ports that open later, since an open port is a promise. A used one should still fail first.
 func (p *process) probePorts() error {
-	for _, kind := range amqpPorts(p.settings) {
+	for _, kind := range clientPorts(p.settings) {
 		for _, address := range kind.addresses {
 			if err := probe(kind.flag, address); err != nil {
 				return err
@@ -151,42 +164,68 @@ func awaitingNoBody(handler http.Handler) http.Handler {
 	})
 }
 
-func (p *process) openAMQP() (err error) {
-	if p.amqpListeners, err = p.openListeners(amqpPorts(p.settings), socket.ForClients); err != nil {
+func (p *process) openClientPorts() (err error) {
+	if p.clientListeners, err = p.openListeners(clientPorts(p.settings), socket.ForClients); err != nil {
 		return err
 	}
-	p.announce(p.amqpListeners)
+	p.announce(p.clientListeners)
 	s := &p.settings
 	server := amqp091.New(p.loop, p.core.Broker, amqp091.Options{HandshakeTimeout: s.HandshakeTimeout, Heartbeat: s.Heartbeat, ChannelMax: s.ChannelMax, FrameMax: s.FrameMax})
+	streams := stream.New(p.loop, p.core.Broker, stream.Options{HandshakeTimeout: s.HandshakeTimeout, Heartbeat: s.Heartbeat, FrameMax: int(s.StreamFrameMax)})
+	addresses := broker.StreamAddresses{Plain: p.streamAddress(streamProtocol, s.StreamAdvertise), TLS: p.streamAddress(securedStreamProtocol, s.StreamTLSAdvertise)}
+	p.loop.Do(func() { p.core.Broker.AdvertiseStreams(addresses) })
 	ctx, drop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
-	for _, l := range p.amqpListeners {
+	for _, l := range p.clientListeners {
 		entrance := socket.Entrance{TLS: l.tls, Timeout: p.settings.HandshakeTimeout, Log: p.log}
 		if p.settings.ProxyProtocol {
 			entrance.Balancers = p.settings.ProxyNetworks
 		}
+		serve := server.Serve
+		if l.protocol == streamProtocol || l.protocol == securedStreamProtocol {
+			serve = streams.Serve
+		}
 		serving.Go(func() {
-			socket.Accept(l, p.log, func(conn net.Conn) { serving.Go(func() { entrance.Admit(ctx, conn, server.Serve) }) })
+			socket.Accept(l, p.log, func(conn net.Conn) { serving.Go(func() { entrance.Admit(ctx, conn, serve) }) })
 		})
 	}
 	p.cleanups = append(p.cleanups, func() {
-		closeListeners(p.amqpListeners)
+		closeListeners(p.clientListeners)
 		drop()         // first, or closing a TLS connection could wait for its client
 		server.Close() // the loop has stopped, so this needs no iteration
+		streams.Close()
 		serving.Wait()
 	})
 	return nil
 }
 
+// streamAddress is where clients are sent for a kind of listener, or empty without one. What the setting
+// leaves out comes from the listener or, if that is on all interfaces, from how the other nodes reach this one.
+func (p *process) streamAddress(protocol, setting string) string {
+	i := slices.IndexFunc(p.clientListeners, func(l listener) bool { return l.protocol == protocol })
+	if i < 0 {
+		return ""
+	}
+	host, port := config.SplitAdvertised(setting)
+	plainHost, _ := config.SplitAdvertised(p.settings.StreamAdvertise)
+	bound := p.clientListeners[i].Addr().(*net.TCPAddr)
+	if host = cmp.Or(host, plainHost); host == "" && !bound.IP.IsUnspecified() {
+		host = bound.IP.String()
+	}
+	inCluster, _ := config.SplitAdvertised(p.advertised)
+	machine, _ := os.Hostname() // without one, only local clients can come
+	return net.JoinHostPort(cmp.Or(host, inCluster, machine, "localhost"), cmp.Or(port, strconv.Itoa(bound.Port)))
+}
+
 // logReady always names amqp and http, and the other listeners where there are any.
 func (p *process) logReady() {
 	bound := map[string][]string{}
-	for _, l := range slices.Concat(p.amqpListeners, p.httpListeners) {
+	for _, l := range slices.Concat(p.clientListeners, p.httpListeners) {
 		bound[l.flag] = append(bound[l.flag], l.Addr().String())
 	}
 	addresses := func(name string) string { return strings.Join(bound["--"+name], ",") }
 	attributes := []any{"amqp", cmp.Or(addresses("amqp"), "none"), "http", cmp.Or(addresses("http"), "none"), "node", p.directory.Name}
-	for _, name := range []string{"amqps", "https", "metrics", "metrics-tls"} {
+	for _, name := range []string{"amqps", "stream", "stream-tls", "https", "metrics", "metrics-tls"} {
 		if list := addresses(name); list != "" {
 			attributes = append(attributes, name, list)
 		}

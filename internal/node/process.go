@@ -56,8 +56,8 @@ type process struct {
 	store       *store.Store
 
 	// certificates holds those of each protocol with TLS that the node has a listener for.
-	certificates                 map[string]*socket.Certificates
-	amqpListeners, httpListeners []listener
+	certificates                   map[string]*socket.Certificates
+	clientListeners, httpListeners []listener
 
 	security        *tls.Config
 	advertised      string
@@ -146,7 +146,7 @@ func (p *process) run(ctx context.Context) (err error) {
 	}
 	api.Connect(p.apiNode())
 
-	openAMQP, watchForAdministrator := sync.OnceValue(p.openAMQP), sync.OnceFunc(func() { p.watchForAdministrator(ctx) })
+	openClientPorts, watchForAdministrator := sync.OnceValue(p.openClientPorts), sync.OnceFunc(func() { p.watchForAdministrator(ctx) })
 	for {
 		select {
 		case <-p.ready:
@@ -154,7 +154,7 @@ func (p *process) run(ctx context.Context) (err error) {
 				return errors.Join(err, p.stop())
 			}
 			watchForAdministrator()
-			if err := openAMQP(); err != nil {
+			if err := openClientPorts(); err != nil {
 				return err
 			}
 			p.loop.Do(p.reporter.Opened)
@@ -165,7 +165,7 @@ func (p *process) run(ctx context.Context) (err error) {
 		case err := <-p.fatal:
 			return err
 		case <-ctx.Done():
-			if closeListeners(p.amqpListeners); errors.Is(context.Cause(ctx), ErrKilled) {
+			if closeListeners(p.clientListeners); errors.Is(context.Cause(ctx), ErrKilled) {
 				return nil
 			}
 			return p.stop()

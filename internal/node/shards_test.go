@@ -56,7 +56,7 @@ func startSharded(t *testing.T) (nodes []*process) {
 }
 
 func (p *process) url() string {
-	return "amqp://guest:guest@" + p.amqpListeners[0].Addr().String() + "/"
+	return "amqp://guest:guest@" + p.clientListeners[0].Addr().String() + "/"
 }
 
 func TestANodeWhoseShardHangsLosesItsReplicatedQueues(t *testing.T) {

@@ -16,6 +16,8 @@ type batch struct {
 	log   Log
 	piles []pile
 	size  int
+	// room is what the first pile begins with.
+	room int
 }
 
 // A pile is a batch's messages for one subqueue.
@@ -28,7 +30,8 @@ func (b *batch) next(subqueue message.Subqueue, size int) *pile {
 	i := slices.IndexFunc(b.piles, func(p pile) bool { return p.ids.First.Subqueue() == subqueue })
 	if i < 0 {
 		first := b.log.NextID(subqueue)
-		i, b.piles = len(b.piles), append(b.piles, pile{ids: message.Range{First: first, End: first}})
+		i, b.piles = len(b.piles), append(b.piles, pile{ids: message.Range{First: first, End: first}, data: buffer.Get(b.room)})
+		b.room = 0
 	}
 	p := &b.piles[i]
 	p.ids.End++
@@ -59,6 +62,17 @@ func (b *batch) hop(m message.Message, start, due time.Time) message.ID {
 
 func (b *batch) finish(entry *queuelog.Entry, log func(*queuelog.Entry)) {
 	slices.SortFunc(b.piles, func(x, y pile) int { return cmp.Compare(x.ids.First, y.ids.First) })
+	if len(b.piles) == 1 {
+		entry.IDs, entry.Messages = b.piles[0].ids, b.piles[0].data
+	} else {
+		b.join(entry)
+	}
+	entry.Constant = buffer.Large(len(entry.Messages))
+	log(entry)
+	buffer.Put(entry.Messages)
+}
+
+func (b *batch) join(entry *queuelog.Entry) {
 	entry.Messages = buffer.Get(b.size)
 	for i, p := range b.piles {
 		if entry.Messages = append(entry.Messages, p.data...); i == 0 {
@@ -68,7 +82,4 @@ func (b *batch) finish(entry *queuelog.Entry, log func(*queuelog.Entry)) {
 		}
 		buffer.Put(p.data)
 	}
-	entry.Constant = buffer.Large(len(entry.Messages))
-	log(entry)
-	buffer.Put(entry.Messages)
 }

@@ -36,6 +36,8 @@ type Intake struct {
 	keys      queuelog.Keys
 	producers queuelog.Producers
 	staging   queuelog.Staging
+	// stream is nil unless the queue is one.
+	stream *queuelog.Stream
 	// stagedBytes is kept for each of those only by the owner that has staged them.
 	stagedBytes map[queuelog.Transaction]int64
 
@@ -55,12 +57,14 @@ type arrival struct {
 
 // NewIntake takes over what the log remembers. Follow must come next.
 func NewIntake(q *Queue, log Log, annotations *queuelog.Annotations, delays bool) *Intake {
-	return &Intake{queue: q, log: log, keys: annotations.Keys, producers: annotations.Producers, staging: annotations.Staging, delays: delays}
+	return &Intake{queue: q, log: log, keys: annotations.Keys, producers: annotations.Producers, staging: annotations.Staging, stream: annotations.Stream, delays: delays}
 }
 
 // Follow gives the intake and its queue new settings. Messages keep the deadlines that they came with.
 func (in *Intake) Follow(s *catalog.Settings) {
-	in.settings = s
+	if in.settings = s; s.Stream != nil && in.stream == nil {
+		in.stream = &queuelog.Stream{}
+	}
 	in.queue.SetRules(Rules{
 		MaxLength: s.MaxLength, MaxBytes: s.MaxBytes, Lenient: s.Quorum,
 		Rejects:       s.Overflow != catalog.DropHead && (s.MaxLength != catalog.None || s.MaxBytes != catalog.None),
@@ -138,16 +142,22 @@ type taking struct {
 }
 
 func (in *Intake) begin(entry *queuelog.Entry, now time.Time) taking {
+	if in.stream != nil {
+		in.beginChunk(entry, now)
+	}
 	count, bytes := in.count, in.bytes
 	for i := 0; i < len(in.staging) && in.Rejects(); i++ {
 		count, bytes = count+int64(in.staging[i].IDs.Len()), bytes+in.stagedBytes[in.staging[i].Transaction]
 	}
-	return taking{batch{log: in.log}, in, entry, in.queue.Gate(count, bytes), now}
+	return taking{batch{log: in.log, room: len(entry.Messages) + len(entry.Messages)/8}, in, entry, in.queue.Gate(count, bytes), now}
 }
 
 // offer takes the time from which the message's TTL or delay runs. A held message cannot be nacked any more, so it waits for room.
 func (t *taking) offer(m message.Message, since time.Time, held bool) fate {
 	in, entry := t.in, t.entry
+	if in.stream != nil {
+		return t.offerToStream(m)
+	}
 	key, keyed := in.keyOf(m, t.now)
 	switch {
 	case keyed && in.isDuplicate(key, entry, t.now):
@@ -169,20 +179,22 @@ func (t *taking) offer(m message.Message, since time.Time, held bool) fate {
 }
 
 // TakeBack logs messages that the queue once had as new ones, flagged as redelivered.
-func (in *Intake) TakeBack(subqueue message.Subqueue, messages []byte) {
-	b := batch{log: in.log}
+func (in *Intake) TakeBack(subqueue message.Subqueue, messages []byte, now time.Time) {
+	t := in.begin(&queuelog.Entry{Kind: queuelog.Publish, Safe: true}, now)
 	for rest := messages; len(rest) > 0; rest = rest[len(message.First(rest)):] {
 		envelope, body := message.First(rest).Unpack()
-		envelope.Redelivered = true
-		b.pack(subqueue, &envelope, body)
+		if envelope.Redelivered = true; in.stream != nil {
+			envelope.Due = time.UnixMilli(in.stream.At)
+		}
+		t.pack(subqueue, &envelope, body)
 	}
-	b.finish(&queuelog.Entry{Kind: queuelog.Publish, Safe: true}, in.append)
+	t.finish(t.entry, in.append)
 }
 
 // asIs returns the subqueue for a batch that can be stored without a look at each message's fate.
 func (in *Intake) asIs(entry *queuelog.Entry) (message.Subqueue, bool) {
 	s, messages := in.settings, entry.Messages
-	if entry.Extension != nil && entry.Step() == queuelog.NoStep || s.MessageTTL != catalog.None || in.Rejects() || s.Deduplication != nil || in.delays || len(messages) == 0 {
+	if entry.Extension != nil && entry.Step() == queuelog.NoStep || s.MessageTTL != catalog.None || in.Rejects() || s.Deduplication != nil || in.delays || in.stream != nil || len(messages) == 0 {
 		return 0, false
 	}
 	subqueue := in.subqueueOf(message.First(messages))

@@ -52,6 +52,7 @@ func (n *network) attach(t *testing.T, node *harness.Node) {
 	n.hosts[node] = host
 	node.Wrapper = []string{"nsenter", "--target", pid, "--net"}
 	node.AMQPAddress, node.HTTPAddress, node.ClusterAddress = host+":5672", host+":15672", host+":"+clusterPort
+	node.StreamAddress = host + ":5552"
 	outside := fmt.Sprintf("link add name %[1]s type veth peer name eth0 netns %[2]s\nlink set %[1]s master hub up", node.Name, pid)
 	harness.Check(t, feed(outside, "ip", "-batch", "-"))
 	harness.Check(t, feedInside(node, "link set lo up\naddress add "+host+"/24 dev eth0\nlink set eth0 up", "ip", "-batch", "-"))

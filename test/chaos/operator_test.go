@@ -55,7 +55,7 @@ func (f fault) operate(name string, change func(*harness.Node, schema.Queue) err
 }
 
 func (f fault) move() {
-	f.operate(pick(f.random, queues).name, func(node *harness.Node, q schema.Queue) error {
+	f.operate(pick(f.random, append([]queue{{name: replayed}, {name: replayed}}, queues...)).name, func(node *harness.Node, q schema.Queue) error {
 		q = pick(f.random, schema.EachPart(q))
 		destination := pick(f.random, slices.DeleteFunc(names(f.nodes), func(name string) bool { return name == q.Node }))
 		f.record.note("move: %s, part %d, from %s of %v to %s, through %s", q.Name, q.Part, q.Node, q.Members, destination, node.Name)

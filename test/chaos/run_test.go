@@ -65,6 +65,7 @@ func (r *run) play() {
 	defer consumers.stop()
 	defer publishers.stop()
 	r.startClients(publishers, consumers)
+	replay := r.startReplay(publishers, consumers)
 
 	end, healed := time.Now().Add(r.Duration), r.awaitRecovery()
 	for round := uint64(1); healed && !r.t.Failed() && time.Now().Before(end); round++ {
@@ -74,6 +75,7 @@ func (r *run) play() {
 	}
 	publishers.stop()
 	r.drain(consumers)
+	replay.audit()
 }
 
 // random gives each part of the run numbers of its own, so that the timing of one does not change another's.

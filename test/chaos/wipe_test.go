@@ -61,8 +61,9 @@ func (f fault) wipeCandidates() []*harness.Node {
 	return slices.DeleteFunc(slices.Clone(f.order), func(node *harness.Node) bool { return holdsHoard(dependentsOf(node, described)) })
 }
 
+// holdsHoard counts the stream as one.
 func holdsHoard(names []string) bool {
-	return slices.ContainsFunc(queues, func(q queue) bool { return q.hoard() && slices.Contains(names, q.name) })
+	return slices.Contains(names, replayed) || slices.ContainsFunc(queues, func(q queue) bool { return q.hoard() && slices.Contains(names, q.name) })
 }
 
 // askOthers tries each other node in turn, until the round's other faults let one succeed.

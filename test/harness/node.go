@@ -19,6 +19,7 @@ type Node struct {
 	DataDirectory  string
 	AMQPAddress    string
 	HTTPAddress    string
+	StreamAddress  string
 	ClusterAddress string
 	Secret         string
 	Join           []string
@@ -90,6 +91,9 @@ func (n *Node) arguments() []string {
 	arguments := []string{"serve", "--name", n.Name, "--data-dir", n.DataDirectory}
 	if n.AMQPAddress != "" {
 		arguments = append(arguments, "--amqp", n.AMQPAddress)
+	}
+	if n.StreamAddress != "" {
+		arguments = append(arguments, "--stream", n.StreamAddress)
 	}
 	if n.HTTPAddress != "" {
 		arguments = append(arguments, "--http", n.HTTPAddress)

@@ -28,6 +28,9 @@ type client struct {
 	// These use the partitioned queue.
 	keyed  *keyedPublisher
 	worker *worker
+	// These use the stream.
+	writer *streamWriter
+	reader *streamReader
 }
 
 func newClient(m *machine) *client {
@@ -35,6 +38,7 @@ func newClient(m *machine) *client {
 	c.control = c.connect(func(error) { m.closeClient() })
 	m.loop.After(0, c.act)
 	m.loop.After(0, c.usePartitioned)
+	m.loop.After(0, c.useStream)
 	return c
 }
 

@@ -33,10 +33,12 @@ var (
 const healTime = time.Minute
 
 func TestSeeds(t *testing.T) {
-	deliveries, held, passedOn, acrossRaises := 0, 0, 0, 0
+	deliveries, held, passedOn, acrossRaises, read := 0, 0, 0, 0, 0
 	for seed := uint64(1); seed <= *seeds; seed++ {
 		w := simulate(t, seed, io.Discard)
-		acrossRaises += w.acrossRaises
+		if acrossRaises += w.acrossRaises; w.stream != nil {
+			read += w.stream.read
+		}
 		for _, queue := range w.queues {
 			deliveries, held, passedOn = deliveries+queue.deliveries, held+queue.held, passedOn+len(queue.passedOn)
 		}
@@ -44,9 +46,9 @@ func TestSeeds(t *testing.T) {
 			return
 		}
 	}
-	if deliveries < 500*int(*seeds) || held < 20*int(*seeds) || passedOn < 2*int(*seeds) || acrossRaises < 2*int(*seeds) {
-		t.Errorf("%d seeds made only %d deliveries, %d held publishes, %d commits with acks and %d keys across a raise, which proves little",
-			*seeds, deliveries, held, passedOn, acrossRaises)
+	if deliveries < 500*int(*seeds) || held < 20*int(*seeds) || passedOn < 2*int(*seeds) || acrossRaises < 2*int(*seeds) || read < 100*int(*seeds) {
+		t.Errorf("%d seeds made only %d deliveries, %d held publishes, %d commits with acks, %d keys across a raise and %d reads of a stream, which proves little",
+			*seeds, deliveries, held, passedOn, acrossRaises, read)
 	}
 }
 
@@ -125,6 +127,9 @@ func (w *world) play() {
 	if w.operate(); w.calm || w.chance(1, 3) {
 		w.declarePartitioned()
 	}
+	if w.chance(1, 3) {
+		w.declareStream()
+	}
 	switch w.publishing = true; {
 	case w.calm:
 		w.runCalmly()
@@ -149,6 +154,9 @@ func (w *world) play() {
 	}
 	if w.partitioned != nil {
 		w.acrossRaises = w.partitioned.audit()
+	}
+	if w.stream != nil {
+		w.stream.audit()
 	}
 	w.checkEmptyAfterFailover()
 	w.checkMemory()
@@ -227,7 +235,7 @@ func (w *world) drained() bool {
 			}
 		}
 	}
-	return w.partitioned.drained()
+	return w.partitioned.drained() && w.stream.drained()
 }
 
 func (w *world) checkEmptyAfterFailover() {

@@ -37,6 +37,8 @@ type world struct {
 	machines []*machine
 	network  network
 	queues   []*ledger
+	// stream is nil in most worlds.
+	stream *stream
 	// partitioned is nil in most worlds. AcrossRaises is what its audit has found.
 	partitioned  *partitioned
 	acrossRaises int

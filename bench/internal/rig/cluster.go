@@ -33,6 +33,8 @@ type Cluster struct {
 	Nodes     []*Node
 	// Certificate, if set before the launch, gives each node a TLS port.
 	Certificate *Certificate
+	// Streams, if set before the launch, gives each node a port for the stream protocol.
+	Streams bool
 	// processes are the nodes and whatever else they need.
 	processes []*Process
 }
@@ -40,7 +42,7 @@ type Cluster struct {
 // Node is a broker process and its ports.
 type Node struct {
 	*Process
-	AMQP, AMQPS, HTTP, Peer int
+	AMQP, AMQPS, HTTP, Peer, Stream int
 }
 
 // URL is where the node takes AMQP connections.
@@ -70,7 +72,7 @@ func (c *Cluster) Reserve(targets ...*int) error {
 func (c *Cluster) Plan(size int) error {
 	for range size {
 		planned := &Node{}
-		if err := c.Reserve(&planned.AMQP, &planned.AMQPS, &planned.HTTP, &planned.Peer); err != nil {
+		if err := c.Reserve(&planned.AMQP, &planned.AMQPS, &planned.HTTP, &planned.Peer, &planned.Stream); err != nil {
 			return err
 		}
 		c.Nodes = append(c.Nodes, planned)

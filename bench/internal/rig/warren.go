@@ -64,6 +64,9 @@ func (c *Cluster) LaunchWarren(ctx context.Context, binary string, size int, ada
 		if c.Certificate != nil {
 			command.Args = append(command.Args, "--amqps", Loopback(node.AMQPS), "--tls-cert", c.Certificate.File, "--tls-key", c.Certificate.KeyFile)
 		}
+		if c.Streams {
+			command.Args = append(command.Args, "--stream", Loopback(node.Stream))
+		}
 		if adapt != nil {
 			adapt(index, command)
 		}

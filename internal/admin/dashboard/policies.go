@@ -46,10 +46,7 @@ func loadPolicies(v *visit) (_ any, err error) {
 			"definition": {asJSON(p.Definition)}, "operator": {v.Query("operator")},
 		})
 	}
-	// An import may bring a policy for streams, which an edit must not turn on queues.
-	if data.Targets = []string{"queues", "classic_queues", "quorum_queues", "exchanges", "all"}; v.Kept("save", "apply", "") == "streams" {
-		data.Targets = append(data.Targets, "streams")
-	}
+	data.Targets = []string{"queues", "classic_queues", "quorum_queues", "streams", "exchanges", "all"}
 	data.Vhosts, err = v.vhosts()
 	return &data, cmp.Or(err, v.get("/api/policies", &data.Policies), v.get("/api/operator-policies", &data.Operator))
 }

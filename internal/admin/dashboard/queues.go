@@ -38,6 +38,9 @@ func declareQueue(v *visit) (string, error) {
 	if err == nil && v.field("factor") != "" {
 		arguments["x-replication-factor"], err = v.number("factor")
 	}
+	if err == nil && v.ticked("stream") {
+		arguments["x-queue-type"] = "stream"
+	}
 	if err != nil {
 		return "", err
 	} else if v.field("name") == "" {
@@ -111,7 +114,7 @@ func peek(v *visit) (string, error) {
 		return "", err
 	}
 	var messages []schema.Message
-	err = v.post(v.subject("/api/warren/queues/{}/{}/peek"), schema.Count{Count: count}, &messages)
+	err = v.post(v.subject("/api/warren/queues/{}/{}/peek"), schema.Peek{Count: count, From: v.field("from")}, &messages)
 	v.Result = messages
 	return "", err
 }

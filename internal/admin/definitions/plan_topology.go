@@ -85,7 +85,7 @@ func (p *plan) queue(d *schema.QueueDefinition) error {
 	}}
 	old, err := p.Defaults.DeclareQueue(vhost, command, topology.ByImport)
 	if err != nil {
-		return declared(err, "Warren has no streams")
+		return declared(err, "")
 	} else if old == nil && p.try(command.Command()) == catalog.OverLimit {
 		return fmt.Errorf("the vhost's queue limit (%d) is reached", vhost.Limits[catalog.MaxQueues])
 	}

@@ -83,13 +83,11 @@ func ReadVhost(d *schema.Vhost) (*catalog.VhostRecord, error) {
 		return nil, err
 	}
 	switch kind := catalog.QueueType(cmp.Or(d.DefaultQueueType, d.OldQueueType, d.Metadata.DefaultQueueType)); kind {
-	case catalog.Classic, catalog.Quorum:
+	case catalog.Classic, catalog.Quorum, catalog.Stream:
 		record.DefaultQueueType = kind
 	case "", "undefined":
-	case "stream":
-		return record, Unsupported("its default queue type is stream, and Warren has no streams")
 	default:
-		return nil, fmt.Errorf("unknown default_queue_type '%s'; use classic or quorum", kind)
+		return nil, fmt.Errorf("unknown default_queue_type '%s'; use classic, quorum or stream", kind)
 	}
 	if d.Tracing {
 		return record, Unsupported("Warren has no message tracing")

@@ -225,7 +225,7 @@ func failureOf(err error) failure {
 		return failure{http.StatusServiceUnavailable, "unavailable", err.Error()}
 	case refusal.Forbidden, refusal.ReservedName, refusal.NotAllowed:
 		return accessRefused(refused.Reason)
-	case refusal.NotFound:
+	case refusal.NotFound, refusal.Down:
 		return failure{http.StatusNotFound, "not_found", refused.Reason}
 	case refusal.NoMajority, refusal.Disconnected, refusal.NoRoom:
 		return failure{http.StatusServiceUnavailable, "unavailable", refused.Reason}

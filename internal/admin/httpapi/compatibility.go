@@ -24,7 +24,7 @@ type feature struct {
 	Phase       string `json:"deprecation_phase,omitempty"`
 }
 
-// flags has stream_queue because NServiceBus will not start without it, though it uses no streams.
+// flags are those that clients ask about.
 var flags = []string{
 	"drop_unroutable_metric", "empty_basic_get_metric", "implicit_default_bindings", "quorum_queue",
 	"stream_queue", "user_limits", "virtual_host_metadata",

@@ -15,6 +15,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/broker"
 	routing "github.com/warrenmq/warren/internal/broker/route"
+	"github.com/warrenmq/warren/internal/broker/topology"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
@@ -90,17 +91,24 @@ func (c *call) counting(count, limit int, use func(*session) error) error {
 	return forbidden(c.inSession(false, use))
 }
 
-func peek(c *call, options schema.Count) (any, error) {
-	messages := []schema.Message{}
-	err := c.counting(options.Count, maxPeekCount, func(s *session) error {
-		glimpses, err := request(s, broker.Peek{Queue: c.name(), Count: options.Count}, nil)
+func peek(c *call, options schema.Peek) (_ any, err error) {
+	messages, look := []schema.Message{}, broker.Peek{Queue: c.name(), Count: options.Count}
+	if options.From != "" {
+		if look.From, err = topology.ParsePlace(options.From, time.Now()); err != nil {
+			return nil, badRequest(err)
+		}
+	}
+	err = c.counting(options.Count, maxPeekCount, func(s *session) error {
+		glimpses, err := request(s, look, nil)
 		for _, glimpse := range glimpses {
 			var shown getRequest
 			if _, _, _, body := glimpse.Open(); len(body) < glimpse.Size {
 				shown.Truncate = new(schema.Number(len(wholeCharacters(body))))
 			}
 			described := shown.describe(broker.Run{Messages: glimpse.Message, Redelivered: glimpse.Redelivered})
-			described.Size = glimpse.Size
+			if described.Size, described.Offset = glimpse.Size, glimpse.Offset; glimpse.Offset != nil {
+				described.Appended = time.UnixMilli(glimpse.Appended()).UTC()
+			}
 			messages = append(messages, described)
 		}
 		return err

@@ -208,6 +208,20 @@ var routes = []route{
 	on("DELETE /api/connections/{name}", manager, closeConnections),
 	on("GET /api/connections/{name}/channels", manager, list(channelsOfConnection)),
 
+	on("GET /api/stream/connections", manager, list(streamConnections)),
+	on("GET /api/stream/connections/{vhost}", manager, list(streamConnections)),
+	on("GET /api/stream/connections/{vhost}/{connection}", manager, first(streamConnections)),
+	on("DELETE /api/stream/connections/{vhost}/{connection}", manager, closeStreamConnection),
+	on("GET /api/stream/connections/{vhost}/{connection}/consumers", manager, list(streamConsumers)),
+	on("GET /api/stream/connections/{vhost}/{connection}/publishers", manager, list(streamPublishers)),
+	on("GET /api/stream/consumers", manager, list(streamConsumers)),
+	on("GET /api/stream/consumers/{vhost}", manager, list(streamConsumers)),
+	on("GET /api/stream/publishers", manager, list(streamPublishers)),
+	on("GET /api/stream/publishers/{vhost}", manager, list(streamPublishers)),
+	on("GET /api/stream/publishers/{vhost}/{name}", manager, list(streamPublishers)),
+	on("PUT /api/stream/super-streams/{vhost}/{name}", member, withOptions(putSuperStream)),
+	on("GET /api/stream/{vhost}/{name}/tracking", member, tracking),
+
 	on("POST /api/rebalance/queues", administrator, rebalanceQueues),
 	on("POST /api/warren/rebalance", administrator, withOptions(rebalance)),
 	on("GET /api/warren/status", monitor, clusterStatus),
@@ -229,7 +243,6 @@ var routes = []route{
 
 	on("* /api/shovels/...", manager, lacks("shovels")),
 	on("* /api/federation-links/...", manager, lacks("federation")),
-	on("* /api/stream/...", manager, lacks("streams")),
 	on("* /api/traces/...", manager, lacks("message tracing")),
 	on("* /api/trace-files/...", manager, lacks("message tracing")),
 	on("* /api/reset/...", manager, lacks("statistics database to reset")),

@@ -18,6 +18,7 @@ var summedFamilies = []family{
 	{[]string{"queue_consumer_count", "queue_metrics"}, (*page).consumers},
 	{[]string{"queue_delivery_metrics"}, (*page).deliveries},
 	{[]string{"exchange_metrics"}, (*page).exchanges},
+	{[]string{"stream_consumer_metrics"}, (*page).lags},
 }
 
 // families also has those that only name queues. Sums of shares and of dates would mean nothing.

@@ -146,3 +146,17 @@ func (p *page) countByQueue(e eventSeries) {
 		}
 	}
 }
+
+func (p *page) lags() {
+	lag := p.gauge("rabbitmq_stream_consumer_max_offset_lag", "How many messages the slowest of this node's stream readers is behind.", p.queueLabels()...)
+	var longest uint64
+	for _, q := range p.queues {
+		if behind, read := p.Lags[q.ID]; read && p.endpoint != aggregated {
+			lag(float64(behind), q.Vhost, q.Name)
+		}
+		longest = max(longest, p.Lags[q.ID])
+	}
+	if p.endpoint == aggregated {
+		lag(float64(longest))
+	}
+}

@@ -46,7 +46,7 @@ func (q queue) has(matches func(part) bool) bool { return slices.ContainsFunc(q.
 // read takes one iteration of the node's loop. The series are made outside it.
 func (s *scrape) read(reporter *report.Reporter) (err error) {
 	each := s.endpoint != aggregated
-	question := report.Question{Node: true, Totals: !each, Queues: each, Vhosts: each, Exchanges: each}
+	question := report.Question{Node: true, Totals: !each, Queues: each, Vhosts: each, Exchanges: each, Lags: true}
 	if len(s.vhosts) == 1 {
 		question.Vhost = s.vhosts[0]
 	}

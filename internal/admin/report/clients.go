@@ -16,7 +16,7 @@ func (r *Reporter) Connections(ctx context.Context, filter Filter) ([]schema.Con
 	if err != nil {
 		return nil, err
 	}
-	return v.Connections(), nil
+	return slices.DeleteFunc(v.Connections(), func(c schema.Connection) bool { return filter.Protocol != "" && filter.Protocol != c.Protocol }), nil
 }
 
 // ChannelsOf returns the connection of a name, if there is one, and its channels.
@@ -79,8 +79,16 @@ func (r *Reporter) Consumers(ctx context.Context, filter Filter) ([]schema.Consu
 	return v.consumers(), nil
 }
 
-// consumers joins what the brokers know with what the owners do.
 func (v *View) consumers() []schema.Consumer {
+	all := []schema.Consumer{}
+	for _, c := range v.joinedConsumers() {
+		all = append(all, c.Consumer)
+	}
+	return all
+}
+
+// joinedConsumers joins what the brokers know with what the owners do.
+func (v *View) joinedConsumers() (all []Consumer) {
 	type holder struct {
 		queue ident.Queue
 		host.Subscriber
@@ -95,18 +103,23 @@ func (v *View) consumers() []schema.Consumer {
 			}
 		}
 	}
-	all := []schema.Consumer{}
+	depths := v.Depths()
 	for node, share := range v.Shares {
 		for _, c := range share.Consumers {
 			if held := parts[holder{c.QueueID, host.Subscriber{Node: node, Subscription: c.Subscription}}]; len(held) > 0 {
 				c.Activity, c.ActiveParts = "single_active", slices.DeleteFunc(slices.Sorted(slices.Values(held)), func(part int) bool { return part == 0 })
-			} else if single[c.QueueID] {
+			} else if single[c.QueueID] || c.Reader != nil && c.Reader.Waiting {
 				c.Active, c.Activity = false, "waiting"
+			} else if c.Reader != nil && c.Reader.Grouped {
+				c.Activity = "single_active"
 			}
-			all = append(all, c.Consumer)
+			if c.Reader != nil {
+				c.Position = position(c.Reader, depths[c.QueueID])
+			}
+			all = append(all, c)
 		}
 	}
-	slices.SortFunc(all, func(a, b schema.Consumer) int {
+	slices.SortFunc(all, func(a, b Consumer) int {
 		return cmp.Or(byName(a.Queue, b.Queue), cmp.Compare(a.Channel.Name, b.Channel.Name), cmp.Compare(a.Tag, b.Tag))
 	})
 	return all

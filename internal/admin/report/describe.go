@@ -20,10 +20,13 @@ type Filter struct {
 	Name  string `json:"name,omitempty"`
 	User  string `json:"user,omitempty"`
 	Vhost string `json:"vhost,omitempty"`
+	// Protocol is unknown to older nodes, which pick all. Connections makes up for that.
+	Protocol string `json:"protocol,omitempty"`
 }
 
 func (f Filter) excludes(c *broker.Client) bool {
-	return f.User != "" && f.User != c.User() || f.Vhost != "" && f.Vhost != c.Vhost() || f.Name != "" && f.Name != connectionName(c.Peer())
+	return f.User != "" && f.User != c.User() || f.Vhost != "" && f.Vhost != c.Vhost() || f.Name != "" && f.Name != connectionName(c.Peer()) ||
+		f.Protocol != "" && f.Protocol != c.Peer().Protocol
 }
 
 func connectionName(peer broker.Peer) string { return peer.Remote + " -> " + peer.Local }
@@ -115,6 +118,8 @@ type Consumer struct {
 	schema.Consumer
 	QueueID      ident.Queue `json:"queue_id"`
 	Subscription uint64      `json:"subscription"`
+	// Reader is nil unless the queue is a stream.
+	Reader *broker.ReaderStatus `json:"reader,omitempty"`
 }
 
 // consumers describes those of one queue, or of all if that is 0.
@@ -122,7 +127,7 @@ func (d *description) consumers(queue ident.Queue) (all []Consumer) {
 	detailsOf := d.details()
 	for c := range d.client.ConsumerStatuses {
 		if record := d.catalog.Queue(c.Queue); record != nil && (queue == 0 || queue == c.Queue) {
-			all = append(all, Consumer{QueueID: c.Queue, Subscription: c.Subscription, Consumer: schema.Consumer{
+			all = append(all, Consumer{QueueID: c.Queue, Subscription: c.Subscription, Reader: c.Reader, Consumer: schema.Consumer{
 				Tag: c.Tag, Queue: schema.QueueName{Name: record.Name, Vhost: record.Vhost}, Channel: detailsOf(c.Session),
 				AckRequired: !c.NoAck, Exclusive: c.Exclusive, Prefetch: c.Prefetch, Arguments: c.Arguments.Map(),
 				Timeout: c.Timeout.Milliseconds(), Active: true, Activity: "up",

@@ -14,8 +14,8 @@ import (
 
 const (
 	// An iteration gathers for gatherSlice, and the next begins after gatherPause, so that long lists hold up no client.
-	gatherSlice, gatherPause = 5 * time.Millisecond, 200 * time.Microsecond
-	queuesPerStep            = 256
+	gatherSlice, gatherPause      = 5 * time.Millisecond, 200 * time.Microsecond
+	queuesPerStep, clientsPerStep = 256, 16
 )
 
 // A gathering is a Share in the making. What comes or goes meanwhile may be in it or not.
@@ -96,7 +96,15 @@ func (r *Reporter) gather(q Question) *gathering {
 	if by := measures[q.Measure]; by != nil {
 		r.visitQueues(g, slices.Collect(r.options.Catalog.AllQueues()), func(record *catalog.Queue) { r.rank(&s.Ranking, by, record) })
 	}
-	if q.Connections || q.Channels || q.Consumers || q.Reason != "" {
+	if q.Lags {
+		r.gatherLags(g)
+	}
+	if record := r.options.Catalog.Queue(q.Tracking); record != nil {
+		if offsets, writers, led := r.options.Host.Tracking(record); led {
+			s.Tracking = &schema.Tracking{Offsets: offsets, Writers: writers}
+		}
+	}
+	if q.Connections || q.Channels || q.Consumers || q.Publishers || q.Reason != "" {
 		r.gatherClients(g, &q)
 	}
 	g.advance()
@@ -152,6 +160,9 @@ func (r *Reporter) gatherClients(g *gathering, q *Question) {
 			}
 			if q.Consumers {
 				g.consumers = append(g.consumers, d.consumers(q.Queue))
+			}
+			if q.Publishers {
+				s.Publishers = append(s.Publishers, d.publishers()...)
 			}
 			obey(client)
 		})

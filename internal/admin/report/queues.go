@@ -257,7 +257,9 @@ func (v *QueueView) describeQueue(record *catalog.Queue, depth *host.Depth) sche
 	}
 	if depth != nil {
 		queue.State, queue.Consumers, queue.StoredBytes = schema.QueueRunning, depth.Consumers, depth.Bytes
-		queue.Damaged = depth.Damaged
+		if queue.Damaged = depth.Damaged; record.IsStream() {
+			queue.StreamOffsets = &schema.StreamOffsets{First: depth.FirstOffset, Next: depth.NextOffset}
+		}
 		queue.Add(depth.Ready, depth.Unacknowledged)
 		queue.AddRates(depth.ReadyRate, depth.UnacknowledgedRate)
 	} else if record.Part == nil {

@@ -41,6 +41,11 @@ type Question struct {
 	Connections bool   `json:"connections,omitempty"`
 	Channels    bool   `json:"channels,omitempty"`
 	Consumers   bool   `json:"consumers,omitempty"`
+	// Publishers are those of the stream protocol.
+	Publishers bool `json:"publishers,omitempty"`
+	Lags       bool `json:"lags,omitempty"`
+	// Tracking names a stream whose owner is to give that.
+	Tracking ident.Queue `json:"tracking,omitempty"`
 	Order
 
 	Usage *catalog.Access `json:"usage,omitempty"`
@@ -71,14 +76,18 @@ type Share struct {
 	Ranking Ranking                       `json:"ranking,omitzero"`
 	// Held has the publishes that the node holds for the queues asked about.
 	Held map[ident.Queue]holding.Held `json:"held,omitempty"`
+	// Lags say how far behind the slowest of the node's readers of each stream is.
+	Lags map[ident.Queue]uint64 `json:"lags,omitempty"`
 	// Stored is the node's copy of the one queue that was asked about.
 	Stored *host.Stored                   `json:"stored,omitempty"`
 	Vhosts map[string]*broker.VhostCounts `json:"vhosts,omitempty"`
 
-	Connections []schema.Connection `json:"connections,omitempty"`
-	Channels    []*schema.Channel   `json:"channels,omitempty"`
-	Consumers   []Consumer          `json:"consumers,omitempty"`
-	Usage       broker.Usage        `json:"usage,omitzero"`
+	Connections []schema.Connection      `json:"connections,omitempty"`
+	Channels    []*schema.Channel        `json:"channels,omitempty"`
+	Consumers   []Consumer               `json:"consumers,omitempty"`
+	Publishers  []schema.StreamPublisher `json:"publishers,omitempty"`
+	Tracking    *schema.Tracking         `json:"tracking,omitempty"`
+	Usage       broker.Usage             `json:"usage,omitzero"`
 }
 
 // QueueTraffic is what has passed between a node and a queue.

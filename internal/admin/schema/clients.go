@@ -104,4 +104,6 @@ type Consumer struct {
 	Active  bool  `json:"active"`
 	// Activity is "up", "single_active" or "waiting".
 	Activity string `json:"activity_status"`
+	// Position is left out unless the queue is a stream.
+	*Position
 }

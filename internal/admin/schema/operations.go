@@ -1,5 +1,7 @@
 package schema
 
+import "time"
+
 // These documents are Warren's own, under /api/warren/.
 
 // MoveTo is the body of POST /api/warren/queues/VHOST/NAME/move.
@@ -61,6 +63,13 @@ type Count struct {
 	Count int `json:"count"`
 }
 
+// Peek is the body of POST /api/warren/queues/VHOST/NAME/peek.
+type Peek struct {
+	Count int `json:"count"`
+	// From is where to begin in a stream, as in `warren consume --from`.
+	From string `json:"from,omitempty"`
+}
+
 // Message is one that is got or peeked at.
 type Message struct {
 	Size        int    `json:"payload_bytes"`
@@ -71,6 +80,9 @@ type Message struct {
 	Properties  any    `json:"properties"`
 	Payload     string `json:"payload"`
 	Encoding    string `json:"payload_encoding"`
+	// Offset and Appended are given for a stream's message.
+	Offset   *uint64   `json:"offset,omitempty"`
+	Appended time.Time `json:"appended_at,omitzero"`
 }
 
 // SentBack answers POST /api/warren/queues/VHOST/NAME/send-back.

@@ -32,6 +32,9 @@ type Queue struct {
 	// StoredBytes is about what one copy of the messages takes.
 	StoredBytes int64 `json:"stored_bytes"`
 
+	// StreamOffsets are left out unless it is a stream, and running.
+	*StreamOffsets
+
 	Policy          string         `json:"policy,omitempty"`
 	OperatorPolicy  string         `json:"operator_policy,omitempty"`
 	EffectivePolicy map[string]any `json:"effective_policy_definition,omitzero"`

@@ -157,7 +157,9 @@ func (c hosts) ReceivedParts(node ident.Node, head, tail []byte) error {
 	}
 	if reply.Kind == rpc.Taken && err == nil {
 		c.spools.Answered(node, &reply)
-	} else if l := c.lines[reply.Queue]; err == nil && l != nil && l.record.Owner == node {
+	} else if l := c.lines[reply.Queue]; err == nil && l != nil && (reply.Kind == rpc.Run || reply.Kind == rpc.ReadDone) {
+		return l.receiveRead(node, &reply)
+	} else if err == nil && l != nil && l.record.Owner == node {
 		l.host.heardAt = c.loop.Now()
 		return l.receive(&reply)
 	}

@@ -32,10 +32,12 @@ type line struct {
 
 	// told is what the ports know of the pipeline.
 	told          holdup
-	pipeline        pipeline
+	pipeline      pipeline
 	calls         []*call
 	subscriptions map[uint64]*subscription
 	changed       []*subscription
+	reads         reads
+	retryReads    *loop.Timer
 	// lastServed is the subscription that was last delivered to.
 	lastServed uint64
 
@@ -88,6 +90,9 @@ func (l *line) request(request *rpc.Request) {
 func (l *line) send() {
 	if !l.ended {
 		l.followSpool()
+	}
+	if len(l.reads.unsent) > 0 {
+		l.sendReads()
 	}
 	switch {
 	case l.ended || l.dormant || l.host.link == nil:
@@ -147,6 +152,7 @@ func (l *line) detach() {
 		l.rejected.AddAll(&l.settling[i].rejected)
 	}
 	l.settling = nil
+	l.repeatReads()
 	l.flush.Schedule()
 }
 

@@ -106,6 +106,10 @@ func (l *line) notify(reply *rpc.Reply, ids message.Range) {
 		rank := uint64(reply.Count)
 		s.terms.Rank = rank
 		s.tell(func() { s.holder.rank = rank })
+	case rpc.Turn:
+		active := reply.Count == 1
+		s.terms.Active = s.terms.Active || active
+		s.tell(func() { s.holder.consumer.Turn(active) })
 	case rpc.Wanted:
 		s.tell(s.holder.consumer.Wanted)
 	case rpc.Recalled:

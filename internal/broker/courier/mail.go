@@ -61,6 +61,7 @@ const (
 	ofRun noticeKind = iota
 	ofStored
 	ofDelivery
+	ofRead
 )
 
 // A notice goes from a line's shard to a port. Each kind uses some of the fields.
@@ -73,6 +74,8 @@ type notice struct {
 	subscription *Subscription
 	ids          message.Range
 	messages     []byte
+	read         *Read
+	end          message.ID
 	run          func()
 }
 
@@ -82,6 +85,8 @@ func (p *Port) receive(n *notice) {
 		n.run()
 	case ofStored:
 		n.receipt.publisher.Stored(n.receipt.first, n.receipt.count, n.receipt.size)
+	case ofRead:
+		n.read.receive(n)
 	case ofDelivery:
 		s := n.subscription
 		s.credit -= int64(n.ids.Len())

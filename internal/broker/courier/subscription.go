@@ -13,6 +13,8 @@ type Consumer interface {
 	Wanted()
 	// Recalled says how much of the credit which Recall asked for is back.
 	Recalled(count int64)
+	// Turn says that a member of a stream's group is the active one now, or else should Yield.
+	Turn(active bool)
 	// Cancelled says that the subscription has ended without being asked to.
 	Cancelled()
 }
@@ -82,4 +84,13 @@ func (s *Subscription) Recalling() bool { return s.recalling }
 func (s *Subscription) recalled(count int64) {
 	s.credit, s.recalling = s.credit-count, false
 	s.consumer.Recalled(count)
+}
+
+// Yield gives up the turn, behind the publishes so far. The next member then finds the offset that this one has stored.
+func (s *Subscription) Yield() {
+	s.handle.ask(func(*shard) {
+		atLine := s.atLine
+		yield := rpc.Request{Kind: rpc.Yield, Subscription: rpc.Subscription{ID: atLine.terms.ID}}
+		atLine.line.call(&call{request: yield, done: func(Answer) { atLine.terms.Active = false }}, AfterPublishes)
+	})
 }

@@ -34,13 +34,15 @@ const (
 	NoMajority
 	// Disconnected means that an operator, or a change in the cluster, has closed the client.
 	Disconnected
+	// Down is for a queue that exists, and cannot be reached.
+	Down
 )
 
 // names are RabbitMQ's.
 var names = [...]string{
 	Forbidden: "ACCESS_REFUSED", ReservedName: "ACCESS_REFUSED", NotFound: "NOT_FOUND", Locked: "RESOURCE_LOCKED",
 	Invalid: "PRECONDITION_FAILED", Inequivalent: "PRECONDITION_FAILED", UnknownType: "PRECONDITION_FAILED", NoRoom: "RESOURCE_ERROR",
-	NotAllowed: "NOT_ALLOWED", Unsupported: "NOT_IMPLEMENTED", NoMajority: "INTERNAL_ERROR", Disconnected: "CONNECTION_FORCED",
+	NotAllowed: "NOT_ALLOWED", Unsupported: "NOT_IMPLEMENTED", NoMajority: "INTERNAL_ERROR", Disconnected: "CONNECTION_FORCED", Down: "NOT_FOUND",
 }
 
 // Error is a refusal.

@@ -19,7 +19,6 @@ const (
 	argumentGroupSize = "x-quorum-initial-group-size"
 
 	quorumFactor = 3
-	streamType   = "stream"
 )
 
 // Defaults are a node's settings for the queues that are declared through it.
@@ -29,9 +28,6 @@ type Defaults struct {
 	QueueType catalog.QueueType
 }
 
-// streamArguments ask for what Warren does not do. To ignore one would keep or lose messages against its user's wish.
-var streamArguments = []string{"x-max-age", "x-stream-offset", "x-stream-max-segment-size-bytes", "x-stream-filter", "x-stream-filter-size-bytes"}
-
 func argumentError(err *catalog.ArgumentError, subject string) error {
 	switch {
 	case err == nil:
@@ -40,17 +36,6 @@ func argumentError(err *catalog.ArgumentError, subject string) error {
 		return refusal.Errorf(refusal.Invalid, "invalid type '%v' for arg '%s' in %s", err.Kind, err.Name, subject)
 	default:
 		return refusal.Errorf(refusal.Invalid, "invalid arg '%s' for %s: %s", err.Name, subject, err.Reason)
-	}
-}
-
-func refuseStreams(a *catalog.Arguments) {
-	if kind, _ := a.Table.Get(catalog.ArgumentType); string(kind.Data) == streamType {
-		a.Refuse(catalog.ArgumentType, "Warren has no queues of type 'stream'")
-	}
-	for _, name := range streamArguments {
-		if a.Has(name) {
-			a.Refuse(name, "it is for streams, which Warren does not have")
-		}
 	}
 }
 
@@ -93,14 +78,18 @@ func readLocator(a *catalog.Arguments, locator placement.Locator) placement.Loca
 }
 
 // readQueue checks a declare's arguments, and fills in the queue's type and where it is to go.
-// A default type of quorum holds only for a queue that could be one.
+// A default type holds only for a queue that could have it.
 func (d Defaults) readQueue(command *catalog.DeclareQueue, vhost *catalog.VhostRecord, serverNamed bool) error {
 	a := &catalog.Arguments{Table: command.Arguments}
-	if cmp.Or(vhost.DefaultQueueType, d.QueueType) == catalog.Quorum && !a.Has(catalog.ArgumentType) && command.Survives() && !command.AutoDelete && !serverNamed {
-		command.Arguments = slices.Clip(command.Arguments).With(catalog.ArgumentType, field.String(string(catalog.Quorum)))
+	if kind := cmp.Or(vhost.DefaultQueueType, d.QueueType, catalog.Classic); kind != catalog.Classic && !a.Has(catalog.ArgumentType) && command.Survives() && !command.AutoDelete && !serverNamed {
+		command.Arguments = slices.Clip(command.Arguments).With(catalog.ArgumentType, field.String(string(kind)))
 	}
 	defaultFactor, subject := d.Factor, QueueText(command.Vhost, command.Name)
-	refuseStreams(a)
+	if command.IsStream() {
+		refuseForStream(a)
+	} else {
+		refuseStreamArguments(a)
+	}
 	settings, err := command.Settings()
 	if a.Err == nil {
 		a.Err = err
@@ -111,17 +100,19 @@ func (d Defaults) readQueue(command *catalog.DeclareQueue, vhost *catalog.VhostR
 		defaultFactor = groupSize
 	case a.Has(argumentGroupSize):
 		a.Refuse(argumentGroupSize, "it is for quorum queues; use %s", argumentFactor)
+	case settings.Stream != nil:
+		defaultFactor = int(min(a.Integer(catalog.ArgumentClusterSize, streamFactor, 1, math.MaxInt64), math.MaxInt32))
 	case command.IsExclusive():
 		defaultFactor = 1
 	}
 	command.Locator = readLocator(a, d.Locator)
-	if command.Factor, command.MinCopies = readCopies(a, defaultFactor); command.IsExclusive() && command.Factor > 1 && !settings.Quorum {
+	if command.Factor, command.MinCopies = readCopies(a, defaultFactor); command.IsExclusive() && command.Factor > 1 && command.Type() == catalog.Classic {
 		a.Refuse(argumentFactor, "an exclusive queue has one copy")
 	}
 	command.Partitions = readPartitions(a, command.IsExclusive())
 	property := ""
 	switch {
-	case a.Err != nil || !settings.Quorum:
+	case a.Err != nil || command.Type() == catalog.Classic:
 		return argumentError(a.Err, subject)
 	case command.AutoDelete:
 		property = "auto-delete"
@@ -186,7 +177,9 @@ func CheckBinding(binding *catalog.Binding, source *catalog.Exchange) error {
 // ReadConsumer checks a consumer's arguments. Its own time-out beats its queue's. That is None if neither has one.
 func ReadConsumer(arguments field.Table, record *catalog.Queue) (priority, timeout int64, err error) {
 	a := &catalog.Arguments{Table: arguments}
-	refuseStreams(a)
+	if !record.IsStream() {
+		refuseStreamArguments(a)
+	}
 	a.Flag("x-cancel-on-ha-failover")
 	priority = a.Integer("x-priority", 0, math.MinInt64, math.MaxInt64)
 	timeout = a.Integer("x-consumer-timeout", record.Settings().ConsumerTimeout, 1, catalog.MaxMilliseconds)

@@ -32,8 +32,6 @@ func (d Defaults) DeclareQueue(vhost *catalog.Vhost, command *catalog.DeclareQue
 	switch {
 	case existing == nil && naming.Reserved(command.Name) && (err == nil || naming == ByImport):
 		return nil, refusal.Errorf(refusal.ReservedName, "queue name '%s' contains reserved prefix 'amq.*'", command.Name)
-	case err != nil && command.Type() == streamType:
-		return nil, refusal.Error{Cause: refusal.UnknownType, Reason: refusal.Of(err).Reason}
 	case err != nil || existing == nil:
 		return nil, err
 	default:

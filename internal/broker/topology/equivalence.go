@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/warrenmq/warren/internal/base/field"
 	"github.com/warrenmq/warren/internal/broker/refusal"
@@ -12,12 +13,15 @@ import (
 
 // compareQueues says how a declare differs from the queue that exists.
 func compareQueues(wanted, current *catalog.Definition) error {
-	subject := QueueText(current.Vhost, current.Name)
+	subject, names := QueueText(current.Vhost, current.Name), catalog.ComparedArguments
+	if current.IsStream() {
+		names = slices.Concat(names, catalog.StreamArguments)
+	}
 	return cmp.Or(
 		compare("durable", wanted.Durable, current.Durable, subject),
 		compare("auto_delete", wanted.AutoDelete, current.AutoDelete, subject),
 		compare(catalog.ArgumentType, wanted.Type(), current.Type(), subject),
-		compareArguments(catalog.ComparedArguments, wanted.Arguments, current.Arguments, subject),
+		compareArguments(names, wanted.Arguments, current.Arguments, subject),
 	)
 }
 

@@ -33,6 +33,8 @@ var policyRules = map[string]rule{
 	"queue-leader-locator": oneOf(placement.Locators...), "queue-master-locator": oneOf(placement.Locators...),
 	"replication-factor": between(1, math.MaxInt64), "min-copies": between(1, math.MaxInt32), "target-group-size": between(1, math.MaxInt64),
 	"partitions": between(1, catalog.MaxParts), "partition-header": headerName,
+	"max-age": func(a *catalog.Arguments, key string) { a.Age(key) }, "initial-cluster-size": between(1, math.MaxInt32),
+	"stream-max-segment-size-bytes": between(0, catalog.MaxSegmentSize), "stream-filter-size-bytes": between(16, math.MaxUint8),
 	"ha-mode": checkMirroring, "ha-params": checkMirroring,
 
 	// These tune RabbitMQ's storage and mirrors. Warren keeps backlogs on disk, syncs copies by itself and promotes only those in sync.
@@ -46,12 +48,12 @@ var policyRules = map[string]rule{
 var userKeys = []string{
 	"dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy", catalog.AlternateExchange,
 	"queue-leader-locator", "queue-mode", "partitions", "partition-header",
+	"max-age", "initial-cluster-size", "stream-max-segment-size-bytes", "stream-filter-size-bytes",
 }
 
 // LackingKeys are RabbitMQ's policy keys for what Warren does not have.
 var LackingKeys = map[string]string{
 	"federation-upstream": "federation", "federation-upstream-set": "federation",
-	"max-age": "streams", "stream-max-segment-size-bytes": "streams", "stream-filter-size-bytes": "streams", "initial-cluster-size": "streams",
 	"shards-per-node": "sharding", "routing-key": "sharding",
 }
 

@@ -23,10 +23,10 @@ func (r *run) read(count func() uint64) (reading, error) {
 		return now, nil
 	}
 	var err error
-	if now.broker, err = processorTime(r.Processes); err != nil {
+	if now.broker, err = ProcessorTime(r.Processes); err != nil {
 		return now, err
 	}
-	now.tool, err = processorTime([]int{os.Getpid()})
+	now.tool, err = ProcessorTime([]int{os.Getpid()})
 	return now, err
 }
 

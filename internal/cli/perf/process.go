@@ -20,8 +20,8 @@ const (
 	residentField = 2
 )
 
-// processorTime is the user and system time that the processes have used.
-func processorTime(processes []int) (time.Duration, error) {
+// ProcessorTime is the user and system time that the processes have used.
+func ProcessorTime(processes []int) (time.Duration, error) {
 	ticks, err := sumFields(processes, "stat", stateField, userTimeField, systemTimeField)
 	return time.Duration(ticks) * clockTick, err
 }

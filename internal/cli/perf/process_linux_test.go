@@ -19,7 +19,7 @@ func TestProcessorTimeAgreesWithGetrusage(t *testing.T) {
 	for before < 10*clockTick {
 		before = used()
 	}
-	twice, err := processorTime([]int{os.Getpid(), os.Getpid()})
+	twice, err := ProcessorTime([]int{os.Getpid(), os.Getpid()})
 	// User and system time are each rounded down to a tick.
 	if got := twice / 2; err != nil || got < before-2*clockTick || got > used()+clockTick {
 		t.Errorf("got %v, want about %v; %v", got, before, err)

@@ -112,7 +112,7 @@ func (r *run) check(ctx context.Context) error {
 	if r.TLS && r.Nodes[0].Scheme != "amqps" {
 		return fmt.Errorf("workload %s needs an amqps:// address", r.Name)
 	}
-	if _, err := processorTime(r.Processes); err != nil {
+	if _, err := ProcessorTime(r.Processes); err != nil {
 		return err
 	}
 	connection, err := r.dial(ctx, 0)

@@ -44,6 +44,8 @@ type Command struct {
 	// Reserve and Holding came with Protocol 2.
 	Reserve *Reserve `json:"reserve,omitempty"`
 	Holding *Holding `json:"holding,omitempty"`
+	// Advertise sets the proposing node's Streams. It came with StreamProtocol.
+	Advertise *StreamAddresses `json:"advertise,omitempty"`
 	// Leave says that the proposing node is shutting down.
 	Leave bool `json:"leave,omitempty"`
 
@@ -141,6 +143,8 @@ type DeclareQueue struct {
 func (d *DeclareQueue) Command() Command {
 	if d.Partitions > 0 {
 		return Command{Since: PartsProtocol, DeclareQueue: d}
+	} else if d.IsStream() {
+		return Command{Since: StreamProtocol, DeclareQueue: d}
 	}
 	return Command{DeclareQueue: d}
 }
@@ -229,6 +233,8 @@ func (c *Catalog) execute(proposer ident.Node, command *Command) Outcome {
 		return c.onVersion(command.Assign, c.assign)
 	case command.Appoint != nil:
 		return c.onVersion(command.Appoint, c.appoint)
+	case command.Advertise != nil:
+		return c.advertise(proposer, *command.Advertise)
 	case command.Attract != nil:
 		return c.onVersion(command.Attract, c.attract)
 	case command.Switched != nil:

@@ -23,13 +23,15 @@ func (d *Definition) subject() subject {
 		return exchangeSubject(d.Delays)
 	case d.Type() == Quorum:
 		return subject{d.Name, ToQueues, ToQuorumQueues}
+	case d.IsStream():
+		return subject{d.Name, ToQueues, ToStreams}
 	default:
 		return subject{d.Name, ToQueues, ToClassicQueues}
 	}
 }
 
 func (p *Policy) covers(s subject) bool {
-	return s.kind != "" && (p.ApplyTo == ToAll && (!p.Operator || s.kind != ToExchanges) || p.ApplyTo == s.kind || p.ApplyTo == s.narrow) && p.Pattern.Match(s.name)
+	return s.kind != "" && (p.ApplyTo == ToAll && (!p.Operator || s.kind != ToExchanges) || p.ApplyTo == s.kind || p.ApplyTo == s.narrow) && p.Pattern.Match(s.name) && p.suits(s)
 }
 
 // compareRanks puts the policy first that wins if both match.

@@ -137,7 +137,7 @@ func (c *Catalog) indexParts(first *Queue) {
 
 // wantedParts is the higher of what the queue's argument and its policy ask for.
 func (q *Queue) wantedParts() int {
-	if q.IsExclusive() || q.Internal() || q.IsSetAside() {
+	if q.IsExclusive() || q.Internal() || q.IsSetAside() || q.IsStream() {
 		return 1
 	}
 	byPolicy := (&Arguments{Table: q.Applied.Table()}).Integer("partitions", 1, 1, MaxParts)

@@ -14,7 +14,7 @@ import (
 // Target is what kind of thing a policy applies to.
 type Target string
 
-// The targets. Nothing is a stream.
+// The targets.
 const (
 	ToAll           Target = "all"
 	ToQueues        Target = "queues"
@@ -62,7 +62,7 @@ func (a *Applied) Table() field.Table {
 // Of two values for one of the lowerWins keys, the lower holds. Of the argumentWins ones, a queue's own argument does.
 var (
 	lowerWins    = []string{"max-length", "max-length-bytes", "message-ttl", "expires", "delivery-limit", "consumer-timeout"}
-	argumentWins = []string{"overflow", "dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy"}
+	argumentWins = []string{"overflow", "dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy", "stream-max-segment-size-bytes"}
 )
 
 // lower counts a negative limit as none.
@@ -87,7 +87,7 @@ func (c *Catalog) applyLive(q *Queue, applied *Applied) {
 	if q.apply(applied); q.Factor > factor {
 		q.Interim = max(minimum, 1)
 	}
-	if locator := applied.locator(); locator != "" && locator != placement.ClientLocal {
+	if locator := applied.locator(); locator != "" && locator != placement.ClientLocal && !q.IsStream() {
 		q.Pinned = false
 	}
 }
@@ -134,6 +134,11 @@ func (q *Queue) Settings() Settings {
 		name := "x-" + string(key)
 		switch own, set := merged.Arguments.Get(name); {
 		case q.Delays != "" || q.IsSetAside():
+		case name == ArgumentMaxAge:
+			ownAge, _ := ParseAge(string(own.Data))
+			if age, _ := ParseAge(string(value.Data)); !set || age < ownAge {
+				merged.Arguments = merged.Arguments.Without(name).With(name, value)
+			}
 		case set && slices.Contains(lowerWins, string(key)):
 			merged.Arguments = merged.Arguments.Without(name).With(name, lower(own, value))
 		case !set && (slices.Contains(lowerWins, string(key)) || slices.Contains(argumentWins, string(key))):

@@ -99,6 +99,7 @@ func (c *Catalog) declareQueue(proposer ident.Node, command *DeclareQueue) Outco
 	}
 	queue := &Queue{Definition: command.Definition, OwnFactor: command.Factor, OwnMinCopies: command.MinCopies, Version: 1, Created: c.index}
 	queue.apply(vhost.match(queue.subject()))
+	queue.sizeStream()
 	candidates, locator := c.Candidates(command.Avoid...), cmp.Or(queue.Applied.locator(), command.Locator)
 	if len(candidates) == 0 {
 		return NoRoom
@@ -111,7 +112,8 @@ func (c *Catalog) declareQueue(proposer ident.Node, command *DeclareQueue) Outco
 		owner = proposer
 	}
 	c.place(queue, owner, candidates)
-	queue.Pinned = queue.Spreads() && locator == placement.ClientLocal
+	// A new owner makes a stream's clients connect again, so no balance may be the cause of that.
+	queue.Pinned = queue.Spreads() && locator == placement.ClientLocal || queue.IsStream()
 	c.putQueue(queue)
 	c.addParts(queue, false, command.Avoid)
 	return Done

@@ -52,6 +52,8 @@ type Member struct {
 	Zone string `json:"zone,omitempty"`
 	// Protocol is the highest version of commands and frames that the member knows.
 	Protocol int `json:"protocol,omitempty"`
+	// Streams is zero unless the member takes the stream protocol.
+	Streams StreamAddresses `json:"streams,omitzero"`
 }
 
 // Holds reports whether queues are meant to live on the member, lost or not. It may be nil.
@@ -199,7 +201,7 @@ type Grant struct {
 // ReplyPrefix begins the names of the exclusive queues that stand behind direct reply-to.
 const ReplyPrefix = "amq.rabbitmq.reply-to"
 
-// QueueType is what a queue was declared as. One engine serves both.
+// QueueType is what a queue was declared as. One engine serves them all.
 type QueueType string
 
 // The values of ArgumentType.
@@ -208,6 +210,7 @@ const (
 
 	Classic QueueType = "classic"
 	Quorum  QueueType = "quorum"
+	Stream  QueueType = "stream"
 )
 
 // Type is what the queue was declared as.

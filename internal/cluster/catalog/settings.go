@@ -60,6 +60,8 @@ type Settings struct {
 	SingleActive                 bool
 	// Quorum queues count returns, keep every message on disk, and reject only once past their limit.
 	Quorum bool
+	// Stream is nil unless the queue is one. It then has none of the other limits.
+	Stream *Retention
 }
 
 // DeadLetters say where a queue's dead messages go.
@@ -162,13 +164,13 @@ func Choice[T ~string](a *Arguments, name string, choices ...T) T {
 }
 
 // settingNames are all the arguments that Settings reads.
-var settingNames = field.Names(append([]string{ArgumentType, "x-consumer-timeout"}, ComparedArguments...)...)
+var settingNames = field.Names(slices.Concat([]string{ArgumentType, "x-consumer-timeout"}, ComparedArguments, StreamArguments)...)
 
 // Settings reads the queue's arguments. Those of a queue in the catalog have no error.
 func (d *Definition) Settings() (Settings, *ArgumentError) {
 	a := &Arguments{Table: d.Arguments.Narrow(settingNames)}
 	s := Settings{
-		Quorum:          Choice(a, ArgumentType, Classic, Quorum) == Quorum,
+		Quorum:          Choice(a, ArgumentType, Classic, Quorum, Stream) == Quorum,
 		MessageTTL:      a.Integer("x-message-ttl", None, 0, MaxMilliseconds),
 		Expires:         a.Integer("x-expires", None, 1, MaxMilliseconds),
 		ConsumerTimeout: a.Integer("x-consumer-timeout", None, 1, MaxMilliseconds),
@@ -179,6 +181,9 @@ func (d *Definition) Settings() (Settings, *ArgumentError) {
 		SingleActive:    a.Flag("x-single-active-consumer"),
 		DeadLetters:     readDeadLetters(a),
 		Deduplication:   readDeduplication(a),
+	}
+	if d.IsStream() {
+		s.Stream, s.MaxBytes = readRetention(a), None
 	}
 	limit := int64(None)
 	if s.Quorum {

@@ -29,8 +29,8 @@ const sweepProtocol = 2
 // Gradually has a PutPolicy or a DeletePolicy begin a sweep, if every member knows of those. Any other command stays as it is.
 // A policy that asks for parts waits until every member does.
 func (c *Catalog) Gradually(command Command) Command {
-	divides := command.PutPolicy != nil && (&Arguments{Table: command.PutPolicy.Definition}).Has("partitions")
-	if divides || c.spoken >= sweepProtocol && (command.PutPolicy != nil || command.DeletePolicy != nil) {
+	hasNewKey := command.PutPolicy != nil && ((&Arguments{Table: command.PutPolicy.Definition}).Has("partitions") || hasStreamKey(command.PutPolicy.Definition))
+	if hasNewKey || c.spoken >= sweepProtocol && (command.PutPolicy != nil || command.DeletePolicy != nil) {
 		command.Since, command.Gradual = sweepProtocol, true
 	}
 	return command

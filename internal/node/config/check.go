@@ -86,7 +86,7 @@ func (n *Node) CheckFirstUser() error {
 }
 
 func (n *Node) isReachableFromOutside(user string) bool {
-	return !slices.Contains(n.LoopbackUsers, user) && slices.ContainsFunc(slices.Concat(n.AMQP, n.AMQPS, n.HTTP, n.HTTPS), func(address string) bool {
+	return !slices.Contains(n.LoopbackUsers, user) && slices.ContainsFunc(slices.Concat(n.AMQP, n.AMQPS, n.Stream, n.StreamTLS, n.HTTP, n.HTTPS), func(address string) bool {
 		host, _, _ := net.SplitHostPort(address) // Check finds a bad one
 		return !isLoopback(host)
 	})
@@ -99,11 +99,17 @@ func isNodeName(name string) bool {
 }
 
 func (n *Node) checkListeners() error {
+	if err := n.checkStreams(); err != nil {
+		return err
+	}
 	taken := map[string]string{}
 	for _, kind := range []struct {
 		flag      string
 		addresses []string
-	}{{"--amqp", n.AMQP}, {"--amqps", n.AMQPS}, {"--http", n.HTTP}, {"--https", n.HTTPS}, {"--metrics", n.Metrics}, {"--metrics-tls", n.MetricsTLS}} {
+	}{
+		{"--amqp", n.AMQP}, {"--amqps", n.AMQPS}, {"--stream", n.Stream}, {"--stream-tls", n.StreamTLS},
+		{"--http", n.HTTP}, {"--https", n.HTTPS}, {"--metrics", n.Metrics}, {"--metrics-tls", n.MetricsTLS},
+	} {
 		for _, address := range kind.addresses {
 			if err := checkAddress(kind.flag, address); err != nil {
 				return err

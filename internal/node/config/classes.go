@@ -34,6 +34,8 @@ const oneDataDirectory = "Warren keeps all its data in --data-dir"
 // rules cover the schemas of RabbitMQ 3.13 to 4.3 and of the plugins that come with it. The first that fits counts.
 var rules = []rule{
 	{class: honoured, keys: `listeners.tcp listeners.tcp.* listeners.ssl listeners.ssl.* proxy_protocol handshake_timeout
+		stream.listeners.tcp stream.listeners.tcp.* stream.listeners.ssl stream.listeners.ssl.* stream.frame_max
+		stream.advertised_host stream.advertised_port stream.advertised_tls_host stream.advertised_tls_port
 		TLS.certfile TLS.keyfile TLS.cacertfile TLS.verify TLS.fail_if_no_peer_cert TLS.depth TLS.versions.* TLS.ciphers.* TLS.crl_check TLS.crl_sources.*
 		management.tcp.ip management.tcp.port management.ssl.ip management.ssl.port management.listener.ip management.listener.port management.listener.ssl
 		management.path_prefix management.login_session_timeout management.hsts.policy management.csp.policy management.headers.content_type_options
@@ -62,15 +64,15 @@ var rules = []rule{
 	{fatal, "default_users.* default_policies.* default_limits.*", "Warren gives a new vhost no users, policies or limits by itself; put them in --definitions", nil},
 	{fatal, "channel_max_per_node consumer_max_per_channel vhost_max cluster_queue_limit cluster_exchange_limit",
 		"Warren has no such limit; give each vhost or user its limits", []string{"infinity"}},
-	{fatal, "queue_types.classic.enabled queue_types.quorum.enabled", "Warren cannot forbid a type of queue; --default-replication-factor gives any queue copies", on},
+	{fatal, "queue_types.classic.enabled queue_types.quorum.enabled queue_types.stream.enabled", "Warren cannot forbid a type of queue; --default-replication-factor gives any queue copies", on},
 	{fatal, "quorum_queue.initial_cluster_size quorum_queue.continuous_membership_reconciliation.target_group_size",
 		"a quorum queue would have only three copies; ask for more with the policy key replication-factor", []string{"1", "2", "3"}},
 	{fatal, "message_interceptors.incoming.*", "Warren adds no timestamps or node names to messages", nil},
 	{fatal, "message_interceptors.*", "Warren adds no timestamps or node names to messages", off},
 	{fatal, "prevent_startup_if_node_was_reset", "Warren starts on an empty data directory as a new node", off},
 
-	{class: harmless, reason: "Warren speaks only AMQP 0-9-1", keys: `mqtt.* web_mqtt.* stomp.* web_stomp.* stream.* amqp1_0.*
-		session_max_per_connection link_max_per_session queue_types.stream.enabled`},
+	{class: harmless, reason: "Warren lacks that protocol", keys: "mqtt.* web_mqtt.* stomp.* web_stomp.* amqp1_0.* session_max_per_connection link_max_per_session"},
+	{class: harmless, reason: "Warren's streams have the node's own heartbeat, buffers and links", keys: "stream.*"},
 	{class: harmless, reason: "it belongs to a back end that is not in use", keys: `auth_ldap.* auth_http.* auth_oauth2.* auth_cache.* management.oauth_*
 		management.uaa_* definitions.https.url definitions.tls.* aws.* cluster_formation.aws.* cluster_formation.consul.* cluster_formation.etcd.*
 		cluster_formation.k8s.* cluster_formation.proxy.*`},

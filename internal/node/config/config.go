@@ -32,6 +32,10 @@ type Node struct {
 
 	// Each kind of listener has any number of addresses.
 	AMQP, AMQPS, HTTP, HTTPS, Metrics, MetricsTLS []string
+	// Stream and StreamTLS are for RabbitMQ's stream protocol. Clients are sent to the addresses that are advertised, where those are given.
+	Stream, StreamTLS                   []string
+	StreamAdvertise, StreamTLSAdvertise string
+	StreamFrameMax                      Size
 	// AllInterfaces has Load move the default addresses there from loopback.
 	AllInterfaces bool
 	// ProxyProtocol makes the AMQP listeners require a PROXY header, and take connections only from ProxyNetworks.
@@ -100,7 +104,7 @@ func Default() Node {
 	return Node{
 		DataDirectory: "warren-data", DiskFreeLimit: 256 << 20, MoveRate: 64 << 20, DefaultFactor: 1,
 		AMQP: []string{loopback + ":" + amqpPort}, HTTP: []string{loopback + ":" + httpPort}, MetricsPath: "/metrics", ProxyNetworks: privateNetworks(),
-		AMQPSecurity: defaultTLS(), HTTPSecurity: defaultTLS(), MetricsSecurity: defaultTLS(),
+		StreamFrameMax: 1 << 20, AMQPSecurity: defaultTLS(), HTTPSecurity: defaultTLS(), MetricsSecurity: defaultTLS(),
 		LogLevel: "info", LogFormat: "text",
 		Timing: Timing{
 			SuspectAfter: time.Second, LostAfter: 15 * time.Second, RepairAfter: time.Minute, UrgentRepairAfter: 5 * time.Second,

@@ -24,11 +24,12 @@ var headerKeys = []struct{ key, header string }{
 }
 
 func (f *File) translateListeners() {
-	for _, kind := range [][2]string{{"listeners.tcp", "amqp"}, {"listeners.ssl", "amqps"}} {
+	for _, kind := range [][2]string{{"listeners.tcp", "amqp"}, {"listeners.ssl", "amqps"}, {"stream.listeners.tcp", "stream"}, {"stream.listeners.ssl", "stream-tls"}} {
 		f.assignList(kind[1], f.takeAll(kind[0], listenerAddress))
 		f.translate(kind[0], kind[1], only(none))
 	}
 	f.translateTLS("ssl_options", "tls")
+	f.translateStreams()
 	f.translateManagement()
 
 	f.takePort("prometheus.tcp", metricsPort).assign(f, "metrics")

@@ -47,7 +47,7 @@ var plainKeys = []struct {
 	{"prometheus.authentication.enabled", "metrics-login", boolean},
 	{"queue_master_locator", "queue-leader-locator", locator},
 	{"queue_leader_locator", "queue-leader-locator", locator},
-	{"default_queue_type", "default-queue-type", synonyms(map[string]string{"rabbit_classic_queue": "classic", "rabbit_quorum_queue": "quorum"})},
+	{"default_queue_type", "default-queue-type", synonyms(map[string]string{"rabbit_classic_queue": "classic", "rabbit_quorum_queue": "quorum", "rabbit_stream_queue": "stream"})},
 	{"log.console.formatter", "log-format", words(map[string]string{"plaintext": "text", "json": "json"})},
 }
 

@@ -89,7 +89,7 @@ func (t TLS) Offer() (versions, suites []uint16) {
 }
 
 func (n *Node) checkTLS() error {
-	return errors.Join(n.AMQPSecurity.check(n.AMQPS, "--amqps", "--tls"), n.SecurityOfHTTPS().check(n.HTTPS, "--https", "--https"),
+	return errors.Join(n.AMQPSecurity.check(n.AMQPS, "--amqps", "--tls"), n.AMQPSecurity.check(n.StreamTLS, "--stream-tls", "--tls"), n.SecurityOfHTTPS().check(n.HTTPS, "--https", "--https"),
 		n.SecurityOfMetrics().check(n.MetricsTLS, "--metrics-tls", "--metrics-tls"))
 }
 

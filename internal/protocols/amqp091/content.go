@@ -3,8 +3,12 @@ package amqp091
 import (
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/storage/amqp10"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
+
+// maxScratch is the most that a shard keeps for its next conversion.
+const maxScratch = 64 << 10
 
 type expectation uint8
 
@@ -98,13 +102,18 @@ func (ch *channel) Deliver(consumer string, run broker.Run) (size int) {
 	before := c.writer.Backlog()
 	for tag, messages := run.Tag, run.Messages; len(messages) > 0; tag++ {
 		m := message.First(messages)
-		messages = messages[len(m):]
+		if messages = messages[len(m):]; run.Stream != "" {
+			c.shard.converted = amqp10.AppendAs091(c.shard.converted[:0], m, run.Stream, run.ID+message.ID(tag-run.Tag), codec.MaxProperties(c.frameMax))
+			m = c.shard.converted
+		}
 		exchange, key, properties, body := m.Open()
 		out := c.writer.Reserve(codec.MaxDeliverSize + codec.ContentSize(properties, body, c.frameMax))
 		out = codec.AppendDeliver(out, ch.number, consumer, tag, run.Redelivered, exchange, key)
 		c.writer.Commit(codec.AppendContent(out, ch.number, properties, body, c.frameMax))
 	}
-	c.heartbeats.sent = true
+	if c.heartbeats.sent = true; cap(c.shard.converted) > maxScratch {
+		c.shard.converted = nil
+	}
 	return c.writer.Backlog() - before
 }
 

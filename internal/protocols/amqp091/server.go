@@ -33,7 +33,9 @@ type shard struct {
 	loop        *loop.Real
 	broker      *broker.Shard
 	connections map[*connection]struct{}
-	header      broker.Header // scratch
+	// These are scratch.
+	header    broker.Header
+	converted []byte
 }
 
 // New makes a Server, given the main loop.
@@ -102,6 +104,7 @@ var codes = map[refusal.Cause]codec.Code{
 	refusal.Locked: codec.ResourceLocked, refusal.Invalid: codec.PreconditionFailed, refusal.Inequivalent: codec.PreconditionFailed,
 	refusal.UnknownType: codec.PreconditionFailed, refusal.NoRoom: codec.ResourceError, refusal.NotAllowed: codec.NotAllowed,
 	refusal.Unsupported: codec.NotImplemented, refusal.NoMajority: codec.InternalError, refusal.Disconnected: codec.ConnectionForced,
+	refusal.Down: codec.NotFound,
 }
 
 // translate takes one of the broker's errors, or nil.

@@ -68,8 +68,9 @@ func (o *owner) remove(a *attachment) {
 	a.attached = false
 	delete(a.session.attachments, o.record.ID)
 	o.attachments = slices.DeleteFunc(o.attachments, func(other *attachment) bool { return other == a })
-	for _, consumer := range a.consumers {
-		o.queue.Unsubscribe(consumer)
+	for _, id := range keys(a.consumers) {
+		o.queue.Unsubscribe(a.consumers[id])
+		o.stream.leave(a.consumers[id])
 	}
 }
 
@@ -165,6 +166,13 @@ func (a *attachment) take(request *rpc.Request, count int, origin queuelog.Origi
 	}
 	entry := &o.host.entry
 	*entry = queuelog.Entry{Kind: queuelog.Publish, Safe: o.safe(request.Persistent), Origin: origin}
+	if o.stream != nil {
+		// An offset is for good, so a stream takes a transaction's messages as they come.
+		request.Count, request.IDs = 0, message.Set{}
+		if request.Step == queuelog.Stage {
+			request.Step = queuelog.NoStep
+		}
+	}
 	if request.Kind == rpc.ExtendedPublish {
 		entry.Extension = &queuelog.Extension{Step: request.Step, Transaction: queuelog.Transaction{Node: origin.Node, Boot: origin.Boot, Number: request.Transaction}}
 		delete(o.transactions.heardAt, entry.Extension.Transaction)
@@ -229,6 +237,7 @@ func (a *attachment) subscribe(s rpc.Subscription, inTime bool) bool {
 		a.consumers = map[uint64]*queue.Consumer{}
 	}
 	a.consumers[s.ID] = consumer
+	a.owner.stream.join(consumer, s.Membership)
 	if o := a.owner; !o.abandonment.consumed && o.record.AutoDelete && o.record.Replicated() {
 		o.host.Consensus.Insist(catalog.Command{Consumed: o.claim()}, nil) // its consumers may go down with this node
 	}

@@ -27,6 +27,12 @@ func (c *bulkCredit) admits(o *owner) bool {
 	return c.used < rpc.BulkCredit
 }
 
+func (c *bulkCredit) hasRoom() bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.used < rpc.BulkCredit
+}
+
 func (c *bulkCredit) take(bytes int) {
 	if bytes > 0 {
 		c.mutex.Lock()

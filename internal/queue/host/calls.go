@@ -1,9 +1,11 @@
 package host
 
 import (
+	"math"
 	"time"
 
 	"github.com/warrenmq/warren/internal/queue/rpc"
+	"github.com/warrenmq/warren/internal/storage/amqp10"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -22,6 +24,7 @@ type pendingCall struct {
 	conditions   rpc.Conditions
 	from         message.ID
 	version      uint64
+	seek         *seek
 	since        time.Time
 }
 
@@ -43,8 +46,16 @@ func (a *attachment) call(request *rpc.Request) {
 		} else {
 			a.answer(request.Number, rpc.OK)
 		}
+	case rpc.Yield:
+		o.stream.yield(a.consumers[request.Subscription.ID])
+		a.answer(request.Number, rpc.OK)
+		o.flush.Schedule()
 	default:
-		o.calls.pending = append(o.calls.pending, pendingCall{a, request.Kind, request.Number, request.Subscription, request.Conditions, request.From, request.Version, o.host.loop.Now()})
+		call := pendingCall{a, request.Kind, request.Number, request.Subscription, request.Conditions, request.From, request.Version, nil, o.host.loop.Now()}
+		if request.Kind == rpc.Seek && o.stream != nil {
+			call.seek = &seek{Place: request.Place, index: o.copy.Last().Index}
+		}
+		o.calls.pending = append(o.calls.pending, call)
 		o.work()
 	}
 }
@@ -67,6 +78,12 @@ func (c *calls) carryOut(call pendingCall) bool {
 	case call.kind == rpc.Get && o.queue.Waits():
 	case call.kind == rpc.Get:
 		return c.get(call)
+	case call.seek != nil:
+		number, outcome, done := o.stream.find(call.seek)
+		if done {
+			a.reply(rpc.Reply{Kind: rpc.Answer, Number: call.number, Outcome: outcome, First: message.ID(number)})
+		}
+		return done
 	case call.kind == rpc.Peek:
 		return c.peek(call)
 	case call.kind == rpc.Purge:
@@ -121,6 +138,9 @@ func (c *calls) peek(call pendingCall) bool {
 	if !loaded {
 		return false
 	}
+	if o.stream != nil {
+		m = message.AppendTimed(nil, amqp10.AppendAs091(nil, m, o.record.Name, id, math.MaxInt), m.Appended())
+	}
 	envelope, body := m.Unpack()
 	shown := body[:min(len(body), maxGlimpse)]
 	call.attachment.reply(rpc.Reply{
@@ -139,6 +159,8 @@ func (a *attachment) unsubscribe(id uint64) {
 	if gone := a.consumers[id]; gone != nil {
 		delete(a.consumers, id)
 		a.owner.queue.Unsubscribe(gone)
+		a.owner.stream.leave(gone)
+		a.owner.flush.Schedule()
 	}
 	a.owner.abandonment.usedAt = a.owner.host.loop.Now()
 	a.owner.abandonment.check()

@@ -61,6 +61,7 @@ func (h *shard) shedsOrExpires(record *catalog.Queue) bool {
 	}
 	s := record.Settings()
 	sheds := s.MessageTTL != catalog.None || s.MaxLength != catalog.None || s.MaxBytes != catalog.None || s.DeadLetters != nil ||
+		s.Stream != nil && (s.Stream.MaxAge != catalog.None || s.Stream.MaxBytes != catalog.None) ||
 		s.SetsAside && found && h.Store.Copy(record.ID).Annotations() != nil
 	return sheds && stored.Messages > 0 || s.Expires != catalog.None
 }

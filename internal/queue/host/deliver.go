@@ -44,7 +44,9 @@ type delivery struct {
 
 func (d *delivery) deliver() {
 	o := d.owner
-	if o.record.Delays != "" {
+	if o.stream != nil {
+		o.stream.work()
+	} else if o.record.Delays != "" {
 		if o.intake.AdvanceDelays(o.host.loop.Now(), d) {
 			o.flush.Schedule()
 		}

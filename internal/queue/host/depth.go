@@ -24,6 +24,9 @@ type Depth struct {
 	UnacknowledgedRate float64 `json:"unacknowledged_rate,omitempty"`
 	ConsumerCapacity   float64 `json:"consumer_capacity,omitempty"`
 	HeadTimestamp      uint64  `json:"head_timestamp,omitempty"`
+	// A stream has the offsets from FirstOffset up to, and without, NextOffset.
+	FirstOffset uint64 `json:"first_offset,omitempty"`
+	NextOffset  uint64 `json:"next_offset,omitempty"`
 	// Active is the single active consumer, if the queue has one.
 	Active *Subscriber `json:"active,omitempty"`
 	// Lags has the other copies that the owner is sending to.
@@ -67,7 +70,13 @@ func (h *Host) Depth(record *catalog.Queue) (Depth, bool) {
 		depth.Ready = stored.Messages
 	}
 	if h.Store.Has(record.ID) {
-		depth.Bytes = h.Store.Copy(record.ID).Size()
+		stored := h.Store.Copy(record.ID)
+		if depth.Bytes = stored.Size(); record.IsStream() {
+			depth.FirstOffset, depth.NextOffset = uint64(stored.End()), uint64(stored.End())
+			if live := stored.Held(); live.Len() > 0 {
+				depth.FirstOffset, depth.NextOffset = uint64(live.First()), uint64(live.Ranges()[live.Runs()-1].End)
+			}
+		}
 	}
 	if o != nil {
 		for _, b := range o.replication.backups {
@@ -113,4 +122,24 @@ func (h *Host) Stored(id ident.Queue) (Stored, bool) {
 	extent.AddAll(live)
 	live.RemoveAll(new(stored.Uncommitted()))
 	return Stored{Last: stored.Last(), Partial: stored.Log().Partial, Messages: live.Len(), Reach: extent.Len()}, true
+}
+
+// Tracking returns the offsets and publishing ids that a stream remembers by name, if this node leads it.
+func (h *Host) Tracking(record *catalog.Queue) (offsets, sequences map[string]uint64, led bool) {
+	if _, led = h.Depth(record); !led {
+		return nil, nil, false
+	}
+	state := &queuelog.Stream{}
+	if h.Store.Has(record.ID) {
+		state = streamState(h.Store.Copy(record.ID))
+	}
+	return state.Offsets.Map(), state.Sequences.Map(), true
+}
+
+// StreamEnd is the offset after the last message in this node's copy of a stream, or 0 if it has none.
+func (h *Host) StreamEnd(id ident.Queue) uint64 {
+	if !h.Store.Has(id) {
+		return 0
+	}
+	return uint64(h.Store.Copy(id).End())
 }

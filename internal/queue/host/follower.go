@@ -159,6 +159,7 @@ func (f *follower) append(stored *store.Copy, t *rpc.Transfer) error {
 	}
 	f.matched = max(f.matched, entry.Index)
 	f.acknowledge()
+	f.host.wakeReads(f.queue)
 	return nil
 }
 

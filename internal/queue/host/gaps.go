@@ -123,7 +123,7 @@ func (g *gapFiller) retrieved(r *retrieval, answer fetched) {
 	case (position.Index == 0 || answer.shared) && pending.Overlaps(answer.ids):
 		r.wanted.RemoveAll(&pending)
 	default:
-		o.intake.TakeBack(answer.ids.First.Subqueue(), answer.messages)
+		o.intake.TakeBack(answer.ids.First.Subqueue(), answer.messages, o.host.loop.Now())
 		r.wanted.Remove(answer.ids)
 		r.found, r.last = r.found+answer.ids.Len(), o.copy.Last().Index
 		// A log that cannot be verified may have other messages under the ids, so the remaining nodes are asked too.

@@ -61,8 +61,9 @@ type owner struct {
 	abandonment  abandonment
 	forwards     forwards
 	transactions transactions
-	// part is nil unless the queue is one.
-	part *part
+	// part and stream are nil unless the queue is one, and its opening has ended.
+	part   *part
+	stream *stream
 	// ready and held follow the queue's depth, for its rate of change.
 	ready, held meter.Counter
 
@@ -98,7 +99,7 @@ func (h *shard) lead(record *catalog.Queue) *owner {
 		stored.Distrust() // nothing says how far the lost copies had delivered
 	}
 	last := stored.Last()
-	rules, ok := replica.Lead(record.Grant, h.Node, h.boot, last, record.Replicated())
+	rules, ok := replica.Lead(record.Grant, h.Node, h.boot, last, awaitsCommits(record))
 	if !ok {
 		h.logAbout(record).Error("a queue's files are newer than the catalog, so it is not served; restore both from the same backup",
 			"catalog_epoch", uint64(record.Epoch), "stored_epoch", uint64(last.Epoch))
@@ -129,6 +130,10 @@ func (h *shard) lead(record *catalog.Queue) *owner {
 	return o
 }
 
+// awaitsCommits reports whether entries take effect only once they are committed. A stream's do even
+// with one copy, since after a crash its readers would otherwise find other messages at the same offsets.
+func awaitsCommits(record *catalog.Queue) bool { return record.Replicated() || record.IsStream() }
+
 // open begins to serve, once the marker is final.
 func (o *owner) open() bool {
 	if o.state != opening || o.replica.Final() == 0 {
@@ -156,7 +161,10 @@ func (o *owner) open() bool {
 		o.marks.raise()
 	}
 	o.queue.SetReturns(annotations.Returns)
-	o.intake.Follow(o.settings)
+	if o.intake.Follow(o.settings); o.settings.Stream != nil {
+		o.stream = newStream(o)
+		o.flush.Schedule()
+	}
 	o.followPart()
 	o.transactions.open()
 	o.abandonment.check()
@@ -183,7 +191,9 @@ func (o *owner) followPolicy() {
 	if o.letters.outbox != nil {
 		o.letters.outbox.Redirect(o.settings)
 	}
-	o.intake.Follow(o.settings)
+	if o.intake.Follow(o.settings); o.stream != nil {
+		o.stream.followPolicy()
+	}
 	if settings.Expires != old.Expires {
 		o.abandonment.usedAt = o.host.loop.Now()
 		o.abandonment.check()
@@ -194,7 +204,10 @@ func (o *owner) stepDown() {
 	o.state = deposed
 	o.delivery.expiry.Stop()
 	o.abandonment.reprieve.Stop()
-	o.transactions.timer.Stop()
+	if o.transactions.timer.Stop(); o.stream != nil {
+		o.stream.ageTimer.Stop()
+		o.host.wakeReads(o.record.ID)
+	}
 	if o.letters.outbox != nil {
 		o.letters.outbox.Close()
 	}
@@ -214,7 +227,7 @@ func (o *owner) log() *slog.Logger { return o.host.logAbout(o.record) }
 
 // safe reports whether messages of a kind must survive a crash.
 func (o *owner) safe(persistent bool) bool {
-	return o.record.Replicated() || (persistent || o.settings.Quorum) && o.record.Survives()
+	return o.record.Replicated() || (persistent || o.settings.Quorum || o.settings.Stream != nil) && o.record.Survives()
 }
 
 // append sends an entry to the other copies while this one syncs it.
@@ -228,7 +241,9 @@ func (o *owner) append(entry *queuelog.Entry) {
 			b.allowance -= len(entry.Messages)
 		}
 	}
-	o.copy.Append(entry, o.replica.Final())
+	if o.copy.Append(entry, o.replica.Final()); o.stream != nil {
+		o.stream.appended(entry)
+	}
 }
 
 // ownLog is the owner as its intake sees it.
@@ -291,7 +306,9 @@ func (o *owner) serve() {
 	if o.letters.outbox != nil {
 		o.letters.send()
 	}
-	o.answerCommitted()
+	if o.answerCommitted(); o.stream != nil {
+		o.host.wakeReads(o.record.ID)
+	}
 	o.forwards.answer()
 	o.transactions.abortAbandoned()
 	o.gather()

@@ -18,7 +18,7 @@ type persistence struct {
 
 func (p *persistence) follow() {
 	o := p.owner
-	o.replica.SetReplicated(o.record.Replicated())
+	o.replica.SetReplicated(awaitsCommits(o.record))
 	if !o.record.Replicated() {
 		*p = persistence{owner: o, attempt: p.attempt + 1}
 	}

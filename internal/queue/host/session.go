@@ -44,6 +44,7 @@ func (h couriers) Opened(node ident.Node, link peer.Link) {
 func (h couriers) Closed(node ident.Node) {
 	s := h.sessions[node]
 	s.link = nil
+	s.dropReads()
 	s.detach()
 	s.bulk.giveBack(h.loop, math.MaxInt)
 	s.grace.Reset(grace)
@@ -75,6 +76,8 @@ func (h couriers) ReceivedParts(node ident.Node, head, tail []byte) error {
 		}
 	case rpc.Room:
 		s.bulk.giveBack(h.loop, int(request.Number))
+	case rpc.Read:
+		s.read(request)
 	case rpc.Forward:
 		return s.forward(request)
 	case rpc.Hold:

@@ -25,6 +25,7 @@ type shard struct {
 
 	owners                  map[ident.Queue]*owner
 	sessions                map[ident.Node]*session
+	reads                   map[ident.Queue]*reads
 	followers               map[ident.Queue]*follower
 	ownerLinks, backupLinks map[ident.Node]peer.Link
 	attempts                uint64
@@ -59,7 +60,7 @@ type shard struct {
 func newShard(host *Host, l *loop.Loop, number int) *shard {
 	h := &shard{
 		Host: host, loop: l, number: number, Consensus: host.Consensus.On(l), newOutbox: host.Outboxes(number), spools: host.Spools(number),
-		owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{},
+		owners: map[ident.Queue]*owner{}, sessions: map[ident.Node]*session{}, reads: map[ident.Queue]*reads{},
 		followers: map[ident.Queue]*follower{}, ownerLinks: map[ident.Node]peer.Link{}, backupLinks: map[ident.Node]peer.Link{},
 		pressed: map[ident.Queue]struct{}{}, offered: map[ident.Queue]ident.Epoch{},
 		menders: map[ident.Queue]*mender{}, outgoing: map[ident.Node][]*outgoingFetch{}, incoming: map[ident.Queue][]*incomingFetch{},
@@ -73,6 +74,7 @@ func newShard(host *Host, l *loop.Loop, number int) *shard {
 // review brings one queue in line with its current record.
 func (h *shard) review(id ident.Queue) {
 	record := h.Catalog.Queue(id)
+	h.wakeReads(id)
 	switch o := h.owners[id]; {
 	case o == nil:
 	case record == nil || record.Epoch != o.record.Epoch || !h.leads(record):
@@ -109,7 +111,7 @@ func (h *shard) forgetDamage(id ident.Queue) {
 }
 
 func (h *shard) readable(id ident.Queue) {
-	if id.IsSpool() {
+	if h.wakeReads(id); id.IsSpool() {
 		h.spools.Wake(id.Target())
 	}
 	if len(h.incoming) > 0 {

@@ -43,6 +43,12 @@ const (
 	Peeked ReplyKind = 14
 	// Taken says that the first Count messages of Forward or Hold Number are safe. Outcome is why the rest are not.
 	Taken ReplyKind = 15
+	// Run has Count Messages of a stream, from offset First on, for Read Number. Bytes is the offset after the last that is committed.
+	Run ReplyKind = 16
+	// ReadDone ends Read Number. The next goes on from First. With Outcome Busy, the node cannot serve that now.
+	ReadDone ReplyKind = 17
+	// Turn makes subscription Number the active one of its group if Count is 1, and otherwise asks it to Yield.
+	Turn ReplyKind = 18
 )
 
 // Outcome is how a call ended, or why publishes are paused. The values are sent.
@@ -70,6 +76,8 @@ const (
 	Full Outcome = 10
 	// HeldFirst refuses a batch that held messages have passed. The courier gives it while publishes wait for the held ones before them.
 	HeldFirst Outcome = 11
+	// Unknown answers a Seek for a name that the stream does not remember.
+	Unknown Outcome = 12
 )
 
 // Reply is a frame from a host. Each kind uses some of the fields.

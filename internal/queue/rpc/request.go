@@ -64,6 +64,15 @@ const (
 	// Seal is a call that is Delete for one part of a queue. If the conditions hold, the owner keeps them true until the part's record is past Version.
 	// With Version 0 it only checks them.
 	Seal RequestKind = 23
+
+	// The rest are for streams.
+
+	// Read goes to any node with a copy in sync, and needs no attachment. Once there are messages, it gets some as Runs, and then ReadDone.
+	Read RequestKind = 24
+	// Seek is a call that is answered with a Place's number as First.
+	Seek RequestKind = 25
+	// Yield is a call by which a subscription gives up its turn.
+	Yield RequestKind = 26
 )
 
 // LightProtocol is the protocol that brought LightPublish.
@@ -98,6 +107,7 @@ type Subscription struct {
 	Count, Bytes int64
 	// Shared credit comes from a channel's pool, so the owner says when it wants some.
 	Shared bool
+	Membership
 }
 
 // Conditions are those of a Delete or a Seal.
@@ -135,6 +145,10 @@ type Request struct {
 	Conditions
 	From    message.ID
 	Version uint64
+
+	// A Read has the stream's timeline as its Epoch.
+	Reading Reading
+	Place   Place
 }
 
 // AppendHead appends the request's encoding, which r.Messages must follow.
@@ -158,13 +172,17 @@ func (r *Request) AppendHead(out []byte) []byte {
 		out = varint.AppendUint(out, r.After)
 	case Settle:
 		out = r.Requeued.Append(r.Returned.Append(r.Rejected.Append(r.IDs.Append(out))))
-	case Credit, Recall, Subscribe, Unsubscribe:
+	case Credit, Recall, Subscribe, Unsubscribe, Yield:
 		out = r.Subscription.append(out)
 	case Delete:
 		out = varint.AppendBool(varint.AppendBool(out, r.IfUnused), r.IfEmpty)
 	case Seal:
 		out = varint.AppendUint(varint.AppendBool(varint.AppendBool(out, r.IfUnused), r.IfEmpty), r.Version)
 		out = varint.AppendBool(varint.AppendBool(out, r.IfAbandoned), r.IfExpired)
+	case Read:
+		out = r.Reading.append(varint.AppendUint(out, r.Epoch))
+	case Seek:
+		out = varint.AppendBytes(varint.AppendUint(out, uint64(r.Place.Kind), r.Place.Number), []byte(r.Place.Name))
 	case Peek:
 		out = varint.AppendUint(out, uint64(r.From))
 	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
@@ -200,13 +218,17 @@ func (r *Request) Read(frame []byte) error {
 		r.Rejected.Read(&in)
 		r.Returned.Read(&in)
 		r.Requeued.Read(&in)
-	case Credit, Recall, Subscribe, Unsubscribe:
+	case Credit, Recall, Subscribe, Unsubscribe, Yield:
 		r.Subscription = readSubscription(&in)
 	case Delete:
 		r.Conditions = Conditions{IfUnused: in.Bool(), IfEmpty: in.Bool()}
 	case Seal:
 		r.IfUnused, r.IfEmpty, r.Version = in.Bool(), in.Bool(), in.Uint()
 		r.IfAbandoned, r.IfExpired = in.Bool(), in.Bool()
+	case Read:
+		r.Epoch, r.Reading = ident.Epoch(in.Uint()), readReading(&in)
+	case Seek:
+		r.Place = Place{PlaceKind(in.Uint()), in.Uint(), string(in.Bytes())}
 	case Peek:
 		r.From = message.ID(in.Uint())
 	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
@@ -216,16 +238,33 @@ func (r *Request) Read(frame []byte) error {
 	return in.Err()
 }
 
+// The flags of an encoded Subscription.
+const (
+	exclusive = 1 << iota
+	grouped
+)
+
 func (s *Subscription) append(out []byte) []byte {
-	out = varint.AppendUint(out, s.ID, uint64(s.Priority), uint64(s.Count), uint64(s.Bytes), s.Rank)
-	return varint.AppendBool(varint.AppendBool(out, s.Exclusive), s.Shared)
+	flags := 0
+	if s.Exclusive {
+		flags |= exclusive
+	}
+	if s.Group != "" {
+		flags |= grouped
+	}
+	out = varint.AppendUint(out, s.ID, uint64(s.Priority), uint64(s.Count), uint64(s.Bytes), s.Rank, uint64(flags))
+	if out = varint.AppendBool(out, s.Shared); s.Group != "" {
+		out = varint.AppendBool(varint.AppendUint(varint.AppendBytes(out, []byte(s.Group)), s.Partition), s.Active)
+	}
+	return out
 }
 
 func readSubscription(in *varint.Reader) Subscription {
-	return Subscription{
-		ID: in.Uint(), Priority: int64(in.Uint()), Count: int64(in.Uint()), Bytes: int64(in.Uint()), Rank: in.Uint(),
-		Exclusive: in.Bool(), Shared: in.Bool(),
+	s, flags := Subscription{ID: in.Uint(), Priority: int64(in.Uint()), Count: int64(in.Uint()), Bytes: int64(in.Uint()), Rank: in.Uint()}, in.Uint()
+	if s.Exclusive, s.Shared = flags&exclusive != 0, in.Bool(); flags&grouped != 0 {
+		s.Membership = Membership{string(in.Bytes()), in.Int(), in.Bool()}
 	}
+	return s
 }
 
 // ConcernsOne returns the queue that a reply or a transfer is about. It is for peer.Sharded.

@@ -6,11 +6,14 @@
 //	size of the whole  4 bytes, little-endian
 //	flags              1
 //	deadline           8, Unix milliseconds, only with flagExpires
-//	due                8, Unix milliseconds, only with flagDelayed
+//	due                8, Unix milliseconds, only with flagDelayed; in a stream, when it was appended
 //	exchange           1 + length
 //	routing key        1 + length
 //	properties         varint + length, as the publisher encoded them
 //	body               the rest
+//
+// The properties are those of AMQP 0-9-1. With flagAMQP10 the body is a whole AMQP 1.0
+// message, and the properties have only what the broker needs to know of it.
 package message
 
 import (
@@ -29,6 +32,7 @@ const (
 	flagRedelivered
 	flagSoleKey
 	flagStamped
+	flagAMQP10
 )
 
 const (
@@ -54,6 +58,8 @@ type Envelope struct {
 	SoleKey bool
 	// Redelivered says that the queue may have been sent the message before.
 	Redelivered bool
+	// AMQP10 says that the body is the sections of an AMQP 1.0 message.
+	AMQP10 bool
 }
 
 // Begin appends a message up to its body, which the caller appends next.
@@ -79,6 +85,9 @@ func Begin(out []byte, envelope *Envelope, bodySize int) []byte {
 	}
 	if envelope.Redelivered {
 		out[start+4] |= flagRedelivered
+	}
+	if envelope.AMQP10 {
+		out[start+4] |= flagAMQP10
 	}
 	out = append(append(out, byte(len(envelope.Exchange))), envelope.Exchange...)
 	out = append(append(out, byte(len(envelope.RoutingKey))), envelope.RoutingKey...)
@@ -139,6 +148,9 @@ func (m Message) Deadline() (time.Time, bool) {
 // Redelivered reports whether the queue may have been sent the message before.
 func (m Message) Redelivered() bool { return m[4]&flagRedelivered != 0 }
 
+// AMQP10 reports whether the body is a whole AMQP 1.0 message.
+func (m Message) AMQP10() bool { return m[4]&flagAMQP10 != 0 }
+
 // Dead reports whether the message has been dead-lettered.
 func (m Message) Dead() bool { return m[4]&flagDead != 0 }
 
@@ -154,7 +166,7 @@ func (m Message) BodySize() int {
 
 // Unpack returns all that Begin was given, and the body. They alias the message.
 func (m Message) Unpack() (envelope Envelope, body []byte) {
-	envelope = Envelope{Persistent: m.Persistent(), Dead: m.Dead(), SoleKey: m[4]&flagSoleKey != 0, Redelivered: m.Redelivered()}
+	envelope = Envelope{Persistent: m.Persistent(), Dead: m.Dead(), SoleKey: m[4]&flagSoleKey != 0, Redelivered: m.Redelivered(), AMQP10: m.AMQP10()}
 	envelope.Exchange, envelope.RoutingKey, envelope.Properties, body = m.Open()
 	if envelope.Deadline, _ = m.Deadline(); m[4]&flagDelayed != 0 {
 		envelope.Due = time.UnixMilli(int64(binary.LittleEndian.Uint64(m[m.addressOffset()-8:])))

@@ -40,7 +40,7 @@ type Attempt struct {
 }
 
 // Stamped reports whether the message is one that AppendStamped has made.
-func (m Message) Stamped() bool { return m[4]&flagStamped != 0 }
+func (m Message) Stamped() bool { return m[4]&flagsTracked == flagStamped }
 
 // AppendStamped appends a message that has the stamp in place of properties, and another message as its body.
 func AppendStamped(out []byte, stamp *Stamp, m Message) []byte {

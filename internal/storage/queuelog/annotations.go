@@ -20,6 +20,8 @@ type Annotations struct {
 	// The rest came with format 2.
 	Producers Producers
 	Staging   Staging
+	// Stream is nil unless the queue is one, and has had a chunk.
+	Stream *Stream
 	// deathEpoch is 0 until the queue stamps its letters. From then on, they have died in that epoch or in one of earlierDeaths.
 	deathEpoch    ident.Epoch
 	earlierDeaths []epochSet
@@ -55,7 +57,7 @@ func (n *Annotations) noteDeaths(epoch ident.Epoch) {
 
 // Extended reports whether the annotations, which may be nil, need format 2.
 func (n *Annotations) Extended() bool {
-	return n != nil && (len(n.Producers.sources)+len(n.Staging) > 0 || n.deathEpoch != 0)
+	return n != nil && (len(n.Producers.sources)+len(n.Staging) > 0 || n.deathEpoch != 0 || n.Stream != nil)
 }
 
 // Staged returns the messages of the open transactions. The annotations may be nil.
@@ -111,6 +113,10 @@ func (n *Annotations) extend(entry *Entry) {
 	if x.Step != NoStep {
 		n.Staging.Apply(entry)
 	}
+	if x.Chunk != nil {
+		n.Stream = cmp.Or(n.Stream, &Stream{})
+		n.Stream.apply(x.Chunk, entry.IDs)
+	}
 	if x.Step == Abort {
 		n.Keys.Forget(&entry.Subjects)
 	}
@@ -133,7 +139,9 @@ func (n *Annotations) Common(ids *message.Set) *Annotations {
 	for _, staged := range n.Staging {
 		common.Staging = append(common.Staging, Staged{staged.Transaction, staged.Count, ids.Common(&staged.IDs)})
 	}
-	common.deathEpoch = n.deathEpoch
+	if common.deathEpoch = n.deathEpoch; n.Stream != nil {
+		common.Stream = streamOf(n.Stream.whole(), n.Stream.LastChunk)
+	}
 	for _, deaths := range n.earlierDeaths {
 		common.earlierDeaths = append(common.earlierDeaths, epochSet{deaths.epoch, ids.Common(&deaths.ids)})
 	}
@@ -145,10 +153,15 @@ const (
 	noAnnotations = iota
 	firstFormat
 	secondFormat
+	// ofStream is followed by the stream's state, and then by the second format.
+	ofStream
 )
 
 // Append appends the encoded annotations, which may be nil.
 func (n *Annotations) Append(out []byte) []byte {
+	if n != nil && n.Stream != nil {
+		out = varint.AppendUint(n.Stream.whole().append(append(out, ofStream)), n.Stream.LastChunk)
+	}
 	switch {
 	case n == nil:
 		return append(out, noAnnotations)
@@ -172,8 +185,11 @@ func (n *Annotations) Append(out []byte) []byte {
 
 // ReadAnnotations decodes annotations, and keeps those of live messages.
 func ReadAnnotations(in *varint.Reader, live *message.Set) *Annotations {
-	n := &Annotations{}
-	switch in.Uint() {
+	n, format := &Annotations{}, in.Uint()
+	if format == ofStream {
+		n.Stream, format = streamOf(readChunk(in), message.ID(in.Uint())), in.Uint()
+	}
+	switch format {
 	case noAnnotations:
 		return nil
 	case firstFormat:

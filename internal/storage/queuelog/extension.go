@@ -18,7 +18,15 @@ type Extension struct {
 	Transaction   Transaction
 	// Count is how many of the transaction's messages a Stage has taken, duplicates included.
 	Count int
+	// Chunk is nil unless the queue is a stream.
+	Chunk *Chunk
 }
+
+// The flags of an encoded Extension.
+const (
+	stampsLetters = 1 << iota
+	hasChunk
+)
 
 // A Step is what an entry does for a transaction. The values are stored and sent.
 type Step uint8
@@ -50,7 +58,16 @@ func (e *Entry) Step() Step {
 }
 
 func (x *Extension) append(out []byte) []byte {
-	out = varint.AppendUint(varint.AppendBool(x.Receipts.Append(out), x.StampsLetters), x.Step)
+	flags := 0
+	if x.StampsLetters {
+		flags |= stampsLetters
+	}
+	if x.Chunk != nil {
+		flags |= hasChunk
+	}
+	if out = varint.AppendUint(x.Receipts.Append(out), flags, int(x.Step)); x.Chunk != nil {
+		out = x.Chunk.append(out)
+	}
 	if x.Step != NoStep {
 		out = varint.AppendUint(x.Transaction.append(out), x.Count)
 	}
@@ -58,7 +75,10 @@ func (x *Extension) append(out []byte) []byte {
 }
 
 func readExtension(in *varint.Reader) *Extension {
-	x := &Extension{Receipts: readReceipts(in), StampsLetters: in.Bool(), Step: ReadStep(in)}
+	x, flags := &Extension{Receipts: readReceipts(in)}, in.Uint()
+	if x.StampsLetters, x.Step = flags&stampsLetters != 0, ReadStep(in); flags&hasChunk != 0 {
+		x.Chunk = readChunk(in)
+	}
 	if x.Step != NoStep {
 		x.Transaction, x.Count = readTransaction(in), in.Int()
 	}

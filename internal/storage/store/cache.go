@@ -13,6 +13,7 @@ import (
 // A subqueue keeps a few windows, so that requeued messages do not evict the head of its backlog.
 const (
 	windowsPerSubqueue = 3
+	windowsPerStream   = 32
 	blocksPerWindow    = 4
 )
 
@@ -22,7 +23,10 @@ type window struct {
 	ids      message.Range
 	blocks   []block
 	data     []byte
-	place    *list.Element
+	// The window ends at offset end of its segment.
+	segment *segment
+	end     int64
+	place   *list.Element
 	// number rises across all shards.
 	number int64
 }
@@ -55,7 +59,7 @@ func (h *shard) evict(w *window) {
 
 // keep calls trimmed, on any shard, once the node's windows fit again.
 func (h *shard) keep(w *window, trimmed func(*shard)) {
-	if len(w.subqueue.windows) == windowsPerSubqueue {
+	if l := w.subqueue; len(l.windows) == windowsPerStream || !l.streamed && len(l.windows) == windowsPerSubqueue {
 		h.evict(w.subqueue.windows[0])
 	}
 	h.store.cached.Add(int64(cap(w.data)))
@@ -94,6 +98,11 @@ func (c *Copy) load(l *subqueue, g *segment, id message.ID) {
 	read := segmentRead{number: g.number, length: g.length, size: full / int64(len(c.subqueues)), id: id, limit: full}
 	if id >= g.resume.id {
 		read.offset = g.resume.offset
+	}
+	for _, w := range l.windows {
+		if w.segment == g && w.ids.End <= id {
+			read.offset = max(read.offset, w.end) // each reader of a stream goes on from its own
+		}
 	}
 	c.readWindow(l, g, g.ids, read, func(*shard) {})
 }
@@ -146,7 +155,7 @@ func (c *Copy) readWindow(l *subqueue, g *segment, ids message.Range, read segme
 			}
 		default:
 			w.ids = message.Range{First: w.blocks[0].ids.First, End: w.blocks[len(w.blocks)-1].ids.End}
-			g.resume = blockPlace{w.ids.End, end}
+			g.resume, w.segment, w.end = blockPlace{w.ids.End, end}, g, end
 			h.keep(w, done)
 		}
 		finish()

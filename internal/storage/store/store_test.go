@@ -142,8 +142,8 @@ func TestStateSurvivesRetirementAndRestart(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := r.store.Copy(1)
-	if c.Origin(3, 4) != batch || c.Stream(3, 5).Number != 0 {
-		t.Errorf("the stream is at %v", c.origins)
+	if c.Origin(3, 4) != batch || c.Origin(3, 5).Number != 0 {
+		t.Errorf("the origins are %v", c.origins)
 	}
 	if c.Mark(0) != 64 {
 		t.Errorf("the mark is %d", c.Mark(0))

@@ -17,6 +17,8 @@ type subqueue struct {
 	blocks     []block
 	windows    []*window
 	loading    bool
+	// streamed is set once readers, each in a place of its own, have used the windows.
+	streamed bool
 }
 
 // A block is messages with consecutive ids, in memory.
@@ -65,13 +67,11 @@ func findBlock(blocks []block, id message.ID) int {
 	return sort.Search(len(blocks), func(i int) bool { return blocks[i].ids.End > id })
 }
 
-func readBlocks(blocks []block, id message.ID) (message.Message, bool) {
-	i := findBlock(blocks, id)
-	if i == len(blocks) || blocks[i].ids.First > id {
-		return nil, false
+func blockWith(blocks []block, id message.ID) *block {
+	if i := findBlock(blocks, id); i < len(blocks) && blocks[i].ids.First <= id {
+		return &blocks[i]
 	}
-	b := &blocks[i]
-	return message.First(b.data[b.seek(id):]), true
+	return nil
 }
 
 func (l *subqueue) findSegment(id message.ID) int {
@@ -95,23 +95,31 @@ func (c *Copy) subqueue(id message.Subqueue) *subqueue {
 // If the message is only on disk, Read starts to fetch it and reports false;
 // the Observer's Readable follows. For one that is in the copy's Damage, nothing does.
 func (c *Copy) Read(id message.ID) (message.Message, bool) {
-	l := c.subqueue(id.Subqueue())
-	if m, ok := readBlocks(l.blocks, id); ok {
-		return m, true
+	b := c.find(c.subqueue(id.Subqueue()), id)
+	if b == nil {
+		return nil, false
+	}
+	return message.First(b.data[b.seek(id):]), true
+}
+
+// find returns the block in memory that has a live message, or else starts to fetch it.
+func (c *Copy) find(l *subqueue, id message.ID) *block {
+	if b := blockWith(l.blocks, id); b != nil {
+		return b
 	}
 	for _, w := range l.windows {
-		if m, ok := readBlocks(w.blocks, id); ok {
-			return m, true
+		if b := blockWith(w.blocks, id); b != nil {
+			return b
 		}
 	}
 	g := l.segments[l.findSegment(id)]
-	if m, ok := readBlocks(g.patches(), id); ok {
-		return m, true
+	if b := blockWith(g.patches(), id); b != nil {
+		return b
 	}
 	if g.damage == nil || !g.damage.lost.Overlaps(message.One(id)) {
 		c.load(l, g, id)
 	}
-	return nil, false
+	return nil
 }
 
 // Size is about how many bytes the live messages take. It takes those of one block or segment to be alike.

@@ -46,3 +46,6 @@ func AppendHeader(out []byte, channel uint16, properties []byte, bodySize int) [
 	out = binary.BigEndian.AppendUint64(append(out, 0, classBasic, 0, 0), uint64(bodySize))
 	return append(append(out, properties...), frameEnd)
 }
+
+// MaxProperties is the size of the largest properties that fit into a frame.
+func MaxProperties(frameMax int) int { return frameMax - FrameOverhead - headerStart }

@@ -1,0 +1,191 @@
+package host
+
+import (
+	"math"
+	"time"
+
+	"github.com/warrenmq/warren/internal/base/loop"
+	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/queue"
+	"github.com/warrenmq/warren/internal/queue/rpc"
+	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/queuelog"
+	"github.com/warrenmq/warren/internal/storage/store"
+)
+
+const (
+	// maxSlack caps how far a stream grows between two looks at its size.
+	maxSlack = 8 << 20
+	// A stream's age is looked at every sixteenth of its limit, within these bounds.
+	leastAgePause, longestAgePause = 100 * time.Millisecond, time.Minute
+)
+
+// stream is what an owner does only for a stream: retention, seeks and single active consumers. Its readers are in reads.go.
+type stream struct {
+	owner   *owner
+	groups  queue.Groups
+	members map[*queue.Consumer]*queue.Member
+
+	// grown is the bytes that have been committed since the last look at the size, and arriving those that have yet to be.
+	grown    int64
+	arriving []arrivingBytes
+	// aged is the search for the messages that are too old, while it is under way.
+	aged     *queue.Search
+	ageTimer *loop.Timer
+	ageDueAt time.Time
+}
+
+type arrivingBytes struct {
+	index queuelog.Index
+	bytes int
+}
+
+func newStream(o *owner) *stream {
+	return &stream{owner: o, members: map[*queue.Consumer]*queue.Member{}, grown: maxSlack, ageTimer: o.host.loop.NewTimer(o.flush.Schedule)}
+}
+
+func (s *stream) first() message.ID {
+	if id, _, found := s.owner.queue.NextReady(0); found {
+		return id
+	}
+	return s.owner.copy.End()
+}
+
+// state is what the committed chunks add up to.
+func (s *stream) state() *queuelog.Stream { return streamState(s.owner.copy) }
+
+func streamState(stored *store.Copy) *queuelog.Stream {
+	if annotations := stored.Annotations(); annotations != nil && annotations.Stream != nil {
+		return annotations.Stream
+	}
+	return &queuelog.Stream{}
+}
+
+// followPolicy has both limits looked at anew.
+func (s *stream) followPolicy() { s.grown, s.aged, s.ageDueAt = maxSlack, nil, time.Time{} }
+
+func (s *stream) work() {
+	o := s.owner
+	s.retainSize(o.settings.Stream)
+	s.retainAge(o.settings.Stream)
+	s.groups.Turns(func(consumer *queue.Consumer, active bool) {
+		turn := rpc.Reply{Kind: rpc.Turn, Number: consumer.ID}
+		if active {
+			turn.Count = 1
+		}
+		o.delivery.attachmentOf(consumer).reply(turn)
+	})
+}
+
+// appended takes an entry that has just been logged.
+func (s *stream) appended(entry *queuelog.Entry) {
+	if len(entry.Messages) > 0 && s.owner.settings.Stream.MaxBytes != catalog.None {
+		s.arriving = append(s.arriving, arrivingBytes{entry.Index, len(entry.Messages)})
+	}
+}
+
+// retainSize spares the last chunk, so that a reader at the tail gets a message that is larger than the limit.
+func (s *stream) retainSize(limits *catalog.Retention) {
+	for ; len(s.arriving) > 0 && s.arriving[0].index <= s.owner.replica.Committed(); s.arriving = s.arriving[1:] {
+		s.grown += int64(s.arriving[0].bytes)
+	}
+	if limits.MaxBytes != catalog.None && s.grown > min(limits.Slack, limits.MaxBytes/4, maxSlack-1) {
+		s.grown = 0
+		s.cut(min(s.owner.copy.Tail(limits.MaxBytes), s.state().LastChunk))
+	}
+}
+
+func (s *stream) retainAge(limits *catalog.Retention) {
+	o := s.owner
+	if limits.MaxAge == catalog.None || o.queue.Ready() == 0 {
+		s.aged = nil
+		return
+	}
+	now, age := o.host.loop.Now(), catalog.Milliseconds(limits.MaxAge)
+	if s.aged == nil && now.Before(s.ageDueAt) {
+		return
+	} else if s.aged == nil {
+		oldest, ok := o.copy.Read(s.first())
+		if !ok {
+			return
+		} else if expiry := time.UnixMilli(oldest.Appended()).Add(age); now.Before(expiry) {
+			s.lookAtAge(expiry)
+			return
+		}
+		s.aged = queue.NewSearch(now.Add(-age).UnixMilli()+1, s.owner.copy.End())
+	}
+	if young, found := o.queue.Find(s.aged, o.copy.Read); found {
+		s.aged = nil
+		s.cut(young)
+		s.lookAtAge(now.Add(min(max(age/16, leastAgePause), longestAgePause)))
+	}
+}
+
+func (s *stream) lookAtAge(at time.Time) {
+	s.ageDueAt = at
+	s.ageTimer.Reset(at.Sub(s.owner.host.loop.Now()))
+}
+
+// cut removes the messages below an offset.
+func (s *stream) cut(below message.ID) {
+	s.owner.damage.discard(new(message.SetOf(message.Range{End: below})))
+}
+
+// A seek is a call that looks for a place.
+type seek struct {
+	rpc.Place
+	// index is where the log ended when the call came. What was stored under a name before then is in the answer.
+	index  queuelog.Index
+	search *queue.Search
+}
+
+// find reports false if the seek has to wait, for the log or for the disk.
+func (s *stream) find(k *seek) (number uint64, outcome rpc.Outcome, done bool) {
+	o, first, end := s.owner, uint64(s.first()), uint64(s.owner.copy.End())
+	switch k.Kind {
+	case rpc.AtFirst:
+		number = first
+	case rpc.AtLast:
+		number = max(first, uint64(s.state().LastChunk))
+	case rpc.AtNext:
+		number = end
+	case rpc.AtOffset:
+		number = min(max(first, k.Number), end)
+	case rpc.AtTime:
+		if k.search == nil {
+			k.search = queue.NewSearch(int64(min(k.Number, math.MaxInt64)), s.owner.copy.End())
+		}
+		id, found := o.queue.Find(k.search, o.copy.Read)
+		return max(first, uint64(id)), rpc.OK, found
+	default:
+		tracking := &s.state().Offsets
+		if k.Kind == rpc.AtSequence {
+			tracking = &s.state().Sequences
+		}
+		number, known := tracking.Get(k.Name)
+		if !known {
+			outcome = rpc.Unknown
+		}
+		return number, outcome, o.replica.Committed() >= k.index
+	}
+	return number, rpc.OK, true
+}
+
+func (s *stream) join(consumer *queue.Consumer, m rpc.Membership) {
+	if s != nil && m.Group != "" {
+		s.members[consumer] = s.groups.Join(consumer, m.Group, m.Partition, m.Active)
+	}
+}
+
+func (s *stream) leave(consumer *queue.Consumer) {
+	if s != nil && s.members[consumer] != nil {
+		s.groups.Leave(s.members[consumer])
+		delete(s.members, consumer)
+	}
+}
+
+func (s *stream) yield(consumer *queue.Consumer) {
+	if s != nil && s.members[consumer] != nil {
+		s.groups.Yield(s.members[consumer])
+	}
+}

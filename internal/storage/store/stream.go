@@ -1,0 +1,66 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/storage/message"
+)
+
+// ReadRun is Read for the first of some live messages that lie together in memory. It returns at least one, and more only within a size.
+func (c *Copy) ReadRun(ids message.Range, size int) (messages []byte, count int, ok bool) {
+	l := c.subqueue(ids.First.Subqueue())
+	l.streamed = true
+	b := c.find(l, ids.First)
+	if b == nil {
+		return nil, 0, false
+	}
+	start := b.seek(ids.First)
+	if ids.End >= b.ids.End && len(b.data)-start <= size {
+		return b.data[start:], int(b.ids.End - ids.First), true
+	}
+	end := start
+	for ; count < ids.Len() && end < len(b.data); count++ {
+		next := end + len(message.First(b.data[end:]))
+		if count > 0 && next-start > size {
+			break
+		}
+		end = next
+	}
+	b.skipped, b.offset = b.skipped+count, end
+	return b.data[start:end], count, true
+}
+
+// End is the offset after the last that a stream's final entries have added.
+func (c *Copy) End() message.ID { return c.subqueue(0).next }
+
+// Unreadable reports whether a message is known to be damaged.
+func (c *Copy) Unreadable(id message.ID) bool {
+	return slices.ContainsFunc(c.damaged, func(g *segment) bool {
+		return !g.gone && g.damage != nil && g.damage.lost.Overlaps(message.One(id)) && blockWith(g.patches(), id) == nil
+	})
+}
+
+// Tail returns the id from which a stream's messages take about some bytes, or 0 if all take less. It takes those of one block or segment to be alike.
+func (c *Copy) Tail(bytes int64) message.ID {
+	l := c.subqueue(0)
+	// reaches counts in the last messages of ids.
+	var from message.ID
+	reaches := func(ids message.Range, stored int, size int64) bool {
+		if bytes -= size; bytes > 0 {
+			return false
+		}
+		from = ids.End - message.ID(stored) + message.ID(-bytes*int64(stored)/max(size, 1))
+		return true
+	}
+	for _, b := range slices.Backward(l.blocks) {
+		if reaches(b.ids, b.ids.Len(), int64(len(b.data))) {
+			return from
+		}
+	}
+	for _, g := range slices.Backward(l.segments) {
+		if reaches(g.ids, g.stored, g.length) {
+			return from
+		}
+	}
+	return 0
+}

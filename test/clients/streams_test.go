@@ -1,0 +1,46 @@
+//go:build clients
+
+package clients_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/warrenmq/warren/test/harness"
+)
+
+const streamClient = "github.com/rabbitmq/rabbitmq-stream-go-client@v1.8.3"
+
+// The Go stream client's own suites need a node on the standard ports, and under the name localhost.
+func TestStreamGoClient(t *testing.T) {
+	harness.Isolate(t, func() string {
+		binaries := t.TempDir()
+		goTool(t, "mod", "download", streamClient)
+		source := strings.TrimSpace(goTool(t, "list", "-m", "-f", "{{.Dir}}", streamClient))
+		goTool(t, "-C", source, "test", "-c", "-vet=off", "-o", binaries+"/", "./pkg/...")
+		return binaries
+	}, func(binaries string) {
+		node := onStandardPorts(harness.NewNode(t, "n1", "--stream-advertise", "localhost"))
+		node.StreamAddress = "127.0.0.1:5552"
+		node.Start()
+		suites, err := os.ReadDir(binaries)
+		harness.Check(t, err)
+		harness.Equal(t, "suites", len(suites), 3)
+		for _, suite := range suites {
+			output := run(t, node, filepath.Join(binaries, suite.Name()), "-ginkgo.no-color", "-ginkgo.seed=1")
+			harness.Match(t, "output of "+suite.Name(), output, "…SUCCESS! -- … Passed | 0 Failed | 0 Pending | 0 Skipped…")
+		}
+	})
+}
+
+func TestStreamJSClient(t *testing.T) {
+	cluster := harness.NewCluster(t, 3)
+	for _, node := range cluster.Nodes {
+		node.StreamAddress = harness.ReserveAddress(t)
+	}
+	t.Parallel()
+	cluster.Start()
+	harness.Match(t, "output", run(t, cluster.Nodes[0], "node", "testdata/stream_features.js", cluster.Nodes[0].StreamAddress), "…passed\n")
+}
