@@ -179,12 +179,15 @@ func (t *taking) offer(m message.Message, since time.Time, held bool) fate {
 }
 
 // TakeBack logs messages that the queue once had as new ones, flagged as redelivered.
-func (in *Intake) TakeBack(subqueue message.Subqueue, messages []byte, now time.Time) {
+func (in *Intake) TakeBack(subqueue message.Subqueue, messages []byte, now time.Time, isDuplicate func(message.Message) bool) {
 	t := in.begin(&queuelog.Entry{Kind: queuelog.Publish, Safe: true}, now)
 	for rest := messages; len(rest) > 0; rest = rest[len(message.First(rest)):] {
 		envelope, body := message.First(rest).Unpack()
-		if envelope.Redelivered = true; in.stream != nil {
+		if isDuplicate(message.First(rest)) {
+			continue
+		} else if envelope.Redelivered = true; in.stream != nil {
 			envelope.Due = time.UnixMilli(in.stream.At)
+			t.raiseSequence(message.First(rest))
 		}
 		t.pack(subqueue, &envelope, body)
 	}

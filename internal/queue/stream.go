@@ -54,6 +54,15 @@ func (t *taking) offerToStream(m message.Message) fate {
 	return taken
 }
 
+// raiseSequence keeps the producer of a message that is taken back from adding it again.
+func (t *taking) raiseSequence(m message.Message) {
+	if name, id, named := m.Producer(); named {
+		if last, known := t.in.stream.Sequences.Get(string(name)); !known || id > last {
+			remember(&t.in.stream.Sequences, &t.entry.Extension.Chunk.Sequences, queuelog.Named{Name: string(name), Number: id})
+		}
+	}
+}
+
 func remember(tracking *queuelog.Tracking, logged *[]queuelog.Named, named queuelog.Named) {
 	if n := len(*logged); n > 0 && (*logged)[n-1].Name == named.Name {
 		*logged = (*logged)[:n-1]

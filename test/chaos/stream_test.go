@@ -26,12 +26,12 @@ const (
 )
 
 // A replay is the stream's one named producer, and its readers. The producer sends its ids until they are confirmed, so each
-// must end up at the offset of the same number. A body has the id and the attempt, which shows an entry that was replaced.
+// must end up at the offset of the same number. A body has the id.
 type replay struct {
 	*run
 	confirmed, read atomic.Uint64
-	// attempts has what any reader has seen at each offset.
-	attempts sync.Map
+	// times has, for some offsets, when a reader was told that they were appended. That shows an entry that was replaced.
+	times sync.Map
 }
 
 func (r *run) startReplay(publishers, consumers *crew) *replay {
@@ -41,11 +41,9 @@ func (r *run) startReplay(publishers, consumers *crew) *replay {
 	harness.Check(r.t, connection.Create(replayed, "replication-factor", "2"))
 	harness.Check(r.t, connection.Close())
 
-	attempt := uint64(0)
 	publishers.Go(func() {
 		s.revisit(publishers.ctx, r.random("producer", 0), func(c *streamclient.Connection, until time.Time) {
-			attempt++
-			s.produce(publishers.ctx, c, attempt, until)
+			s.produce(publishers.ctx, c, until)
 		})
 	})
 	for number := range uint64(3) {
@@ -75,11 +73,11 @@ func (s *replay) revisit(ctx context.Context, random *rand.Rand, use func(c *str
 	}
 }
 
-func (s *replay) produce(ctx context.Context, c *streamclient.Connection, attempt uint64, until time.Time) {
+func (s *replay) produce(ctx context.Context, c *streamclient.Connection, until time.Time) {
 	for err := c.Declare(0, "producer", replayed); err == nil && ctx.Err() == nil && time.Now().Before(until); time.Sleep(replayedInterval) {
 		first, bodies := s.confirmed.Load(), make([][]byte, replayedBatch)
 		for i := range bodies {
-			bodies[i] = append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, first+uint64(i)), attempt), make([]byte, 200)...)
+			bodies[i] = append(binary.BigEndian.AppendUint64(nil, first+uint64(i)), make([]byte, 200)...)
 		}
 		if c.Publish(0, first, bodies...) != nil {
 			return
@@ -97,10 +95,12 @@ func (s *replay) follow(c *streamclient.Connection, next uint64, more func(next 
 		if err != nil || event.Key != wire.Deliver {
 			break
 		}
+		if before, _ := s.times.LoadOrStore(event.First, event.Time); before != event.Time {
+			s.t.Errorf("%s says that offset %d was appended at %d, and a reader was told %d before", c.RemoteAddr(), event.First, event.Time, before)
+		}
 		for offset, body := range event.Messages {
-			id, attempt := binary.BigEndian.Uint64(body), binary.BigEndian.Uint64(body[8:])
-			if before, _ := s.attempts.LoadOrStore(offset, attempt); offset != next || id != offset || before != attempt {
-				s.t.Errorf("where offset %d was due, %s gave offset %d with id %d of attempt %d; that had attempt %d before", next, c.RemoteAddr(), offset, id, attempt, before)
+			if id := binary.BigEndian.Uint64(body); offset != next || id != offset {
+				s.t.Errorf("where offset %d was due, %s gave offset %d with id %d", next, c.RemoteAddr(), offset, id)
 				return next
 			}
 			next++
@@ -113,7 +113,7 @@ func (s *replay) follow(c *streamclient.Connection, next uint64, more func(next 
 // audit reads the whole stream through each node. The producer has ended.
 func (s *replay) audit() {
 	end := s.confirmed.Load()
-	s.attempts.Range(func(offset, _ any) bool {
+	s.times.Range(func(offset, _ any) bool {
 		end = max(end, offset.(uint64)+1)
 		return true
 	})

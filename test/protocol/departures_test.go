@@ -92,8 +92,7 @@ func (d departures) DamagedTableValueIsRefusedWithAReason(t *testing.T) {
 }
 
 // To accept one of these and not act on it would lose or keep messages silently.
-func (d departures) StreamsAreRefusedByName(t *testing.T) {
-	d.broker.expectRefused(t, table{"x-queue-type": "stream"}, "invalid arg 'x-queue-type' for %s: …stream…")
+func (d departures) OtherQueuesRefuseTheArgumentsOfStreams(t *testing.T) {
 	d.broker.expectRefused(t, table{"x-max-age": "1D"}, "invalid arg 'x-max-age' for %s: …stream…")
 	channel := d.broker.open(t)
 	subscription := client.Subscription{Queue: d.broker.queue(t), Arguments: table{"x-stream-offset": "first"}}

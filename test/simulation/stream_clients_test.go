@@ -43,7 +43,6 @@ type streamWriter struct {
 
 func (c *client) newStreamWriter() *streamWriter {
 	k := &streamWriter{connection: c.connect(func(error) {}), producer: c.world.stream.producerOn(c.machine)}
-	k.producer.attempts++
 	k.next, k.confirm = k.producer.confirmed, k.confirmed
 	must(k.Publisher.EnableConfirms())
 	request(k.connection, broker.FindStream{Name: streamName, ToWrite: true}, func(found *broker.Stream, err error) {
@@ -65,8 +64,9 @@ func (k *streamWriter) act() {
 	if first, end := k.next, p.issued; first < end {
 		tracked := message.BeginTracked(nil, &message.Track{Name: []byte(name), Number: uint64(first), After: uint64(k.after)})
 		for id := first; id < end; id++ {
-			body := record{name, id, p.attempts}.String()
-			tracked = append(message.Begin(tracked, &message.Envelope{Persistent: true, AMQP10: true}, len(body)), body...)
+			body, envelope := record{name, id}.String(), message.Envelope{Persistent: true, AMQP10: true}
+			envelope.SetProducer([]byte(name), uint64(id), 1)
+			tracked = append(message.Begin(tracked, &envelope, len(body)), body...)
 		}
 		k.next, k.after = end, end
 		k.track(tracked, end-first, func() { p.confirmed = max(p.confirmed, end) })

@@ -19,27 +19,33 @@ type stream struct {
 	world *world
 	// A limited stream loses its oldest messages, so its readers may see gaps.
 	limited   bool
-	byOffset  map[message.ID]record
+	byOffset  map[message.ID]sighting
 	producers map[*machine]*producer
 	// read counts the messages that readers have got.
 	read int
 }
 
-// A record is a message. Each attempt to publish an id has a body of its own, so that an entry which was replaced shows.
+// A record is a message's body.
 type record struct {
-	node        string
-	id, attempt int
+	node string
+	id   int
+}
+
+// A sighting is a message as a reader has got it. The time of its append shows an entry that was replaced by one with the same record.
+type sighting struct {
+	record
+	appended int64
 }
 
 // A producer is the application on one machine, which outlives its boots. It sends its ids again until they are confirmed.
 type producer struct {
-	issued, confirmed, attempts int
+	issued, confirmed int
 	// stored is the highest offset that it knows to be stored under its name, plus one.
 	stored uint64
 }
 
 func (w *world) declareStream() {
-	s := &stream{world: w, limited: w.chance(1, 4), byOffset: map[message.ID]record{}, producers: map[*machine]*producer{}}
+	s := &stream{world: w, limited: w.chance(1, 4), byOffset: map[message.ID]sighting{}, producers: map[*machine]*producer{}}
 	definition := catalog.Definition{
 		Vhost: catalog.DefaultVhost, Name: streamName, Durable: true, Factor: pick(w, 0, 2, 2, 3),
 		Arguments: field.Table{}.With(catalog.ArgumentType, field.String(string(catalog.Stream))),
@@ -80,19 +86,19 @@ func (s *stream) producerOn(m *machine) *producer {
 	return s.producers[m]
 }
 
-func (r record) String() string { return fmt.Sprint(r.node, " ", r.id, " ", r.attempt) }
+func (r record) String() string { return fmt.Sprint(r.node, " ", r.id) }
 
 // delivered checks a run against all that any reader has seen at those offsets, and returns its records.
 func (s *stream) delivered(run broker.Run) (records []record) {
 	for offset, rest := run.ID, run.Messages; len(rest) > 0; offset, rest = offset+1, rest[len(message.First(rest)):] {
-		var got record
+		got := sighting{appended: message.First(rest).Appended()}
 		_, _, _, body := message.First(rest).Open()
-		_, err := fmt.Sscan(string(body), &got.node, &got.id, &got.attempt)
+		_, err := fmt.Sscan(string(body), &got.node, &got.id)
 		_, _ = fmt.Fprint(s.world.trace, offset, got)
 		if before, seen := s.byOffset[offset]; err != nil || seen && before != got {
-			s.world.fail("offset %d of %s has %q, and had %q before", offset, streamName, body, before)
+			s.world.fail("offset %d of %s has %q of %d, and had %q of %d before", offset, streamName, body, got.appended, before, before.appended)
 		}
-		s.byOffset[offset], s.read, records = got, s.read+1, append(records, got)
+		s.byOffset[offset], s.read, records = got, s.read+1, append(records, got.record)
 	}
 	return records
 }

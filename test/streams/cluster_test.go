@@ -101,7 +101,7 @@ func TestAMoveKeepsOffsetsAndTellsTheOldOwnersClients(t *testing.T) {
 	s.confirms(0, count)
 	reader.check(reader.Subscribe(0, stream, streamclient.At(count), 1))
 
-	if output, status := from.Command("queue", "move", stream, to.Name); status != 0 {
+	if output, status := from.Command("queue", "move", stream, "--to", to.Name); status != 0 {
 		t.Fatal(output)
 	}
 	harness.Equal(t, "updated stream", s.expect(wire.MetadataUpdate).Text, stream)

@@ -159,7 +159,7 @@ func (ps *publishers) receive(f *wire.Frame) *packedPublish {
 func (ps *publishers) publish(id uint8, entries []wire.Entry) {
 	p, code := ps.byID[id], wire.NoPublisher
 	for p != nil && len(entries) > 0 {
-		length := ps.runLength(entries)
+		length := ps.runLength(p, entries)
 		if length == 0 {
 			ps.conn.client.Note("a publish is refused, since a message is above the limit on size, or a sub-batch is damaged or unpacks to more than that")
 			code = wire.PreconditionFailed
@@ -182,12 +182,12 @@ func (ps *publishers) publish(id uint8, entries []wire.Entry) {
 }
 
 // runLength counts the first entries that go together: one sub-batch, or messages with consecutive ids. It is 0 if the first is bad.
-func (ps *publishers) runLength(entries []wire.Entry) (length int) {
+func (ps *publishers) runLength(p *publisher, entries []wire.Entry) (length int) {
 	limit, size := ps.conn.shard.broker.MaxMessageSize, 0
 	for ; length < min(len(entries), maxRunLength) && size < maxRunSize; length++ {
 		e := &entries[length]
-		// Each of a sub-batch's messages is stored with its filter value.
-		if size += len(e.Data) + e.Count*len(e.Filter); len(e.Data) > limit || e.Count*len(e.Filter) > limit || !e.Whole() ||
+		// Each of a sub-batch's messages is stored with its filter value and its producer's name.
+		if size += len(e.Data) + e.Count*(len(e.Filter)+len(p.name)); len(e.Data) > limit || e.Count*(len(e.Filter)+len(p.name)) > limit || !e.Whole() ||
 			length > 0 && (e.SubBatch || entries[0].SubBatch || e.ID != entries[0].ID+uint64(length) || e.ID == 0) {
 			break
 		}
@@ -201,7 +201,7 @@ func (ps *publishers) sendRun(p *publisher, entries []wire.Entry) error {
 	if first.SubBatch {
 		track.Kind = message.SubBatch
 	}
-	const overhead = 16 // a guess, which only spares the buffer a move
+	overhead := 24 + len(p.name) // a guess, which only spares the buffer a move
 	for i := range entries {
 		run.messages, size = run.messages+entries[i].Count, size+len(entries[i].Data)+overhead*entries[i].Count
 	}
@@ -212,7 +212,11 @@ func (ps *publishers) sendRun(p *publisher, entries []wire.Entry) error {
 		if envelope.Properties = nil; entries[i].Filter != nil {
 			envelope.Properties = (&message.Properties{Headers: field.Table{}.With(message.FilterHeader, field.Value{Kind: field.KindString, Data: entries[i].Filter})}).Append(nil)
 		}
+		place := 0
 		for body := range entries[i].Messages {
+			if place++; len(p.name) > 0 {
+				envelope.SetProducer(p.name, entries[i].ID, place)
+			}
 			out = append(message.Begin(buffer.Grow(out, overhead+len(envelope.Properties)+len(body)), &envelope, len(body)), body...)
 		}
 	}

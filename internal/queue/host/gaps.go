@@ -34,6 +34,8 @@ type retrieval struct {
 	restUntil              time.Time
 	// last is the entry with the last messages.
 	last queuelog.Index
+	// duplicates is nil unless the node has sent messages for a stream.
+	duplicates *duplicateFinder
 }
 
 func (g *gapFiller) set(gaps []catalog.Gap, done func()) {
@@ -84,6 +86,7 @@ func (g *gapFiller) work() {
 		if !o.proposing && o.replica.Committed() >= r.last {
 			g.finishRetrieval(r)
 		}
+	case r.duplicates != nil && !r.duplicates.read():
 	case h.canFetchFrom(r.node) && !h.loop.Now().Before(r.restUntil) && (!r.answered || o.canAppend()):
 		r.asking = true
 		h.fetch(rpc.Retrieve, r.node, o.record, &r.wanted, r.gap.After, func(answer fetched) { g.retrieved(r, answer) })
@@ -122,8 +125,10 @@ func (g *gapFiller) retrieved(r *retrieval, answer fetched) {
 		r.wanted.Remove(answer.ids) // the log that went on had got further, so these were never committed
 	case (position.Index == 0 || answer.shared) && pending.Overlaps(answer.ids):
 		r.wanted.RemoveAll(&pending)
+	case o.stream != nil && r.duplicates == nil:
+		r.duplicates = newDuplicateFinder(o, answer.ids.First) // they are fetched again once that has read
 	default:
-		o.intake.TakeBack(answer.ids.First.Subqueue(), answer.messages, o.host.loop.Now())
+		o.intake.TakeBack(answer.ids.First.Subqueue(), answer.messages, o.host.loop.Now(), func(m message.Message) bool { return r.duplicates != nil && r.duplicates.has(m) })
 		r.wanted.Remove(answer.ids)
 		r.found, r.last = r.found+answer.ids.Len(), o.copy.Last().Index
 		// A log that cannot be verified may have other messages under the ids, so the remaining nodes are asked too.

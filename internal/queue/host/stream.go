@@ -79,6 +79,11 @@ func (s *stream) work() {
 
 // appended takes an entry that has just been logged.
 func (s *stream) appended(entry *queuelog.Entry) {
+	for _, r := range s.owner.gaps.retrievals {
+		if r.duplicates != nil {
+			r.duplicates.note(entry.Messages)
+		}
+	}
 	if len(entry.Messages) > 0 && s.owner.settings.Stream.MaxBytes != catalog.None {
 		s.arriving = append(s.arriving, arrivingBytes{entry.Index, len(entry.Messages)})
 	}

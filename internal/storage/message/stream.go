@@ -28,6 +28,25 @@ func (m Message) Appended() int64 {
 	return int64(binary.LittleEndian.Uint64(m[m.addressOffset()-8:]))
 }
 
+// Untimed is the part of a stream's message that its publisher has determined.
+func (m Message) Untimed() []byte { return m[m.addressOffset():] }
+
+// SetProducer keeps a named producer's id with its message, in the place of the address that only AMQP has.
+// A place tells apart the messages of a sub-batch, which share the id.
+func (e *Envelope) SetProducer(name []byte, id uint64, place int) {
+	e.Exchange, e.RoutingKey = name, varint.AppendUint(e.RoutingKey[:0], id, uint64(place))
+}
+
+// Producer returns what SetProducer was given, if it was called.
+func (m Message) Producer() (name []byte, id uint64, named bool) {
+	if !m.AMQP10() {
+		return nil, 0, false
+	}
+	name, key, _, _ := m.Open()
+	in := varint.NewReader(key)
+	return name, in.Uint(), len(name) > 0
+}
+
 // FilterValue returns the value by which a stream's readers choose the message, if it has one.
 func (m Message) FilterValue() ([]byte, bool) {
 	_, _, properties, _ := m.Open()

@@ -1,0 +1,40 @@
+//go:build upgrade
+
+package upgrade_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrenmq/warren/test/client"
+	"github.com/warrenmq/warren/test/harness"
+)
+
+func TestStreamsWaitForTheLastOlderMember(t *testing.T) {
+	cluster := harness.NewCluster(t, 3)
+	node, old := cluster.Nodes[0], cluster.Nodes[2]
+	old.Binary, node.StreamAddress = buildRelease(t), harness.ReserveAddress(t)
+	cluster.Start()
+	stream := client.Queue{Name: "events", Durable: true, Arguments: amqp091.Table{"x-queue-type": "stream"}}
+	put := func(path, document string) error {
+		return node.TryRequest(t.Context(), http.MethodPut, path, document, nil)
+	}
+	for what, err := range map[string]error{
+		"a stream":            client.Open(t, node.URL()).TryDeclare(stream),
+		"a policy":            put("/api/policies/%2F/old", `{"pattern":"","definition":{"max-age":"1D"}}`),
+		"a default of stream": put("/api/vhosts/logs", `{"default_queue_type":"stream"}`),
+	} {
+		harness.Match(t, "refusal of "+what, fmt.Sprint(err), "…upgrade…")
+	}
+
+	old.Stop()
+	old.Binary = ""
+	old.Start()
+	cluster.AwaitSettled()
+	channel := client.Open(t, old.URL())
+	channel.Send("", channel.Declare(stream), "first")
+	node.AwaitDepth(stream.Name, 1, 0)
+}
