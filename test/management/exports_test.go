@@ -158,8 +158,6 @@ func TestUnsupportedItemsRefuseAnImportUnlessSkipped(t *testing.T) {
 		"line 1: shovel 'archive-dead-orders' in vhost 'orders': Warren has no shovels",
 		"line 1: federation-upstream 'orders-upstream' in vhost 'billing': Warren has no federation",
 		"line 1: policy 'federate-invoices' in vhost 'billing': key 'federation-upstream-set': Warren has no federation",
-		"line 1: queue 'orders.history' in vhost 'orders': Warren has no streams",
-		"line 1: binding from 'orders' to queue 'orders.history' in vhost 'orders': there is no such queue",
 	}
 	before := admin.export()
 	admin.rejects("POST /api/definitions/%2F", `{"exchanges":[{"name":"amq.rabbitmq.log","type":"topic"}],"queues":[{"name":"logs"}],
@@ -170,6 +168,9 @@ func TestUnsupportedItemsRefuseAnImportUnlessSkipped(t *testing.T) {
 	skipped, err := json.Marshal(schema.Imported{Skipped: items})
 	harness.Check(t, err)
 	admin.expect("POST /api/definitions?skip_unsupported=true", file, http.StatusOK, string(skipped))
+	// Its stream is the one further item that Warren takes.
+	admin.expect("GET /api/queues/orders/orders.history", "", http.StatusOK, `{"type":"stream","arguments":{"x-max-age":"7D"}}`)
+	admin.expect("DELETE /api/queues/orders/orders.history", "", http.StatusNoContent, "")
 	expectSameItems(t, admin.export(), realExport(t, "4.2"))
 }
 

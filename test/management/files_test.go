@@ -128,6 +128,7 @@ func TestABadFileStopsTheStart(t *testing.T) {
 	node.Flags = []string{"--definitions", unsupported, "--skip-unsupported"}
 	node.Start()
 	node.AwaitLog("left something out", "archive-dead-orders")
+	guestOf(t, node).expect("DELETE /api/queues/orders/orders.history", "", http.StatusNoContent, "") // the file's stream
 	expectSameItems(t, guestOf(t, node).export(), realExport(t, "4.2"))
 }
 

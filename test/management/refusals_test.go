@@ -33,7 +33,6 @@ func TestRoutesForWhatWarrenLacksSaySo(t *testing.T) {
 		"GET /api/parameters/federation-upstream-set":     "federation",
 		"GET /api/parameters/other":                       "parameters of component 'other'",
 		"PUT /api/parameters/vhost-limits/%2F/limits":     "…use /api/vhost-limits…",
-		"GET /api/stream/connections":                     "streams",
 		"GET /api/traces":                                 "message tracing",
 		"GET /api/trace-files":                            "message tracing",
 		"DELETE /api/reset":                               "statistics database…",
@@ -48,7 +47,6 @@ func TestRoutesForWhatWarrenLacksSaySo(t *testing.T) {
 		admin.expect(line, `{}`, http.StatusNotImplemented, `{"error":"not_implemented","reason":"Warren has no `+what+`"}`)
 	}
 	admin.rejects("PUT /api/policies/%2F/p", `{"pattern":"","definition":{"federation-upstream-set":"all"}}`, "…Warren has no federation")
-	admin.rejects("PUT /api/queues/%2F/q", `{"durable":true,"arguments":{"x-queue-type":"stream"}}`, "…stream…")
 	admin.rejects("PUT /api/vhosts/v", `{"tracing":true}`, "Warren has no message tracing")
 }
 

@@ -27,7 +27,7 @@ func TestStreamsWaitForTheLastOlderMember(t *testing.T) {
 		"a policy":            put("/api/policies/%2F/old", `{"pattern":"","definition":{"max-age":"1D"}}`),
 		"a default of stream": put("/api/vhosts/logs", `{"default_queue_type":"stream"}`),
 	} {
-		harness.Match(t, "refusal of "+what, fmt.Sprint(err), "…upgrade…")
+		harness.Match(t, "refusal of "+what, fmt.Sprint(err), "…a member runs a Warren that is too old for this…")
 	}
 
 	old.Stop()

@@ -203,8 +203,10 @@ func unwrap(value reflect.Value) reflect.Value {
 
 func structField(value reflect.Value, name string) reflect.Value {
 	for declared, inner := range value.Fields() {
-		if declared.Anonymous {
-			if found := structField(inner, name); found.IsValid() {
+		if declared.Anonymous && declared.Type.Kind() == reflect.Pointer && inner.IsNil() {
+			continue
+		} else if declared.Anonymous {
+			if found := structField(unwrap(inner), name); found.IsValid() {
 				return found
 			}
 		} else if key, options, _ := strings.Cut(declared.Tag.Get("json"), ","); key == name && (options == "" || !inner.IsZero()) {

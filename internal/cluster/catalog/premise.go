@@ -20,10 +20,12 @@ type Premise struct {
 
 // Conditional gives a PutUser, DeleteUser, PutVhost or PutPolicy the present record as its premise. It is then Outdated
 // if that record has changed by its turn, and InUse if it would leave no administrator. Older members know no premises,
-// so while there is one the command stays as it is. So does any other command.
+// so while there is one the command gets none. Any other command stays as it is.
 func (c *Catalog) Conditional(command Command) Command {
 	if c.spoken >= 2 && (command.PutUser != nil || command.DeleteUser != "" || command.PutVhost != nil || command.PutPolicy != nil) {
 		command.Since, command.If = 2, new(c.subject(&command))
+	} else if command.PutVhost != nil && command.PutVhost.DefaultQueueType == Stream {
+		command.Since = StreamProtocol
 	}
 	return command
 }

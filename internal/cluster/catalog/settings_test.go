@@ -19,7 +19,7 @@ func TestQuorumDefaults(t *testing.T) {
 func TestBadArgumentsAreNamed(t *testing.T) {
 	for name, value := range map[string]field.Value{
 		"x-expires": field.Int(0), "x-max-priority": field.Int(256), "x-overflow": field.String("spill"), "x-cache-size": field.Int(5),
-		"x-dead-letter-exchange": field.Int(1), "x-dead-letter-routing-key": field.String("k"), "x-queue-type": field.String("stream"),
+		"x-dead-letter-exchange": field.Int(1), "x-dead-letter-routing-key": field.String("k"), "x-queue-type": field.String("heap"),
 	} {
 		if _, err := (&catalog.Definition{Arguments: field.Table{}.With(name, value)}).Settings(); err == nil || err.Name != name {
 			t.Errorf("%s: got %v", name, err)

@@ -164,7 +164,7 @@ func TestABadFileIsRefusedWithLineAndCause(t *testing.T) {
 		"listeners.ssl.1 = 5671":                                                                                                 "needs a certificate",
 		"listeners.tcp.1 = 127.0.0.1:15672":                                                                                      "is taken",
 		"auth_mechanisms.1 = GSSAPI":                                                                                             "PLAIN",
-		"default_queue_type = stream":                                                                                            "classic, quorum",
+		"default_queue_type = heap":                                                                                              "classic, quorum",
 		"default_permissions.read = *":                                                                                           "not a pattern",
 		"definitions.import_backend = https":                                                                                     "Warren fetches no definitions",
 		"load_definitions = missing.json":                                                                                        "no such file",

@@ -227,11 +227,10 @@ func (c *connection) Resume() {
 // Blocked implements broker.Transport. The protocol has no way to say so.
 func (c *connection) Blocked(string) {}
 
-// Disconnect implements broker.Transport.
-func (c *connection) Disconnect(why error, hangUp bool) {
-	if c.refuse(wire.OK, why.Error()); hangUp {
-		c.close()
-	}
+// Disconnect implements broker.Transport. It always hangs up, since clients take only that as the sign to connect again.
+func (c *connection) Disconnect(why error, _ bool) {
+	c.refuse(wire.OK, why.Error())
+	c.close()
 }
 
 // fail closes the connection with an error, and logs it.

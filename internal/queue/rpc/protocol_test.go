@@ -23,14 +23,21 @@ func drawSet(t *rapid.T) (set message.Set) {
 	return set
 }
 
+var subscriptions = rapid.Map(rapid.Make[Subscription](), func(s Subscription) Subscription {
+	if s.Partition = max(s.Partition, 0); s.Group == "" {
+		s.Membership = Membership{}
+	}
+	return s
+})
+
 // drawRequest sets the fields of a kind, and leaves the others as they are.
 func drawRequest(t *rapid.T, r Request) Request {
-	r.Kind = RequestKind(rapid.IntRange(int(Hello), int(Hold)).Draw(t, "kind"))
+	r.Kind = RequestKind(rapid.IntRange(int(Hello), int(Yield)).Draw(t, "kind"))
 	r.Queue, r.Number = ident.Queue(rapid.Uint64().Draw(t, "queue")), rapid.Uint64().Draw(t, "number")
 	switch r.Kind {
 	case Attach:
 		r.Epoch, r.IDs = ident.Epoch(rapid.Uint64().Draw(t, "epoch")), drawSet(t)
-		r.Subscriptions = rapid.SliceOfN(rapid.Make[Subscription](), 0, 3).Draw(t, "subscriptions")
+		r.Subscriptions = rapid.SliceOfN(subscriptions, 0, 3).Draw(t, "subscriptions")
 	case Publish, LightPublish, ExtendedPublish:
 		r.Persistent, r.Restart, r.Messages = rapid.Bool().Draw(t, "persistent"), rapid.Bool().Draw(t, "restart"), rapid.SliceOf(rapid.Byte()).Draw(t, "messages")
 		if r.Light = r.Kind == LightPublish; r.Kind == ExtendedPublish {
@@ -41,12 +48,19 @@ func drawRequest(t *rapid.T, r Request) Request {
 		r.After, r.Messages = rapid.Uint64().Draw(t, "after"), rapid.SliceOf(rapid.Byte()).Draw(t, "messages")
 	case Settle:
 		r.IDs, r.Rejected, r.Returned, r.Requeued = drawSet(t), drawSet(t), drawSet(t), drawSet(t)
-	case Credit, Recall, Subscribe, Unsubscribe:
-		r.Subscription = rapid.Make[Subscription]().Draw(t, "subscription")
+	case Credit, Recall, Subscribe, Unsubscribe, Yield:
+		r.Subscription = subscriptions.Draw(t, "subscription")
+	case Seal:
+		r.Conditions, r.Version = rapid.Make[Conditions]().Draw(t, "conditions"), rapid.Uint64().Draw(t, "version")
+	case Read:
+		r.Epoch, r.Reading = ident.Epoch(rapid.Uint64().Draw(t, "epoch")), rapid.Make[Reading]().Draw(t, "reading")
+		r.Reading.Count, r.Reading.Bytes = max(r.Reading.Count, 0), max(r.Reading.Bytes, 0)
+	case Seek:
+		r.Place = rapid.Make[Place]().Draw(t, "place")
 	case Peek:
 		r.From = message.ID(rapid.Uint64().Draw(t, "from"))
 	case Delete:
-		r.IfUnused, r.IfEmpty = rapid.Bool().Draw(t, "if unused"), rapid.Bool().Draw(t, "if empty")
+		r.Conditions = Conditions{IfUnused: rapid.Bool().Draw(t, "if unused"), IfEmpty: rapid.Bool().Draw(t, "if empty")}
 	default:
 	}
 	return r
@@ -56,7 +70,7 @@ func drawRequest(t *rapid.T, r Request) Request {
 func same[T Request | Reply | Transfer](a, b T) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
 
 func requestFrame(r *Request) []byte {
-	if r.Kind == Publish || r.Kind >= LightPublish {
+	if r.Kind == Publish || r.Kind >= LightPublish && r.Kind <= Hold {
 		return append(r.AppendHead(nil), r.Messages...)
 	}
 	return r.AppendHead(nil)
@@ -104,7 +118,7 @@ func TestImpossibleRequestsAreMalformed(t *testing.T) {
 	for name, numbers := range map[string][]uint64{
 		"no kind":               {0, 1, 1},
 		"unknown kind":          {200, 1, 1},
-		"kind after the last":   {uint64(LightPublish) + 1, 1, 1}, // a new one belongs in drawRequest and the fuzzer's seeds
+		"kind after the last":   {uint64(Yield) + 1, 1, 1}, // a new one belongs in drawRequest and the fuzzer's seeds
 		"endless subscriptions": {uint64(Attach), 1, 1, 1, 0, 1 << 60},
 		"endless ranges":        {uint64(Settle), 1, 1, 1 << 60},
 		"ids that wrap around":  {uint64(Settle), 1, 1, 1, math.MaxUint64, 2, 0},

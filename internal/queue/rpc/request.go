@@ -262,7 +262,9 @@ func (s *Subscription) append(out []byte) []byte {
 func readSubscription(in *varint.Reader) Subscription {
 	s, flags := Subscription{ID: in.Uint(), Priority: int64(in.Uint()), Count: int64(in.Uint()), Bytes: int64(in.Uint()), Rank: in.Uint()}, in.Uint()
 	if s.Exclusive, s.Shared = flags&exclusive != 0, in.Bool(); flags&grouped != 0 {
-		s.Membership = Membership{string(in.Bytes()), in.Int(), in.Bool()}
+		if m := (Membership{string(in.Bytes()), in.Int(), in.Bool()}); m.Group != "" {
+			s.Membership = m
+		}
 	}
 	return s
 }

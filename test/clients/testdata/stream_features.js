@@ -11,7 +11,7 @@ function collector(count) {
   const messages = [];
   let add;
   const all = new Promise((resolve) => (add = (message) => messages.push(message) === count && resolve([...messages])));
-  return { add, all, bodies: all.then((got) => got.map((message) => message.content.toString())) };
+  return { add, all, bodies: async () => (await all).map((message) => message.content.toString()) };
 }
 
 async function main() {
@@ -31,7 +31,7 @@ async function main() {
 
   const replay = collector(20);
   const consumer = await client.declareConsumer({ stream: "events", offset: rabbit.Offset.first(), consumerRef: "billing" }, replay.add);
-  assert.deepEqual(await replay.bodies, numbers(1, 21));
+  assert.deepEqual(await replay.bodies(), numbers(1, 21));
   await consumer.storeOffset(7n);
   assert.equal(await consumer.queryOffset(), 7n);
 
@@ -59,7 +59,7 @@ async function main() {
   for (const body of numbers(0, 30)) {
     await spreader.send(Buffer.from(body), {});
   }
-  assert.deepEqual((await spread.bodies).sort(), numbers(0, 30).sort());
+  assert.deepEqual((await spread.bodies()).sort(), numbers(0, 30).sort());
 
   await client.close();
   console.log("passed");
