@@ -29,6 +29,9 @@ const (
 // MaxFilterValues bounds those of a Filter.
 const MaxFilterValues = rpc.MaxFilterValues
 
+// Chunks begin with firstChunkLength messages at most, and grow with what their consumer has taken. So a little credit brings few messages, as on RabbitMQ.
+const firstChunkLength = 32
+
 // Chunked are the terms of a stream's consumer that acknowledges nothing. It has credit instead, of which each Run takes one.
 type Chunked struct {
 	// Number is the one by which its client knows it.
@@ -95,16 +98,16 @@ func (r *reader) seek(c *call, p part, place Place, next func() error) error {
 // ask reports false if it has to wait for the client to read.
 func (r *reader) ask(f *feed) bool {
 	c, d := r.consumer, r.consumer.deliveries
-	count := int(c.room())
+	count, chunkLength := int(c.room()), 0
 	if r.chunked != nil {
-		count = r.chunked.Credit
+		count, chunkLength = r.chunked.Credit, int(min(firstChunkLength+r.consumed, math.MaxUint16))
 	}
 	switch {
 	case c.state != consumerActive || r.paused || r.read != nil || count <= 0:
 	case !d.credit.outputHasRoom():
 		return false
 	default:
-		r.read, r.received = f.line.Read(rpc.Reading{From: r.next, Count: count, Bytes: r.window, Chunks: r.chunked != nil, Filter: r.filter}, r), 0
+		r.read, r.received = f.line.Read(rpc.Reading{From: r.next, Count: count, Bytes: r.window, ChunkLength: chunkLength, Filter: r.filter}, r), 0
 	}
 	return true
 }

@@ -3,7 +3,6 @@
 package clients_test
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,24 +13,23 @@ import (
 const streamClient = "github.com/rabbitmq/rabbitmq-stream-go-client@v1.8.3"
 
 // The Go stream client's own suites need a node on the standard ports, and under the name localhost.
-func TestStreamGoClient(t *testing.T) {
+func TestStreamGoClient(t *testing.T)            { runStreamSuite(t, "stream") }
+func TestStreamGoClientReconnects(t *testing.T)  { runStreamSuite(t, "ha") }
+func TestStreamGoClientIntegration(t *testing.T) { runStreamSuite(t, "integration_test") }
+
+// runStreamSuite leaves out no case.
+func runStreamSuite(t *testing.T, name string) {
 	harness.Isolate(t, func() string {
-		binaries := t.TempDir()
+		binary := filepath.Join(t.TempDir(), name+".test")
 		goTool(t, "mod", "download", streamClient)
 		source := strings.TrimSpace(goTool(t, "list", "-m", "-f", "{{.Dir}}", streamClient))
-		goTool(t, "-C", source, "test", "-c", "-vet=off", "-o", binaries+"/", "./pkg/...")
-		return binaries
-	}, func(binaries string) {
+		goTool(t, "-C", source, "test", "-c", "-vet=off", "-o", binary, "./pkg/"+name)
+		return binary
+	}, func(binary string) {
 		node := onStandardPorts(harness.NewNode(t, "n1", "--stream-advertise", "localhost"))
 		node.StreamAddress = "127.0.0.1:5552"
 		node.Start()
-		suites, err := os.ReadDir(binaries)
-		harness.Check(t, err)
-		harness.Equal(t, "suites", len(suites), 3)
-		for _, suite := range suites {
-			output := run(t, node, filepath.Join(binaries, suite.Name()), "-ginkgo.no-color", "-ginkgo.seed=1")
-			harness.Match(t, "output of "+suite.Name(), output, "…SUCCESS! -- … Passed | 0 Failed | 0 Pending | 0 Skipped…")
-		}
+		harness.Match(t, "output", run(t, node, binary, "-ginkgo.no-color", "-ginkgo.seed=1"), "…SUCCESS! -- … Passed | 0 Failed | 0 Pending | 0 Skipped…")
 	})
 }
 

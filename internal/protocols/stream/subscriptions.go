@@ -236,11 +236,14 @@ func (ss *subscriptions) deliver(tag string, run broker.Run) int {
 	chunk, start := wire.Chunk{Time: message.First(run.Messages).Appended(), First: uint64(run.ID)}, len(frame.Data)
 	out = append(frame.Data, make([]byte, wire.ChunkHeaderSize)...)
 	for rest := run.Messages; len(rest) > 0; chunk.Count++ {
-		m, at := message.First(rest), len(out)
-		if rest = rest[len(m):]; !m.AMQP10() {
-			out = buffer.Grow(out, amqp10.MaxSize(m)+wire.SizeLength+len(rest))
+		m := message.First(rest)
+		if rest = rest[len(m):]; m.AMQP10() {
+			_, _, _, sections := m.Open()
+			out = append(binary.BigEndian.AppendUint32(out, uint32(len(sections))), sections...)
+			continue
 		}
-		out = amqp10.AppendSections(append(out, 0, 0, 0, 0), m)
+		at := len(out)
+		out = amqp10.AppendSections(append(buffer.Grow(out, amqp10.MaxSize(m)+wire.SizeLength+len(rest)), 0, 0, 0, 0), m)
 		binary.BigEndian.PutUint32(out[at:], uint32(len(out)-at-wire.SizeLength))
 	}
 	chunk.PutHeader(out[start:])

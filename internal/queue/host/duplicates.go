@@ -47,7 +47,7 @@ func (d *duplicateFinder) read() bool {
 			o.host.loop.After(0, o.flush.Schedule)
 			return false
 		}
-		messages, count, ok := o.copy.ReadRun(ids, maxRunSize)
+		messages, count, ok := o.copy.ReadRun(ids, maxRunSize, false)
 		if !ok {
 			return o.copy.Unreadable(ids.First) // a duplicate is better than to wait for a repair
 		}

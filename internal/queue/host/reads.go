@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -144,10 +145,10 @@ func (rs *reads) serve(r *read, stored *store.Copy) {
 		if !found {
 			waitsIn = &rs.idle
 			break
-		} else if !r.Chunks && len(r.Filter.Values) == 0 {
-			ids.End = ids.First + message.ID(min(ids.Len(), r.Count))
+		} else if len(r.Filter.Values) == 0 {
+			ids.End = ids.First + message.ID(min(ids.Len(), cmp.Or(r.ChunkLength, r.Count)))
 		}
-		messages, length, ok := stored.ReadRun(ids, maxRunSize)
+		messages, length, ok := stored.ReadRun(ids, maxRunSize, r.ChunkLength > 0)
 		if !ok && h.owners[rs.stream] == nil && stored.Unreadable(ids.First) {
 			rs.finish(r, rpc.Busy)
 			return
@@ -194,7 +195,7 @@ func (rs *reads) send(r *read, ids message.Range, messages []byte) {
 		if at += len(m); takes {
 			wanted.End, end = id+1, at
 		}
-		if wanted.Len() > 0 && (id+1 == ids.End || !r.Chunks && (!takes || wanted.Len() == r.Count)) {
+		if wanted.Len() > 0 && (id+1 == ids.End || r.ChunkLength == 0 && (!takes || wanted.Len() == r.Count)) {
 			rs.reply(r, wanted, messages[start:end])
 			wanted = message.Range{}
 		}

@@ -54,7 +54,7 @@ func drawRequest(t *rapid.T, r Request) Request {
 		r.Conditions, r.Version = rapid.Make[Conditions]().Draw(t, "conditions"), rapid.Uint64().Draw(t, "version")
 	case Read:
 		r.Epoch, r.Reading = ident.Epoch(rapid.Uint64().Draw(t, "epoch")), rapid.Make[Reading]().Draw(t, "reading")
-		r.Reading.Count, r.Reading.Bytes = max(r.Reading.Count, 0), max(r.Reading.Bytes, 0)
+		r.Reading.Count, r.Reading.Bytes, r.Reading.ChunkLength = max(r.Reading.Count, 0), max(r.Reading.Bytes, 0), max(r.Reading.ChunkLength, 0)
 	case Seek:
 		r.Place = rapid.Make[Place]().Draw(t, "place")
 	case Peek:

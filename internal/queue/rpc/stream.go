@@ -51,16 +51,17 @@ func (f *Filter) Takes(m message.Message) bool {
 // Reading is what a Read asks for.
 type Reading struct {
 	From message.ID
-	// Count is messages or, with Chunks, replies. A Count of 0 withdraws the Read of the same Number. A message may overdraw Bytes.
+	// Count is messages or, with a ChunkLength, replies. A Count of 0 withdraws the Read of the same Number. A message may overdraw Bytes.
 	Count, Bytes int
-	// A reader of Chunks filters for itself too, so a reply may have other messages between those that it wants.
-	Chunks bool
-	Filter Filter
+	// ChunkLength is 0 unless each reply is to be a chunk: messages that were appended together, and without a Filter at most so many.
+	// A reader of chunks filters for itself too, so one may have other messages between those that it wants.
+	ChunkLength int
+	Filter      Filter
 }
 
 // Spend counts a reply.
 func (r *Reading) Spend(ids message.Range, size int) {
-	if r.From, r.Bytes = ids.End, r.Bytes-size; r.Chunks {
+	if r.From, r.Bytes = ids.End, r.Bytes-size; r.ChunkLength > 0 {
 		r.Count--
 	} else {
 		r.Count -= ids.Len()
@@ -68,7 +69,7 @@ func (r *Reading) Spend(ids message.Range, size int) {
 }
 
 func (r *Reading) append(out []byte) []byte {
-	out = varint.AppendBool(varint.AppendUint(out, uint64(r.From), uint64(r.Count), uint64(r.Bytes)), r.Chunks)
+	out = varint.AppendUint(out, uint64(r.From), uint64(r.Count), uint64(r.Bytes), uint64(r.ChunkLength))
 	out = varint.AppendUint(varint.AppendBool(out, r.Filter.Unfiltered), len(r.Filter.Values))
 	for _, value := range r.Filter.Values {
 		out = varint.AppendBytes(out, []byte(value))
@@ -77,7 +78,7 @@ func (r *Reading) append(out []byte) []byte {
 }
 
 func readReading(in *varint.Reader) Reading {
-	r := Reading{From: message.ID(in.Uint()), Count: in.Int(), Bytes: in.Int(), Chunks: in.Bool(), Filter: Filter{Unfiltered: in.Bool()}}
+	r := Reading{From: message.ID(in.Uint()), Count: in.Int(), Bytes: in.Int(), ChunkLength: in.Int(), Filter: Filter{Unfiltered: in.Bool()}}
 	for range in.Count() {
 		r.Filter.Values = append(r.Filter.Values, string(in.Bytes()))
 	}

@@ -17,12 +17,9 @@ func MaxSize(m message.Message) int {
 	return fixed + len(m) + growth*(len(m)-m.BodySize())
 }
 
-// AppendSections appends a stored message as the sections of an AMQP 1.0 message. One that came in that form stays as it is.
+// AppendSections appends a message that came over AMQP 0-9-1 as the sections of an AMQP 1.0 message.
 func AppendSections(out []byte, m message.Message) []byte {
 	exchange, key, encoded, body := m.Open()
-	if m.AMQP10() {
-		return append(out, body...)
-	}
 	var p message.Properties
 	_ = p.Parse(encoded) // they were checked when the message came
 	out = appendProperties(appendAnnotations(appendHeader(out, &p), &p, exchange, key), &p)

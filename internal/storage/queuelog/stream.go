@@ -12,6 +12,9 @@ import (
 // keptNames is how many names a Tracking remembers at least. At twice as many, it forgets those that were set longest ago.
 const keptNames = 16_384
 
+// maxLastChunk bounds what a reader gets who asks for the last chunk, since an entry may have any number of messages.
+const maxLastChunk = 256
+
 // A Named is a number under a name.
 type Named struct {
 	Name   string
@@ -87,7 +90,7 @@ func readChunk(in *varint.Reader) *Chunk {
 
 // Stream is what a stream's chunks add up to.
 type Stream struct {
-	// At is the time of the last chunk, and LastChunk the first offset of the last that had messages.
+	// At is the time of the last chunk, and LastChunk the first offset of the last that had messages, or of its last maxLastChunk.
 	At                 int64
 	LastChunk          message.ID
 	Sequences, Offsets Tracking
@@ -95,7 +98,7 @@ type Stream struct {
 
 func (s *Stream) apply(chunk *Chunk, ids message.Range) {
 	if s.At = chunk.At; ids.Len() > 0 {
-		s.LastChunk = ids.First
+		s.LastChunk = ids.End - message.ID(min(ids.Len(), maxLastChunk))
 	}
 	s.Sequences.Set(chunk.Sequences...)
 	s.Offsets.Set(chunk.Offsets...)

@@ -7,7 +7,8 @@ import (
 )
 
 // ReadRun is Read for the first of some live messages that lie together in memory. It returns at least one, and more only within a size.
-func (c *Copy) ReadRun(ids message.Range, size int) (messages []byte, count int, ok bool) {
+// With together, those were all appended in the same millisecond.
+func (c *Copy) ReadRun(ids message.Range, size int, together bool) (messages []byte, count int, ok bool) {
 	l := c.subqueue(ids.First.Subqueue())
 	l.streamed = true
 	b := c.find(l, ids.First)
@@ -15,16 +16,16 @@ func (c *Copy) ReadRun(ids message.Range, size int) (messages []byte, count int,
 		return nil, 0, false
 	}
 	start := b.seek(ids.First)
-	if ids.End >= b.ids.End && len(b.data)-start <= size {
+	if !together && ids.End >= b.ids.End && len(b.data)-start <= size {
 		return b.data[start:], int(b.ids.End - ids.First), true
 	}
-	end := start
+	end, appended := start, message.First(b.data[start:]).Appended()
 	for ; count < ids.Len() && end < len(b.data); count++ {
-		next := end + len(message.First(b.data[end:]))
-		if count > 0 && next-start > size {
+		m := message.First(b.data[end:])
+		if count > 0 && end+len(m)-start > size || together && m.Appended() != appended {
 			break
 		}
-		end = next
+		end += len(m)
 	}
 	b.skipped, b.offset = b.skipped+count, end
 	return b.data[start:end], count, true
