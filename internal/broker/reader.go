@@ -82,9 +82,9 @@ func (r *Subscribe) newReader(c *call, k *consumer, record *catalog.Queue) (star
 	return start, err
 }
 
-// seek sets where the reader goes on. An offset needs no question: the reader passes over what has gone, and waits for what is to come.
+// seek sets where the reader goes on. As on RabbitMQ, an offset that is yet to come is waited for, but stands for the next one if the consumer takes chunks.
 func (r *reader) seek(c *call, p part, place Place, next func() error) error {
-	if place.Kind == AtOffset {
+	if place.Kind == AtOffset && r.chunked == nil {
 		r.next = message.ID(place.Number)
 		return next()
 	}
@@ -123,6 +123,11 @@ func (r *reader) stop() {
 func (r *reader) Run(ids message.Range, messages []byte, end message.ID) {
 	c, d, s := r.consumer, r.consumer.deliveries, r.consumer.deliveries.session
 	if s.state != sessionOpen || c.state != consumerActive {
+		return
+	} else if r.received == 0 && !d.credit.outputHasRoom() {
+		// The client's other readers have filled its output while this one waited.
+		r.stop()
+		d.credit.reviewConsumer(c)
 		return
 	}
 	run, line := Run{Messages: messages, ID: ids.First, Stream: r.stream, End: end}, c.feeds[0].line

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // DiskUsage is the total size of the files in the data directory, but for the reserve, whose size is fixed.
@@ -22,9 +23,15 @@ func (n *Node) DiskUsage() (total int64) {
 }
 
 // DiskHolds reports whether any file in the data directory contains text.
-func (n *Node) DiskHolds(text string) (found bool) {
+func (n *Node) DiskHolds(text string) bool { return n.FileHolds("", text) }
+
+// FileHolds is DiskHolds for the files whose names start with prefix.
+func (n *Node) FileHolds(prefix, text string) (found bool) {
 	n.t.Helper()
 	n.eachFile(func(path string) error {
+		if !strings.HasPrefix(filepath.Base(path), prefix) {
+			return nil
+		}
 		contents, err := os.ReadFile(path)
 		found = found || bytes.Contains(contents, []byte(text))
 		return err

@@ -28,6 +28,15 @@ func TestMutations(t *testing.T) {
 		{"1 the confirm comes before the owner's sync", []change{
 			{"queue/host/owner.go", "Index: o.copy.Synced()}", "Index: o.copy.Last().Index}"},
 		}},
+		{"a stream with one copy is read before its sync", []change{
+			{"queue/host/owner.go", "return record.Replicated() || record.IsStream()", "return record.Replicated()"},
+		}},
+		{"a stream forgets its producers' ids at a failover", []change{
+			{"queue/intake.go", "stream: annotations.Stream, ", ""},
+		}},
+		{"a stream takes back what its producer has sent again", []change{
+			{"queue/host/duplicates.go", "	return found\n", "	return found && false\n"},
+		}},
 		{"2 a copy is dropped before the catalog agrees", []change{
 			{"queue/replica/owner.go", "	return o.proposed, true", "	o.inSync = slices.DeleteFunc(slices.Clone(o.inSync), failed)\n	return o.proposed, true"},
 		}},

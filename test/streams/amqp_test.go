@@ -101,6 +101,8 @@ func filters(t *testing.T, node *harness.Node) {
 	}
 	read("red", false).Expect("red", "red")
 	read([]any{"green", "blue"}, true).Expect("green", "none", "blue")
+	channel.SendAll("", stream, colored("pink"))
+	node.AwaitQueue(stream, "no lag behind what the filters pass over", func(q schema.Queue) bool { return *q.ConsumerDetails[0].Lag+*q.ConsumerDetails[1].Lag == 0 })
 }
 
 func refusals(t *testing.T, node *harness.Node) {
@@ -151,6 +153,29 @@ func retentionBySize(t *testing.T, node *harness.Node) {
 	}
 	// An offset that has gone stands for the first.
 	readFrom(t, node, stream, 3).Expect(bodies[offsets.First:]...)
+}
+
+func TestRetentionGoesByTheSizesOfMessagesInSegments(t *testing.T) {
+	node := start(t, 1).Nodes[0]
+	s := dial(t, node)
+	stream := s.create("")
+	for i, body := range client.Large(8, 900_000) {
+		s.check(s.Publish(0, uint64(i), []byte(body)))
+	}
+	s.confirms(0, 8)
+	s.publish(8, 5008)
+	filler := dial(t, node)
+	filler.create("")
+	for i := 0; !node.FileHolds("segment-", "\x045007"); i++ {
+		filler.check(filler.Publish(0, uint64(i), make([]byte, 1_000_000)))
+		if filler.confirms(i, i+1); i == 500 {
+			t.Fatal("the messages stay in the journal")
+		}
+	}
+	for _, step := range []struct{ limit, first uint64 }{{4_000_000, 3}, {1_500_000, 6}} {
+		harness.Check(t, node.TryRequest(t.Context(), http.MethodPut, "/api/policies/%2F/p", fmt.Sprintf(`{"pattern":%q,"definition":{"max-length-bytes":%d}}`, stream, step.limit), nil))
+		node.AwaitQueue(stream, fmt.Sprint("first offset ", step.first), func(q schema.Queue) bool { return q.First == step.first })
+	}
 }
 
 func retentionByAge(t *testing.T, node *harness.Node) {

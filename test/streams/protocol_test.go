@@ -26,7 +26,7 @@ import (
 func TestOverTheStreamProtocol(t *testing.T) {
 	node := start(t, 1).Nodes[0]
 	for name, test := range map[string]func(*testing.T, *harness.Node){
-		"codes": codes, "duplicates": duplicates, "sub-batches": subBatches, "credit": credit, "single active consumer": singleActive,
+		"codes": codes, "duplicates": duplicates, "sub-batches": subBatches, "credit": credit, "unread output": unreadOutput, "single active consumer": singleActive,
 		"both protocols": bothProtocols, "permissions": permissions, "bad frames": badFrames, "API": streamRoutes, "super streams": superStreams,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -122,6 +122,31 @@ func credit(t *testing.T, node *harness.Node) {
 	harness.Equal(t, "lag without credit", *node.Queue(stream).ConsumerDetails[0].Lag, 2)
 	reader.check(reader.Credit(0, 1))
 	reader.receives(2, "2", "3")
+
+	early := dial(t, node)
+	early.check(early.Subscribe(0, stream, streamclient.At(1000), 1))
+	s.publish(4, 5)
+	early.receives(4, "4")
+}
+
+func unreadOutput(t *testing.T, node *harness.Node) {
+	s, reader := dial(t, node), dial(t, node)
+	stream, body := s.create(""), client.Large(1, 900_000)[0]
+	const subscriptions = 100
+	for number := range uint8(subscriptions) {
+		reader.check(reader.Subscribe(number, stream, streamclient.First, 1))
+	}
+	s.check(s.Publish(0, 0, []byte(body)))
+	s.confirms(0, 1)
+	// A reader that comes later has its turn after those.
+	readFrom(t, node, stream, "first").Expect(body)
+	if pending := harness.Get[schema.Connection](node, "/api/connections/"+url.PathEscape(reader.LocalAddr().String()+" -> "+node.StreamAddress)).SendPending; pending > 4*len(body) {
+		t.Errorf("%d bytes wait for a client that does not read", pending)
+	}
+	served := map[uint8]bool{}
+	for len(served) < subscriptions {
+		served[reader.expect(wire.Deliver).Number] = true
+	}
 }
 
 func singleActive(t *testing.T, node *harness.Node) {

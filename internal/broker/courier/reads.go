@@ -110,7 +110,7 @@ func (l *line) repeatReads() {
 	}
 }
 
-// endRead asks again unless the reader has got something.
+// endRead asks again unless the reader has moved on.
 func (l *line) endRead(r *Read) {
 	if delete(l.reads.all, r.number); !r.begun {
 		l.reads.add(l, r)
@@ -130,6 +130,7 @@ func (l *line) receiveRead(from ident.Node, reply *rpc.Reply) error {
 		return nil
 	}
 	if reply.Kind == rpc.ReadDone {
+		r.begun = r.begun || reply.First > r.wanted.From
 		if r.wanted.From = reply.First; reply.Outcome != rpc.OK && from == l.record.Owner {
 			l.reads.ownerFrom = c.loop.Now().Add(ownerRest)
 		} else if reply.Outcome != rpc.OK {

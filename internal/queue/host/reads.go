@@ -137,9 +137,9 @@ func (rs *reads) finish(r *read, outcome rpc.Outcome) {
 	rs.remove(r)
 }
 
-// serve ends the read if it has sent anything. Otherwise it puts it where it has to wait.
+// serve ends the read if it has sent or passed over anything. Otherwise it puts it where it has to wait.
 func (rs *reads) serve(r *read, stored *store.Copy) {
-	h, count, waitsIn := rs.host, r.Count, &rs.due
+	h, from, waitsIn := rs.host, r.From, &rs.due
 	for r.Count > 0 && r.Bytes > 0 && rs.spent < maxReadAtOnce {
 		ids, found := firstLive(stored, r.From)
 		if !found {
@@ -162,7 +162,7 @@ func (rs *reads) serve(r *read, stored *store.Copy) {
 		rs.spent += len(messages)
 		rs.send(r, message.Range{First: ids.First, End: ids.First + message.ID(length)}, messages)
 	}
-	if r.Count < count {
+	if r.From > from {
 		rs.finish(r, rpc.OK)
 	} else if *waitsIn = append(*waitsIn, r); rs.spent >= maxReadAtOnce {
 		rs.timer.Reset(0)

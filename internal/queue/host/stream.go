@@ -2,6 +2,7 @@ package host
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/loop"
@@ -16,6 +17,8 @@ import (
 const (
 	// maxSlack caps how far a stream grows between two looks at its size.
 	maxSlack = 8 << 20
+	// measuredRunSize is how exactly it is cut.
+	measuredRunSize = 1 << 10
 	// A stream's age is looked at every sixteenth of its limit, within these bounds.
 	leastAgePause, longestAgePause = 100 * time.Millisecond, time.Minute
 )
@@ -29,10 +32,17 @@ type stream struct {
 	// grown is the bytes that have been committed since the last look at the size, and arriving those that have yet to be.
 	grown    int64
 	arriving []arrivingBytes
+	// measured has the sizes within the block or segment where the stream was last cut, so that it is read only once.
+	measured []measuredRun
 	// aged is the search for the messages that are too old, while it is under way.
 	aged     *queue.Search
 	ageTimer *loop.Timer
 	ageDueAt time.Time
+}
+
+type measuredRun struct {
+	ids  message.Range
+	size int
 }
 
 type arrivingBytes struct {
@@ -94,10 +104,41 @@ func (s *stream) retainSize(limits *catalog.Retention) {
 	for ; len(s.arriving) > 0 && s.arriving[0].index <= s.owner.replica.Committed(); s.arriving = s.arriving[1:] {
 		s.grown += int64(s.arriving[0].bytes)
 	}
-	if limits.MaxBytes != catalog.None && s.grown > min(limits.Slack, limits.MaxBytes/4, maxSlack-1) {
-		s.grown = 0
-		s.cut(min(s.owner.copy.Tail(limits.MaxBytes), s.state().LastChunk))
+	slack := min(limits.Slack, limits.MaxBytes/4, maxSlack-1)
+	if limits.MaxBytes == catalog.None || s.grown <= slack {
+		return
 	}
+	ids, size, within := s.owner.copy.Tail(limits.MaxBytes)
+	from, found := ids.First, true
+	if size-within > slack {
+		from, found = s.locate(ids, within)
+	}
+	if found {
+		s.grown = 0
+		s.cut(min(from, s.state().LastChunk))
+	}
+}
+
+// locate returns the offset from which some messages take at least some bytes. It reports false if it has to wait for the disk.
+func (s *stream) locate(ids message.Range, bytes int64) (message.ID, bool) {
+	stored, next := s.owner.copy, max(ids.First, s.first())
+	if s.measured = slices.DeleteFunc(s.measured, func(run measuredRun) bool { return run.ids.End <= next || run.ids.End > ids.End }); len(s.measured) > 0 {
+		next = s.measured[len(s.measured)-1].ids.End
+	}
+	for live, found := firstLive(stored, next); found && live.First < ids.End; live, found = firstLive(stored, next) {
+		messages, count, ok := stored.ReadRun(message.Range{First: live.First, End: min(live.End, ids.End)}, measuredRunSize, false)
+		if !ok {
+			return ids.First, stored.Unreadable(live.First)
+		}
+		next = live.First + message.ID(count)
+		s.measured = append(s.measured, measuredRun{message.Range{First: live.First, End: next}, len(messages)})
+	}
+	for _, run := range slices.Backward(s.measured) {
+		if bytes -= int64(run.size); bytes <= 0 {
+			return run.ids.First, true
+		}
+	}
+	return ids.First, true
 }
 
 func (s *stream) retainAge(limits *catalog.Retention) {

@@ -41,27 +41,20 @@ func (c *Copy) Unreadable(id message.ID) bool {
 	})
 }
 
-// Tail returns the id from which a stream's messages take about some bytes, or 0 if all take less. It takes those of one block or segment to be alike.
-func (c *Copy) Tail(bytes int64) message.ID {
+// Tail finds the block or segment in which a stream's last bytes begin, and says how many of them it has. Its ids are empty if the stream has fewer.
+func (c *Copy) Tail(bytes int64) (ids message.Range, size, within int64) {
 	l := c.subqueue(0)
-	// reaches counts in the last messages of ids.
-	var from message.ID
-	reaches := func(ids message.Range, stored int, size int64) bool {
-		if bytes -= size; bytes > 0 {
-			return false
-		}
-		from = ids.End - message.ID(stored) + message.ID(-bytes*int64(stored)/max(size, 1))
-		return true
-	}
 	for _, b := range slices.Backward(l.blocks) {
-		if reaches(b.ids, b.ids.Len(), int64(len(b.data))) {
-			return from
+		if size = int64(len(b.data)); size >= bytes {
+			return b.ids, size, bytes
 		}
+		bytes -= size
 	}
 	for _, g := range slices.Backward(l.segments) {
-		if reaches(g.ids, g.stored, g.length) {
-			return from
+		if g.length >= bytes {
+			return g.ids, g.length, bytes
 		}
+		bytes -= g.length
 	}
-	return 0
+	return message.Range{}, 0, 0
 }
