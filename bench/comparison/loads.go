@@ -52,6 +52,8 @@ var loads = []load{
 	{name: "close-consumers", summary: "Closing a connection with 1,900 channels and 19,000 consumers", prepare: manyConsumers},
 	{name: "parts", summary: "A queue of 256 parts: 500 consumers come, take 5,000 messages and go, and it is deleted", prepare: manyParts(false)},
 	{name: "active-parts", summary: "The same, with a single active consumer for each part", prepare: manyParts(true)},
+	{name: "stream-fanout", summary: "1,000 consumers that read the same 1,000 messages of a stream", prepare: streamReaders(1000, 1000)},
+	{name: "stream-seeks", summary: "300 consumers that each read 1,000 messages from another place in a stream of 500 MB", prepare: streamReaders(300, 500_000)},
 	{name: "listings", summary: "The API's lists, with 19,000 queues and consumers and 42,000 channels", prepare: listings},
 	{name: "permissions", summary: "A new user, beside 3,000 connections with 20 topic permissions", prepare: permissionChange},
 	{name: "storm", summary: "3,000 connections to all nodes, 100 at a time, of which a limit must let in exactly 2,000", prepare: connectionStorm},
@@ -206,4 +208,50 @@ func deadBacklog(n *neighbour) func() {
 			return err
 		}))
 	}
+}
+
+// streamReaders has each reader take 1,000 messages, from offsets that are spread evenly over a stream.
+func streamReaders(readers, messages int) func(*neighbour) func() {
+	const each = 1000
+	return func(n *neighbour) func() {
+		readers, messages := n.scaled(readers), max(n.scaled(messages), each)
+		n.repeat(1, func(channel *amqp091.Channel, _ int) error {
+			return declare(channel, "q0", amqp091.Table{"x-queue-type": "stream"})
+		})
+		n.publish(burst{key: "q0", count: messages, size: 1000})
+		return func() {
+			connection, done := n.dial(n.node()), make(chan error, readers)
+			n.each(connection, readers, func(_ *amqp091.Channel, number int) error {
+				go func() { done <- readStream(connection, "q0", (messages-each)*number/readers, each) }()
+				return nil
+			})
+			for deadline := time.After(loadTimeout); readers > 0 && n.err == nil; readers-- {
+				select {
+				case err := <-done:
+					n.check(err)
+				case <-deadline:
+					n.check(fmt.Errorf("%d readers did not finish", readers))
+				}
+			}
+		}
+	}
+}
+
+func readStream(connection *amqp091.Connection, stream string, first, count int) error {
+	const prefetch = 50
+	channel, err := connection.Channel()
+	if err != nil {
+		return err
+	} else if err := channel.Qos(prefetch, 0, false); err != nil {
+		return err
+	}
+	deliveries, err := channel.Consume(stream, "", false, false, false, false, amqp091.Table{"x-stream-offset": first})
+	for i := 0; i < count && err == nil; i++ {
+		if delivery := <-deliveries; delivery.Headers["x-stream-offset"] != int64(first+i) {
+			return fmt.Errorf("offset %d was due, and %v came", first+i, delivery.Headers["x-stream-offset"])
+		} else if (i+1)%prefetch == 0 {
+			err = delivery.Ack(true)
+		}
+	}
+	return errors.Join(err, channel.Close())
 }

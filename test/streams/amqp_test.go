@@ -147,12 +147,13 @@ func retentionBySize(t *testing.T, node *harness.Node) {
 	for _, body := range bodies {
 		channel.Send("", stream, body)
 	}
-	offsets := *node.Queue(stream).StreamOffsets
-	if offsets.Next != 100 || offsets.First < 74 || offsets.First > 81 {
-		t.Fatalf("the stream has the offsets %+v, and should have 20 to 25 messages", offsets)
+	node.AwaitQueue(stream, "20 to 26 messages", func(q schema.Queue) bool { return q.Next == 100 && q.First >= 74 && q.First <= 80 })
+	// An offset that has gone stands for the first. One more cut may have been under way.
+	reader := readFrom(t, node, stream, 3)
+	first := reader.Next().Headers["x-stream-offset"].(int64)
+	if reader.Expect(bodies[first+1:]...); first < 74 || first > 80 {
+		t.Errorf("the first offset is %d", first)
 	}
-	// An offset that has gone stands for the first.
-	readFrom(t, node, stream, 3).Expect(bodies[offsets.First:]...)
 }
 
 func TestRetentionGoesByTheSizesOfMessagesInSegments(t *testing.T) {
