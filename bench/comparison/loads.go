@@ -225,12 +225,12 @@ func streamReaders(readers, messages int) func(*neighbour) func() {
 				go func() { done <- readStream(connection, "q0", (messages-each)*number/readers, each) }()
 				return nil
 			})
-			for deadline := time.After(loadTimeout); readers > 0 && n.err == nil; readers-- {
+			for left, deadline := readers, time.After(loadTimeout); left > 0 && n.err == nil; left-- {
 				select {
 				case err := <-done:
 					n.check(err)
 				case <-deadline:
-					n.check(fmt.Errorf("%d readers did not finish", readers))
+					n.check(fmt.Errorf("%d readers did not finish", left))
 				}
 			}
 		}
