@@ -3,6 +3,7 @@ package listeners_test
 import (
 	"crypto/tls"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -15,7 +16,9 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrenmq/warren/internal/protocols/stream/wire"
 	"github.com/warrenmq/warren/test/harness"
+	"github.com/warrenmq/warren/test/streamclient"
 )
 
 func TestAMQPAndHTTPWorkOverTLS(t *testing.T) {
@@ -181,4 +184,19 @@ func put(t *testing.T, n *harness.Node, path, body string) {
 	harness.Check(t, err)
 	harness.Check(t, response.Body.Close())
 	harness.Equal(t, "the status of PUT "+path, response.StatusCode, http.StatusCreated)
+}
+
+func TestTheStreamProtocolWorksOverTLSAndAdvertisesThatPort(t *testing.T) {
+	t.Parallel()
+	address := harness.ReserveAddress(t)
+	n := startSecuredNode(t, "stream.listeners.ssl.1 = "+address, "stream.advertised_host = streams.example", "stream.advertised_tls_port = 443")
+	socket, err := tls.Dial("tcp", address, n.client(nil).TLSClientConfig)
+	harness.Check(t, err)
+	defer func() { _ = socket.Close() }()
+	c := streamclient.New(socket)
+	harness.Check(t, c.LogIn("guest", "guest", "/"))
+	harness.Check(t, c.Create("events"))
+	answer, err := c.Call(c.Request(wire.Metadata).Texts([]string{"events"}))
+	harness.Check(t, err)
+	harness.Equal(t, "nodes, reference, host and port", fmt.Sprintln(answer.Count(), answer.Short(), answer.Text(), answer.Long()), "1 0 streams.example 443\n")
 }

@@ -19,7 +19,7 @@ func (c *client) useStream() {
 	if c.writer == nil || c.writer.ended {
 		c.writer = c.newStreamWriter()
 	}
-	if c.writer.act(); c.reader != nil && !c.reader.ended && !w.chance(1, 30) {
+	if c.writer.act(); c.reader != nil && !c.reader.ended && (w.draining || !w.chance(1, 30)) {
 		return
 	} else if c.reader != nil && !c.reader.ended {
 		c.reader.close()

@@ -115,7 +115,8 @@ func (s *stream) audit() {
 		total += p.issued
 	}
 	for _, m := range w.present() {
-		var r *streamReader
+		r := m.client.reader
+		w.await("the reader on "+m.name+" catching up", healTime, func() bool { return r == nil || r.ended || !r.known || int(r.next) >= total })
 		m.loop.Do(func() { r = m.client.newStreamReader(broker.Place{Kind: broker.AtFirst}) })
 		w.await("a replay through "+m.name, healTime, func() bool { return int(r.next) >= total || r.ended })
 		if int(r.next) != total || !s.limited && len(r.records) != total {

@@ -19,10 +19,16 @@ var connectionPage = page{
 	load: func(v *visit) (any, error) {
 		var data struct {
 			schema.Connection
-			List []schema.Channel
+			List       []schema.Channel
+			Publishers []schema.StreamPublisher
+			Consumers  []schema.StreamConsumer
 		}
 		path := route("/api/connections/{}", v.Query("name"))
-		return &data, cmp.Or(v.get(path, &data.Connection), v.get(path+"/channels", &data.List))
+		if err := v.get(path, &data.Connection); err != nil || data.Protocol != "stream" {
+			return &data, cmp.Or(err, v.get(path+"/channels", &data.List))
+		}
+		path = route("/api/stream/connections/{}/{}", data.Vhost, data.Name)
+		return &data, cmp.Or(v.get(path+"/publishers", &data.Publishers), v.get(path+"/consumers", &data.Consumers))
 	},
 	actions: map[string]action{"close": {
 		ask: asking("Close the connection %s? Its unacknowledged messages are requeued, and its exclusive queues deleted.", "name"), leaves: "connections",

@@ -103,6 +103,10 @@ func Dial(ctx context.Context, address *url.URL, options Options) (*Connection, 
 		dial = (&tls.Dialer{NetDialer: dialer, Config: options.TLS}).DialContext
 	}
 	socket, err := dial(ctx, "tcp", target.address)
+	if deadline, set := ctx.Deadline(); err != nil && set && !time.Now().Before(deadline) {
+		<-ctx.Done() // the socket has its own timer for the deadline, which may fire first
+		err = context.Cause(ctx)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to %s: %w", target.address, withoutAddresses(err))
 	}
