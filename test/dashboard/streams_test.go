@@ -26,8 +26,8 @@ func TestAStreamIsBrowsedFromAnOffsetAndShowsItsClients(t *testing.T) {
 	v.get(page).expect(t, 200, `<td class="n">0</td><td class="n">3</td>`)
 	peeked := v.post(page+"&do=peek", "count=1&from=2")
 	peeked.expect(t, 200, "Offset 2 ·")
-	peeked.expect(t, 200, "&lt;two&gt;")
+	peeked.expect(t, 200, "<two>")
 	connection := v.get("/connection?name=" + url.QueryEscape(c.LocalAddr().String()+" -> "+node.StreamAddress))
-	connection.expect(t, 200, "&lt;shop&gt;")
+	connection.expect(t, 200, "<bdi><shop></bdi>")
 	connection.expect(t, 200, `<td class="n">4</td>`)
 }

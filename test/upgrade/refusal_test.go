@@ -16,8 +16,13 @@ import (
 func TestStreamsWaitForTheLastOlderMember(t *testing.T) {
 	cluster := harness.NewCluster(t, 3)
 	node, old := cluster.Nodes[0], cluster.Nodes[2]
-	old.Binary, node.StreamAddress = buildRelease(t), harness.ReserveAddress(t)
+	old.Binary = buildRelease(t)
 	cluster.Start()
+	// With that port, a node has an address to tell the others, which must wait too.
+	node.Stop()
+	node.StreamAddress = harness.ReserveAddress(t)
+	node.Start()
+	cluster.AwaitSettled()
 	stream := client.Queue{Name: "events", Durable: true, Arguments: amqp091.Table{"x-queue-type": "stream"}}
 	put := func(path, document string) error {
 		return node.TryRequest(t.Context(), http.MethodPut, path, document, nil)
