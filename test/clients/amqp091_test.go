@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -23,24 +24,13 @@ var needRabbitmqctl = []string{"TestConnection_Close_WhenMemoryAlarmIsActive"}
 // node does not preempt the thread that woke it, and the client runs one goroutine at a time.
 var unhurried = []string{"chrt", "--batch", "0"}
 
-func TestAMQP091GoOnOneNode(t *testing.T) {
-	harness.Isolate(t, func() string { return compileIntegrationTests(t) }, func(binary string) {
-		node := onStandardPorts(harness.NewNode(t, "n1"))
-		node.Wrapper = unhurried
-		node.Start()
-		runIntegrationTests(t, node, binary)
-	})
-}
+// Many of these tests allow a delivery only 100 or 200 ms, so .ci/run has nothing run beside them.
+func TestAMQP091GoOnOneNode(t *testing.T)   { runIntegrationTests(t, 1, false) }
+func TestAMQP091GoAtFactorTwo(t *testing.T) { runIntegrationTests(t, 3, false) }
 
-func TestAMQP091GoAtFactorTwo(t *testing.T) {
-	harness.Isolate(t, func() string { return compileIntegrationTests(t) }, func(binary string) {
-		cluster := harness.NewCluster(t, 3, "--default-replication-factor", "2")
-		node := onStandardPorts(cluster.Nodes[0])
-		node.Wrapper = unhurried
-		cluster.Start()
-		runIntegrationTests(t, node, binary)
-	})
-}
+// The tests of recovery mostly sleep.
+func TestAMQP091GoRecoversOnOneNode(t *testing.T)   { runIntegrationTests(t, 1, true) }
+func TestAMQP091GoRecoversAtFactorTwo(t *testing.T) { runIntegrationTests(t, 3, true) }
 
 // compileIntegrationTests compiles the Go client's own tests, in the version that go.mod names.
 func compileIntegrationTests(t *testing.T) (binary string) {
@@ -49,28 +39,44 @@ func compileIntegrationTests(t *testing.T) (binary string) {
 	return binary
 }
 
-// runIntegrationTests needs a node on the standard ports: the recovery tests
+// runIntegrationTests has a node on the standard ports: the recovery tests
 // end their connections with DELETE /api/connections on port 15672.
-func runIntegrationTests(t *testing.T, node *harness.Node, binary string) {
-	names := integrationTests(t)
-	for _, name := range needRabbitmqctl {
-		i := slices.Index(names, name)
-		if i < 0 {
-			t.Fatalf("%s is left out, but no longer exists", name)
+func runIntegrationTests(t *testing.T, nodes int, ofRecovery bool) {
+	harness.Isolate(t, func() string { return compileIntegrationTests(t) }, func(binary string) {
+		cluster := harness.NewCluster(t, nodes, "--default-replication-factor", strconv.Itoa(min(nodes, 2)))
+		node := onStandardPorts(cluster.Nodes[0])
+		node.Wrapper = unhurried
+		cluster.Start()
+
+		names := integrationTests(t)
+		for _, name := range needRabbitmqctl {
+			if !slices.Contains(names, name) {
+				t.Fatalf("%s is left out, but no longer exists", name)
+			}
 		}
-		names = slices.Delete(names, i, i+1)
-	}
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return slices.Contains(needRabbitmqctl, name) || strings.Contains(name, "Recovery") != ofRecovery
+		})
+		requirePasses(prepare(t, node, "env", "GOMAXPROCS=1", binary, "-test.v", "-test.run", "^("+strings.Join(names, "|")+")$"), names)
+	})
+}
+
+// requirePasses runs some of a Go library's own tests. It begins its report with the output of each that did not pass.
+func requirePasses(suite *program, names []string) {
+	t := suite.t
 	if len(names) == 0 {
 		t.Fatal("no test is left to run")
 	}
-
-	output := run(t, node, "env", "GOMAXPROCS=1", binary, "-test.v", "-test.run", "^("+strings.Join(names, "|")+")$")
+	suite.start().awaitExit()
+	output := suite.output()
 	// The exit status says nothing of a test that skipped itself.
 	for _, name := range names {
 		if !strings.Contains(output, "--- PASS: "+name+" (") {
-			t.Errorf("%s did not pass", name)
+			_, own, _ := strings.Cut(output, "=== RUN   "+name+"\n")
+			t.Errorf("%s did not pass:\n%.1500s", name, own)
 		}
 	}
+	suite.awaitSuccess()
 	t.Logf("ran %d tests", len(names))
 }
 

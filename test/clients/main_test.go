@@ -93,7 +93,7 @@ func (p *program) start() *program {
 	p.t.Cleanup(func() {
 		<-p.exited
 		if p.t.Failed() {
-			p.t.Logf("output of %s:\n%s", p.command, p.output())
+			p.t.Logf("output of %.200s:\n%s", p.command, p.output())
 		}
 	})
 	return p
@@ -136,7 +136,7 @@ func (p *program) awaitExit() (status int) {
 func (p *program) awaitSuccess() (output string) {
 	p.t.Helper()
 	if p.awaitExit() != 0 {
-		p.t.Fatalf("%s: %v", p.command, p.command.ProcessState)
+		p.t.Fatalf("%.200s: %v; its output ends with:\n%s", p.command, p.command.ProcessState, p.output()[max(len(p.output())-1500, 0):])
 	}
 	return p.output()
 }
