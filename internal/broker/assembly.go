@@ -29,16 +29,19 @@ type Header struct {
 	Encoded    []byte
 	Properties message.Properties
 	Size       uint64
+
+	// These are for PublishSections.
+	amqp10, settled, toQueue bool
 }
 
 // Begin starts a message, whose body then comes through Append. One without a body is published at once.
 func (p *Publisher) Begin(h *Header) error {
 	in, properties := &p.session.client.Input, &h.Properties
-	if limit := p.session.shard.MaxMessageSize; h.Size > uint64(limit) {
-		return refusal.Errorf(refusal.Invalid, "message size %d is larger than configured max size %d", h.Size, limit)
+	if err := p.checkSize(h.Size); err != nil {
+		return err
 	}
 	var envelope message.Envelope // a literal would be built aside, and copied
-	envelope.Exchange, envelope.RoutingKey = h.Exchange, h.Key
+	envelope.Exchange, envelope.RoutingKey, envelope.AMQP10 = h.Exchange, h.Key, h.amqp10
 	envelope.Properties, envelope.Persistent = h.Encoded, properties.DeliveryMode == message.Persistent
 	if properties.UserID != nil || properties.Expiration != nil || len(properties.Headers) > 0 || len(properties.ReplyTo) == len(ReplyPrefix) {
 		if err := p.inspect(properties, &envelope); err != nil {
@@ -47,8 +50,16 @@ func (p *Publisher) Begin(h *Header) error {
 	}
 	size, d := int(h.Size), &p.draft
 	d.message = message.Begin(buffer.Grow(d.message, message.MaxEnvelopeSize+len(h.Encoded)+min(size, firstRoom)), &envelope, size)
-	d.mandatory, p.remaining, in.longest, in.current = h.Mandatory, size, max(in.longest, size), p
+	d.mandatory, d.settled, d.toQueue = h.Mandatory, h.settled, h.toQueue
+	p.remaining, in.longest, in.current = size, max(in.longest, size), p
 	return p.grew(len(d.message))
+}
+
+func (p *Publisher) checkSize(size uint64) error {
+	if limit := p.session.shard.MaxMessageSize; size > uint64(limit) {
+		return refusal.Errorf(refusal.TooLarge, "message size %d is larger than configured max size %d", size, limit)
+	}
+	return nil
 }
 
 // Remaining is the bytes that the message's body still lacks.
@@ -67,12 +78,7 @@ func (p *Publisher) Append(part []byte) error {
 func (p *Publisher) grew(bytes int) error {
 	in := &p.session.client.Input
 	if in.assembling += bytes; p.remaining > 0 {
-		b := p.session.shard
-		in.unchecked += bytes
-		if limit := max(min(maxAssembling, 2*b.Memory.Input.Size()), b.MaxMessageSize+b.MaxPropertiesSize+memory.MinAllowance); in.assembling > limit {
-			return refusal.Errorf(refusal.NoRoom, "the connection's unfinished messages take more than %d bytes", limit)
-		}
-		return nil
+		return p.checkUnfinished(bytes)
 	}
 	kept, err := p.publish(&p.draft)
 	if kept {
@@ -80,6 +86,16 @@ func (p *Publisher) grew(bytes int) error {
 	}
 	p.dropDraft()
 	return err
+}
+
+// checkUnfinished follows bytes that have been added to a message which lacks more.
+func (p *Publisher) checkUnfinished(bytes int) error {
+	in, b := &p.session.client.Input, p.session.shard
+	in.unchecked += bytes
+	if limit := max(min(maxAssembling, 2*b.Memory.Input.Size()), b.MaxMessageSize+b.MaxPropertiesSize+memory.MinAllowance); in.assembling > limit {
+		return refusal.Errorf(refusal.NoRoom, "the connection's unfinished messages take more than %d bytes", limit)
+	}
+	return nil
 }
 
 // dropDraft keeps a small buffer for the next message.
@@ -96,7 +112,7 @@ func (p *Publisher) dropDraft() {
 func (p *Publisher) inspect(properties *message.Properties, envelope *message.Envelope) error {
 	s, user := p.session, p.session.client.rights.user
 	if properties.UserID != nil && string(properties.UserID) != user.Name && !user.Is(catalog.Impersonator) {
-		return refusal.Errorf(refusal.Invalid, "user_id property set to '%s' but authenticated user was '%s'", properties.UserID, user.Name)
+		return refusal.Errorf(refusal.WrongUser, "user_id property set to '%s' but authenticated user was '%s'", properties.UserID, user.Name)
 	}
 	if properties.Expiration != nil {
 		milliseconds, err := strconv.ParseInt(string(properties.Expiration), 10, 64)

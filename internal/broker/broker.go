@@ -106,6 +106,7 @@ type Shard struct {
 	subscriptions ration
 	meters        meters
 	lastRank      uint64
+	header        Header // scratch
 }
 
 // New makes a Broker, which turns clients away until Begin.
@@ -124,7 +125,7 @@ func New(l *loop.Loop, options Options) *Broker {
 			Consensus: b.Consensus.On(each), Router: b.Router.Share(), Courier: b.Courier.Ports[number], Random: rand.New(rand.NewChaCha8(seed)),
 		}
 		s.spreader = spreader{shard: s, chosen: map[ident.Queue]ident.Queue{}}
-		s.meters = meters{shard: s, vhosts: map[string]*vhostTraffic{}, counts: Counts{Failures: map[courier.Failure]int{}}}
+		s.meters = meters{shard: s, vhosts: map[string]*vhostTraffic{}, protocols: map[string]*protocolMeters{}, counts: Counts{Failures: map[courier.Failure]int{}}}
 		s.meters.flushing, b.Shards = each.NewTask(s.meters.flush), append(b.Shards, s)
 	}
 	return b

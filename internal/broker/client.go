@@ -23,6 +23,9 @@ type Transport interface {
 	Disconnect(why error, hangUp bool)
 }
 
+// The values of Peer.Protocol, as RabbitMQ's API has them.
+const AMQP091, AMQP10, StreamProtocol = "AMQP 0-9-1", "AMQP 1-0", "stream"
+
 // Peer describes a client's connection.
 type Peer struct {
 	// Local and Remote are addresses with ports.
@@ -30,6 +33,8 @@ type Peer struct {
 	// TLS is nil without TLS.
 	TLS                 *tls.ConnectionState
 	Protocol, Mechanism string
+	// Container is the id that an AMQP 1.0 client gives itself.
+	Container string
 	// Properties are what the client says of itself.
 	Properties field.Table
 	// Heartbeat is in seconds.
@@ -72,6 +77,10 @@ type Client struct {
 	// These are nil unless the client speaks the stream protocol.
 	streamsChanged func()
 	producers      func() []ProducerStatus
+	// flows is nil unless it speaks AMQP 1.0.
+	flows func() []FlowStatus
+	// meters are those of its protocol, from its login on.
+	meters *protocolMeters
 	// notedAt is when Note last logged.
 	notedAt time.Time
 

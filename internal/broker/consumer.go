@@ -37,6 +37,8 @@ type consumer struct {
 	merge *merge
 	// reader is nil unless it is a stream.
 	reader *reader
+	// linkCredit is nil unless the consumer is a link's.
+	linkCredit *linkCredit
 
 	arguments        field.Table
 	priority         int64
@@ -68,6 +70,8 @@ type Subscribe struct {
 	Arguments        field.Table
 	// Chunked is nil unless the consumer reads a stream in chunks.
 	Chunked *Chunked
+	// Expressions are encoded filters for a stream, which filter.Compile takes.
+	Expressions string
 
 	forReplies bool
 }
@@ -106,7 +110,9 @@ func (r *Subscribe) attempt(c *call, answer func(Subscribed) error) error {
 		if r.forReplies {
 			k.replyTo = []byte(record.Name)
 		}
-		if !r.NoAck {
+		if c.session.link != nil {
+			k.linkCredit, k.prefetch = newLinkCredit(k), 1
+		} else if !r.NoAck {
 			k.prefetch = d.credit.prefetch
 		}
 		subscribe := func() error {
@@ -120,6 +126,8 @@ func (r *Subscribe) attempt(c *call, answer func(Subscribed) error) error {
 		}
 		if !record.IsStream() && r.Chunked != nil {
 			return c.notFound("stream " + c.rights.queueText(record.Name))
+		} else if !record.IsStream() && r.Expressions != "" {
+			return refusal.Errorf(refusal.Unsupported, "%s is no stream, and only those can be filtered", c.rights.queueText(record.Name))
 		} else if !record.IsStream() {
 			return subscribe()
 		}
@@ -262,7 +270,12 @@ func (c *consumer) checkRight() {
 
 // end is for a consumer whose queue has gone, or is down.
 func (c *consumer) end() {
-	if c.remove(); c.deliveries.session.state == sessionOpen {
-		c.deliveries.session.endpoint.Cancel(c.tag)
+	s := c.deliveries.session
+	switch c.remove(); {
+	case s.state != sessionOpen || s.endpoint.Cancel(c.tag) || s.link == nil:
+	case s.shard.Catalog.Queue(c.queue) == nil:
+		s.fail(refusal.Errorf(refusal.NotFound, "the queue has been deleted"))
+	default:
+		s.fail(refusal.Errorf(refusal.Down, "the queue is down, or has lost the messages that were delivered"))
 	}
 }

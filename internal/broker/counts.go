@@ -7,18 +7,24 @@ import (
 
 // Counts are a node's share of the cluster's totals.
 type Counts struct {
-	Connections   int                     `json:"connections"`
-	Blocked       int                     `json:"blocked"`
-	Channels      int                     `json:"channels"`
-	Consumers     int                     `json:"consumers"`
-	Unconfirmed   int                     `json:"unconfirmed"`
-	Logins        int                     `json:"logins"`
-	RefusedLogins int                     `json:"refused_logins"`
-	BytesIn       int64                   `json:"bytes_in"`
-	BytesOut      int64                   `json:"bytes_out"`
-	Failures      map[courier.Failure]int `json:"failures"`
-	Traffic       meter.Readings          `json:"traffic"`
-	Churn         Churn                   `json:"churn"`
+	Connections int                     `json:"connections"`
+	Blocked     int                     `json:"blocked"`
+	Channels    int                     `json:"channels"`
+	Consumers   int                     `json:"consumers"`
+	Unconfirmed int                     `json:"unconfirmed"`
+	BytesIn     int64                   `json:"bytes_in"`
+	BytesOut    int64                   `json:"bytes_out"`
+	Failures    map[courier.Failure]int `json:"failures"`
+	Traffic     meter.Readings          `json:"traffic"`
+	Churn       Churn                   `json:"churn"`
+	// Protocols are by the values of Peer.Protocol.
+	Protocols map[string]ProtocolCounts `json:"protocols,omitempty"`
+}
+
+// ProtocolCounts are those of one protocol's clients.
+type ProtocolCounts struct {
+	Traffic                          meter.Readings
+	Logins, RefusedLogins, Consumers int
 }
 
 // Churn is how much has come and gone.
@@ -38,20 +44,8 @@ func (c Churn) Plus(o Churn) Churn {
 
 // Counts counts the open connections and channels, and the messages so far.
 func (b *Broker) Counts() Counts {
-	counts, now := Counts{Failures: map[courier.Failure]int{}, Traffic: meter.Readings{}}, b.main.Now()
-	for _, s := range b.Shards {
-		own, c := &s.meters.counts, &s.meters.churn
-		counts.Logins, counts.RefusedLogins = counts.Logins+own.Logins, counts.RefusedLogins+own.RefusedLogins
-		counts.BytesIn, counts.BytesOut = counts.BytesIn+own.BytesIn, counts.BytesOut+own.BytesOut
-		for why, count := range own.Failures {
-			counts.Failures[why] += count
-		}
-		counts.Traffic = counts.Traffic.Plus(s.meters.traffic.Read(now))
-		counts.Churn = counts.Churn.Plus(Churn{
-			c.connectionsOpened.Read(now), c.connectionsClosed.Read(now), c.channelsOpened.Read(now), c.channelsClosed.Read(now),
-			c.queuesDeclared.Read(now), c.queuesCreated.Read(now), c.queuesDeleted.Read(now),
-		})
-	}
+	counts, now := Counts{Failures: map[courier.Failure]int{}, Traffic: meter.Readings{}, Protocols: map[string]ProtocolCounts{}}, b.main.Now()
+	consumers := map[*protocolMeters]int{}
 	for c := range b.Clients {
 		counts.Connections++
 		counts.Unconfirmed += c.Input.tracked
@@ -59,6 +53,23 @@ func (b *Broker) Counts() Counts {
 			counts.Blocked++
 		}
 		counts.Consumers += c.consumerCount()
+		consumers[c.meters] += c.consumerCount()
+	}
+	for _, s := range b.Shards {
+		own, c := &s.meters.counts, &s.meters.churn
+		counts.BytesIn, counts.BytesOut = counts.BytesIn+own.BytesIn, counts.BytesOut+own.BytesOut
+		for why, count := range own.Failures {
+			counts.Failures[why] += count
+		}
+		for name, m := range s.meters.protocols {
+			sum, traffic := counts.Protocols[name], m.traffic.Read(now)
+			counts.Protocols[name] = ProtocolCounts{traffic.Plus(sum.Traffic), sum.Logins + m.logins, sum.RefusedLogins + m.refusedLogins, sum.Consumers + consumers[m]}
+			counts.Traffic = counts.Traffic.Plus(m.traffic.Read(now))
+		}
+		counts.Churn = counts.Churn.Plus(Churn{
+			c.connectionsOpened.Read(now), c.connectionsClosed.Read(now), c.channelsOpened.Read(now), c.channelsClosed.Read(now),
+			c.queuesDeclared.Read(now), c.queuesCreated.Read(now), c.queuesDeleted.Read(now),
+		})
 	}
 	return counts
 }

@@ -53,6 +53,8 @@ func (d *Deliveries) SetPrefetch(count int, shared bool) {
 func (c *consumer) room() int64 {
 	if c.state == consumerCancelling || c.merge != nil && c.state != consumerActive {
 		return 0
+	} else if c.linkCredit != nil {
+		return max(c.linkCredit.left-c.granted, 0)
 	}
 	return c.prefetch - c.unacked - c.granted
 }
@@ -121,7 +123,11 @@ func (cr *credit) grant() {
 		m.recall()
 	}
 	clear(cr.merges)
-	cr.merges = cr.merges[:0]
+	if cr.merges = cr.merges[:0]; d.session.link != nil {
+		for c := range d.consumers.all {
+			c.linkCredit.review()
+		}
+	}
 }
 
 // grantTo reports false if it has to hold bytes back for now.
@@ -138,7 +144,7 @@ func (cr *credit) grantTo(f *feed) (whole bool) {
 	switch {
 	case f.owed < f.window/4:
 		whole = true
-	case !c.noAck && c.prefetch == 0 && !d.records.MayGrow():
+	case c.holdsTooMuch():
 	case cr.outputHasRoom():
 		size, whole = f.renew(d.session.shard.Memory.Output.Full()), true
 	}
@@ -148,10 +154,17 @@ func (cr *credit) grantTo(f *feed) (whole bool) {
 	return whole
 }
 
-// outputHasRoom has the credit reviewed after the next write if it reports false.
+// holdsTooMuch bounds the unacknowledged messages of a consumer that has no prefetch.
+func (c *consumer) holdsTooMuch() bool {
+	return !c.noAck && (c.prefetch == 0 || c.linkCredit != nil) && !c.deliveries.records.MayGrow()
+}
+
+// outputHasRoom has the credit reviewed after the next write, or the next Withhold, if it reports false.
 func (cr *credit) outputHasRoom() bool {
 	out := &cr.deliveries.session.client.Output
-	if out.all.Held() <= maxOutput && out.all.MayGrow() {
+	if cr.deliveries.withheld.Held() > 0 {
+		return false
+	} else if out.all.Held() <= maxOutput && out.all.MayGrow() {
 		return true
 	} else if !cr.starved {
 		cr.starved, out.starved = true, append(out.starved, cr.deliveries)

@@ -37,7 +37,8 @@ type Deliveries struct {
 
 	lastTag uint64
 	unacked unacked
-	records memory.Account
+	// records has what unacked takes, and withheld what Withhold has said.
+	records, withheld memory.Account
 	// lines have delivered here, so closing waits for their settlements.
 	lines lineSet
 	// gets counts those from partitioned queues, whose parts take turns.

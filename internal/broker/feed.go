@@ -143,6 +143,7 @@ func (f *feed) Deliver(ids message.Range, redelivered bool, messages []byte) {
 	for rest := messages; len(rest) >= rpc.BulkySize && !large; rest = rest[len(message.First(rest)):] {
 		large = len(message.First(rest)) >= rpc.BulkySize
 	}
+	c.linkCredit.spend(ids.Len())
 	tag := d.add(delivery{ids: ids, line: f.line, consumer: c, deadline: c.deadline()}, c.noAck, redelivered)
 	s.client.Output.added(s.endpoint.Deliver(c.tag, Run{Messages: messages, Tag: tag, ID: ids.First, Redelivered: redelivered}), large)
 	if c.merge != nil {

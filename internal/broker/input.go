@@ -33,6 +33,8 @@ type Input struct {
 	partial, queued, assembling int
 	// unanswered is the bytes of publishes that the courier has, of which the last large one took largest.
 	unanswered, largest int
+	// stalled is the part of unanswered whose links get no more credit. It stops the client only once the pool for sick queues is full.
+	stalled int
 	// tracked counts the publishes that await a confirm.
 	tracked int
 	// unchecked is what has been added since the bounds were last looked at.
@@ -107,7 +109,7 @@ func (in *Input) Review() {
 func (in *Input) atBound() bool {
 	c := in.client
 	in.charge()
-	reached := c.state <= clientOpen && (in.unanswered > maxUnanswered || in.tracked > maxTracked || in.queued > MaxQueued ||
+	reached := c.state <= clientOpen && (in.unanswered-in.stalled > maxUnanswered || in.tracked > maxTracked || in.queued > MaxQueued ||
 		!in.sender.MayGrow() || in.awaitsCommits() || in.outOfMemory() || c.pace.spreading() || c.Output.replies > maxUnread)
 	if in.unchecked = 0; reached {
 		in.unchecked = memory.MinAllowance
@@ -119,7 +121,7 @@ func (in *Input) atBound() bool {
 func (in *Input) charge() {
 	in.sender.Set(memory.Usage{
 		Unfinished: in.partial + in.assembling, Queued: in.queued, Sick: in.sickQueue != 0,
-		Unanswered: max(in.client.pace.gathered, min(in.unanswered, maxUnanswered+in.largest)),
+		Unanswered: max(in.client.pace.gathered, min(in.unanswered, in.stalled+maxUnanswered+in.largest)),
 	})
 }
 

@@ -44,6 +44,7 @@ func (l *Logins) Offered(peer Peer) []string {
 // LogIn takes a SASL response. Done may be called at once, and is not called if the client ends first.
 func (c *Client) LogIn(mechanism, response string, done func(error)) {
 	logins, peer := &c.shard.Logins, c.transport.Peer()
+	c.meters = c.shard.meters.of(peer.Protocol)
 	from, _ := netip.ParseAddrPort(peer.Remote) // the zero address is no loopback
 	attempt := loginAttempt{client: c, login: logins.Anonymous, done: done}
 	attempt.login.From = from.Addr()
@@ -112,14 +113,14 @@ func (a loginAttempt) refuse(name string, cause error) {
 	if b.Catalog.User(name) != nil {
 		reason += fmt.Sprintf(" for user '%s'", name)
 	}
-	b.meters.counts.RefusedLogins++
+	a.client.meters.refusedLogins++
 	a.client.Warn(reason + ": " + cause.Error())
 	a.done(ErrLogin)
 }
 
 func (a loginAttempt) admit(user *catalog.User) {
 	c := a.client
-	c.shard.meters.counts.Logins++
+	c.meters.logins++
 	c.rights.user, c.state, c.cancelLogin = user, clientLoggedIn, nil
 	a.done(nil)
 }
@@ -169,7 +170,7 @@ func (b *Shard) ConnectInternally(transport Transport, access catalog.Access, tr
 		return nil, ErrNotServing
 	}
 	c := b.Connect(transport)
-	c.internal, c.rights.user, c.rights.trusted = true, user, trusted
+	c.internal, c.rights.user, c.rights.trusted, c.meters = true, user, trusted, b.meters.of(AMQP091)
 	if err := c.checkVhost(access.Vhost); err != nil {
 		c.Release()
 		return nil, err

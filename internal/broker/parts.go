@@ -75,7 +75,7 @@ type partCount struct {
 // sum counts each consumer once, since it has subscribed to every part.
 func sum(counts []partCount) (status QueueStatus) {
 	for _, each := range counts {
-		status = QueueStatus{each.record.Name, status.Messages + each.Count, max(status.Consumers, each.Consumers)}
+		status = QueueStatus{Name: each.record.Name, Messages: status.Messages + each.Count, Consumers: max(status.Consumers, each.Consumers)}
 	}
 	return status
 }

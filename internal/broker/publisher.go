@@ -55,13 +55,18 @@ type Publisher struct {
 type draft struct {
 	message   message.Message
 	mandatory bool
+	// A settled message gets no confirm. With toQueue, its key names a queue that has to exist.
+	settled, toQueue bool
 	// blindHeaders is nil unless the headers had a BCC, which routes the message and is not stored.
 	blindHeaders field.Table
 }
 
 // read fills in what routing looks at, and returns the exchange.
 func (d *draft) read(m *route.Message) (exchange []byte) {
-	exchange, m.Key, m.Properties, _ = d.message.Open()
+	exchange, m.Key, m.Properties, m.Sections = d.message.Open()
+	if !d.message.AMQP10() {
+		m.Sections = nil
+	}
 	if m.Headers = d.blindHeaders; m.Headers == nil {
 		m.Headers = message.HeadersOf(m.Properties)
 	}
@@ -83,12 +88,14 @@ func (p *Publisher) Flush() {
 	s.client.Input.tracked -= p.confirms.flush(func(number uint64, count int, outcome Outcome) {
 		if s.state == sessionClosed {
 			return
-		} else if outcome.Taken() && !s.sole {
+		} else if outcome == Stored && !s.sole || outcome == Unroutable && s.isChannel() {
 			s.count(meter.Confirm, count)
 		}
 		s.endpoint.Confirm(number, count, outcome)
 	})
-	s.client.Input.Review()
+	if s.client.Input.Review(); s.link != nil && s.state == sessionOpen {
+		s.endpoint.Resume()
+	}
 }
 
 // publish takes a whole message, which is the publisher's draft or part of a commit.
@@ -118,7 +125,7 @@ func (p *Publisher) publish(d *draft) (kept bool, err error) {
 	case missing && b.Consensus.InTouch():
 		return false, refusal.Errorf(refusal.NotFound, "no %s", rights.exchangeText(string(name)))
 	case exchange != nil && exchange.Internal:
-		return false, refusal.Errorf(refusal.Forbidden, "cannot publish to internal %s", rights.exchangeText(exchange.Name))
+		return false, rights.internal(exchange.Name)
 	case s.tx != nil && d == &p.draft:
 		return false, s.tx.add(d)
 	case !missing:
@@ -126,7 +133,9 @@ func (p *Publisher) publish(d *draft) (kept bool, err error) {
 			return false, refusal.Errorf(refusal.Invalid, "%v", err)
 		}
 	}
-	if s.countPublish(exchange, len(queues) > 0); len(queues) == 0 {
+	if len(queues) == 0 && d.toQueue && b.Consensus.InTouch() {
+		return false, refusal.Errorf(refusal.NotFound, "no %s", rights.queueText(string(routing.Key)))
+	} else if s.countPublish(exchange, len(queues) > 0); len(queues) == 0 {
 		p.unroutable(d)
 		return false, nil
 	}
@@ -155,7 +164,10 @@ func (p *Publisher) send(d *draft, queues []ident.Queue) (kept bool) {
 func (p *Publisher) track(d *draft, queues int) uint64 {
 	in := &p.session.client.Input
 	in.published(len(d.message))
-	if p.unanswered += queues; !p.confirms.enabled && !d.mandatory {
+	if l := p.session.link; l != nil {
+		l.sent(queues * (len(d.message) + messageCost))
+	}
+	if p.unanswered += queues; !p.confirms.enabled && !d.mandatory || d.settled {
 		return 0
 	}
 	in.tracked++
@@ -173,6 +185,8 @@ func (p *Publisher) unroutable(d *draft) {
 	case d.mandatory:
 		s.count(meter.Return, 1)
 		s.endpoint.Return(d.message)
+	case s.link != nil && !d.settled:
+		s.count(meter.Return, 1)
 	default:
 		s.count(meter.Drop, 1)
 	}
@@ -205,6 +219,10 @@ func (r *receipts) Stored(first uint64, count, size int) {
 	s, c := r.session, r.session.client
 	if first != 0 {
 		r.confirms.answer(first, count)
+		r.flush.Schedule()
+	}
+	if s.link != nil {
+		s.link.add(-size - count*messageCost)
 		r.flush.Schedule()
 	}
 	if c.Input.answered(size + count*messageCost); len(c.pace.fanouts)+len(c.pace.yielded) > 0 {
@@ -241,7 +259,10 @@ func (r *receipts) Held(queue ident.Queue, reason rpc.Outcome) {
 		c.pace.fanouts[0].sick = c.Input.unanswered // so that its healthy queues get the message
 		c.pace.goOnSoon()
 	}
-	c.Input.setSick(queue)
+	if c.Input.setSick(queue); r.session.link != nil {
+		r.session.link.stall()
+		c.shard.loop.Later(r.session.endIfDone)
+	}
 }
 
 func (r *receipts) Terms() courier.Terms {

@@ -21,6 +21,8 @@ const countTimeout = 2 * time.Second
 type QueueStatus struct {
 	Name                string
 	Messages, Consumers int
+	// Created says that a declare has made the queue.
+	Created bool
 }
 
 // DeclareQueue makes a queue, unless an equivalent one exists. With an empty name, the broker gives it one.
@@ -31,8 +33,7 @@ type DeclareQueue struct {
 	// Home, unless 0, is the node that is to own a new queue.
 	Home ident.Node
 
-	naming  topology.Naming
-	created bool
+	naming topology.Naming
 }
 
 func (r *DeclareQueue) attempt(c *call, answer func(QueueStatus) error) error {
@@ -83,8 +84,7 @@ func (r *DeclareQueue) attempt(c *call, answer func(QueueStatus) error) error {
 		case catalog.OverLimit:
 			return refusal.Errorf(refusal.Invalid, "cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached", r.Name, vhost.Name, vhost.Limits[catalog.MaxQueues])
 		default:
-			r.created = true
-			return answer(QueueStatus{Name: r.Name})
+			return answer(QueueStatus{Name: r.Name, Created: true})
 		}
 	})
 }

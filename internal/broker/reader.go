@@ -71,6 +71,7 @@ func (r *Subscribe) newReader(c *call, k *consumer, record *catalog.Queue) (star
 		k.reader.filter, k.reader.paused = r.Chunked.Filter, r.Chunked.Group != ""
 		k.reader.membership = rpc.Membership{Group: r.Chunked.Group, Partition: max(slices.Index(partitionsOf(c.shard.Catalog, c.rights.vhost, r.Chunked.SuperStream), record), 0)}
 		return r.Chunked.Start, nil
+	case k.linkCredit != nil:
 	case k.deliveries.credit.prefetch == 0:
 		return start, refusal.Errorf(refusal.Invalid, "consumer prefetch count is not set for stream %s", subject)
 	case r.NoAck:
@@ -79,6 +80,7 @@ func (r *Subscribe) newReader(c *call, k *consumer, record *catalog.Queue) (star
 		return start, refusal.Errorf(refusal.Unsupported, "%s does not support global qos", subject)
 	}
 	start, k.reader.filter, err = topology.ReadReader(r.Arguments, record, c.shard.loop.Now())
+	k.reader.filter.Expressions = r.Expressions
 	return start, err
 }
 
@@ -104,7 +106,7 @@ func (r *reader) ask(f *feed) bool {
 	}
 	switch {
 	case c.state != consumerActive || r.paused || r.read != nil || count <= 0:
-	case !d.credit.outputHasRoom():
+	case c.holdsTooMuch() || !d.credit.outputHasRoom():
 		return false
 	default:
 		r.read, r.received = f.line.Read(rpc.Reading{From: r.next, Count: count, Bytes: r.window, ChunkLength: chunkLength, Filter: r.filter}, r), 0
@@ -136,7 +138,8 @@ func (r *reader) Run(ids message.Range, messages []byte, end message.ID) {
 		r.chunked.Credit--
 		s.countAt(line, meter.DeliverNoAck, ids.Len())
 	} else {
-		run.Tag = d.add(delivery{ids: ids, line: line, consumer: c, deadline: c.deadline()}, false, false)
+		c.linkCredit.spend(ids.Len())
+		run.Tag = d.add(delivery{ids: ids, line: line, consumer: c, deadline: c.deadline()}, c.noAck, false)
 	}
 	s.client.Output.added(s.endpoint.Deliver(c.tag, run), len(messages) >= rpc.BulkySize)
 }

@@ -140,8 +140,11 @@ func (c *call) withQueue(name string, next func(*catalog.Queue) error) error {
 	}
 }
 
-// order keeps a call behind the session's publishes.
-func (c *call) order() courier.Order { return c.session.Publisher.unanswered > 0 }
+// order keeps a call behind the session's publishes, and that of a link behind those of the other links.
+func (c *call) order() courier.Order {
+	s := c.session
+	return s.Publisher.unanswered > 0 || s.link != nil && s.client.Input.unanswered > 0
+}
 
 // answered waits for a queue's owner, and goes on if the queue is still there.
 func (c *call) answered(record *catalog.Queue, next func(courier.Answer) error) func(courier.Answer) {

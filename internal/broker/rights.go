@@ -76,6 +76,10 @@ func (r *rights) refused(wanted right, subject string) error {
 	return refusal.Errorf(refusal.Forbidden, "%s access to %s refused for user '%s'", wanted, subject, r.user.Name)
 }
 
+func (r *rights) internal(exchange string) error {
+	return refusal.Errorf(refusal.Forbidden, "cannot publish to internal %s", r.exchangeText(exchange))
+}
+
 func (r *rights) onQueue(wanted right, name string) error {
 	if !r.may(wanted, name) {
 		return r.refused(wanted, r.queueText(name))

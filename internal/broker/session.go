@@ -52,6 +52,8 @@ type Session struct {
 	yielded  bool
 	// A sole session is all that its client has. It is no channel, for any limit or count.
 	sole bool
+	// link is nil unless the session is one.
+	link *link
 	// awaited counts the answers that a closing session waits for.
 	awaited int
 	// traffic is nil until it has any.
@@ -69,7 +71,7 @@ func (c *Client) NewSession(number int, endpoint Endpoint) *Session {
 	s := &Session{Number: number, client: c, shard: b, endpoint: endpoint}
 	p, d := &s.Publisher, &s.Deliveries
 	p.session, p.flush = s, b.loop.NewTask(p.Flush)
-	d.session, d.records = s, b.Memory.Unacked.Open()
+	d.session, d.records, d.withheld = s, b.Memory.Unacked.Open(), b.Memory.Output.Open()
 	d.credit.deliveries, d.credit.replenish = d, b.loop.NewTask(d.credit.grant)
 	c.sessions.add(s)
 	return s
@@ -116,11 +118,12 @@ func (s *Session) Close() {
 	if s.state >= sessionClosing {
 		return
 	}
-	if c := s.client; s.state == sessionOpen && !c.internal && !s.sole {
+	if c := s.client; s.state == sessionOpen && !c.internal && s.isChannel() {
 		s.shard.quotas.release(s.shard.loop, userChannels(c.rights.user.Name))
 		c.churn(&s.shard.meters.churn.channelsClosed)
 	}
 	s.state, s.awaited = sessionClosing, 1
+	s.Deliveries.withheld.Set(0)
 	if s.Publisher.dropDraft(); s.tx != nil {
 		s.tx.rollBack()
 	}
@@ -146,6 +149,7 @@ func (s *Session) letGo(consumers []*consumer) {
 		}
 	}
 	s.Deliveries.Recover()
+	s.deleteTemporary()
 	s.answered()
 }
 
@@ -164,7 +168,7 @@ func (s *Session) answered() {
 
 func (s *Session) endIfDone() {
 	c := s.client
-	if s.state != sessionClosing || s.awaited > 0 || s.Publisher.unanswered > 0 && !c.blocking.blocked {
+	if s.state != sessionClosing || s.awaited > 0 || s.Publisher.unanswered > 0 && !c.blocking.blocked && (s.link == nil || !s.link.stalled) {
 		return
 	}
 	s.Publisher.Flush()

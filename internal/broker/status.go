@@ -23,7 +23,7 @@ func (c *Client) Peer() Peer { return c.transport.Peer() }
 // Sessions counts the open ones.
 func (c *Client) Sessions() (count int) {
 	for s := range c.openSessions {
-		if !s.sole {
+		if s.isChannel() {
 			count++
 		}
 	}
@@ -74,18 +74,25 @@ type SessionStatus struct {
 
 // SessionStatuses yields those of the open sessions.
 func (c *Client) SessionStatuses(yield func(SessionStatus) bool) {
+	links := map[*Session][]*Session{}
 	for s := range c.openSessions {
-		d, confirms := &s.Deliveries, &s.Publisher.confirms
+		if s.link != nil {
+			links[s.link.parent] = append(links[s.link.parent], s)
+		}
+	}
+	for s := range c.openSessions {
+		if !s.isChannel() {
+			continue
+		}
+		d := &s.Deliveries
 		status := SessionStatus{
-			Number: s.Number, Consumers: d.consumers.count, Confirms: confirms.enabled, Transactional: s.tx != nil,
+			Number: s.Number, Confirms: s.Publisher.confirms.enabled || c.flows != nil, Transactional: s.tx != nil,
 			Prefetch: d.credit.prefetch, SharedPrefetch: d.credit.pool, Traffic: s.traffic.Read(c.shard.loop.Now()),
 		}
-		for held := range d.unacked.All {
-			status.Unacknowledged += held.ids.Len()
-		}
-		for _, publish := range confirms.window[confirms.start:] {
-			if confirms.enabled && publish.queues > 0 {
-				status.Unconfirmed++
+		for _, each := range append(links[s], s) {
+			status.Consumers, status.Unconfirmed = status.Consumers+each.Deliveries.consumers.count, status.Unconfirmed+each.Publisher.Unconfirmed()
+			for held := range each.Deliveries.unacked.All {
+				status.Unacknowledged += held.ids.Len()
 			}
 		}
 		if s.tx != nil {
@@ -94,7 +101,7 @@ func (c *Client) SessionStatuses(yield func(SessionStatus) bool) {
 				status.UncommittedAcks += settle.ids.Len()
 			}
 		}
-		if !s.sole && !yield(status) {
+		if !yield(status) {
 			return
 		}
 	}

@@ -35,9 +35,6 @@ func (b *Broker) advertise() {
 	}
 }
 
-// StreamProtocol is the Peer.Protocol of that protocol's clients.
-const StreamProtocol = "stream"
-
 // ProducerStatus is one of a client's publishers to a stream, at one moment.
 type ProducerStatus struct {
 	ID           int
@@ -243,8 +240,8 @@ func (r CreateStream) attempt(c *call, answer func(None) error) error {
 		return refusal.Errorf(refusal.Invalid, "a stream's name has 1 to %d bytes, and does not begin with '%s'", math.MaxUint8, topology.ReservedPrefix)
 	}
 	declare := &DeclareQueue{Name: r.Name, Durable: true, Arguments: slices.Clip(r.Arguments).With(catalog.ArgumentType, field.String(string(catalog.Stream)))}
-	return declare.attempt(c, func(QueueStatus) error {
-		if !declare.created {
+	return declare.attempt(c, func(status QueueStatus) error {
+		if !status.Created {
 			return ErrExists
 		}
 		return answer(None{})

@@ -13,10 +13,10 @@ import (
 
 // meters count what a node's clients do.
 type meters struct {
-	shard   *Shard
-	traffic meter.Traffic
-	vhosts  map[string]*vhostTraffic
-	churn   churn
+	shard     *Shard
+	protocols map[string]*protocolMeters
+	vhosts    map[string]*vhostTraffic
+	churn     churn
 	// counts has those that are not worked out when asked for.
 	counts Counts
 
@@ -27,6 +27,18 @@ type meters struct {
 	queue    ident.Queue
 	events   [meter.EventCount]int
 	flushing *loop.Task
+}
+
+type protocolMeters struct {
+	traffic               meter.Traffic
+	logins, refusedLogins int
+}
+
+func (m *meters) of(protocol string) *protocolMeters {
+	if m.protocols[protocol] == nil {
+		m.protocols[protocol] = &protocolMeters{}
+	}
+	return m.protocols[protocol]
 }
 
 type churn struct {
@@ -81,7 +93,7 @@ func (m *meters) flush() {
 	if s == nil {
 		return
 	}
-	if s.traffic == nil {
+	if s = s.channel(); s.traffic == nil {
 		s.traffic = &meter.Traffic{}
 	}
 	vhost := m.trafficOf(s.client.rights.vhost.Name)
@@ -89,7 +101,7 @@ func (m *meters) flush() {
 		if event := meter.Event(i); count > 0 {
 			s.traffic[event].Add(now, count)
 			vhost.traffic[event].Add(now, count)
-			if m.traffic[event].Add(now, count); event >= meter.Deliver && event <= meter.Ack {
+			if s.client.meters.traffic[event].Add(now, count); event >= meter.Deliver && event <= meter.Ack {
 				m.shard.Courier.Count(m.queue, event, count)
 			}
 		}

@@ -90,7 +90,7 @@ func (tx *transaction) add(d *draft) error {
 	tx.size, in.unchecked = tx.size+size, in.unchecked+size
 	tx.account.Add(size)
 	in.uncommitted.Add(size)
-	tx.publishes = append(tx.publishes, pendingPublish{draft{slices.Clone(d.message), d.mandatory, d.blindHeaders}, s.shard.loop.Now()})
+	tx.publishes = append(tx.publishes, pendingPublish{draft{message: slices.Clone(d.message), mandatory: d.mandatory, blindHeaders: d.blindHeaders}, s.shard.loop.Now()})
 	if m.Transactions.Used()-m.Uncommitted.Used() > m.Input.Size()/2 && in.sickQueue == 0 {
 		in.setSick(s.Publisher.firstSick(d))
 	}

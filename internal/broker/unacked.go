@@ -113,3 +113,27 @@ func (u *unacked) take(tag uint64, multiple bool, taken func(delivery)) bool {
 	}
 	return true
 }
+
+// takeRange removes the tags from first up to end that are there, and passes on what it removed.
+func (u *unacked) takeRange(first, end uint64, taken func(delivery)) {
+	for first < end {
+		number, i := u.find(first)
+		page := u.Page(number)
+		if i == len(page) || page[i].tag >= end {
+			return
+		}
+		upTo, after := page[i].cut(min(end, page[i].endTag()))
+		before, within := upTo.cut(max(first, upTo.tag))
+		switch first = within.endTag(); {
+		case before.ids.Len() > 0 && after.ids.Len() > 0:
+			u.replace(number, i, i+1, before, after)
+		case before.ids.Len() > 0:
+			page[i] = before
+		case after.ids.Len() > 0:
+			page[i] = after
+		default:
+			u.replace(number, i, i+1)
+		}
+		taken(within)
+	}
+}

@@ -22,7 +22,9 @@ import (
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/node/config"
 	"github.com/warrenmq/warren/internal/protocols/amqp091"
+	"github.com/warrenmq/warren/internal/protocols/amqp10"
 	"github.com/warrenmq/warren/internal/protocols/stream"
+	"github.com/warrenmq/warren/internal/protocols/transport"
 )
 
 const (
@@ -170,10 +172,15 @@ func (p *process) openClientPorts() (err error) {
 	}
 	p.announce(p.clientListeners)
 	s := &p.settings
-	server := amqp091.New(p.loop, p.core.Broker, amqp091.Options{HandshakeTimeout: s.HandshakeTimeout, Heartbeat: s.Heartbeat, ChannelMax: s.ChannelMax, FrameMax: s.FrameMax})
-	streams := stream.New(p.loop, p.core.Broker, stream.Options{HandshakeTimeout: s.HandshakeTimeout, Heartbeat: s.Heartbeat, FrameMax: int(s.StreamFrameMax)})
+	b := p.core.Broker
+	server := transport.NewServer(p.loop, b, s.HandshakeTimeout)
+	amqp := transport.ByHeader(
+		amqp091.Speaker(b, amqp091.Options{Heartbeat: s.Heartbeat, ChannelMax: s.ChannelMax, FrameMax: s.FrameMax}),
+		amqp10.Speaker(b, amqp10.Options{Heartbeat: s.Heartbeat, SessionMax: s.SessionMax, LinkMax: s.LinkMax, FrameMax: s.FrameMax, DefaultVhost: s.DefaultVhost}),
+	)
+	streams := stream.Speaker(b, stream.Options{Heartbeat: s.Heartbeat, FrameMax: int(s.StreamFrameMax)})
 	addresses := broker.StreamAddresses{Plain: p.streamAddress(streamProtocol, s.StreamAdvertise), TLS: p.streamAddress(securedStreamProtocol, s.StreamTLSAdvertise)}
-	p.loop.Do(func() { p.core.Broker.AdvertiseStreams(addresses) })
+	p.loop.Do(func() { b.AdvertiseStreams(addresses) })
 	ctx, drop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	for _, l := range p.clientListeners {
@@ -181,10 +188,11 @@ func (p *process) openClientPorts() (err error) {
 		if p.settings.ProxyProtocol {
 			entrance.Balancers = p.settings.ProxyNetworks
 		}
-		serve := server.Serve
+		speak := amqp
 		if l.protocol == streamProtocol || l.protocol == securedStreamProtocol {
-			serve = streams.Serve
+			speak = streams
 		}
+		serve := func(conn net.Conn) { server.Serve(conn, speak) }
 		serving.Go(func() {
 			socket.Accept(l, p.log, func(conn net.Conn) { serving.Go(func() { entrance.Admit(ctx, conn, serve) }) })
 		})
@@ -193,7 +201,6 @@ func (p *process) openClientPorts() (err error) {
 		closeListeners(p.clientListeners)
 		drop()         // first, or closing a TLS connection could wait for its client
 		server.Close() // the loop has stopped, so this needs no iteration
-		streams.Close()
 		serving.Wait()
 	})
 	return nil

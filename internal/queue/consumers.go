@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/warrenmq/warren/internal/base/ident"
@@ -240,4 +241,14 @@ func (q *Queue) passTurn(consumer *Consumer, id message.ID) {
 	} else if q.priorityTakesOver() {
 		q.succession.dealt.Add(message.One(id))
 	}
+}
+
+// Available counts the ready messages from an id on, unless they are kept from the consumer, which may be nil.
+func (q *Queue) Available(consumer *Consumer, from message.ID) int {
+	if consumer == nil || q.Waits() || q.rules.SingleActive && consumer != q.Active() {
+		return 0
+	} else if from == 0 {
+		return q.ready.Len()
+	}
+	return q.ready.CountWithin(message.Range{First: from, End: math.MaxUint64})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/cluster/catalog"
+	"github.com/warrenmq/warren/internal/storage/convert"
 	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/internal/storage/queuelog"
 )
@@ -246,7 +247,7 @@ func (in *Intake) keyOf(m message.Message, now time.Time) (key queuelog.Key, key
 		return key, false
 	}
 	_, _, properties, _ := m.Open()
-	headers := message.HeadersOf(properties)
+	headers := message.HeadersOf(convert.Properties(properties, m.Sections()))
 	value, keyed := headers.Get(d.Header)
 	hash := sha256.Sum256(value.Canonical())
 	own := catalog.Arguments{Table: headers}

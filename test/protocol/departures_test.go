@@ -99,17 +99,6 @@ func (d departures) OtherQueuesRefuseTheArgumentsOfStreams(t *testing.T) {
 	channel.ExpectClose(client.Failure(channel.TrySubscribe(subscription)), codec.PreconditionFailed, "invalid arg 'x-stream-offset' …stream…")
 }
 
-// The handshake has no room for a reason, so the operator is told.
-func TestRefusalOfAMQP10IsLoggedByName(t *testing.T) {
-	t.Parallel()
-	node := harness.StartNode(t)
-	connection := wire.Dial(t, node.URL())
-	connection.Write([]byte("AMQP\x03\x01\x00\x00"))
-	harness.Equal(t, "answer", connection.Remainder(), codec.ProtocolHeader)
-	node.Stop()
-	harness.Match(t, "log", node.Log(), "…AMQP 1.0…")
-}
-
 func (d departures) GlobalPrefetchWorksOnQuorumQueues(t *testing.T) {
 	queue := d.broker.queueWith(t, quorum)
 	channel := d.broker.open(t)

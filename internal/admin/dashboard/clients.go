@@ -20,12 +20,17 @@ var connectionPage = page{
 		var data struct {
 			schema.Connection
 			List       []schema.Channel
+			Sessions   []schema.Session
 			Publishers []schema.StreamPublisher
 			Consumers  []schema.StreamConsumer
 		}
 		path := route("/api/connections/{}", v.Query("name"))
-		if err := v.get(path, &data.Connection); err != nil || data.Protocol != "stream" {
-			return &data, cmp.Or(err, v.get(path+"/channels", &data.List))
+		if err := v.get(path, &data.Connection); err != nil {
+			return &data, err
+		} else if data.Protocol == "AMQP 1-0" {
+			return &data, cmp.Or(v.get(path+"/channels", &data.List), v.get(path+"/sessions", &data.Sessions))
+		} else if data.Protocol != "stream" {
+			return &data, v.get(path+"/channels", &data.List)
 		}
 		path = route("/api/stream/connections/{}/{}", data.Vhost, data.Name)
 		return &data, cmp.Or(v.get(path+"/publishers", &data.Publishers), v.get(path+"/consumers", &data.Consumers))

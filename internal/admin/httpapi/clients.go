@@ -7,6 +7,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/admin/report"
 	"github.com/warrenmq/warren/internal/admin/schema"
+	"github.com/warrenmq/warren/internal/broker"
 )
 
 // listed picks the connections that the path names. A user who does not monitor sees only the user's own.
@@ -63,6 +64,16 @@ func channelsOfConnection(c *call) ([]*schema.Channel, error) {
 		return nil, cmp.Or(err, report.ErrNotFound)
 	}
 	return all, c.mayWatch(connections[0].User)
+}
+
+func sessionsOfConnection(c *call) ([]schema.Session, error) {
+	connections, all, err := c.Reporter.SessionsOf(c.ctx, c.name())
+	if len(connections) == 0 {
+		return nil, cmp.Or(err, report.ErrNotFound)
+	} else if err = c.mayWatch(connections[0].User); err == nil && connections[0].Protocol != broker.AMQP10 {
+		err = report.Refusal("connection does not use AMQP 1.0")
+	}
+	return all, err
 }
 
 func channel(c *call) ([]*schema.Channel, error) {

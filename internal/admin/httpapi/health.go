@@ -179,7 +179,7 @@ func portListener(c *call) (any, error) {
 
 var protocolAliases = map[string]string{
 	"amqp091": "amqp", "amqp0-9-1": "amqp", "amqp0.9.1": "amqp", "amqp 0-9-1": "amqp", "amqps": "amqp/ssl", "amqp+tls": "amqp/ssl", "amqp/tls": "amqp/ssl",
-	"management": "http", "http_api": "http", "prometheus": "http/prometheus", "cluster": "clustering", "distribution": "clustering",
+	"amqp10": "amqp", "amqp1.0": "amqp", "amqp 1.0": "amqp", "management": "http", "http_api": "http", "prometheus": "http/prometheus", "cluster": "clustering", "distribution": "clustering",
 }
 
 func protocolListener(c *call) (any, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/field"
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/broker/refusal"
+	"github.com/warrenmq/warren/internal/storage/convert"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -127,7 +128,7 @@ func publish(c *call) (any, error) {
 	switch cause := refusal.Of(err).Cause; {
 	case cause == refusal.Forbidden:
 		return nil, report.Refusal("403 " + err.Error())
-	case cause == refusal.Invalid:
+	case cause == refusal.Invalid || cause == refusal.TooLarge || cause == refusal.WrongUser:
 		return nil, report.Refusal("406 " + err.Error())
 	case outcome == broker.Full:
 		return nil, report.Refusal("rejected Unable to publish message. Check queue limits.")
@@ -189,7 +190,7 @@ func forbidden(err error) error {
 }
 
 func (r *getRequest) describe(got broker.Run) schema.Message {
-	exchange, key, properties, body := message.Message(got.Messages).Open()
+	exchange, key, properties, body := convert.To091(nil, got.Messages, convert.Origin{}, math.MaxInt)
 	m := schema.Message{
 		Size: len(body), Redelivered: got.Redelivered, Exchange: string(exchange), Key: string(key),
 		Properties: describeProperties(properties), Encoding: "string",

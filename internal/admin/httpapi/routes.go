@@ -207,6 +207,7 @@ var routes = []route{
 	on("GET /api/connections/{name}", manager, first(connection)),
 	on("DELETE /api/connections/{name}", manager, closeConnections),
 	on("GET /api/connections/{name}/channels", manager, list(channelsOfConnection)),
+	on("GET /api/connections/{name}/sessions", manager, list(sessionsOfConnection)),
 
 	on("GET /api/stream/connections", manager, list(streamConnections)),
 	on("GET /api/stream/connections/{vhost}", manager, list(streamConnections)),

@@ -2,11 +2,16 @@ package metrics
 
 import (
 	"github.com/warrenmq/warren/internal/base/meter"
+	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/broker/courier"
 )
 
-// amqp091 is RabbitMQ's label for the protocol.
-const amqp091 = "amqp091"
+// byProtocol gives a series a sample for each protocol, under RabbitMQ's label for it.
+func (p *page) byProtocol(sample series, of func(broker.ProtocolCounts) float64) {
+	sample(of(p.Counts.Protocols[broker.AMQP091]), "amqp091")
+	sample(of(p.Counts.Protocols[broker.AMQP10]), "amqp10")
+	sample(of(p.Counts.Protocols[broker.StreamProtocol]), "stream")
+}
 
 // An eventSeries is a counter of some events.
 type eventSeries struct {
@@ -53,7 +58,7 @@ func (p *page) objects() {
 	p.gauge("warren_connections_blocked", "Connections whose publishes wait.")(float64(p.Counts.Blocked))
 	p.gauge("rabbitmq_channels", "Open channels.")(float64(p.Counts.Channels))
 	p.gauge("rabbitmq_consumers", "Consumers connected to this node.")(float64(p.Counts.Consumers))
-	p.gauge("rabbitmq_global_consumers", "Consumers connected to this node.", "protocol")(float64(p.Counts.Consumers), amqp091)
+	p.byProtocol(p.gauge("rabbitmq_global_consumers", "Consumers connected to this node.", "protocol"), func(c broker.ProtocolCounts) float64 { return float64(c.Consumers) })
 	owned := 0.0
 	for _, q := range p.queues {
 		owned += oneIf(q.Owner == p.Member.ID)
@@ -63,7 +68,7 @@ func (p *page) objects() {
 
 func (p *page) traffic() {
 	for _, e := range globalSeries {
-		p.counter(e.name, e.help, "protocol")(e.of(p.Counts.Traffic), amqp091)
+		p.byProtocol(p.counter(e.name, e.help, "protocol"), func(c broker.ProtocolCounts) float64 { return e.of(c.Traffic) })
 	}
 	for _, e := range channelSeries {
 		p.counter(e.name, e.help)(e.of(p.Counts.Traffic))
@@ -89,10 +94,9 @@ func (p *page) churn() {
 }
 
 func (p *page) logins() {
-	accepted, refused := float64(p.Counts.Logins), float64(p.Counts.RefusedLogins)
-	p.counter("rabbitmq_auth_attempts_total", "Logins tried.", "protocol")(accepted+refused, amqp091)
-	p.counter("rabbitmq_auth_attempts_succeeded_total", "Logins accepted.", "protocol")(accepted, amqp091)
-	p.counter("rabbitmq_auth_attempts_failed_total", "Logins refused.", "protocol")(refused, amqp091)
+	p.byProtocol(p.counter("rabbitmq_auth_attempts_total", "Logins tried.", "protocol"), func(c broker.ProtocolCounts) float64 { return float64(c.Logins + c.RefusedLogins) })
+	p.byProtocol(p.counter("rabbitmq_auth_attempts_succeeded_total", "Logins accepted.", "protocol"), func(c broker.ProtocolCounts) float64 { return float64(c.Logins) })
+	p.byProtocol(p.counter("rabbitmq_auth_attempts_failed_total", "Logins refused.", "protocol"), func(c broker.ProtocolCounts) float64 { return float64(c.RefusedLogins) })
 }
 
 func (p *page) exchanges() {

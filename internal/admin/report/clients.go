@@ -28,6 +28,19 @@ func (r *Reporter) ChannelsOf(ctx context.Context, name string) ([]schema.Connec
 	return v.Connections(), v.channels(), nil
 }
 
+// SessionsOf returns the connection of a name, if there is one, and its sessions of AMQP 1.0.
+func (r *Reporter) SessionsOf(ctx context.Context, name string) ([]schema.Connection, []schema.Session, error) {
+	v, err := r.survey(ctx, Question{Filter: Filter{Name: name}, Connections: true, Sessions: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	all := []schema.Session{}
+	for _, share := range v.Shares {
+		all = append(all, share.Sessions...)
+	}
+	return v.Connections(), all, nil
+}
+
 // Connections lists those of the shares, oldest first.
 func (v *View) Connections() []schema.Connection {
 	all := []schema.Connection{}

@@ -55,7 +55,7 @@ func (d *description) connection() schema.Connection {
 	peer, status := d.peer, d.client.Status()
 	c := schema.Connection{
 		Name: connectionName(peer), Node: d.node, User: d.client.User(), Vhost: d.client.Vhost(), State: d.state(), Type: "network", Protocol: peer.Protocol,
-		Mechanism: peer.Mechanism, ConnectedAt: status.OpenedAt, Heartbeat: peer.Heartbeat, FrameMax: peer.FrameMax, ChannelMax: peer.SessionMax,
+		Container: peer.Container, Mechanism: peer.Mechanism, ConnectedAt: status.OpenedAt, Heartbeat: peer.Heartbeat, FrameMax: peer.FrameMax, ChannelMax: peer.SessionMax,
 		Channels: d.client.Sessions(), ClientProperties: peer.Properties.Map(), SendPending: status.Backlog, TLS: peer.TLS != nil,
 	}
 	c.Host, c.Port = split(peer.Local)
@@ -109,6 +109,34 @@ func (d *description) channels() (all []*schema.Channel) {
 			Unacknowledged: s.Unacknowledged, Unconfirmed: s.Unconfirmed, Uncommitted: s.Uncommitted, AcksUncommitted: s.UncommittedAcks,
 			Stats: schema.NewMessageStats(s.Traffic),
 		})
+	}
+	return all
+}
+
+func (d *description) sessions() (all []schema.Session) {
+	common := func(l broker.LinkStatus) schema.Link {
+		link := schema.Link{Handle: l.Handle, Name: l.Name, DeliveryCount: l.DeliveryCount, Credit: l.Credit, MaxMessageSize: l.MaxMessageSize}
+		if l.MaxMessageSize == 0 {
+			link.MaxMessageSize = "unlimited"
+		}
+		return link
+	}
+	for _, f := range d.client.Flows() {
+		s := schema.Session{
+			Channel: f.Channel, HandleMax: f.HandleMax, NextIncomingID: f.NextIncomingID, IncomingWindow: f.IncomingWindow, NextOutgoingID: f.NextOutgoingID,
+			RemoteIncoming: f.RemoteIncoming, RemoteOutgoing: f.RemoteOutgoing, Unsettled: f.Unsettled, Incoming: []schema.IncomingLink{}, Outgoing: []schema.OutgoingLink{},
+		}
+		for _, l := range f.Incoming {
+			s.Incoming = append(s.Incoming, schema.IncomingLink{Link: common(l), Address: l.Address, SettleMode: l.SettleMode, Unconfirmed: l.Unconfirmed})
+		}
+		for _, l := range f.Outgoing {
+			link := schema.OutgoingLink{Link: common(l), Address: l.Address, Queue: l.Queue, Settled: l.SettleMode == "settled", Filters: []schema.LinkFilter{}}
+			for _, filter := range l.Filters {
+				link.Filters = append(link.Filters, schema.LinkFilter(filter))
+			}
+			s.Outgoing = append(s.Outgoing, link)
+		}
+		all = append(all, s)
 	}
 	return all
 }

@@ -161,6 +161,9 @@ func (r *Reporter) gatherClients(g *gathering, q *Question) {
 			if q.Consumers {
 				g.consumers = append(g.consumers, d.consumers(q.Queue))
 			}
+			if q.Sessions {
+				s.Sessions = append(s.Sessions, d.sessions()...)
+			}
 			if q.Publishers {
 				s.Publishers = append(s.Publishers, d.publishers()...)
 			}

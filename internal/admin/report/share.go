@@ -41,7 +41,8 @@ type Question struct {
 	Connections bool   `json:"connections,omitempty"`
 	Channels    bool   `json:"channels,omitempty"`
 	Consumers   bool   `json:"consumers,omitempty"`
-	// Publishers are those of the stream protocol.
+	// Sessions are those of AMQP 1.0, and Publishers those of the stream protocol.
+	Sessions   bool `json:"sessions,omitempty"`
 	Publishers bool `json:"publishers,omitempty"`
 	Lags       bool `json:"lags,omitempty"`
 	// Tracking names a stream whose owner is to give that.
@@ -84,6 +85,7 @@ type Share struct {
 
 	Connections []schema.Connection      `json:"connections,omitempty"`
 	Channels    []*schema.Channel        `json:"channels,omitempty"`
+	Sessions    []schema.Session         `json:"sessions,omitempty"`
 	Consumers   []Consumer               `json:"consumers,omitempty"`
 	Publishers  []schema.StreamPublisher `json:"publishers,omitempty"`
 	Tracking    *schema.Tracking         `json:"tracking,omitempty"`

@@ -4,6 +4,8 @@ package schema
 type Connection struct {
 	Name      string `json:"name"`
 	GivenName string `json:"user_provided_name,omitempty"`
+	// Container is the id that an AMQP 1.0 client gives itself.
+	Container string `json:"container_id,omitempty"`
 	Node      string `json:"node"`
 	User      string `json:"user"`
 	Vhost     string `json:"vhost"`
@@ -106,4 +108,53 @@ type Consumer struct {
 	Activity string `json:"activity_status"`
 	// Position is left out unless the queue is a stream.
 	*Position
+}
+
+// Session is an element of GET /api/connections/{name}/sessions, for a connection of AMQP 1.0.
+type Session struct {
+	Channel        int    `json:"channel_number"`
+	HandleMax      uint32 `json:"handle_max"`
+	NextIncomingID uint32 `json:"next_incoming_id"`
+	IncomingWindow uint32 `json:"incoming_window"`
+	NextOutgoingID uint32 `json:"next_outgoing_id"`
+	RemoteIncoming uint32 `json:"remote_incoming_window"`
+	RemoteOutgoing uint32 `json:"remote_outgoing_window"`
+	Unsettled      int    `json:"outgoing_unsettled_deliveries"`
+	// The client publishes on the Incoming links, and consumes on the Outgoing ones.
+	Incoming []IncomingLink `json:"incoming_links"`
+	Outgoing []OutgoingLink `json:"outgoing_links"`
+}
+
+// Link is what links have in both directions.
+type Link struct {
+	Handle        uint32 `json:"handle"`
+	Name          string `json:"link_name"`
+	DeliveryCount uint32 `json:"delivery_count"`
+	Credit        uint32 `json:"credit"`
+	// MaxMessageSize is a number, or "unlimited".
+	MaxMessageSize any `json:"max_message_size"`
+}
+
+// IncomingLink has no Address if each message names its own.
+type IncomingLink struct {
+	Link
+	Address     *string `json:"target_address"`
+	SettleMode  string  `json:"snd_settle_mode"`
+	Unconfirmed int     `json:"unconfirmed_messages"`
+}
+
+// OutgoingLink is a consumer.
+type OutgoingLink struct {
+	Link
+	Address *string      `json:"source_address"`
+	Queue   string       `json:"queue_name"`
+	Settled bool         `json:"send_settled"`
+	Filters []LinkFilter `json:"filter"`
+}
+
+// LinkFilter is one of those with which a link reads a stream.
+type LinkFilter struct {
+	Name       string `json:"name"`
+	Descriptor any    `json:"descriptor"`
+	Value      any    `json:"value"`
 }

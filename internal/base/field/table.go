@@ -99,6 +99,37 @@ func (t Table) Without(names ...string) Table {
 	return rest
 }
 
+// Lookup returns a function that reports whether the table has a name. It stays quick for a long table.
+func (t Table) Lookup() func(name []byte) bool {
+	if len(t) < 1<<9 {
+		return func(name []byte) bool {
+			_, found := t.Get(string(name))
+			return found
+		}
+	}
+	names := map[string]bool{}
+	for name := range t.All() {
+		names[string(name)] = true
+	}
+	return func(name []byte) bool { return names[string(name)] }
+}
+
+// Overlay returns the fields that top lacks, and then those of top. It changes neither table, and may return either.
+func (t Table) Overlay(top Table) Table {
+	if len(top) == 0 {
+		return t
+	} else if len(t) == 0 {
+		return top
+	}
+	both, covered := make(Table, 0, len(t)+len(top)), top.Lookup()
+	for name, value := range t.All() {
+		if !covered(name) {
+			both = value.appendTo(AppendShortString(both, name))
+		}
+	}
+	return append(both, top...)
+}
+
 // Names makes the set that Narrow takes.
 func Names(names ...string) map[string]bool {
 	set := make(map[string]bool, len(names))

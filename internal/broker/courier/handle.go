@@ -70,6 +70,9 @@ func (h *Handle) Return(ids message.Range) { h.settle(toReturn, ids) }
 // Requeue puts back messages that no client has seen.
 func (h *Handle) Requeue(ids message.Range) { h.settle(toRequeue, ids) }
 
+// Modify comes ahead of the Return or the Reject of the same messages.
+func (h *Handle) Modify(m *message.Modification) { h.ask(func(*shard) { h.line.modify(m) }) }
+
 func (h *Handle) settle(kind requestKind, ids message.Range) {
 	if last := h.port.requests.Last(h.port.courier.shardOf(h.queue)); last != nil && last.kind == kind && last.handle == h && last.ids.End == ids.First {
 		last.ids.End = ids.End

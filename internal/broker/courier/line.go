@@ -45,11 +45,20 @@ type line struct {
 	// other sets. Acks and rejects then wait in settling until they are committed.
 	held, acked, rejected, returned, requeued message.Set
 	settling                                  []settle
+	// modified goes with the next settle, and waits with it.
+	modified []*message.Modification
 }
 
 type settle struct {
 	number          uint64
 	acked, rejected message.Set
+	modified        []*message.Modification
+}
+
+func (l *line) modify(m *message.Modification) {
+	if l.held.Overlaps(m.IDs) {
+		l.modified = append(l.modified, m)
+	}
 }
 
 func (l *line) settle(ids message.Range, into *message.Set) {
@@ -79,7 +88,7 @@ func (l *line) idle() bool {
 func (l *line) settled() bool { return len(l.settling)+l.unsent() == 0 }
 
 func (l *line) unsent() int {
-	return l.acked.Len() + l.rejected.Len() + l.returned.Len() + l.requeued.Len()
+	return l.acked.Len() + l.rejected.Len() + l.returned.Len() + l.requeued.Len() + len(l.modified)
 }
 
 func (l *line) request(request *rpc.Request) {
@@ -147,7 +156,8 @@ func (l *line) detach() {
 	for _, call := range l.calls {
 		call.sent = false
 	}
-	for i := range l.settling {
+	for i := range slices.Backward(l.settling) {
+		l.modified = append(l.settling[i].modified, l.modified...)
 		l.acked.AddAll(&l.settling[i].acked)
 		l.rejected.AddAll(&l.settling[i].rejected)
 	}
@@ -160,10 +170,13 @@ func (l *line) sendSettles() {
 	if l.unsent() == 0 {
 		return
 	}
+	for _, m := range l.modified {
+		l.request(&rpc.Request{Kind: rpc.Modify, Modification: m})
+	}
 	number := l.courier.next()
 	l.request(&rpc.Request{Kind: rpc.Settle, Number: number, IDs: l.acked, Rejected: l.rejected, Returned: l.returned, Requeued: l.requeued})
-	l.settling = append(l.settling, settle{number, l.acked, l.rejected})
-	l.acked, l.rejected = message.Set{}, message.Set{}
+	l.settling = append(l.settling, settle{number, l.acked, l.rejected, l.modified})
+	l.acked, l.rejected, l.modified = message.Set{}, message.Set{}, nil
 	l.returned.Clear()
 	l.requeued.Clear()
 }

@@ -94,3 +94,8 @@ func (s *Subscription) Yield() {
 		atLine.line.call(&call{request: yield, done: func(Answer) { atLine.terms.Active = false }}, AfterPublishes)
 	})
 }
+
+// Available asks how many messages, from an id on, wait for a subscription that has been answered. For a stream, the answer's ID is its end.
+func (s *Subscription) Available(from message.ID, done func(Answer)) {
+	s.handle.call(rpc.Request{Kind: rpc.Available, From: from, Subscription: rpc.Subscription{ID: s.ID()}}, AtOnce, done)
+}

@@ -276,9 +276,11 @@ func (o *Outbox) match(id message.ID, l *letter, to *catalog.DeadLetters) ([]ide
 	if exchange == nil && name != "" {
 		return nil, nil
 	}
-	return o.office.Router.Route(vhost, exchange, &route.Message{
-		Key: l.envelope.RoutingKey, SoleKey: l.envelope.SoleKey, Headers: l.headers, Properties: l.envelope.Properties, Spreader: letterID(id),
-	})
+	routing := route.Message{Key: l.envelope.RoutingKey, SoleKey: l.envelope.SoleKey, Headers: l.headers, Properties: l.envelope.Properties, Spreader: letterID(id)}
+	if l.envelope.AMQP10 {
+		routing.Sections = l.body
+	}
+	return o.office.Router.Route(vhost, exchange, &routing)
 }
 
 func (o *Outbox) maySetAside(id message.ID) bool {

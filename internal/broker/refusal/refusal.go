@@ -36,6 +36,10 @@ const (
 	Disconnected
 	// Down is for a queue that exists, and cannot be reached.
 	Down
+	// These are kinds of Invalid. A message is above a limit on size, cannot be decoded, or names another user than its publisher.
+	TooLarge
+	Malformed
+	WrongUser
 )
 
 // names are RabbitMQ's.
@@ -43,6 +47,7 @@ var names = [...]string{
 	Forbidden: "ACCESS_REFUSED", ReservedName: "ACCESS_REFUSED", NotFound: "NOT_FOUND", Locked: "RESOURCE_LOCKED",
 	Invalid: "PRECONDITION_FAILED", Inequivalent: "PRECONDITION_FAILED", UnknownType: "PRECONDITION_FAILED", NoRoom: "RESOURCE_ERROR",
 	NotAllowed: "NOT_ALLOWED", Unsupported: "NOT_IMPLEMENTED", NoMajority: "INTERNAL_ERROR", Disconnected: "CONNECTION_FORCED", Down: "NOT_FOUND",
+	TooLarge: "PRECONDITION_FAILED", Malformed: "PRECONDITION_FAILED", WrongUser: "PRECONDITION_FAILED",
 }
 
 // Error is a refusal.

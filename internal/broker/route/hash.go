@@ -106,6 +106,7 @@ func (s *search) hashedPart() ([]byte, bool) {
 		return nil, false
 	}
 	var properties message.Properties
+	s.complete()
 	if s.scan(s.message.Properties); properties.Parse(s.message.Properties) != nil {
 		return nil, true
 	}

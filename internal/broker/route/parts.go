@@ -27,7 +27,7 @@ func (r *Router) RouteTo(queue ident.Queue, byName bool, m *Message) ident.Queue
 	return r.choosePart(queue, byName, m)
 }
 
-// choosePart returns the queue itself unless it is partitioned. If the message has headers, the search has begun with it.
+// choosePart returns the queue itself unless it is partitioned. If the message has headers or sections, the search has begun with it.
 func (r *Router) choosePart(queue ident.Queue, byName bool, m *Message) ident.Queue {
 	p := r.catalog.Partitioning(queue)
 	if p == nil {
@@ -53,7 +53,7 @@ func (r *Router) keyOf(p *catalog.Partitioning, byName bool, m *Message) []byte 
 }
 
 func (r *Router) headerKey(name []byte, m *Message) []byte {
-	if name == nil || len(m.Headers) == 0 {
+	if name == nil || len(m.Headers) == 0 && m.Sections == nil {
 		return nil
 	} else if value, set := r.search.header(name); set {
 		return value.Canonical()

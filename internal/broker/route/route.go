@@ -42,6 +42,8 @@ type Message struct {
 	SoleKey    bool
 	Headers    field.Table
 	Properties []byte
+	// Sections is nil unless the message is one of AMQP 1.0. Its Properties and Headers then lack those that only users name.
+	Sections []byte
 	// Without a Spreader, a message that has no key goes to a partitioned queue's first part.
 	Spreader Spreader
 }
@@ -145,6 +147,9 @@ func (r *Router) Route(vhost *catalog.Vhost, exchange *catalog.Exchange, m *Mess
 		s.queues, r.work = s.queues[:0], r.work+1
 		if last := &r.last; last.queue == nil || last.queue.Name != string(m.Key) || last.vhost != vhost || last.at != r.catalog.Index() {
 			last.queue, last.vhost, last.at = named(vhost, m.Key), vhost, r.catalog.Index()
+		}
+		if r.last.queue != nil && m.Sections != nil && r.last.queue.Part != nil {
+			s.begin(vhost, nil, m)
 		}
 		if r.last.queue != nil {
 			s.queues = append(s.queues, r.choosePart(r.last.queue.ID, true, m))

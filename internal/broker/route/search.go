@@ -10,6 +10,8 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/queue"
+	"github.com/warrenmq/warren/internal/storage/convert"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // What things cost in steps.
@@ -141,8 +143,18 @@ func (s *search) delayed() bool {
 	return s.delays
 }
 
+// complete gives the message all of its properties and headers.
+func (s *search) complete() {
+	if m := &s.message; m.Sections != nil {
+		m.Properties, m.Sections = convert.Properties(m.Properties, m.Sections), nil
+		m.Headers = message.HeadersOf(m.Properties)
+		s.steps += len(m.Properties) / 4
+	}
+}
+
 func (s *search) sortedFields() []header {
 	if len(s.fields) == 0 {
+		s.complete()
 		for name, value := range s.message.Headers.All() {
 			s.fields = append(s.fields, header{name, value})
 		}

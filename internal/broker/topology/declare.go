@@ -22,7 +22,7 @@ const (
 
 // Reserved reports whether a new queue may not have a name.
 func (n Naming) Reserved(name string) bool {
-	return strings.HasPrefix(name, ReservedPrefix) && (n == ByClient || !strings.HasPrefix(name, GeneratedPrefix))
+	return strings.HasPrefix(name, ReservedPrefix) && (n == ByClient || n == ByImport && !strings.HasPrefix(name, GeneratedPrefix))
 }
 
 // DeclareQueue has the rules for a declare. It completes the command, which is to be proposed unless the queue

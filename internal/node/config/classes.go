@@ -45,7 +45,8 @@ var rules = []rule{
 		default_user default_pass default_vhost default_user_tags.* default_permissions.configure default_permissions.write default_permissions.read
 		loopback_users loopback_users.* anonymous_login_user anonymous_login_pass auth_mechanisms.* password_hashing_module
 		ssl_cert_login_from ssl_cert_login_san_type ssl_cert_login_san_index
-		heartbeat channel_max max_channels_per_connection connection_max max_connections ranch_connection_max frame_max max_message_size consumer_timeout
+		heartbeat channel_max max_channels_per_connection session_max_per_connection link_max_per_session
+		connection_max max_connections ranch_connection_max frame_max max_message_size consumer_timeout
 		vm_memory_high_watermark.relative vm_memory_high_watermark.absolute total_memory_available_override_value disk_free_limit.relative disk_free_limit.absolute
 		load_definitions management.load_definitions definitions.local.path definitions.import_backend definitions.skip_if_unchanged
 		cluster_name cluster_formation.peer_discovery_backend cluster_formation.classic_config.nodes.* cluster_formation.dns.hostname
@@ -71,7 +72,8 @@ var rules = []rule{
 	{fatal, "message_interceptors.*", "Warren adds no timestamps or node names to messages", off},
 	{fatal, "prevent_startup_if_node_was_reset", "Warren starts on an empty data directory as a new node", off},
 
-	{class: harmless, reason: "Warren lacks that protocol", keys: "mqtt.* web_mqtt.* stomp.* web_stomp.* amqp1_0.* session_max_per_connection link_max_per_session"},
+	{class: harmless, reason: "Warren lacks that protocol", keys: "mqtt.* web_mqtt.* stomp.* web_stomp.*"},
+	{class: harmless, reason: "it is for the plugin that RabbitMQ 3 had", keys: "amqp1_0.*"},
 	{class: harmless, reason: "Warren's streams have the node's own heartbeat, buffers and links", keys: "stream.*"},
 	{class: harmless, reason: "it belongs to a back end that is not in use", keys: `auth_ldap.* auth_http.* auth_oauth2.* auth_cache.* management.oauth_*
 		management.uaa_* definitions.https.url definitions.tls.* aws.* cluster_formation.aws.* cluster_formation.consul.* cluster_formation.etcd.*
@@ -80,7 +82,7 @@ var rules = []rule{
 		event_exchange.* exchange_types.local_random.enabled cluster_tags.* node_tags.* product.name product.version motd_file reverse_dns_lookups
 		management.require_auth_for_api_reference`},
 	{class: harmless, reason: "Warren answers no other site's pages", keys: "management.cors.*"},
-	{class: harmless, reason: "Warren has no deprecated features", keys: "deprecated_features.permit.*"},
+	{class: harmless, reason: "Warren always permits those that it has", keys: "deprecated_features.permit.*"},
 	{class: harmless, reason: "Warren compares a declaration with its queue by its own rules", keys: "quorum_queue.property_equivalence.relaxed_checks_on_redeclaration"},
 	{class: harmless, reason: "Warren takes only keys that are not encrypted", keys: "TLS.password"},
 	{class: harmless, reason: "Warren's TLS never renegotiates or resumes, orders its suites itself, and has no DHE or pre-shared keys", keys: `TLS.honor_cipher_order

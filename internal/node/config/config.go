@@ -75,7 +75,9 @@ type Node struct {
 
 	// Heartbeat is in seconds. A ChannelMax of 0 means 65535.
 	Heartbeat, ChannelMax, FrameMax int
-	MaxMessageSize, MemoryLimit     Size
+	// These are for AMQP 1.0.
+	SessionMax, LinkMax         int
+	MaxMessageSize, MemoryLimit Size
 
 	// MaxConnections counts this node's AMQP connections. It is -1 for any number.
 	MaxConnections int
@@ -114,7 +116,7 @@ func Default() Node {
 		DefaultPermissions: struct{ Configure, Write, Read string }{".*", ".*", ".*"},
 		LoopbackUsers:      []string{"guest"}, PasswordHashing: "pbkdf2", Mechanisms: slices.Clone(mechanisms),
 		AnonymousUser: "guest", AnonymousPassword: "guest", MaxConnections: -1, CertificateLogin: "distinguished_name", CertificateNameType: "dns",
-		Heartbeat: 60, ChannelMax: 2047, FrameMax: 128 << 10, MaxMessageSize: 16 << 20, MemoryLimit: shareOfMemory(defaultMemoryShare),
+		Heartbeat: 60, ChannelMax: 2047, SessionMax: 256, LinkMax: 256, FrameMax: 128 << 10, MaxMessageSize: 16 << 20, MemoryLimit: shareOfMemory(defaultMemoryShare),
 		Locator: "balanced", DefaultQueueType: "classic", SkipUnchangedDefinitions: true, LoginSessionTimeout: 8 * time.Hour,
 	}
 }

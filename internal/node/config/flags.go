@@ -112,6 +112,8 @@ func (n *Node) loginFlags(flags *pflag.FlagSet) {
 func (n *Node) limitFlags(flags *pflag.FlagSet) {
 	flags.Var(&number{&n.Heartbeat, 0, math.MaxUint16}, "heartbeat", "the heartbeat time-out offered to clients, in `SECONDS`; 0 offers none")
 	flags.Var(&number{&n.ChannelMax, 0, math.MaxUint16}, "channel-max", "the most channels on a connection; 0 means 65535")
+	flags.Var(&number{&n.SessionMax, 1, math.MaxUint16}, "session-max", "the most sessions on an AMQP 1.0 connection")
+	flags.Var(&number{&n.LinkMax, 1, math.MaxUint16}, "link-max", "the most links in an AMQP 1.0 session")
 	flags.Var(&number{&n.MaxConnections, -1, math.MaxInt32}, "max-connections", "the most AMQP connections to this node; -1 means any number")
 	flags.Var(&number{&n.FrameMax, 4096, 1 << 20}, "frame-max", "the largest frame, in `BYTES`")
 	flags.Var(&n.MaxMessageSize, "max-message-size", "the largest message body")

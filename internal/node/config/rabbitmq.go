@@ -29,6 +29,8 @@ var plainKeys = []struct {
 	{"heartbeat", "heartbeat", asWritten},
 	{"channel_max", "channel-max", asWritten},
 	{"max_channels_per_connection", "channel-max", asWritten},
+	{"session_max_per_connection", "session-max", asWritten},
+	{"link_max_per_session", "link-max", asWritten},
 	{"ranch_connection_max", "max-connections", connectionLimit},
 	{"connection_max", "max-connections", connectionLimit},
 	{"max_connections", "max-connections", connectionLimit},

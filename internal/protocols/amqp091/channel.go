@@ -47,7 +47,7 @@ func openChannel(c *connection, number uint16) *codec.Error {
 		return codec.Errorf(codec.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
 	}
 	ch := &channel{conn: c, number: number, state: channelWaiting}
-	ch.session, ch.resume, c.channels[number] = c.client.NewSession(int(number), ch), c.shard.loop.NewTask(ch.proceed), ch
+	ch.session, ch.resume, c.channels[number] = c.Client.NewSession(int(number), ch), c.Loop.NewTask(ch.proceed), ch
 	ch.session.Open(func(err error) { ch.answer(codec.ChannelOpenID, false, &codec.ChannelOpenOk{}, err) })
 	return nil
 }
@@ -55,7 +55,7 @@ func openChannel(c *connection, number uint16) *codec.Error {
 func (ch *channel) receive(frame codec.Frame, encoded []byte) {
 	if ch.holdsFrames() || ch.backlog != nil || ch.state == channelReady && ch.session.MustWait(publishes(frame)) {
 		ch.backlog = buffer.Append(ch.backlog, encoded)
-		ch.conn.client.Input.Queue(len(encoded))
+		ch.conn.Client.Input.Queue(len(encoded))
 		return
 	}
 	ch.handle(frame)
@@ -83,7 +83,7 @@ func (ch *channel) proceed() {
 			break
 		}
 		ch.backlogAt += size
-		if c.client.Input.Queue(-size); ch.state == channelGone {
+		if c.Client.Input.Queue(-size); ch.state == channelGone {
 			c.handle(frame, rest[:size])
 		} else {
 			ch.handle(frame)
@@ -95,14 +95,14 @@ func (ch *channel) proceed() {
 	if ch.backlogAt > broker.MaxQueued {
 		ch.backlog, ch.backlogAt = ch.backlog[:copy(ch.backlog, ch.backlog[ch.backlogAt:])], 0
 	}
-	if c.client.Input.Review(); c.state == finishing && ch.state == channelReady && ch.backlog == nil {
+	if c.Client.Input.Review(); c.state == finishing && ch.state == channelReady && ch.backlog == nil {
 		ch.state = channelClosing
 		ch.session.Close()
 	}
 }
 
 func (ch *channel) dropBacklog() {
-	ch.conn.client.Input.Queue(ch.backlogAt - len(ch.backlog))
+	ch.conn.Client.Input.Queue(ch.backlogAt - len(ch.backlog))
 	ch.backlog, ch.backlogAt = nil, 0
 }
 

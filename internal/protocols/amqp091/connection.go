@@ -1,28 +1,19 @@
 package amqp091
 
 import (
-	"crypto/tls"
 	"maps"
-	"net"
 	"slices"
-	"time"
 
-	"github.com/warrenmq/warren/internal/base/loop"
-	"github.com/warrenmq/warren/internal/base/socket"
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
+	"github.com/warrenmq/warren/internal/protocols/transport"
 )
-
-// closeTimeout is how long a client has to answer connection.close or to hang up after close-ok,
-// and how long the last frames of a vanished client may take to be carried out.
-const closeTimeout = 2 * time.Second
 
 // A connectionState only moves down this list.
 type connectionState uint8
 
 const (
-	awaitingHeader connectionState = iota
-	awaitingStartOk
+	awaitingStartOk connectionState = iota
 	awaitingTuneOk
 	awaitingOpen
 	running
@@ -36,25 +27,12 @@ const (
 	closed
 )
 
-// A connection is a broker.Transport.
+// A connection is a transport.Protocol.
 type connection struct {
-	shard  *shard
-	client *broker.Client
-	conn   net.Conn
-	// tls is nil without TLS.
-	tls    *tls.ConnectionState
-	writer *socket.Writer
-	state  connectionState
-	// deadline bounds the handshake and the close.
-	deadline *loop.Timer
-	// A stopped reader waits for wake.
-	stopped bool
-	wake    chan struct{}
-	// A paused handshake waits for the broker. It is ahead if more frames have come meanwhile.
-	paused, ahead bool
-
+	*transport.Conn
+	shard *shard
+	state connectionState
 	terms
-	heartbeats heartbeats
 
 	channels map[uint16]*channel
 	last     *channel
@@ -62,27 +40,10 @@ type connection struct {
 	awaitsOk, hungUp bool
 }
 
-func (c *connection) open() {
-	s := c.shard
-	if c.client = s.broker.Connect(c); c.client != nil {
-		c.writer, c.deadline = socket.NewWriter(s.loop, c.conn, c.written), s.loop.After(s.HandshakeTimeout, c.timeOut)
-		s.connections[c] = struct{}{}
-	}
-}
-
-// receive handles frames until they run out or a bound is reached. It returns
-// the rest, and the size of the incomplete frame there.
-func (c *connection) receive(data []byte) (rest []byte, need int) {
-	c.heartbeats.silence = 0
-	if c.state == awaitingHeader {
-		if len(data) < len(codec.ProtocolHeader) {
-			return data, len(codec.ProtocolHeader)
-		}
-		handshake{c}.greet(string(data[:len(codec.ProtocolHeader)]))
-		data = data[len(codec.ProtocolHeader):]
-	}
+// Receive implements transport.Protocol.
+func (c *connection) Receive(data []byte) (rest []byte, need int) {
 	for midMessage := false; c.state < garbled; midMessage = c.last != nil && c.last.expecting != expectMethod {
-		if c.ahead = c.paused && len(data) > 0; !midMessage && (c.client.Input.Full() || c.ahead && c.state <= running) {
+		if c.Ahead = c.Waiting && len(data) > 0; !midMessage && (c.Client.Input.Full() || c.Ahead) {
 			return data, 0
 		}
 		frame, size, err := codec.ParseFrame(data, c.frameMax)
@@ -111,7 +72,7 @@ func (c *connection) handle(frame codec.Frame, encoded []byte) {
 	case c.state == closing && id == codec.ConnectionCloseID:
 		c.part()
 	case c.state == closing && id == codec.ConnectionCloseOkID:
-		c.close()
+		c.Close()
 	case c.state == closing:
 	case ch != nil:
 		c.last = ch
@@ -160,48 +121,18 @@ func (c *connection) handleOwn(frame codec.Frame) *codec.Error {
 }
 
 func (c *connection) send(channel uint16, method codec.Method) {
-	out := c.writer.Reserve(512)
+	out := c.Writer.Reserve(512)
 	before := len(out)
 	out = codec.AppendMethod(out, channel, method)
-	c.reply(out, len(out)-before)
+	c.Reply(out, len(out)-before)
 }
 
-// reply commits output of some size that is no delivery.
-func (c *connection) reply(output []byte, size int) {
-	c.writer.Commit(output)
-	c.heartbeats.sent = true
-	c.client.Output.Replied(size)
+// Describe implements transport.Protocol.
+func (c *connection) Describe(peer *broker.Peer) {
+	peer.Protocol, peer.Properties, peer.Heartbeat, peer.FrameMax, peer.SessionMax = broker.AMQP091, c.properties, c.heartbeat, c.frameMax, c.channelMax
 }
 
-func (c *connection) written() {
-	if c.client.Output.Written(); c.writer.Failed() && c.stopped {
-		c.close() // its reader cannot notice
-	}
-}
-
-// Peer implements broker.Transport.
-func (c *connection) Peer() broker.Peer {
-	return broker.Peer{
-		Local: c.conn.LocalAddr().String(), Remote: c.conn.RemoteAddr().String(), TLS: c.tls, Protocol: "AMQP 0-9-1", Mechanism: c.mechanism,
-		Properties: c.properties, Heartbeat: int(c.heartbeats.interval / time.Second), FrameMax: c.frameMax, SessionMax: c.channelMax,
-	}
-}
-
-// Backlog implements broker.Transport.
-func (c *connection) Backlog() int { return c.writer.Backlog() }
-
-// Progress implements broker.Transport.
-func (c *connection) Progress() uint64 { return c.writer.Progress() }
-
-// Resume implements broker.Transport.
-func (c *connection) Resume() {
-	if c.stopped && !c.client.Input.Stopped() && (!c.ahead || c.state > running) {
-		c.stopped = false
-		c.wake <- struct{}{}
-	}
-}
-
-// Blocked implements broker.Transport.
+// Blocked implements transport.Protocol.
 func (c *connection) Blocked(reason string) {
 	if c.takesBlocked && reason != "" {
 		c.send(0, &codec.ConnectionBlocked{Reason: reason})
@@ -210,44 +141,38 @@ func (c *connection) Blocked(reason string) {
 	}
 }
 
-// Disconnect implements broker.Transport.
+// Disconnect implements transport.Protocol.
 func (c *connection) Disconnect(why error, hangUp bool) {
 	if c.refuse(translate(why), 0); hangUp {
-		c.close()
+		c.Close()
 	}
 }
 
 // fail closes the connection with an error, and logs it.
 func (c *connection) fail(err *codec.Error, cause codec.MethodID) {
 	if c.state < closing {
-		c.client.Warn(err.Error())
+		c.Client.Warn(err.Error())
 		c.refuse(err, cause)
 	}
 }
 
 func (c *connection) refuse(err *codec.Error, cause codec.MethodID) {
-	if c.state == awaitingHeader {
-		c.close()
-	} else if c.state < closing {
+	if c.state < closing {
 		c.send(0, &codec.ConnectionClose{Code: err.Code, Text: err.ReplyText(), Cause: cause})
 		c.abandon(closing)
 	}
 }
 
-func (c *connection) timeOut() {
-	if c.state < running {
-		c.fail(codec.Errorf(codec.NotAllowed, "the handshake was not completed within %v", c.shard.HandshakeTimeout), 0)
-	} else {
-		c.close()
-	}
-}
+// TimedOut implements transport.Protocol.
+func (c *connection) TimedOut(reason string) { c.fail(codec.Errorf(codec.NotAllowed, "%s", reason), 0) }
 
-func (c *connection) disconnected() {
+// HungUp implements transport.Protocol.
+func (c *connection) HungUp() {
 	if c.hungUp = true; c.state == running || c.state == finishing {
-		c.deadline.Reset(closeTimeout)
+		c.Linger()
 		c.finish()
 	} else {
-		c.close()
+		c.Close()
 	}
 }
 
@@ -260,11 +185,11 @@ func (c *connection) finish() {
 	for _, number := range slices.Sorted(maps.Keys(c.channels)) {
 		c.channels[number].Resume()
 	}
-	c.client.Finish(func() {
+	c.Client.Finish(func() {
 		if c.awaitsOk && c.state == finishing {
 			c.part()
 		} else {
-			c.close()
+			c.Close()
 		}
 	})
 }
@@ -272,33 +197,21 @@ func (c *connection) finish() {
 // part answers the client's connection.close. Some clients take it for a broken connection if the broker hangs up first.
 func (c *connection) part() {
 	if c.send(0, &codec.ConnectionCloseOk{}); c.hungUp {
-		c.close()
+		c.Close()
 		return
 	}
-	c.heartbeats.timer.Stop()
 	c.abandon(parted)
 }
 
-// abandon lets go of everything at once, and gives the client a little time to end the connection.
+// abandon lets go of everything at once.
 func (c *connection) abandon(state connectionState) {
 	c.state = state
-	c.deadline.Reset(closeTimeout)
 	for _, ch := range c.channels {
 		ch.dropBacklog()
 		ch.forget()
 	}
-	c.client.Close()
-	c.Resume()
+	c.Abandon()
 }
 
-func (c *connection) close() {
-	if c.state == closed {
-		return
-	}
-	c.abandon(closed)
-	c.deadline.Stop()
-	c.heartbeats.timer.Stop()
-	c.writer.Close()
-	c.client.Release()
-	delete(c.shard.connections, c)
-}
+// Closed implements transport.Protocol.
+func (c *connection) Closed() { c.abandon(closed) }

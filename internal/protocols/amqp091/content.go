@@ -3,7 +3,7 @@ package amqp091
 import (
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
-	"github.com/warrenmq/warren/internal/storage/amqp10"
+	"github.com/warrenmq/warren/internal/storage/convert"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -77,44 +77,44 @@ func (ch *channel) Confirm(number uint64, count int, outcome broker.Outcome) {
 	if !outcome.Taken() {
 		ch.send(&codec.BasicNack{DeliveryTag: number, Multiple: count > 1})
 	} else if c := ch.conn; ch.speaks() {
-		c.reply(codec.AppendAck(c.writer.Reserve(ackSize), ch.number, number, count > 1), ackSize)
+		c.Reply(codec.AppendAck(c.Writer.Reserve(ackSize), ch.number, number, count > 1), ackSize)
 	}
 }
 
 // Return implements broker.Endpoint.
 func (ch *channel) Return(m message.Message) {
-	exchange, key, _, _ := m.Open()
-	ch.sendContent(&codec.BasicReturn{Code: codec.NoRoute, Text: codec.NoRoute.String(), Exchange: string(exchange), RoutingKey: string(key)}, m)
+	exchange, key, properties, body := m.Open()
+	ch.sendContent(&codec.BasicReturn{Code: codec.NoRoute, Text: codec.NoRoute.String(), Exchange: string(exchange), RoutingKey: string(key)}, properties, body)
 }
 
-func (ch *channel) sendContent(method codec.Method, m message.Message) {
+func (ch *channel) sendContent(method codec.Method, properties, body []byte) {
 	if c := ch.conn; ch.speaks() {
 		ch.send(method)
-		_, _, properties, body := m.Open()
 		size := codec.ContentSize(properties, body, c.frameMax)
-		c.reply(codec.AppendContent(c.writer.Reserve(size), ch.number, properties, body, c.frameMax), size)
+		c.Reply(codec.AppendContent(c.Writer.Reserve(size), ch.number, properties, body, c.frameMax), size)
 	}
 }
 
 // Deliver implements broker.Endpoint.
 func (ch *channel) Deliver(consumer string, run broker.Run) (size int) {
 	c := ch.conn
-	before := c.writer.Backlog()
+	before := c.Writer.Backlog()
 	for tag, messages := run.Tag, run.Messages; len(messages) > 0; tag++ {
 		m := message.First(messages)
-		if messages = messages[len(m):]; run.Stream != "" {
-			c.shard.converted = amqp10.AppendAs091(c.shard.converted[:0], m, run.Stream, run.ID+message.ID(tag-run.Tag), codec.MaxProperties(c.frameMax))
-			m = c.shard.converted
-		}
 		exchange, key, properties, body := m.Open()
-		out := c.writer.Reserve(codec.MaxDeliverSize + codec.ContentSize(properties, body, c.frameMax))
+		if messages = messages[len(m):]; run.Stream != "" || m.AMQP10() {
+			from := convert.Origin{Stream: run.Stream, Offset: run.ID + message.ID(tag-run.Tag)}
+			exchange, key, properties, body = convert.To091(c.shard.converted[:0], m, from, codec.MaxProperties(c.frameMax))
+			c.shard.converted = properties
+		}
+		out := c.Writer.Reserve(codec.MaxDeliverSize + codec.ContentSize(properties, body, c.frameMax))
 		out = codec.AppendDeliver(out, ch.number, consumer, tag, run.Redelivered, exchange, key)
-		c.writer.Commit(codec.AppendContent(out, ch.number, properties, body, c.frameMax))
+		c.Commit(codec.AppendContent(out, ch.number, properties, body, c.frameMax))
 	}
-	if c.heartbeats.sent = true; cap(c.shard.converted) > maxScratch {
+	if cap(c.shard.converted) > maxScratch {
 		c.shard.converted = nil
 	}
-	return c.writer.Backlog() - before
+	return c.Writer.Backlog() - before
 }
 
 // Cancel implements broker.Endpoint.

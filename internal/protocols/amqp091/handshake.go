@@ -3,20 +3,15 @@ package amqp091
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
-	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/warrenmq/warren/internal/base/field"
-	"github.com/warrenmq/warren/internal/base/version"
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
 )
-
-// loginPatience replaces the handshake time-out while a password waits to be checked, which is not the client's fault.
-const loginPatience = 2 * time.Minute
 
 // The capabilities that a client may announce, and that change what it is sent.
 const (
@@ -27,34 +22,21 @@ const (
 
 // terms are what the handshake has agreed on.
 type terms struct {
-	mechanism                                    string
 	properties                                   field.Table
-	frameMax, channelMax                         int
+	heartbeat, frameMax, channelMax              int
 	takesCancel, takesBlocked, takesLoginFailure bool
 }
 
 // A handshake takes a connection from its first bytes to connection.open-ok.
 type handshake struct{ c *connection }
 
-func (h handshake) greet(header string) {
-	c, b := h.c, h.c.shard.broker
-	if header != codec.ProtocolHeader {
-		spoken := fmt.Sprintf("%q", header)
-		if strings.HasPrefix(header, "AMQP") && strings.HasSuffix(header, "\x01\x00\x00") {
-			spoken = "AMQP 1.0"
-		}
-		c.client.Warn("it opened with " + spoken + ", and Warren speaks only AMQP 0-9-1")
-		c.reply(append(c.writer.Reserve(len(codec.ProtocolHeader)), codec.ProtocolHeader...), len(codec.ProtocolHeader))
-		c.close()
-		return
-	}
-	c.state = awaitingStartOk
-	c.send(0, &codec.ConnectionStart{
-		VersionMinor: 9, ServerProperties: serverProperties(b.Catalog.ClusterName()), Mechanisms: strings.Join(b.Logins.Offered(c.Peer()), " "), Locales: "en_US",
-	})
+var heartbeatFrame = codec.AppendHeartbeat(nil)
+
+func (h handshake) greet() {
+	h.c.send(0, &codec.ConnectionStart{VersionMinor: 9, ServerProperties: h.serverProperties(), Mechanisms: strings.Join(h.c.Mechanisms(), " "), Locales: "en_US"})
 }
 
-func serverProperties(clusterName string) field.Table {
+func (h handshake) serverProperties() field.Table {
 	var capabilities field.Table
 	for _, name := range []string{
 		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", cancelNotify, blockNotify,
@@ -62,14 +44,11 @@ func serverProperties(clusterName string) field.Table {
 	} {
 		capabilities = capabilities.With(name, field.Bool(true))
 	}
-	return field.Table{}.
-		With("capabilities", field.Nested(capabilities)).
-		With("cluster_name", field.String(clusterName)).
-		With("copyright", field.String("The Warren authors")).
-		With("information", field.String("Warren "+version.Warren+", a broker for RabbitMQ's clients")).
-		With("platform", field.String(runtime.Version())).
-		With("product", field.String(version.Product)).
-		With("version", field.String(version.RabbitMQ))
+	properties := field.Table{}.With("capabilities", field.Nested(capabilities))
+	for pair := range slices.Chunk(h.c.ServerProperties(), 2) {
+		properties = properties.With(pair[0], field.String(pair[1]))
+	}
+	return properties
 }
 
 func (h handshake) receive(method codec.Method) *codec.Error {
@@ -92,17 +71,6 @@ func (h handshake) receive(method codec.Method) *codec.Error {
 	return codec.Errorf(codec.CommandInvalid, "unexpected method %v in the handshake", method.ID())
 }
 
-// pause holds the next frames back until the broker calls the function that it returns.
-func (h handshake) pause(next func(error)) func(error) {
-	c := h.c
-	c.paused = true
-	return func(err error) {
-		c.paused, c.ahead = false, false
-		next(err)
-		c.Resume()
-	}
-}
-
 func (h handshake) logIn(m *codec.ConnectionStartOk) {
 	c, s := h.c, h.c.shard
 	capabilities, _ := m.ClientProperties.Get("capabilities")
@@ -110,27 +78,21 @@ func (h handshake) logIn(m *codec.ConnectionStartOk) {
 		value, _ := field.Table(capabilities.Data).Get(name)
 		return capabilities.Kind == field.KindTable && value.IsTrue()
 	}
-	c.properties, c.mechanism = m.ClientProperties, m.Mechanism
+	c.properties = m.ClientProperties
 	c.takesCancel, c.takesBlocked, c.takesLoginFailure = announces(cancelNotify), announces(blockNotify), announces(failureClose)
-	waited := false
-	c.client.LogIn(m.Mechanism, m.Response, h.pause(func(err error) {
+	c.LogIn(m.Mechanism, m.Response, func(err error) {
 		switch {
 		case errors.Is(err, broker.ErrLogin) && c.takesLoginFailure:
-			c.refuse(codec.Errorf(codec.AccessRefused, "Login was refused using authentication mechanism %s. For details see the broker logfile.", c.mechanism), 0)
+			c.refuse(codec.Errorf(codec.AccessRefused, "Login was refused using authentication mechanism %s. For details see the broker logfile.", m.Mechanism), 0)
 		case errors.Is(err, broker.ErrLogin):
-			c.close()
+			c.Close()
 		case err != nil:
 			c.fail(translate(err), codec.ConnectionStartOkID)
 		default:
-			if c.state = awaitingTuneOk; waited {
-				c.deadline.Reset(s.HandshakeTimeout)
-			}
+			c.state = awaitingTuneOk
 			c.send(0, &codec.ConnectionTune{ChannelMax: uint16(s.ChannelMax), FrameMax: uint32(s.FrameMax), Heartbeat: uint16(s.Heartbeat)})
 		}
-	}))
-	if waited = c.paused; waited {
-		c.deadline.Reset(loginPatience)
-	}
+	})
 }
 
 // tune reads a limit of 0 as the client having none of its own.
@@ -143,21 +105,19 @@ func (h handshake) tune(m *codec.ConnectionTuneOk) *codec.Error {
 	case int(m.ChannelMax) > channelMax:
 		return codec.Errorf(codec.NotAllowed, "channel_max %d is above %d", m.ChannelMax, channelMax)
 	}
-	if c.channelMax, c.frameMax, c.state = cmp.Or(int(m.ChannelMax), channelMax), cmp.Or(int(m.FrameMax), frameMax), awaitingOpen; m.Heartbeat != 0 {
-		c.heartbeats.start(c, time.Duration(m.Heartbeat)*time.Second)
-	}
+	c.channelMax, c.frameMax, c.heartbeat, c.state = cmp.Or(int(m.ChannelMax), channelMax), cmp.Or(int(m.FrameMax), frameMax), int(m.Heartbeat), awaitingOpen
+	c.BeatAsAgreed(time.Duration(m.Heartbeat)*time.Second, heartbeatFrame)
 	return nil
 }
 
 func (h handshake) openVhost(name string) {
 	c := h.c
-	c.client.Open(name, h.pause(func(err error) {
+	c.Open(name, func(err error) {
 		if err != nil {
 			c.fail(translate(err), codec.ConnectionOpenID)
 			return
 		}
 		c.state = running
-		c.deadline.Stop()
 		c.send(0, &codec.ConnectionOpenOk{})
-	}))
+	})
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/protocols/amqp091/codec"
-	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/convert"
 )
 
 // ask has the channel wait for a request. Reply makes the method that answers it, or returns nil if it has sent one itself.
@@ -79,10 +79,10 @@ func carryOut(ch *channel, method codec.Method) *codec.Error {
 			if len(got.Messages) == 0 {
 				return &codec.BasicGetEmpty{}
 			}
-			exchange, key, _, _ := message.Message(got.Messages).Open()
+			exchange, key, properties, body := convert.To091(nil, got.Messages, convert.Origin{}, codec.MaxProperties(ch.conn.frameMax))
 			ch.sendContent(&codec.BasicGetOk{
 				DeliveryTag: got.Tag, Redelivered: got.Redelivered, Exchange: string(exchange), RoutingKey: string(key), MessageCount: count(got.Remaining),
-			}, got.Messages)
+			}, properties, body)
 			return nil
 		})
 	case *codec.BasicReject:

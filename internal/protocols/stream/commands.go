@@ -47,7 +47,7 @@ func exchangeVersions(c *connection, f *wire.Frame) {
 
 // updateSecret is for tokens, which expire. Passwords do not.
 func updateSecret(c *connection, f *wire.Frame) {
-	c.client.Note("a new secret is refused, since passwords do not expire")
+	c.Client.Note("a new secret is refused, since passwords do not expire")
 	c.send(response(f.Key, f.Long(), wire.SaslError))
 }
 
@@ -56,7 +56,7 @@ func change(c *connection, f *wire.Frame, correlation uint32, request broker.Req
 	key := f.Key
 	answer := func(_ broker.None, err error) {
 		if code := translate(err); code != wire.OK && code != wire.StreamExists && code != wire.NoStream {
-			c.client.Note("a request is refused: " + err.Error())
+			c.Client.Note("a request is refused: " + err.Error())
 		}
 		c.send(response(key, correlation, translate(err)))
 	}

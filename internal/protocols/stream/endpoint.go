@@ -20,12 +20,12 @@ func (e endpoint) Deliver(tag string, run broker.Run) int { return e.c.subscript
 
 func (e endpoint) Cancel(tag string) bool {
 	if s := e.c.subscriptions.byTag[tag]; s != nil {
-		e.c.shard.loop.Later(func() { e.c.forsake(s.stream.Name) })
+		e.c.Loop.Later(func() { e.c.forsake(s.stream.Name) })
 	}
 	return true
 }
 
-func (e endpoint) Resume()                { e.c.goOn() }
+func (e endpoint) Resume()                { e.c.GoOn() }
 func (e endpoint) Fail(err error)         { e.c.fail(translate(err), "%v", err) }
 func (e endpoint) Return(message.Message) {} // nothing is mandatory
 func (e endpoint) Closed()                {}

@@ -161,7 +161,7 @@ func (ps *publishers) publish(id uint8, entries []wire.Entry) {
 	for p != nil && len(entries) > 0 {
 		length := ps.runLength(p, entries)
 		if length == 0 {
-			ps.conn.client.Note("a publish is refused, since a message is above the limit on size, or a sub-batch is damaged or unpacks to more than that")
+			ps.conn.Client.Note("a publish is refused, since a message is above the limit on size, or a sub-batch is damaged or unpacks to more than that")
 			code = wire.PreconditionFailed
 			break
 		} else if code = translate(ps.sendRun(p, entries[:length])); code != wire.OK {
@@ -183,7 +183,7 @@ func (ps *publishers) publish(id uint8, entries []wire.Entry) {
 
 // runLength counts the first entries that go together: one sub-batch, or messages with consecutive ids. It is 0 if the first is bad.
 func (ps *publishers) runLength(p *publisher, entries []wire.Entry) (length int) {
-	limit, size := ps.conn.shard.broker.MaxMessageSize, 0
+	limit, size := ps.conn.Broker.MaxMessageSize, 0
 	for ; length < min(len(entries), maxRunLength) && size < maxRunSize; length++ {
 		e := &entries[length]
 		// Each of a sub-batch's messages is stored with its filter value and its producer's name.
@@ -257,7 +257,7 @@ func (ps *publishers) confirm(number uint64, count int, outcome broker.Outcome) 
 		for _, then := range deferred {
 			then()
 		}
-		ps.conn.goOn()
+		ps.conn.GoOn()
 	}
 }
 
@@ -266,11 +266,11 @@ func (ps *publishers) tell(run *awaited, outcome broker.Outcome) {
 	if outcome == broker.Stored {
 		const headSize, idSize = 13, 8
 		size := headSize + idSize*run.ids
-		frame := wire.Begin(c.writer.Reserve(size), wire.PublishConfirm, 1).Octet(p.id).Long(uint32(run.ids))
+		frame := wire.Begin(c.Writer.Reserve(size), wire.PublishConfirm, 1).Octet(p.id).Long(uint32(run.ids))
 		for i := range uint64(run.ids) {
 			frame = frame.LongLong(run.first + i)
 		}
-		c.reply(frame.End(), size)
+		c.Reply(frame.End(), size)
 		p.counts.Confirmed += uint64(run.messages)
 		c.session.Publisher.CountConfirmed(run.messages)
 		return
@@ -293,7 +293,7 @@ func storeOffset(c *connection, f *wire.Frame) {
 	if track.Number = f.LongLong(); !c.whole(f) {
 		return
 	} else if len(track.Name) > maxName {
-		c.client.Note("an offset is not stored, since its name is too long")
+		c.Client.Note("an offset is not stored, since its name is too long")
 		return
 	}
 	ask(c, broker.FindStream{Name: stream, ToRead: true}, func(found *broker.Stream, err error) {
@@ -301,7 +301,7 @@ func storeOffset(c *connection, f *wire.Frame) {
 			err = c.publishers.send(found, message.EndTracked(message.BeginTracked(nil, &track)), awaited{})
 		}
 		if err != nil {
-			c.client.Note("an offset is not stored: " + err.Error())
+			c.Client.Note("an offset is not stored: " + err.Error())
 		}
 	})
 }

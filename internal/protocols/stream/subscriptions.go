@@ -15,7 +15,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/protocols/stream/wire"
-	"github.com/warrenmq/warren/internal/storage/amqp10"
+	"github.com/warrenmq/warren/internal/storage/convert"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -90,7 +90,7 @@ func subscribe(c *connection, f *wire.Frame) {
 		case ss.byID[s.id] != nil:
 			answer(wire.SubscriptionExists)
 		case err != nil:
-			c.client.Note("a subscription is refused, since " + err.Error())
+			c.Client.Note("a subscription is refused, since " + err.Error())
 			answer(wire.PreconditionFailed)
 		default:
 			s.stream, request.Queue, request.Chunked.Credit = found, found.Name, credit
@@ -133,7 +133,7 @@ func (s *subscription) terms(properties map[string]string) (*broker.Subscribe, e
 func (ss *subscriptions) add(s *subscription) {
 	if ss.byID == nil {
 		ss.byID, ss.byTag, ss.updates = map[uint8]*subscription{}, map[string]*subscription{}, map[uint32]update{}
-		ss.timer = ss.conn.shard.loop.NewTimer(func() {
+		ss.timer = ss.conn.Loop.NewTimer(func() {
 			ss.conn.fail(wire.PreconditionFailed, "a consumer update was not answered within %v", updatePatience)
 		})
 	}
@@ -228,7 +228,7 @@ func (ss *subscriptions) deliver(tag string, run broker.Run) int {
 		return 0
 	}
 	const headSize = 17
-	out := c.writer.Reserve(headSize + wire.ChunkHeaderSize + len(run.Messages))
+	out := c.Writer.Reserve(headSize + wire.ChunkHeaderSize + len(run.Messages))
 	before, frame := len(out), wire.Begin(out, wire.Deliver, c.deliverVersion).Octet(s.id)
 	if c.deliverVersion >= 2 {
 		frame = frame.LongLong(uint64(run.End - 1))
@@ -237,17 +237,18 @@ func (ss *subscriptions) deliver(tag string, run broker.Run) int {
 	out = append(frame.Data, make([]byte, wire.ChunkHeaderSize)...)
 	for rest := run.Messages; len(rest) > 0; chunk.Count++ {
 		m := message.First(rest)
-		if rest = rest[len(m):]; m.AMQP10() {
+		if rest = rest[len(m):]; m.Unaddressed() {
 			_, _, _, sections := m.Open()
 			out = append(binary.BigEndian.AppendUint32(out, uint32(len(sections))), sections...)
 			continue
 		}
-		at := len(out)
-		out = amqp10.AppendSections(append(buffer.Grow(out, amqp10.MaxSize(m)+wire.SizeLength+len(rest)), 0, 0, 0, 0), m)
-		binary.BigEndian.PutUint32(out[at:], uint32(len(out)-at-wire.SizeLength))
+		var tail []byte
+		c.shard.converted, tail = convert.To10(c.shard.converted[:0], m, convert.Origin{})
+		size := len(c.shard.converted) + len(tail)
+		out = append(append(binary.BigEndian.AppendUint32(buffer.Grow(out, wire.SizeLength+size+len(rest)), uint32(size)), c.shard.converted...), tail...)
 	}
 	chunk.PutHeader(out[start:])
-	frame.Data, c.sent = out, true
-	c.writer.Commit(frame.End())
+	frame.Data = out
+	c.Commit(frame.End())
 	return len(out) - before
 }

@@ -101,6 +101,8 @@ func (a *attachment) handle(request *rpc.Request) error {
 		return a.publish(request)
 	case rpc.Settle:
 		a.settle(request)
+	case rpc.Modify:
+		a.owner.modify(request.Modification)
 	case rpc.Credit:
 		if consumer := a.consumers[request.Subscription.ID]; consumer != nil {
 			consumer.Count += request.Subscription.Count

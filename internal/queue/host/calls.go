@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/internal/queue/rpc"
-	"github.com/warrenmq/warren/internal/storage/amqp10"
+	"github.com/warrenmq/warren/internal/storage/convert"
 	"github.com/warrenmq/warren/internal/storage/message"
 )
 
@@ -84,6 +84,13 @@ func (c *calls) carryOut(call pendingCall) bool {
 			a.reply(rpc.Reply{Kind: rpc.Answer, Number: call.number, Outcome: outcome, First: message.ID(number)})
 		}
 		return done
+	case call.kind == rpc.Available:
+		reply := rpc.Reply{Kind: rpc.Answer, Number: call.number, Count: int64(o.queue.Available(a.consumers[call.subscription.ID], call.from))}
+		if o.stream != nil {
+			reply.First = o.copy.End()
+		}
+		a.reply(reply)
+		return true
 	case call.kind == rpc.Peek:
 		return c.peek(call)
 	case call.kind == rpc.Purge:
@@ -118,7 +125,7 @@ func (c *calls) get(call pendingCall) bool {
 	}
 	call.attachment.reply(rpc.Reply{
 		Kind: rpc.Answer, Number: call.number, Count: int64(o.queue.Ready()),
-		First: got.ID, Redelivered: got.Redelivered, Messages: counted(&got),
+		First: got.ID, Redelivered: got.Redelivered, Messages: o.withPast(&got),
 	})
 	o.flush.Schedule() // the next message may need its expiry watched
 	return true
@@ -138,10 +145,14 @@ func (c *calls) peek(call pendingCall) bool {
 	if !loaded {
 		return false
 	}
+	from := convert.Origin{Offset: id}
 	if o.stream != nil {
-		m = message.AppendTimed(nil, amqp10.AppendAs091(nil, m, o.record.Name, id, math.MaxInt), m.Appended())
+		from.Stream = o.record.Name
 	}
+	m = m.WithHeaders(o.modifications.Of(id))
 	envelope, body := m.Unpack()
+	envelope.Exchange, envelope.RoutingKey, envelope.Properties, body = convert.To091(nil, m, from, math.MaxInt)
+	envelope.AMQP10 = false
 	shown := body[:min(len(body), maxGlimpse)]
 	call.attachment.reply(rpc.Reply{
 		Kind: rpc.Peeked, Number: call.number, Count: int64(len(body)), First: id, Redelivered: redelivered || m.Redelivered(),

@@ -63,15 +63,16 @@ func (d *delivery) deliver() {
 	o.marks.log()
 }
 
-// counted returns the message with its x-delivery-count, if it has come back before.
-func counted(next *queue.Delivery) message.Message {
-	if next.Returns == 0 {
+// withPast returns the message with its x-delivery-count and its modifications, if it has come back before.
+func (o *owner) withPast(next *queue.Delivery) message.Message {
+	if next.Returns == 0 && o.modifications.Len() == 0 {
 		return next.Message
 	}
-	const header = message.DeliveryCountHeader
-	envelope, body := next.Message.Unpack()
-	envelope.Properties = message.ReplaceHeaders(envelope.Properties, message.HeadersOf(envelope.Properties).Without(header).With(header, field.Int(next.Returns)))
-	return append(message.Begin(nil, &envelope, len(body)), body...)
+	headers := o.modifications.Of(next.ID)
+	if next.Returns > 0 {
+		headers = headers.Overlay(field.Table{}.With(message.DeliveryCountHeader, field.Int(next.Returns)))
+	}
+	return next.Message.WithHeaders(headers)
 }
 
 // Read implements queue.Output.
@@ -91,7 +92,7 @@ func (d *delivery) Fits(node ident.Node, m message.Message) bool {
 
 // Deliver implements queue.Output.
 func (d *delivery) Deliver(consumer *queue.Consumer, next *queue.Delivery) {
-	r, m := &d.owner.host.run, counted(next)
+	r, m := &d.owner.host.run, d.owner.withPast(next)
 	if r.consumer != consumer || r.ids.End != next.ID || r.redelivered != next.Redelivered || !r.extend(m) {
 		d.sendRun()
 		r.consumer, r.ids.First, r.redelivered, r.data = consumer, next.ID, next.Redelivered, m

@@ -190,4 +190,10 @@ func (l *letters) openOutbox() Outbox {
 }
 
 // Read implements Source.
-func (l *letters) Read(id message.ID) (message.Message, bool) { return l.owner.copy.Read(id) }
+func (l *letters) Read(id message.ID) (message.Message, bool) {
+	m, loaded := l.owner.copy.Read(id)
+	if !loaded {
+		return nil, false
+	}
+	return m.WithHeaders(l.owner.modifications.Of(id)), true
+}

@@ -61,6 +61,9 @@ type owner struct {
 	abandonment  abandonment
 	forwards     forwards
 	transactions transactions
+	// modifications has those of the entries that are not final too.
+	modifications         queuelog.Modifications
+	warnedOfModifications time.Time
 	// part and stream are nil unless the queue is one, and its opening has ended.
 	part   *part
 	stream *stream
@@ -161,6 +164,7 @@ func (o *owner) open() bool {
 		o.marks.raise()
 	}
 	o.queue.SetReturns(annotations.Returns)
+	o.modifications = annotations.Modifications
 	if o.intake.Follow(o.settings); o.settings.Stream != nil {
 		o.stream = newStream(o)
 		o.flush.Schedule()
@@ -241,6 +245,7 @@ func (o *owner) append(entry *queuelog.Entry) {
 			b.allowance -= len(entry.Messages)
 		}
 	}
+	o.modifications.Apply(entry, nil)
 	if o.copy.Append(entry, o.replica.Final()); o.stream != nil {
 		o.stream.appended(entry)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/queue/rpc"
+	"github.com/warrenmq/warren/internal/storage/filter"
 	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/internal/storage/store"
 )
@@ -26,6 +27,8 @@ type read struct {
 	rpc.Reading
 	timeline  ident.Epoch
 	withdrawn bool
+	// expressions are compiled when the first message is there. Those that cannot be have been refused by the reader's node.
+	expressions *filter.Set
 }
 
 type readKey struct {
@@ -145,7 +148,7 @@ func (rs *reads) serve(r *read, stored *store.Copy) {
 		if !found {
 			waitsIn = &rs.idle
 			break
-		} else if len(r.Filter.Values) == 0 {
+		} else if r.Filter.TakesAll() {
 			ids.End = ids.First + message.ID(min(ids.Len(), cmp.Or(r.ChunkLength, r.Count)))
 		}
 		messages, length, ok := stored.ReadRun(ids, maxRunSize, r.ChunkLength > 0)
@@ -179,7 +182,7 @@ func firstLive(stored *store.Copy, from message.ID) (message.Range, bool) {
 
 // send passes on as much of a run as the read wants.
 func (rs *reads) send(r *read, ids message.Range, messages []byte) {
-	if len(r.Filter.Values) == 0 {
+	if r.Filter.TakesAll() {
 		rs.reply(r, ids, messages)
 		return
 	}
@@ -188,8 +191,11 @@ func (rs *reads) send(r *read, ids message.Range, messages []byte) {
 	var start, end int
 	for id, at := ids.First, 0; id < ids.End && r.Count > 0; id++ {
 		m := message.First(messages[at:])
-		takes := r.Filter.Takes(m)
-		if rs.spent += len(r.Filter.Values); takes && wanted.Len() == 0 {
+		takes := rs.takes(r, m)
+		if rs.spent >= maxReadAtOnce && r.ChunkLength == 0 {
+			ids.End = id + 1
+		}
+		if takes && wanted.Len() == 0 {
 			wanted.First, start = id, at
 		}
 		if at += len(m); takes {
@@ -201,6 +207,22 @@ func (rs *reads) send(r *read, ids message.Range, messages []byte) {
 		}
 		r.From = id + 1
 	}
+}
+
+func (rs *reads) takes(r *read, m message.Message) bool {
+	rs.spent += len(r.Filter.Values)
+	if takes := r.Filter.Takes(m); !takes || r.Filter.Expressions == "" {
+		return takes
+	} else if r.expressions == nil {
+		const compileCost = 256 // for each byte
+		rs.spent += compileCost * len(r.Filter.Expressions)
+		if r.expressions, _ = filter.Compile([]byte(r.Filter.Expressions)); r.expressions == nil {
+			return false
+		}
+	}
+	takes, cost := r.expressions.Takes(m, rs.host.loop.Now())
+	rs.spent += cost
+	return takes
 }
 
 func (rs *reads) reply(r *read, ids message.Range, messages []byte) {

@@ -73,6 +73,14 @@ const (
 	Seek RequestKind = 25
 	// Yield is a call by which a subscription gives up its turn.
 	Yield RequestKind = 26
+
+	// The rest are for links of AMQP 1.0.
+
+	// Modify has a Modification, and comes ahead of the Settle that returns or rejects its messages.
+	Modify RequestKind = 27
+	// Available is a call. Its answer's Count is the ready messages from id From on, or 0 if the Subscription would not be given them.
+	// For a stream, First is the offset after its last message.
+	Available RequestKind = 28
 )
 
 // LightProtocol is the protocol that brought LightPublish.
@@ -149,6 +157,8 @@ type Request struct {
 	// A Read has the stream's timeline as its Epoch.
 	Reading Reading
 	Place   Place
+
+	Modification *message.Modification
 }
 
 // AppendHead appends the request's encoding, which r.Messages must follow.
@@ -185,6 +195,10 @@ func (r *Request) AppendHead(out []byte) []byte {
 		out = varint.AppendBytes(varint.AppendUint(out, uint64(r.Place.Kind), r.Place.Number), []byte(r.Place.Name))
 	case Peek:
 		out = varint.AppendUint(out, uint64(r.From))
+	case Available:
+		out = varint.AppendUint(out, uint64(r.From), r.Subscription.ID)
+	case Modify:
+		out = r.Modification.Append(out)
 	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
 	}
 	return out
@@ -231,6 +245,10 @@ func (r *Request) Read(frame []byte) error {
 		r.Place = Place{PlaceKind(in.Uint()), in.Uint(), string(in.Bytes())}
 	case Peek:
 		r.From = message.ID(in.Uint())
+	case Available:
+		r.From, r.Subscription = message.ID(in.Uint()), Subscription{ID: in.Uint()}
+	case Modify:
+		r.Modification = message.ReadModification(&in)
 	case Hello, Status, Get, Purge, Barrier, Seen, Echo, Drain, Room:
 	default:
 		in.Fail()

@@ -35,15 +35,23 @@ type Place struct {
 // MaxFilterValues bounds a Filter, since each message is compared with them all.
 const MaxFilterValues = 256
 
-// A Filter chooses a stream's messages. One without Values takes them all.
+// A Filter chooses a stream's messages. One without Values or Expressions takes them all.
 type Filter struct {
 	Values []string
 	// Unfiltered takes the messages that have no filter value too.
 	Unfiltered bool
+	// Expressions are for filter.Compile, and choose among the messages that the Values leave.
+	Expressions string
 }
 
-// Takes reports whether a message is for the filter's reader.
+// TakesAll reports whether the filter is none.
+func (f *Filter) TakesAll() bool { return len(f.Values) == 0 && f.Expressions == "" }
+
+// Takes reports whether the Values leave a message.
 func (f *Filter) Takes(m message.Message) bool {
+	if len(f.Values) == 0 {
+		return true
+	}
 	value, set := m.FilterValue()
 	return !set && f.Unfiltered || set && slices.ContainsFunc(f.Values, func(wanted string) bool { return wanted == string(value) })
 }
@@ -74,7 +82,7 @@ func (r *Reading) append(out []byte) []byte {
 	for _, value := range r.Filter.Values {
 		out = varint.AppendBytes(out, []byte(value))
 	}
-	return out
+	return varint.AppendBytes(out, []byte(r.Filter.Expressions))
 }
 
 func readReading(in *varint.Reader) Reading {
@@ -82,6 +90,7 @@ func readReading(in *varint.Reader) Reading {
 	for range in.Count() {
 		r.Filter.Values = append(r.Filter.Values, string(in.Bytes()))
 	}
+	r.Filter.Expressions = string(in.Bytes())
 	return r
 }
 

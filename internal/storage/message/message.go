@@ -151,6 +151,15 @@ func (m Message) Redelivered() bool { return m[4]&flagRedelivered != 0 }
 // AMQP10 reports whether the body is a whole AMQP 1.0 message.
 func (m Message) AMQP10() bool { return m[4]&flagAMQP10 != 0 }
 
+// Sections returns the body of an AMQP 1.0 message, and nil for another.
+func (m Message) Sections() []byte {
+	if !m.AMQP10() {
+		return nil
+	}
+	_, _, _, body := m.Open()
+	return body
+}
+
 // Dead reports whether the message has been dead-lettered.
 func (m Message) Dead() bool { return m[4]&flagDead != 0 }
 

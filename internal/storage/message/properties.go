@@ -25,6 +25,8 @@ type Properties struct {
 	UserID          []byte
 	AppID           []byte
 	ClusterID       []byte
+	// ZeroPriority says that a Priority of 0 is not absent.
+	ZeroPriority bool
 }
 
 // Persistent is the delivery mode of a message that is written to disk.
@@ -72,6 +74,7 @@ func (p *Properties) Parse(encoded []byte) error {
 	}
 	if flags&hasPriority != 0 {
 		p.Priority = r.Octet()
+		p.ZeroPriority = p.Priority == 0
 	}
 	if flags&(hasPriority-1) == 0 && len(r.Data) == 0 && r.Err == nil {
 		return nil // none of the later properties follows
@@ -114,7 +117,7 @@ func (p *Properties) Append(out []byte) []byte {
 	if present(hasDeliveryMode, p.DeliveryMode != 0) {
 		out = append(out, p.DeliveryMode)
 	}
-	if present(hasPriority, p.Priority != 0) {
+	if present(hasPriority, p.Priority != 0 || p.ZeroPriority) {
 		out = append(out, p.Priority)
 	}
 	text(hasCorrelationID, p.CorrelationID)

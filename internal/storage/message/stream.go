@@ -37,9 +37,19 @@ func (e *Envelope) SetProducer(name []byte, id uint64, place int) {
 	e.Exchange, e.RoutingKey = name, varint.AppendUint(e.RoutingKey[:0], id, uint64(place))
 }
 
+// Unaddressed reports whether the message came over the stream protocol. Such a one has no exchange or routing key, and its body
+// has not been checked. Unlike those of an AMQP 1.0 publisher, its properties have no delivery mode.
+func (m Message) Unaddressed() bool {
+	if !m.AMQP10() {
+		return false
+	}
+	_, _, properties, _ := m.Open()
+	return !has(properties, hasDeliveryMode)
+}
+
 // Producer returns what SetProducer was given, if it was called.
 func (m Message) Producer() (name []byte, id uint64, named bool) {
-	if !m.AMQP10() {
+	if !m.Unaddressed() {
 		return nil, 0, false
 	}
 	name, key, _, _ := m.Open()
@@ -47,11 +57,11 @@ func (m Message) Producer() (name []byte, id uint64, named bool) {
 	return name, in.Uint(), len(name) > 0
 }
 
-// FilterValue returns the value by which a stream's readers choose the message, if it has one.
+// FilterValue returns the value by which a stream's readers choose the message, if it has one. As on RabbitMQ, an empty one is none.
 func (m Message) FilterValue() ([]byte, bool) {
 	_, _, properties, _ := m.Open()
-	value, set := HeadersOf(properties).Get(FilterHeader)
-	return value.Data, set
+	value, _ := HeadersOf(properties).Get(FilterHeader)
+	return value.Data, len(value.Data) > 0
 }
 
 // A TrackKind says what a Track's number is. The values are stored and sent.

@@ -18,8 +18,9 @@ type Annotations struct {
 	Keys    Keys
 
 	// The rest came with format 2.
-	Producers Producers
-	Staging   Staging
+	Producers     Producers
+	Staging       Staging
+	Modifications Modifications
 	// Stream is nil unless the queue is one, and has had a chunk.
 	Stream *Stream
 	// deathEpoch is 0 until the queue stamps its letters. From then on, they have died in that epoch or in one of earlierDeaths.
@@ -57,7 +58,7 @@ func (n *Annotations) noteDeaths(epoch ident.Epoch) {
 
 // Extended reports whether the annotations, which may be nil, need format 2.
 func (n *Annotations) Extended() bool {
-	return n != nil && (len(n.Producers.sources)+len(n.Staging) > 0 || n.deathEpoch != 0 || n.Stream != nil)
+	return n != nil && (len(n.Producers.sources)+len(n.Staging)+n.Modifications.Len() > 0 || n.deathEpoch != 0 || n.Stream != nil)
 }
 
 // Staged returns the messages of the open transactions. The annotations may be nil.
@@ -100,7 +101,7 @@ func (n *Annotations) Apply(entry *Entry, live *message.Set) {
 		}
 	case Marker, Mark:
 	}
-	if entry.Extension != nil {
+	if n.Modifications.Apply(entry, live); entry.Extension != nil {
 		n.extend(entry)
 	}
 }
@@ -131,7 +132,7 @@ func (n *Annotations) Common(ids *message.Set) *Annotations {
 	for i := range n.Dying {
 		common.Dying[i] = ids.Common(&n.Dying[i])
 	}
-	common.Returns = n.Returns.Common(ids)
+	common.Returns, common.Modifications = n.Returns.Common(ids), n.Modifications.common(ids)
 	for _, key := range n.Keys.order {
 		common.Keys.Add(key, len(n.Keys.order))
 	}
@@ -155,12 +156,17 @@ const (
 	secondFormat
 	// ofStream is followed by the stream's state, and then by the second format.
 	ofStream
+	// ofModified is followed by the Modifications, and then by the second format.
+	ofModified
 )
 
 // Append appends the encoded annotations, which may be nil.
 func (n *Annotations) Append(out []byte) []byte {
 	if n != nil && n.Stream != nil {
 		out = varint.AppendUint(n.Stream.whole().append(append(out, ofStream)), n.Stream.LastChunk)
+	}
+	if n != nil && n.Modifications.Len() > 0 {
+		out = n.Modifications.append(append(out, ofModified))
 	}
 	switch {
 	case n == nil:
@@ -188,6 +194,10 @@ func ReadAnnotations(in *varint.Reader, live *message.Set) *Annotations {
 	n, format := &Annotations{}, in.Uint()
 	if format == ofStream {
 		n.Stream, format = streamOf(readChunk(in), message.ID(in.Uint())), in.Uint()
+	}
+	if format == ofModified {
+		n.Modifications.read(in)
+		format = in.Uint()
 	}
 	switch format {
 	case noAnnotations:

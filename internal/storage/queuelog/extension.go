@@ -20,12 +20,15 @@ type Extension struct {
 	Count int
 	// Chunk is nil unless the queue is a stream.
 	Chunk *Chunk
+	// Modification is nil unless the entry has that in place of messages.
+	Modification *message.Modification
 }
 
 // The flags of an encoded Extension.
 const (
 	stampsLetters = 1 << iota
 	hasChunk
+	hasModification
 )
 
 // A Step is what an entry does for a transaction. The values are stored and sent.
@@ -65,8 +68,14 @@ func (x *Extension) append(out []byte) []byte {
 	if x.Chunk != nil {
 		flags |= hasChunk
 	}
+	if x.Modification != nil {
+		flags |= hasModification
+	}
 	if out = varint.AppendUint(x.Receipts.Append(out), flags, int(x.Step)); x.Chunk != nil {
 		out = x.Chunk.append(out)
+	}
+	if x.Modification != nil {
+		out = x.Modification.Append(out)
 	}
 	if x.Step != NoStep {
 		out = varint.AppendUint(x.Transaction.append(out), x.Count)
@@ -78,6 +87,9 @@ func readExtension(in *varint.Reader) *Extension {
 	x, flags := &Extension{Receipts: readReceipts(in)}, in.Uint()
 	if x.StampsLetters, x.Step = flags&stampsLetters != 0, ReadStep(in); flags&hasChunk != 0 {
 		x.Chunk = readChunk(in)
+	}
+	if flags&hasModification != 0 {
+		x.Modification = message.ReadModification(in)
 	}
 	if x.Step != NoStep {
 		x.Transaction, x.Count = readTransaction(in), in.Int()

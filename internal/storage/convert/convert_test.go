@@ -1,7 +1,8 @@
-package amqp10
+package convert
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"reflect"
 	"testing"
@@ -21,12 +22,19 @@ var sample = message.Properties{
 	Headers: field.Table{}.With("text", field.String("é")).With("number", field.Int(-5)).With("flag", field.Bool(true)).With("x-own", field.String("note")),
 }
 
-func sampleSections() []byte {
-	return AppendSections(nil, stored(message.Envelope{Exchange: []byte("orders"), RoutingKey: []byte("eu"), Properties: sample.Append(nil), Persistent: true}, []byte("body")))
+func sectionsOf(m message.Message) []byte {
+	head, tail := To10(nil, m, Origin{})
+	return append(head, tail...)
 }
 
+func sampleSections() []byte {
+	return sectionsOf(stored(message.Envelope{Exchange: []byte("orders"), RoutingKey: []byte("eu"), Properties: sample.Append(nil), Persistent: true}, []byte("body")))
+}
+
+var seventh = Origin{Stream: "stream", Offset: 7}
+
 func TestAMessageSurvivesTheWayThroughAMQP10(t *testing.T) {
-	exchange, key, encoded, body := message.Message(AppendAs091(nil, stored(message.Envelope{AMQP10: true}, sampleSections()), "stream", 7, math.MaxInt)).Open()
+	exchange, key, encoded, body := To091(nil, stored(message.Envelope{AMQP10: true}, sampleSections()), seventh, math.MaxInt)
 	var got message.Properties
 	if err := got.Parse(encoded); err != nil || string(exchange) != "orders" || string(key) != "eu" || string(body) != "body" {
 		t.Fatalf("got %q, %q, %q and %v", exchange, key, body, err)
@@ -42,33 +50,42 @@ func TestAMessageSurvivesTheWayThroughAMQP10(t *testing.T) {
 	}
 }
 
-// A stream stores whatever bytes its publishers send, so any must give a message that AMQP 0-9-1 can deliver.
-func FuzzAs091(f *testing.F) {
+// A stream stores whatever bytes its publishers send, so any must give a message that both protocols can deliver.
+func FuzzFromSections(f *testing.F) {
 	f.Add(sampleSections())
 	f.Add([]byte("not AMQP"))
 	f.Fuzz(func(t *testing.T, sections []byte) {
 		const limit = 4096
-		var converted message.Message
-		fuzzing.Bounded(t, len(sections), func() {
-			converted = AppendAs091(nil, stored(message.Envelope{AMQP10: true}, sections), "stream", 1, limit)
-		})
-		_, _, properties, _ := converted.Open()
-		if count, whole := message.Count(converted); count != 1 || !whole || len(properties) > limit || new(message.Properties).Parse(properties) != nil {
-			t.Fatalf("%x gives the malformed message %x", sections, converted)
+		forms := []message.Message{stored(message.Envelope{AMQP10: true}, sections)}
+		var s message.Sections
+		if s.Parse(sections) == nil && s.Validate() == nil {
+			summary, _ := Summarize(&s)
+			summary.UserID = nil
+			forms = append(forms, stored(message.Envelope{AMQP10: true, Properties: summary.Append(nil)}, sections))
+		}
+		for _, m := range forms {
+			var properties, again []byte
+			fuzzing.Bounded(t, len(sections), func() { _, _, properties, _ = To091(nil, m, seventh, limit); again = sectionsOf(m) })
+			if len(properties) > limit || new(message.Properties).Parse(properties) != nil {
+				t.Fatalf("%x gives the malformed properties %x", sections, properties)
+			}
+			requireValid(t, again)
 		}
 	})
 }
 
-func FuzzSections(f *testing.F) {
+func requireValid(t *testing.T, sections []byte) {
+	var s message.Sections
+	if err := errors.Join(s.Parse(sections), s.Validate()); err != nil {
+		t.Fatalf("%x: %v", sections, err)
+	}
+}
+
+func FuzzFromProperties(f *testing.F) {
 	f.Add(sample.Append(nil))
 	f.Fuzz(func(t *testing.T, properties []byte) {
-		if new(message.Properties).Parse(properties) != nil {
-			return
-		}
-		m := stored(message.Envelope{Properties: properties}, []byte("body"))
-		sections := AppendSections(nil, m)
-		if _, valid := parse(sections); !valid || len(sections) > MaxSize(m) {
-			t.Fatalf("%x gives %d bytes, valid: %v; at most %d are expected", properties, len(sections), valid, MaxSize(m))
+		if new(message.Properties).Parse(properties) == nil {
+			requireValid(t, sectionsOf(stored(message.Envelope{Properties: properties}, []byte("body"))))
 		}
 	})
 }

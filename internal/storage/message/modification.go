@@ -1,0 +1,60 @@
+package message
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/internal/base/field"
+	"github.com/warrenmq/warren/internal/base/varint"
+)
+
+// FailureCountHeader counts the deliveries that a consumer has called failed. It is the delivery-count of AMQP 1.0.
+const FailureCountHeader = "x-failed-delivery-count"
+
+// MaxModifiedAtOnce bounds the ids of a Modification.
+const MaxModifiedAtOnce = 1024
+
+// A Modification is what a consumer changes about messages that it gives back or rejects.
+type Modification struct {
+	IDs Range
+	// Headers never change, and replace those of the same names.
+	Headers field.Table
+	Failed  bool
+}
+
+// Onto returns what a message's earlier modifications come to with this one.
+func (m *Modification) Onto(earlier field.Table) field.Table {
+	headers := earlier.Overlay(m.Headers)
+	if !m.Failed {
+		return headers
+	}
+	value, _ := earlier.Get(FailureCountHeader)
+	failures, _ := value.Int()
+	return headers.Overlay(field.Table{}.With(FailureCountHeader, field.Int(failures+1)))
+}
+
+// Append appends the encoded modification.
+func (m *Modification) Append(out []byte) []byte {
+	return varint.AppendBool(varint.AppendBytes(varint.AppendUint(out, uint64(m.IDs.First), uint64(m.IDs.Len())), m.Headers), m.Failed)
+}
+
+// ReadModification decodes one, and keeps none of the input.
+func ReadModification(in *varint.Reader) *Modification {
+	m := &Modification{IDs: Run(in, ID(in.Uint()), in.Int())}
+	if headers := in.Bytes(); len(headers) > 0 {
+		m.Headers = slices.Clone(headers)
+	}
+	if m.Failed = in.Bool(); m.IDs.Len() > MaxModifiedAtOnce || m.Headers.Validate() != nil {
+		in.Fail()
+	}
+	return m
+}
+
+// WithHeaders returns a copy of the message in which some headers are added or replaced. Without any, it returns the message itself.
+func (m Message) WithHeaders(headers field.Table) Message {
+	if len(headers) == 0 {
+		return m
+	}
+	envelope, body := m.Unpack()
+	envelope.Properties = ReplaceHeaders(envelope.Properties, HeadersOf(envelope.Properties).Overlay(headers))
+	return append(Begin(nil, &envelope, len(body)), body...)
+}
