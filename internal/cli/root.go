@@ -33,7 +33,7 @@ func Main() int {
 
 // NewCommand makes the whole tree of commands.
 func NewCommand() *cobra.Command {
-	root := newGroup("warren", "A clustered AMQP 0-9-1 message broker",
+	root := newGroup("warren", "A clustered message broker for RabbitMQ's clients",
 		newQueueCommand(), newNodeCommand(), newClusterCommand(), newCtlCommand(),
 		newPublishCommand(), newConsumeCommand(), newPerfCommand())
 	root.AddCommand(withoutURL(newServeCommand()), newConfigCommand(), newAdminCommand(), withoutURL(newCheckCommand()), withoutURL(newDevCommand()), newDevGuardCommand(), withoutURL(newVersionCommand()))
