@@ -108,17 +108,7 @@ func newCommand() *cobra.Command {
 		Use: "held", Short: "Measure what it costs to hold publishes for a queue that is down", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return s.warrenAlone(cmd, (*bench).held) },
 	})
-	cmd.AddCommand(&cobra.Command{
-		Use: "streams [ROW...]", Short: "Compare streams",
-		Long: "Publish to a stream and replay it, on both brokers. Without a ROW, all are run:\n\n  " + strings.Join(streamRowNames(), " "),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			rows, err := s.selectStreamRows(args)
-			if err != nil {
-				return err
-			}
-			return s.within(cmd.Context(), func(b *bench) error { return b.streams(cmd.Context(), rows, cmd.OutOrStdout()) })
-		},
-	})
+	cmd.AddCommand(s.protocolCommand("streams", "Publish to a stream and replay it", streamRows), s.protocolCommand("amqp10", "Publish and consume over AMQP 1.0", amqp10Rows))
 	cmd.Flags().StringVar(&s.chart, "chart", "", "draw the ratios into this SVG `file`")
 	flags := cmd.PersistentFlags()
 	flags.IntVar(&s.rounds, "rounds", 1, "run each row this many times and report the median, or for failover and bystander the worst")

@@ -31,15 +31,8 @@ const (
 	replayedMessages               = 20_000_000
 )
 
-// A streamLoad is one run of a row. Each body begins with its offset, so a message that is missing, repeated or out of order fails it.
-type streamLoad struct {
-	*settings
-	ctx     context.Context
-	cluster *rig.Cluster
-}
-
 // dial connects to the first node, for as long as the context lasts.
-func (l *streamLoad) dial(ctx context.Context) (c *streamclient.Connection, err error) {
+func (l *protocolLoad) dial(ctx context.Context) (c *streamclient.Connection, err error) {
 	if err := l.cluster.AwaitPort(ctx, l.cluster.Nodes[0].Stream); err != nil {
 		return nil, err
 	} else if c, err = streamclient.Dial(rig.Loopback(l.cluster.Nodes[0].Stream)); err == nil {
@@ -49,7 +42,7 @@ func (l *streamLoad) dial(ctx context.Context) (c *streamclient.Connection, err 
 }
 
 // create makes the stream, with the first node as its owner, and waits for its copies.
-func (l *streamLoad) create() error {
+func (l *protocolLoad) create() error {
 	c, err := l.dial(l.ctx)
 	if err != nil {
 		return err
@@ -67,38 +60,16 @@ func (l *streamLoad) create() error {
 	})
 }
 
-// timed runs some clients through the warm-up and the measurement. None of them may end before that.
-func (l *streamLoad) timed(count *atomic.Uint64, clients ...func(context.Context) error) (streamResult, error) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	ctx, stop := context.WithCancelCause(l.ctx)
-	defer stop(nil)
-	for _, each := range clients {
-		running.Go(func() { stop(each(ctx)) })
-	}
-	pause := func(length time.Duration) error {
-		select {
-		case <-ctx.Done():
-		case <-time.After(length):
-		}
-		return context.Cause(ctx)
-	}
-	if err := pause(l.warmUp); err != nil {
-		return streamResult{}, err
-	}
-	return l.measure(count.Load, func() error { return pause(l.duration) })
-}
-
-func (l *streamLoad) publishing() (streamResult, error) {
+func (l *protocolLoad) publishing() (protocolResult, error) {
 	var confirmed atomic.Uint64
 	if err := l.create(); err != nil {
-		return streamResult{}, err
+		return protocolResult{}, err
 	}
 	return l.timed(&confirmed, func(ctx context.Context) error { return l.publish(ctx, math.MaxUint64, &confirmed) })
 }
 
 // publish keeps its window full until at least some messages are confirmed.
-func (l *streamLoad) publish(ctx context.Context, count uint64, confirmed *atomic.Uint64) error {
+func (l *protocolLoad) publish(ctx context.Context, count uint64, confirmed *atomic.Uint64) error {
 	c, err := l.dial(ctx)
 	if err != nil {
 		return err
@@ -125,12 +96,12 @@ func (l *streamLoad) publish(ctx context.Context, count uint64, confirmed *atomi
 	return errors.Join(err, c.Close())
 }
 
-func (l *streamLoad) replaying(readers int) (streamResult, error) {
+func (l *protocolLoad) replaying(readers int) (protocolResult, error) {
 	var confirmed, read atomic.Uint64
 	if err := l.create(); err != nil {
-		return streamResult{}, err
+		return protocolResult{}, err
 	} else if err := l.publish(l.ctx, uint64(l.scaled(replayedMessages)), &confirmed); err != nil {
-		return streamResult{}, err
+		return protocolResult{}, err
 	}
 	time.Sleep(heldSettle) // for the last writes, which are not the readers' doing
 	return l.measure(read.Load, func() error {
@@ -144,7 +115,7 @@ func (l *streamLoad) replaying(readers int) (streamResult, error) {
 	})
 }
 
-func (l *streamLoad) replay(count uint64, read *atomic.Uint64) error {
+func (l *protocolLoad) replay(count uint64, read *atomic.Uint64) error {
 	c, err := l.dial(l.ctx)
 	if err != nil {
 		return err
@@ -167,15 +138,15 @@ func (l *streamLoad) replay(count uint64, read *atomic.Uint64) error {
 }
 
 // overAMQP counts a message once it is both confirmed and read, as the other rows over AMQP do.
-func (l *streamLoad) overAMQP() (streamResult, error) {
+func (l *protocolLoad) overAMQP() (protocolResult, error) {
 	var read atomic.Uint64
 	if err := l.create(); err != nil {
-		return streamResult{}, err
+		return protocolResult{}, err
 	}
 	return l.timed(&read, func(ctx context.Context) error { return l.publishOverAMQP(ctx, &read) }, func(ctx context.Context) error { return l.readOverAMQP(ctx, &read) })
 }
 
-func (l *streamLoad) publishOverAMQP(ctx context.Context, read *atomic.Uint64) error {
+func (l *protocolLoad) publishOverAMQP(ctx context.Context, read *atomic.Uint64) error {
 	route, _ := client.NewRoute(codec.BasicPublish{RoutingKey: streamName}) // the name is short
 	connection, err := client.Dial(ctx, l.cluster.Nodes[0].URL(), client.Options{})
 	if err != nil {
@@ -196,7 +167,7 @@ func (l *streamLoad) publishOverAMQP(ctx context.Context, read *atomic.Uint64) e
 	return err
 }
 
-func (l *streamLoad) readOverAMQP(ctx context.Context, read *atomic.Uint64) error {
+func (l *protocolLoad) readOverAMQP(ctx context.Context, read *atomic.Uint64) error {
 	connection, err := client.Dial(ctx, l.cluster.Nodes[0].URL(), client.Options{})
 	if err != nil {
 		return err

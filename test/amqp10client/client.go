@@ -43,6 +43,8 @@ type Connection struct {
 	frame codec.Frame
 	// These count transfers, and then deliveries.
 	received, sent, nextID uint32
+	// windowEnd is the first transfer that the broker has no room for.
+	windowEnd uint32
 }
 
 // Dial logs in with a URL's user, and begins a session on channel 0.
@@ -57,7 +59,11 @@ func Dial(address string, options Options) (*Connection, error) {
 	f, err := c.Expect(codec.KindOpen)
 	if err == nil {
 		c.Opened, _ = f.Open() // a test that needs it would notice
-		_, err = c.Expect(codec.KindBegin)
+		f, err = c.Expect(codec.KindBegin)
+	}
+	if err == nil {
+		begun, _ := f.Begin()
+		c.windowEnd = begun.IncomingWindow
 	}
 	return c, err
 }
@@ -107,6 +113,9 @@ func (c *Connection) Send(p codec.Performative) { c.out = codec.Append(c.out, 0,
 // Unsent is the bytes that wait for a Flush.
 func (c *Connection) Unsent() int { return len(c.out) }
 
+// HasWindow reports whether the broker's session has room for another transfer.
+func (c *Connection) HasWindow() bool { return c.sent != c.windowEnd }
+
 // Flush sends what has been added.
 func (c *Connection) Flush() error {
 	err := c.SetDeadline(time.Now().Add(patience))
@@ -142,6 +151,9 @@ func (c *Connection) Next() (*codec.Frame, error) {
 			continue
 		case codec.KindTransfer:
 			c.received++
+		case codec.KindFlow:
+			flow, _ := c.frame.Flow()
+			c.windowEnd = flow.NextIncomingID.N + flow.IncomingWindow
 		}
 		return &c.frame, nil
 	}
@@ -240,4 +252,45 @@ func (c *Connection) Settle(first, last uint32, outcome codec.Kind) {
 func Message(durable bool, body []byte) []byte {
 	out := amqptype.BeginDescribed(nil, message.SectionHeader, amqptype.List).Bool(durable).End()
 	return amqptype.AppendSized(amqptype.AppendDescriptor(out, message.SectionData), amqptype.Binary, body)
+}
+
+// Drain gives a link that has had some deliveries more credit, and has that used up. It accepts what comes, and returns the bodies.
+func (c *Connection) Drain(handle, had, credit uint32) (bodies []string, err error) {
+	c.Flow(codec.Flow{Handle: codec.Some(handle), DeliveryCount: codec.Some(had), Credit: codec.Some(credit), Drain: true})
+	var payload []byte
+	var first codec.Transfer
+	for {
+		f, err := c.Next()
+		if err != nil {
+			return nil, err
+		}
+		switch f.Kind {
+		case codec.KindFlow:
+			if flow, _ := f.Flow(); flow.Handle == codec.Some(handle) && flow.DeliveryCount.N == had+credit {
+				return bodies, nil
+			}
+		case codec.KindTransfer:
+			var transfer codec.Transfer
+			if _ = f.Transfer(&transfer); len(payload) == 0 {
+				first = transfer
+			}
+			if payload = append(payload, f.Payload...); transfer.More {
+				continue
+			}
+			c.Settle(first.ID.N, first.ID.N, codec.Accepted)
+			if bodies, payload = append(bodies, string(Body(payload))), nil; len(bodies) == int(credit) {
+				return bodies, nil
+			}
+		default:
+			return nil, Unexpected(f)
+		}
+	}
+}
+
+// Body returns a message's data, or nil.
+func Body(encoded []byte) []byte {
+	var s message.Sections
+	_ = s.Parse(encoded) // a malformed one has no data
+	data, _ := s.Data()
+	return data
 }

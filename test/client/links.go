@@ -140,18 +140,6 @@ func (r *Receiver) Take(bodies ...string) []*amqp10.Message {
 	return messages
 }
 
-// Drain is for a link with manual credit. It returns the bodies of the messages that there are, up to some count.
-func (r *Receiver) Drain(count uint32) (bodies []string) {
-	r.session.t.Helper()
-	harness.Check(r.session.t, r.IssueCredit(count))
-	harness.Check(r.session.t, r.DrainCredit(r.session.Context, nil))
-	for m := r.Prefetched(); m != nil; m = r.Prefetched() {
-		harness.Check(r.session.t, r.AcceptMessage(r.session.Context, m))
-		bodies = append(bodies, string(m.GetData()))
-	}
-	return bodies
-}
-
 // ExpectCondition requires an error that the broker has given.
 func ExpectCondition(t testing.TB, err error, condition amqp10.ErrCond, description string) {
 	t.Helper()

@@ -179,13 +179,13 @@ func (s suite) AMQP10EndingALinkOrItsSessionRequeues(t *testing.T) {
 func (s suite) AMQP10DrainGivesWhatThereIs(t *testing.T) {
 	for _, arguments := range []table{nil, quorum} {
 		session, queue := client.Begin(t, s.url), s.queueWith(t, arguments)
-		receiver, sender := session.Receiver(client.Address(queue), manualCredit), session.Sender(client.Address(queue), nil)
-		expectSame(t, "from an empty queue", receiver.Drain(10), []string(nil))
+		receiver, sender := s.mustRead(t, queue), session.Sender(client.Address(queue), nil)
+		expectSame(t, "from an empty queue", drain(t, receiver, 0, 10), []string(nil))
 		// They are more than a consumer is sent before it has read some.
 		bodies := client.Large(12, 50_000)
 		sender.StoreBodies(bodies...)
-		harness.Equal(t, "within the credit", slices.Equal(receiver.Drain(5), bodies[:5]), true)
-		harness.Equal(t, "the rest", slices.Equal(receiver.Drain(100), bodies[5:]), true)
+		harness.Equal(t, "within the credit", slices.Equal(drain(t, receiver, 10, 5), bodies[:5]), true)
+		harness.Equal(t, "the rest", slices.Equal(drain(t, receiver, 15, 100), bodies[5:]), true)
 		sender.StoreBodies("later")
 		s.open(t).ExpectContents(queue, "later")
 	}
@@ -193,10 +193,10 @@ func (s suite) AMQP10DrainGivesWhatThereIs(t *testing.T) {
 
 func (s suite) AMQP10AWaitingSingleConsumerDrainsNothing(t *testing.T) {
 	session, queue := client.Begin(t, s.url), s.queueWith(t, table{"x-single-active-consumer": true})
-	active, waiting := session.Receiver(client.Address(queue), manualCredit), session.Receiver(client.Address(queue), manualCredit)
+	active, waiting := s.mustRead(t, queue), s.mustRead(t, queue)
 	session.Sender(client.Address(queue), nil).StoreBodies("a")
-	expectSame(t, "the waiting one's", waiting.Drain(5), []string(nil))
-	expectSame(t, "the active one's", active.Drain(5), []string{"a"})
+	expectSame(t, "the waiting one's", drain(t, waiting, 0, 5), []string(nil))
+	expectSame(t, "the active one's", drain(t, active, 0, 5), []string{"a"})
 }
 
 func (s suite) AMQP10ConsumersHavePriorities(t *testing.T) {
@@ -302,7 +302,7 @@ func (d departures) AMQP10MessagesAreDelayedDeduplicatedAndPartitioned(t *testin
 	expectSame(t, "a delay that is over", session.Receiver(client.Address(queue), nil).Expect("early", "late")[1].Annotations["x-delay"], int32(-1500))
 
 	parted := s.queueWith(t, table{"x-partitions": int32(4), "x-partition-header": "customer", "x-single-active-consumer": true})
-	receivers := []*client.Receiver{session.Receiver(client.Address(parted), manualCredit), session.Receiver(client.Address(parted), manualCredit)}
+	receivers := []*frames{s.mustRead(t, parted), s.mustRead(t, parted)}
 	sender, keys := session.Sender(client.Address(parted), nil), client.Numbers(0, 20)
 	for _, key := range keys {
 		sender.Store(keyed(key, key, 0))
@@ -310,7 +310,7 @@ func (d departures) AMQP10MessagesAreDelayedDeduplicatedAndPartitioned(t *testin
 	}
 	total := 0
 	for _, receiver := range receivers {
-		got := receiver.Drain(100)
+		got := drain(t, receiver, 0, 100)
 		for total += len(got); len(got) > 0; got = slices.DeleteFunc(slices.Clone(got), func(key string) bool { return key == got[0] }) {
 			harness.Equal(t, "a key's messages from both protocols are in one part", slices.Contains(got[1:], got[0]), true)
 		}
