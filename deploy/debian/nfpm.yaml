@@ -7,8 +7,8 @@ license: Apache-2.0
 maintainer: The Warren project
 description: |
   Clustered message broker for RabbitMQ's clients
-  Warren speaks AMQP 0-9-1 and RabbitMQ's management API. A queue lives on one
-  node, plus the copies that it asks for.
+  Warren speaks AMQP 0-9-1, AMQP 1.0 and RabbitMQ's management API. A queue
+  lives on one node, plus the copies that it asks for.
 # The unit reloads with the program kill, which is in procps.
 depends: [passwd, procps]
 contents:

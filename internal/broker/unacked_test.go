@@ -79,6 +79,16 @@ func TestUnackedBehavesLikeAMap(t *testing.T) {
 					t.Fatalf("took %v (%v), want %v (%v)", got, found, want, known)
 				}
 			},
+			"settle a range": func(t *rapid.T) {
+				first := rapid.Uint64Range(0, last.endTag()).Draw(t, "first")
+				end := first + rapid.Uint64Range(0, last.endTag()).Draw(t, "length")
+				got, want := plainUnacked{}, maps.Clone(plain)
+				maps.DeleteFunc(want, func(tag uint64, _ heldMessage) bool { return tag < first || tag >= end })
+				maps.DeleteFunc(plain, func(tag uint64, _ heldMessage) bool { return tag >= first && tag < end })
+				if u.takeRange(first, end, func(d delivery) { got.add(t, d) }); !maps.Equal(got, want) {
+					t.Fatalf("took %v, want %v", got, want)
+				}
+			},
 			"roll back": func(t *rapid.T) {
 				for _, d := range taken {
 					u.restore(d)

@@ -10,6 +10,7 @@ import (
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/test/chaos"
+	"github.com/warrenmq/warren/test/harness"
 )
 
 const (
@@ -27,36 +28,44 @@ type consumer struct {
 }
 
 func (c consumer) work(ctx context.Context) {
-	c.reconnect(ctx, c.random, func(s session, drop func()) {
+	c.reconnectAny(ctx, c.random, func(s session, drop func()) {
 		defer context.AfterFunc(ctx, drop)()
 		if !c.queue.hoard() {
 			defer time.AfterFunc(between(c.random, shortestSession, longestSession), drop).Stop()
 		}
-		if s.Qos(prefetch, 0, false) != nil {
+		if s.links != nil {
+			c.workOnLink(ctx, s)
+			return
+		} else if s.Qos(prefetch, 0, false) != nil {
 			return
 		}
-		// It counts even if the call fails, as the queue may have dealt messages to it.
-		subscription := &chaos.Subscription{Consumer: c.number, Node: s.node.Name, Queue: c.queue.name}
-		c.record.with(func(h *chaos.History) { h.Subscriptions = append(h.Subscriptions, subscription) })
+		subscription := c.subscribing(s.node)
 		if deliveries, err := s.Consume(c.queue.name, "", false, false, false, false, nil); err == nil {
-			c.consume(s, subscription, deliveries)
+			c.consume(subscription, deliveries)
 		}
 	})
 }
 
+// subscribing records a subscription before it is asked for. It counts even if that fails, as the queue may have dealt messages to it.
+func (c consumer) subscribing(node *harness.Node) *chaos.Subscription {
+	subscription := &chaos.Subscription{Consumer: c.number, Node: node.Name, Queue: c.queue.name}
+	c.record.with(func(h *chaos.History) { h.Subscriptions = append(h.Subscriptions, subscription) })
+	return subscription
+}
+
 // consume returns on a cancel, or when the channel ends. What it holds then must come again.
-func (c consumer) consume(s session, subscription *chaos.Subscription, deliveries <-chan amqp091.Delivery) {
-	ack := func(index int, tag uint64) {
-		if s.Ack(tag, false) == nil {
+func (c consumer) consume(subscription *chaos.Subscription, deliveries <-chan amqp091.Delivery) {
+	ack := func(index int, delivery amqp091.Delivery) {
+		if delivery.Ack(false) == nil {
 			c.record.with(func(*chaos.History) { subscription.Deliveries[index].Acked = true })
 		}
 	}
-	held := map[int]uint64{}
+	held := map[int]amqp091.Delivery{}
 	for release := time.Tick(holdTime); ; {
 		select {
 		case <-release:
-			for index, tag := range held {
-				ack(index, tag)
+			for index, delivery := range held {
+				ack(index, delivery)
 			}
 			clear(held)
 		case delivery, open := <-deliveries:
@@ -70,9 +79,9 @@ func (c consumer) consume(s session, subscription *chaos.Subscription, deliverie
 			case restless && c.random.IntN(requeueOneIn) == 0:
 				_ = delivery.Reject(true) // If the channel has ended, that requeues it too.
 			case restless && c.random.IntN(holdOneIn) == 0:
-				held[index] = delivery.DeliveryTag
+				held[index] = delivery
 			default:
-				ack(index, delivery.DeliveryTag)
+				ack(index, delivery)
 			}
 		}
 	}

@@ -58,6 +58,8 @@ type Stream struct {
 	// Queues are those that each of its messages is routed to.
 	Queues    []string
 	Publishes []Publish
+	// AMQP10 is set for a link of that protocol.
+	AMQP10 bool
 	// An Untold stream has no confirms. Its publishes count as confirmed once its channel has closed in order.
 	Untold bool
 	// Commits, unless 0, is how many of its publishes each transaction has. Those count as confirmed once it is committed.

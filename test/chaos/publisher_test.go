@@ -34,30 +34,38 @@ type publisher struct {
 }
 
 func (p publisher) work(ctx context.Context) {
-	p.reconnect(ctx, p.random, func(s session, drop func()) {
-		if p.untold || p.committing {
-			p.workUnconfirmed(ctx, s, drop)
-			return
-		}
+	if p.untold || p.committing {
+		p.reconnect(ctx, p.random, func(s session, drop func()) { p.workUnconfirmed(ctx, s, drop) })
+		return
+	}
+	p.reconnectAny(ctx, p.random, func(s session, drop func()) {
 		ctx, cancel := context.WithTimeout(ctx, between(p.random, shortestSession, longestSession))
 		defer cancel()
 		context.AfterFunc(ctx, func() { time.AfterFunc(answerPatience, drop) })
-		if s.Confirm(false) != nil {
+		if s.links != nil {
+			p.workOnLink(ctx, s)
+			return
+		} else if s.Confirm(false) != nil {
 			return
 		}
-		stream, id := &chaos.Stream{Node: s.node.Name, Queues: p.queues, Ended: chaos.Never}, 0
-		p.record.with(func(h *chaos.History) { id, h.Streams = len(h.Streams), append(h.Streams, stream) })
+		stream, id := p.newStream(s)
 
 		var watchers sync.WaitGroup
 		closed, blocked := s.NotifyClose(make(chan *amqp091.Error, 1)), s.connection.NotifyBlocked(make(chan amqp091.Blocking, 16))
 		watchers.Go(func() { p.watchBlocking(stream, blocked) })
 		watchers.Go(func() { p.watchEnd(stream, closed) })
 		pending := make(chan *amqp091.DeferredConfirmation, maxUnconfirmed)
-		watchers.Go(func() { p.publish(ctx, s, int32(id), stream, pending) })
+		watchers.Go(func() { p.publish(ctx, s, id, stream, pending) })
 		p.collect(s, stream, pending)
 		drop()
 		watchers.Wait()
 	})
+}
+
+func (p publisher) newStream(s session) (stream *chaos.Stream, id int32) {
+	stream = &chaos.Stream{Node: s.node.Name, Queues: p.queues, Ended: chaos.Never, AMQP10: s.links != nil}
+	p.record.with(func(h *chaos.History) { id, h.Streams = int32(len(h.Streams)), append(h.Streams, stream) })
+	return stream, id
 }
 
 func (p publisher) publish(ctx context.Context, s session, id int32, stream *chaos.Stream, pending chan<- *amqp091.DeferredConfirmation) {

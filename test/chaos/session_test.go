@@ -10,6 +10,7 @@ import (
 	"net"
 	"time"
 
+	amqp10 "github.com/Azure/go-amqp"
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/test/chaos"
@@ -25,16 +26,26 @@ const (
 	shortestSession, longestSession = 15 * time.Second, 90 * time.Second
 )
 
-// A session is a connection with one channel.
+// A session is a connection with one channel, or else with one session of AMQP 1.0 for links.
 type session struct {
 	*amqp091.Channel
 	connection *amqp091.Connection
+	links      *amqp10.Session
 	node       *harness.Node
 }
 
 // reconnect gives use one session after another, each on any node. A session is dropped when use
 // returns or calls drop; the library has no other way to end a call that is never answered.
 func (r *run) reconnect(ctx context.Context, random *rand.Rand, use func(s session, drop func())) {
+	r.redial(ctx, random, func() bool { return false }, use)
+}
+
+// reconnectAny speaks AMQP 1.0 in one session of three.
+func (r *run) reconnectAny(ctx context.Context, random *rand.Rand, use func(s session, drop func())) {
+	r.redial(ctx, random, func() bool { return random.IntN(3) == 0 }, use)
+}
+
+func (r *run) redial(ctx context.Context, random *rand.Rand, speaks10 func() bool, use func(s session, drop func())) {
 	for ; ctx.Err() == nil; time.Sleep(redialPause) {
 		s := session{node: pick(random, r.nodes)}
 		socket, err := amqp091.DefaultDial(dialTimeout)("tcp", s.node.AMQPAddress)
@@ -44,7 +55,9 @@ func (r *run) reconnect(ctx context.Context, random *rand.Rand, use func(s sessi
 		drop := func() { _ = socket.Close() }
 		config := amqp091.Config{Heartbeat: heartbeat, Dial: func(_, _ string) (net.Conn, error) { return socket, nil }}
 		watchdog := time.AfterFunc(harness.Patience, drop)
-		if s.connection, err = amqp091.DialConfig(s.node.URL(), config); err == nil {
+		if speaks10() {
+			s.links, err = begin(socket)
+		} else if s.connection, err = amqp091.DialConfig(s.node.URL(), config); err == nil {
 			s.Channel, err = s.connection.Channel()
 		}
 		if watchdog.Stop() && err == nil {

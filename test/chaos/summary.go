@@ -18,10 +18,12 @@ func (h *History) Summary() string {
 		kinds = append(kinds, fmt.Sprint(kind, " ", faults[kind]))
 	}
 	var outcomes [Nacked + 1]int
-	var published, delivered, redelivered, forfeited int
+	var published, links, delivered, redelivered, forfeited int
 	var slowest Moment
 	for _, stream := range h.Streams {
-		published += len(stream.Publishes)
+		if published += len(stream.Publishes); stream.AMQP10 {
+			links++
+		}
 		for _, p := range stream.Publishes {
 			outcomes[p.Outcome]++
 			slowest = max(slowest, p.Answered-p.Sent)
@@ -43,8 +45,8 @@ func (h *History) Summary() string {
 		}
 	}
 	return fmt.Sprintf("faults: %s\n", strings.Join(kinds, ", ")) +
-		fmt.Sprintf("published %d on %d channels: confirmed %d, nacked %d, cut off with their connection %d; slowest answer %v\n",
-			published, len(h.Streams), outcomes[Confirmed], outcomes[Nacked], outcomes[Unanswered], slowest) +
+		fmt.Sprintf("published %d on %d channels and %d links: confirmed %d, nacked %d, cut off with their connection %d; slowest answer %v\n",
+			published, len(h.Streams)-links, links, outcomes[Confirmed], outcomes[Nacked], outcomes[Unanswered], slowest) +
 		fmt.Sprintf("delivered %d to %d subscriptions: redelivered %d\n", delivered, len(h.Subscriptions), redelivered) +
 		fmt.Sprintf("wipes took a queue's only in-sync copy %d times, and %d confirmed messages with it", len(h.Forfeits), forfeited)
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	amqp10 "github.com/Azure/go-amqp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/internal/protocols/stream/wire"
@@ -28,6 +29,10 @@ func TestAMQPAndHTTPWorkOverTLS(t *testing.T) {
 	roundTrip(t, conn)
 	time.Sleep(1200 * time.Millisecond) // the node's reads time out, and it shrinks its buffer
 	roundTrip(t, conn)
+	links, err := amqp10.Dial(t.Context(), n.securedURL(), &amqp10.ConnOptions{TLSConfig: n.client(nil).TLSClientConfig})
+	harness.Check(t, err)
+	harness.Equal(t, "the product over AMQP 1.0", links.Properties()["product"] != nil, true)
+	harness.Check(t, links.Close())
 
 	client := http.Client{Timeout: harness.Patience, Transport: &http.Transport{TLSClientConfig: n.client(nil).TLSClientConfig}}
 	response, err := client.Get("https://guest:guest@" + n.https + "/api/overview")

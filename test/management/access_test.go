@@ -177,6 +177,7 @@ var sharedRows = []accessRow{
 	{"GET /api/connections", anyTag, ""},
 	{"GET /api/connections/{name}", monitor, ""},
 	{"GET /api/connections/{name}/channels", monitor, ""},
+	{"GET /api/connections/{name}/sessions", monitor, ""},
 	{"GET /api/connections/username/{user}", monitor, ""},
 	{"DELETE /api/connections/username/{user}", administrator, ""},
 	{"DELETE /api/connections/{name}", administrator, ""},

@@ -325,6 +325,16 @@ func (d departures) AMQP10AnnotationsOfOutcomesHoldOnAnyQueue(t *testing.T) {
 	harness.Check(t, receiver.IssueCredit(1))
 	harness.Check(t, receiver.ModifyMessage(session.Context, receiver.Next(), &amqp10.ModifyMessageOptions{DeliveryFailed: true, Annotations: annotations{"x-why": "busy"}}))
 	client.ExpectFields(t, s.open(t).Subscribe(queue).Next().Headers, table{"x-why": "busy", "x-failed-delivery-count": int64(1)})
+
+	// The count goes on in the next queue.
+	letters := s.queue(t)
+	queue = s.queueWith(t, lettersTo(letters))
+	session.Sender(client.Address(queue), nil).StoreBodies("b")
+	last := session.Receiver(client.Address(letters), nil)
+	for _, receiver := range []*client.Receiver{session.Receiver(client.Address(queue), nil), last} {
+		harness.Check(t, receiver.ModifyMessage(session.Context, receiver.Next(), &amqp10.ModifyMessageOptions{DeliveryFailed: true, UndeliverableHere: receiver != last}))
+	}
+	harness.Equal(t, "failed deliveries", last.Next().Header.DeliveryCount, 2)
 }
 
 func (d departures) AMQP10AMessageThatIsTooLargeForItsConsumerStays(t *testing.T) {

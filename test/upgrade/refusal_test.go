@@ -13,7 +13,7 @@ import (
 	"github.com/warrenmq/warren/test/harness"
 )
 
-func TestStreamsWaitForTheLastOlderMember(t *testing.T) {
+func TestStreamsAndAMQP10WaitForTheLastOlderMember(t *testing.T) {
 	cluster := harness.NewCluster(t, 3)
 	node, old := cluster.Nodes[0], cluster.Nodes[2]
 	old.Binary = buildRelease(t)
@@ -29,6 +29,7 @@ func TestStreamsWaitForTheLastOlderMember(t *testing.T) {
 	}
 	for what, err := range map[string]error{
 		"a stream":            client.Open(t, node.URL()).TryDeclare(stream),
+		"AMQP 1.0":            client.Failure(client.TryBegin(t, node.URL(), nil)),
 		"a policy":            put("/api/policies/%2F/old", `{"pattern":"","definition":{"max-age":"1D"}}`),
 		"a default of stream": put("/api/vhosts/logs", `{"default_queue_type":"stream"}`),
 	} {
@@ -41,5 +42,17 @@ func TestStreamsWaitForTheLastOlderMember(t *testing.T) {
 	cluster.AwaitSettled()
 	channel := client.Open(t, old.URL())
 	channel.Send("", channel.Declare(stream), "first")
-	node.AwaitDepth(stream.Name, 1, 0)
+	client.Begin(t, node.URL()).Sender(client.Address(stream.Name), nil).StoreBodies("second")
+	node.AwaitDepth(stream.Name, 2, 0)
+}
+
+func TestTheOlderReleaseRefusesAJournalWithAMessageOfAMQP10(t *testing.T) {
+	node := harness.StartNode(t)
+	queue := client.Open(t, node.URL()).Declare(client.Queue{Name: "orders", Durable: true})
+	client.Begin(t, node.URL()).Sender(client.Address(queue), nil).StoreBodies("order")
+	node.Kill()
+	node.Binary = buildRelease(t)
+	node.Launch()
+	harness.Equal(t, "exit status", node.AwaitExit(), 1)
+	harness.Match(t, "log", node.Log(), "…journal-…version 2…")
 }

@@ -149,7 +149,7 @@ func (c *calls) peek(call pendingCall) bool {
 	if o.stream != nil {
 		from.Stream = o.record.Name
 	}
-	m = m.WithHeaders(o.modifications.Of(id))
+	m = m.Modified(o.modifications.Of(id))
 	envelope, body := m.Unpack()
 	envelope.Exchange, envelope.RoutingKey, envelope.Properties, body = convert.To091(nil, m, from, math.MaxInt)
 	envelope.AMQP10 = false

@@ -72,7 +72,7 @@ func (o *owner) withPast(next *queue.Delivery) message.Message {
 	if next.Returns > 0 {
 		headers = headers.Overlay(field.Table{}.With(message.DeliveryCountHeader, field.Int(next.Returns)))
 	}
-	return next.Message.WithHeaders(headers)
+	return next.Message.Modified(headers)
 }
 
 // Read implements queue.Output.

@@ -195,5 +195,5 @@ func (l *letters) Read(id message.ID) (message.Message, bool) {
 	if !loaded {
 		return nil, false
 	}
-	return m.WithHeaders(l.owner.modifications.Of(id)), true
+	return m.Modified(l.owner.modifications.Of(id)), true
 }

@@ -61,9 +61,7 @@ func appendHeader(out []byte, p *message.Properties, acquiredBefore bool) []byte
 	} else {
 		header = header.Null()
 	}
-	value, _ := p.Headers.Get(message.FailureCountHeader)
-	failures, _ := value.Int()
-	return header.Bool(!acquiredBefore).Uint(uint32(failures)).End()
+	return header.Bool(!acquiredBefore).Uint(uint32(message.Failures(p.Headers))).End()
 }
 
 // addAnnotations adds those of the stored headers, and then the message's own that neither they nor the delivery replace.

@@ -27,9 +27,7 @@ func (m *Modification) Onto(earlier field.Table) field.Table {
 	if !m.Failed {
 		return headers
 	}
-	value, _ := earlier.Get(FailureCountHeader)
-	failures, _ := value.Int()
-	return headers.Overlay(field.Table{}.With(FailureCountHeader, field.Int(failures+1)))
+	return withFailures(headers, Failures(earlier)+1)
 }
 
 // Append appends the encoded modification.
@@ -49,12 +47,29 @@ func ReadModification(in *varint.Reader) *Modification {
 	return m
 }
 
-// WithHeaders returns a copy of the message in which some headers are added or replaced. Without any, it returns the message itself.
-func (m Message) WithHeaders(headers field.Table) Message {
+// Modified returns a copy of the message with the headers that its modifications come to. Without any, it returns the message itself.
+func (m Message) Modified(headers field.Table) Message {
 	if len(headers) == 0 {
 		return m
 	}
 	envelope, body := m.Unpack()
-	envelope.Properties = ReplaceHeaders(envelope.Properties, HeadersOf(envelope.Properties).Overlay(headers))
+	own := HeadersOf(envelope.Properties)
+	// A dead letter brings the failures that it had in other queues.
+	headers = withFailures(own.Overlay(headers), Failures(own)+Failures(headers))
+	envelope.Properties = ReplaceHeaders(envelope.Properties, headers)
 	return append(Begin(nil, &envelope, len(body)), body...)
+}
+
+// Failures reads the FailureCountHeader.
+func Failures(headers field.Table) int64 {
+	value, _ := headers.Get(FailureCountHeader)
+	count, _ := value.Int()
+	return count
+}
+
+func withFailures(headers field.Table, count int64) field.Table {
+	if count == 0 {
+		return headers
+	}
+	return headers.Overlay(field.Table{}.With(FailureCountHeader, field.Int(count)))
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/warrenmq/warren/internal/base/field"
 	"github.com/warrenmq/warren/internal/base/varint"
 	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/internal/storage/queuelog"
@@ -41,6 +42,10 @@ func FuzzEntries(f *testing.F) {
 		entry.Extension = &queuelog.Extension{Receipts: receipts, StampsLetters: true, Step: step, Transaction: queuelog.Transaction{Node: 1, Boot: 2, Number: 3}, Count: 2}
 		f.Add(annotations.Append(ids.Append(log.Append(nil))), encodeEntry(&entry))
 	}
+	modified := queuelog.Entry{Position: publish.Position, Kind: queuelog.Publish, Extension: &queuelog.Extension{
+		Modification: &message.Modification{IDs: message.One(1), Headers: field.Table{}.With("x-reason", field.String("late")), Failed: true},
+	}}
+	f.Add(state, encodeEntry(&modified))
 	// Ids that wrap around, and lengths whose sum does.
 	f.Add(state, encodeEntry(&queuelog.Entry{Kind: queuelog.Publish, IDs: message.One(math.MaxUint64), Messages: one}))
 	f.Add(state, encodeEntry(&queuelog.Entry{Kind: queuelog.Publish, IDs: message.Range{End: 3}, More: []message.Range{{End: math.MaxInt64}, {End: math.MaxInt64}}, Messages: one}))
@@ -97,8 +102,9 @@ func describeEntry(entry queuelog.Entry) string {
 	}
 	x := *entry.Extension
 	receipts := describeReceipts(x.Receipts)
-	entry.Extension, x.Receipts = nil, nil
-	return fmt.Sprint(entry, x, receipts)
+	modification := fmt.Sprint(x.Modification)
+	entry.Extension, x.Receipts, x.Modification = nil, nil, nil
+	return fmt.Sprint(entry, x, receipts, modification)
 }
 
 func describe(annotations *queuelog.Annotations) string {

@@ -196,6 +196,7 @@ func (c *Copy) Append(entry *queuelog.Entry, final queuelog.Index) {
 		if entry.Extension != nil {
 			c.store.journal.extend()
 		}
+		c.store.journal.extendFor(entry.Messages)
 		h.head = entry.AppendHead(varint.AppendUint(c.begin(), final))
 		file = c.dependOn(h.appendEntry(h.head, entry.Messages))
 		c.unsyncedFrom(entry.Index)

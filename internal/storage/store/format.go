@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// Every file's header has one of these versions. A journal file has extendedVersion from the first spool or
-// extended entry on, so the first release can still open a directory that has had neither.
+// Every file's header has one of these versions. A journal file has extendedVersion from the first spool, extended entry
+// or message of AMQP 1.0 on, so the first release can still open a directory that has had none.
 const (
 	formatVersion   = 1
 	extendedVersion = 2

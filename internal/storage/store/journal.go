@@ -11,6 +11,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/loop"
 	"github.com/warrenmq/warren/internal/base/varint"
 	"github.com/warrenmq/warren/internal/storage/disk"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // recordKind is the first byte of a journal record. Every record goes on with its
@@ -165,6 +166,15 @@ func (j *journal) extend() {
 		defer j.mutex.Unlock()
 		j.rolling = j.rolling || j.version.Load() != extendedVersion
 		j.version.Store(extendedVersion)
+	}
+}
+
+// extendFor comes before a record with a run of messages. The first release would take one of AMQP 1.0 for one of 0-9-1.
+func (j *journal) extendFor(run []byte) {
+	for ; len(run) > 0 && j.version.Load() != extendedVersion; run = run[len(message.First(run)):] {
+		if message.First(run).AMQP10() {
+			j.extend()
+		}
 	}
 }
 

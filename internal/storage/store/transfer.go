@@ -30,6 +30,7 @@ func (c *Copy) Fill(base queuelog.Position, first message.ID, messages []byte) b
 	h := c.shard
 	c.recordBeforeCut()
 	h.head = varint.AppendUint(base.Append(c.begin()), first)
+	c.store.journal.extendFor(messages)
 	c.fill(base, message.Range{First: first, End: first + message.ID(count)}, messages, c.record(recordFill, h.head, messages))
 	h.noteActivity()
 	return true
