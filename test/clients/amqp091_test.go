@@ -84,16 +84,19 @@ func requirePasses(suite *program, names []string) {
 func integrationTests(t *testing.T) (names []string) {
 	const files = `{{range .TestGoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`
 	untagged := goTool(t, "list", "-f", files, amqp091)
-	testFunction := regexp.MustCompile(`(?m)^func (Test\w+)\(\w+ \*testing\.T\)`)
 	for line := range strings.Lines(goTool(t, "list", "-tags", "integration", "-f", files, amqp091)) {
-		if strings.Contains(untagged, line) {
-			continue
+		if !strings.Contains(untagged, line) {
+			names = append(names, testsIn(t, strings.TrimSpace(line))...)
 		}
-		source, err := os.ReadFile(strings.TrimSpace(line))
-		harness.Check(t, err)
-		for _, match := range testFunction.FindAllSubmatch(source, -1) {
-			names = append(names, string(match[1]))
-		}
+	}
+	return names
+}
+
+func testsIn(t *testing.T, file string) (names []string) {
+	source, err := os.ReadFile(file)
+	harness.Check(t, err)
+	for _, match := range regexp.MustCompile(`(?m)^func (Test\w+)\(\w+ \*testing\.T\)`).FindAllSubmatch(source, -1) {
+		names = append(names, string(match[1]))
 	}
 	return names
 }

@@ -11,11 +11,15 @@ import (
 	"github.com/warrenmq/warren/test/harness"
 )
 
-// runScenario wants a last word too, as a program can exit cleanly with its work undone.
 func runScenario(t *testing.T, name string, arguments ...string) {
 	t.Helper()
-	output := run(t, startCluster(t).Nodes[0], name, arguments...)
-	harness.Match(t, "output", output, "…passed\n")
+	runScenarioOn(t, startCluster(t).Nodes[0], name, arguments...)
+}
+
+// runScenarioOn wants a last word too, as a program can exit cleanly with its work undone.
+func runScenarioOn(t *testing.T, node *harness.Node, name string, arguments ...string) {
+	t.Helper()
+	harness.Match(t, "output", run(t, node, name, arguments...), "…passed\n")
 }
 
 func TestPika(t *testing.T)       { runScenario(t, python, "testdata/pika_features.py") }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -152,4 +153,28 @@ func goTool(t *testing.T, arguments ...string) string {
 		t.Fatalf("%s: %v\n%s", command, err, &complaints)
 	}
 	return string(output)
+}
+
+// sourceOf downloads a module, given as path@version, and returns its directory.
+func sourceOf(t *testing.T, module string) string {
+	goTool(t, "mod", "download", module)
+	return strings.TrimSpace(goTool(t, "list", "-m", "-f", "{{.Dir}}", module))
+}
+
+// compileSuite compiles the tests of a package with its own module's go.mod.
+func compileSuite(t *testing.T, module, directory string) (binary string) {
+	binary = filepath.Join(t.TempDir(), filepath.Base(directory)+".test")
+	goTool(t, "-C", sourceOf(t, module), "test", "-c", "-vet=off", "-o", binary, "./"+directory)
+	return binary
+}
+
+// requireSpecs runs a Ginkgo suite. Each pattern leaves out one spec, and all others must pass.
+func requireSpecs(suite *program, leftOut []string) {
+	suite.t.Helper()
+	suite.command.Args = append(suite.command.Args, "-ginkgo.no-color", "-ginkgo.seed=1")
+	for _, each := range leftOut {
+		suite.command.Args = append(suite.command.Args, "-ginkgo.skip="+each)
+	}
+	harness.Match(suite.t, "output", suite.start().awaitSuccess(), fmt.Sprintf("…SUCCESS! -- … Passed | 0 Failed | 0 Pending | %d Skipped…", len(leftOut)))
+	suite.t.Log(regexp.MustCompile(`Ran \d+ of \d+ Specs`).FindString(suite.output()))
 }

@@ -3,9 +3,6 @@
 package clients_test
 
 import (
-	"fmt"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/warrenmq/warren/test/harness"
@@ -23,21 +20,11 @@ func TestStreamGoClientIntegration(t *testing.T) { runStreamSuite(t, "integratio
 
 // runStreamSuite runs one of the Go stream client's own. They need a node on the standard ports, and under the name localhost.
 func runStreamSuite(t *testing.T, name string, leftOut ...string) {
-	harness.Isolate(t, func() string {
-		binary := filepath.Join(t.TempDir(), name+".test")
-		goTool(t, "mod", "download", streamClient)
-		source := strings.TrimSpace(goTool(t, "list", "-m", "-f", "{{.Dir}}", streamClient))
-		goTool(t, "-C", source, "test", "-c", "-vet=off", "-o", binary, "./pkg/"+name)
-		return binary
-	}, func(binary string) {
+	harness.Isolate(t, func() string { return compileSuite(t, streamClient, "pkg/"+name) }, func(binary string) {
 		node := onStandardPorts(harness.NewNode(t, "n1", "--stream-advertise", "localhost"))
 		node.StreamAddress = "127.0.0.1:5552"
 		node.Start()
-		arguments := []string{"-ginkgo.no-color", "-ginkgo.seed=1"}
-		for _, each := range leftOut {
-			arguments = append(arguments, "-ginkgo.skip="+each)
-		}
-		harness.Match(t, "output", run(t, node, binary, arguments...), fmt.Sprintf("…SUCCESS! -- … Passed | 0 Failed | 0 Pending | %d Skipped…", len(leftOut)))
+		requireSpecs(prepare(t, node, binary), leftOut)
 	})
 }
 
