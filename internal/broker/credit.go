@@ -162,9 +162,7 @@ func (c *consumer) holdsTooMuch() bool {
 // outputHasRoom has the credit reviewed after the next write, or the next Withhold, if it reports false.
 func (cr *credit) outputHasRoom() bool {
 	out := &cr.deliveries.session.client.Output
-	if cr.deliveries.withheld.Held() > 0 {
-		return false
-	} else if out.all.Held() <= maxOutput && out.all.MayGrow() {
+	if cr.deliveries.session.channel().Deliveries.withheld == 0 && out.all.Held()-out.withheld <= maxOutput && out.all.MayGrow() {
 		return true
 	} else if !cr.starved {
 		cr.starved, out.starved = true, append(out.starved, cr.deliveries)

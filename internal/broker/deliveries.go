@@ -37,8 +37,10 @@ type Deliveries struct {
 
 	lastTag uint64
 	unacked unacked
-	// records has what unacked takes, and withheld what Withhold has said.
-	records, withheld memory.Account
+	// records has what unacked takes.
+	records memory.Account
+	// withheld is what Withhold has said, of a link or of all links of a session.
+	withheld int
 	// lines have delivered here, so closing waits for their settlements.
 	lines lineSet
 	// gets counts those from partitioned queues, whose parts take turns.

@@ -33,7 +33,7 @@ type Input struct {
 	partial, queued, assembling int
 	// unanswered is the bytes of publishes that the courier has, of which the last large one took largest.
 	unanswered, largest int
-	// stalled is the part of unanswered whose links get no more credit. It stops the client only once the pool for sick queues is full.
+	// stalled is the part of unanswered whose links wait for a sick queue. It stops the client only once the pool for sick queues is full.
 	stalled int
 	// tracked counts the publishes that await a confirm.
 	tracked int

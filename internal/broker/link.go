@@ -1,6 +1,9 @@
 package broker
 
 import (
+	"bytes"
+	"slices"
+
 	"github.com/warrenmq/warren/internal/base/buffer"
 	"github.com/warrenmq/warren/internal/base/ident"
 	"github.com/warrenmq/warren/internal/broker/refusal"
@@ -14,8 +17,8 @@ import (
 const (
 	// linkWindow is the bytes that a link's credit lets it have unanswered, at the recent size of its messages.
 	linkWindow = maxUnanswered / 2
-	// A link's credit begins as on RabbitMQ, since that size is not known yet.
-	firstLinkCredit, maxLinkCredit = 170, 8192
+	// Credit begins low, since that size is not known yet. It is never taken back: some clients would count below 0, and wrap round.
+	firstLinkCredit, maxLinkCredit = 32, 8192
 )
 
 // A link is what a session has that is a link of AMQP 1.0: one publisher or one consumer, under credit.
@@ -54,12 +57,19 @@ func (s *Session) channel() *Session {
 // Credit is how many more messages a link should be allowed to send.
 func (p *Publisher) Credit() int {
 	l := p.session.link
-	if l.stalled || l.unanswered >= linkWindow {
+	if l.unanswered >= linkWindow || l.stalled && !p.session.shard.Memory.Input.SickAdmits(l.usual) {
 		return 0
 	} else if l.unanswered == 0 {
 		return min(max(linkWindow/l.usual, 1), maxLinkCredit)
 	}
 	return min((linkWindow-l.unanswered)/l.usual, maxLinkCredit)
+}
+
+// turnsAway reports whether a link's message is refused, because it would have to wait for a sick queue, and there is
+// no room for that. Otherwise the credit that the link has left could stop its whole connection.
+func (p *Publisher) turnsAway(d *draft, queues []ident.Queue) bool {
+	l, b := p.session.link, p.session.shard
+	return l != nil && l.stalled && !d.settled && !b.Memory.Input.SickAdmits(len(d.message)) && slices.ContainsFunc(queues, b.Courier.Sick)
 }
 
 // Unconfirmed counts the publishes that await their outcome.
@@ -95,12 +105,20 @@ func (l *link) stall() {
 
 // deleteTemporary is for a session that closes.
 func (s *Session) deleteTemporary() {
-	if s.link == nil || s.link.temporary == "" {
+	if s.link == nil || s.link.temporary == "" || !s.shard.Consensus.InTouch() {
 		return
 	}
-	if record := s.client.rights.vhost.Queue(s.link.temporary); record != nil && s.shard.Consensus.InTouch() {
-		s.awaited++
-		s.shard.deleteQueues([]ident.Queue{record.ID}, s.answered)
+	remove := func(catalog.Outcome) {
+		if record := s.client.rights.vhost.Queue(s.link.temporary); record != nil {
+			s.shard.deleteQueues([]ident.Queue{record.ID}, s.answered)
+		} else {
+			s.answered()
+		}
+	}
+	if s.awaited++; s.client.rights.vhost.Queue(s.link.temporary) != nil {
+		remove(0)
+	} else {
+		s.shard.Consensus.Propose(catalog.Command{}, remove) // its declare may be under way
 	}
 }
 
@@ -206,7 +224,8 @@ func (p *Publisher) PublishSections(to *Target, encoded []byte, sections *messag
 	h.Properties.UserID = nil
 	h.Encoded, h.Properties.UserID = h.Properties.Append(h.Encoded[:0]), user
 	h.Exchange, h.Key, h.Size = to.Exchange, to.Key, uint64(len(encoded))
-	h.amqp10, h.settled, h.toQueue = true, settled, to.ToQueue
+	// A requester may be gone at any time. Its reply is then unroutable, and the link goes on.
+	h.amqp10, h.settled, h.toQueue = true, settled, to.ToQueue && !bytes.HasPrefix(to.Key, []byte(ReplyPrefix))
 	if err = p.Begin(h); err != nil {
 		return err
 	}

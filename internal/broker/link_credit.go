@@ -57,10 +57,16 @@ func (d *Deliveries) SetFlow(flow Flow) {
 	}
 }
 
-// Withhold says how many bytes of a link's deliveries the protocol keeps back. It gets no more of them until that is 0.
+// Withhold says how many bytes of a link's deliveries the protocol keeps back. The links of its session get no more until all have gone.
 func (d *Deliveries) Withhold(bytes int) {
-	if d.withheld.Set(bytes); bytes == 0 {
-		d.credit.replenish.Schedule()
+	change, out := bytes-d.withheld, &d.session.client.Output
+	if change == 0 || d.session.state > sessionOpen {
+		return
+	}
+	parent := &d.session.link.parent.Deliveries
+	d.withheld, parent.withheld, out.withheld = bytes, parent.withheld+change, out.withheld+change
+	if out.charge(); parent.withheld == 0 {
+		out.feedStarved()
 	}
 }
 

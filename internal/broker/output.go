@@ -16,6 +16,8 @@ type Output struct {
 	client *Client
 	// large has the backlog too, while that has a large message in it.
 	all, large memory.Account
+	// withheld waits for the windows of AMQP 1.0 sessions, and counts as backlog.
+	withheld int
 	// replies bounds from above the backlog that the client asked for. Deliveries have their own credit.
 	replies int
 	// starved sessions wait for the backlog to drain before their consumers get more credit.
@@ -38,7 +40,7 @@ func (o *Output) Replied(size int) {
 func (o *Output) added(size int, large bool) {
 	if o.uncounted += size; large && o.large.Held() == 0 {
 		o.readAt = o.client.shard.loop.Now()
-		o.large.Set(size)
+		o.large.Set(size + o.withheld)
 	}
 	o.charge()
 }
@@ -46,7 +48,7 @@ func (o *Output) added(size int, large bool) {
 func (o *Output) charge() {
 	b, backlog := o.client.shard, 0
 	if o.client.state != clientGone { // or else it goes within the socket's linger time
-		backlog = o.client.transport.Backlog()
+		backlog = o.client.transport.Backlog() + o.withheld
 	}
 	if o.all.Set(backlog); o.large.Held() == 0 {
 		return
@@ -72,12 +74,16 @@ func (o *Output) Written() {
 	b.meters.counts.BytesOut += int64(o.uncounted)
 	o.uncounted = 0
 	o.charge()
-	o.replies = min(o.replies, o.all.Held())
+	o.replies = min(o.replies, max(o.all.Held()-o.withheld, 0))
 	if c.pace.awaitsOutput && !o.Unread() {
 		c.pace.awaitsOutput = false
 		c.pace.goOnSoon()
 	}
 	c.Input.Review()
+	o.feedStarved()
+}
+
+func (o *Output) feedStarved() {
 	for _, d := range o.starved {
 		d.credit.starved = false
 		d.credit.replenish.Schedule()

@@ -138,6 +138,9 @@ func (p *Publisher) publish(d *draft) (kept bool, err error) {
 	} else if s.countPublish(exchange, len(queues) > 0); len(queues) == 0 {
 		p.unroutable(d)
 		return false, nil
+	} else if p.turnsAway(d, queues) {
+		(*receipts)(p).Failed(p.trackUnsent(d), d.message, courier.Unanswered)
+		return false, nil
 	}
 	return p.send(d, queues), nil
 }
@@ -174,10 +177,15 @@ func (p *Publisher) track(d *draft, queues int) uint64 {
 	return p.confirms.track(queues, d.mandatory)
 }
 
+// trackUnsent is track for a message that is answered at once.
+func (p *Publisher) trackUnsent(d *draft) uint64 {
+	p.session.client.Input.unanswered += len(d.message) + messageCost
+	return p.track(d, 1)
+}
+
 // unroutable ends a message that matched no queue. Out of touch, this node may only not know of one.
 func (p *Publisher) unroutable(d *draft) {
-	s, tag := p.session, p.track(d, 1)
-	s.client.Input.unanswered += len(d.message) + messageCost
+	s, tag := p.session, p.trackUnsent(d)
 	switch {
 	case !s.shard.Consensus.InTouch():
 		(*receipts)(p).Failed(tag, d.message, courier.OutOfTouch)

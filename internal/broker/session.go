@@ -71,7 +71,7 @@ func (c *Client) NewSession(number int, endpoint Endpoint) *Session {
 	s := &Session{Number: number, client: c, shard: b, endpoint: endpoint}
 	p, d := &s.Publisher, &s.Deliveries
 	p.session, p.flush = s, b.loop.NewTask(p.Flush)
-	d.session, d.records, d.withheld = s, b.Memory.Unacked.Open(), b.Memory.Output.Open()
+	d.session, d.records = s, b.Memory.Unacked.Open()
 	d.credit.deliveries, d.credit.replenish = d, b.loop.NewTask(d.credit.grant)
 	c.sessions.add(s)
 	return s
@@ -122,8 +122,10 @@ func (s *Session) Close() {
 		s.shard.quotas.release(s.shard.loop, userChannels(c.rights.user.Name))
 		c.churn(&s.shard.meters.churn.channelsClosed)
 	}
+	if s.link != nil {
+		s.Deliveries.Withhold(0)
+	}
 	s.state, s.awaited = sessionClosing, 1
-	s.Deliveries.withheld.Set(0)
 	if s.Publisher.dropDraft(); s.tx != nil {
 		s.tx.rollBack()
 	}

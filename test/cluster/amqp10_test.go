@@ -4,6 +4,8 @@ import (
 	"errors"
 	"testing"
 
+	amqp10 "github.com/Azure/go-amqp"
+
 	"github.com/warrenmq/warren/internal/protocols/amqp10/codec"
 	"github.com/warrenmq/warren/test/amqp10client"
 	"github.com/warrenmq/warren/test/client"
@@ -65,7 +67,7 @@ func TestASickQueueStopsOnlyItsOwnLink(t *testing.T) {
 			harness.Check(t, err)
 			defer func() { _ = c.Close() }()
 			sent := floodLink(t, c, stuck, healthy)
-			harness.Equal(t, "the link got no more than twice its first credit", sent <= 340, true)
+			harness.Equal(t, "the link got no more than twice its first credit", sent <= 64, true)
 
 			cure()
 			for answered := uint32(0); answered < sent; {
@@ -79,4 +81,62 @@ func TestASickQueueStopsOnlyItsOwnLink(t *testing.T) {
 			gateway.AwaitDepth(stuck, uint64(sent), 0)
 		})
 	}
+}
+
+func TestCreditThatIsLeftForASickQueueStopsNoOtherLink(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3, smallBudget...)
+	sick := cluster.Follower()
+	gateway := cluster.Others(sick)[0]
+	stuck, healthy := client.Address(durableOn(t, sick, "stuck").Name), client.Address(durableOn(t, gateway, "healthy").Name)
+	session := client.Begin(t, gateway.URL())
+	greedy, anonymous := session.Sender(stuck, nil), session.Sender("", nil)
+	addressed := func(to string) *amqp10.Message {
+		return &amqp10.Message{Properties: &amqp10.MessageProperties{To: &to}, Data: [][]byte{nil}}
+	}
+	sick.Freeze()
+	harness.Check(t, client.Failure(anonymous.SendWithReceipt(session.Context, addressed(stuck), nil)))
+	for range 300 {
+		anonymous.Store(addressed(healthy))
+	}
+
+	// They are twice what the node keeps for sick queues.
+	var receipts []amqp10.SendReceipt
+	for _, body := range client.Large(32, 1<<20) {
+		receipt, err := greedy.SendWithReceipt(session.Context, client.Durable(body), nil)
+		harness.Check(t, err)
+		receipts = append(receipts, receipt)
+	}
+	session.Sender(healthy, nil).StoreBodies("past them")
+	sick.Thaw()
+	accepted := uint64(0)
+	for _, receipt := range receipts {
+		state, err := receipt.Wait(session.Context)
+		harness.Check(t, err)
+		if _, is := state.(*amqp10.StateAccepted); is {
+			accepted++
+		}
+	}
+	harness.Equal(t, "some are accepted, and some rejected", accepted > 0 && accepted < 32, true)
+	gateway.AwaitDepth("stuck", 1+accepted, 0)
+}
+
+func TestLinksThatCannotCloseAreBounded(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 3, smallBudget...)
+	sick := cluster.Follower()
+	source := &codec.Terminus{Address: []byte(client.Address(durableOn(t, sick, "stuck").Name))}
+	c, err := amqp10client.Dial(cluster.Others(sick)[0].URL(), amqp10client.Options{})
+	harness.Check(t, err)
+	defer func() { _ = c.Close() }()
+	sick.Freeze()
+	for range 5000 {
+		c.Send(&codec.Attach{Name: "again", Receives: true, Source: source})
+		c.Send(codec.Detach{Closed: true})
+	}
+	f, err := c.Next()
+	for ; err == nil && f.Kind != codec.KindClose; f, err = c.Next() {
+	}
+	harness.Check(t, err)
+	harness.Match(t, "reason", amqp10client.Unexpected(f).Error(), "amqp:resource-limit-exceeded: more than 4096 links and sessions are still closing…")
 }

@@ -3,8 +3,10 @@ package protocol_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/warrenmq/warren/internal/base/amqptype"
@@ -191,4 +193,71 @@ func (d departures) AMQP10BadInputGetsItsCondition(t *testing.T) {
 		})
 	}
 	d.broker.open(t).ExpectContents(queue)
+}
+
+func (d departures) AMQP10AClosedWindowKeepsOneLargeMessageBack(t *testing.T) {
+	s := d.broker
+	stream := s.queueWith(t, table{"x-queue-type": "stream"})
+	c := s.frames(t, amqp10client.Options{Window: 1})
+	const links = 5
+	for handle := range uint32(links) {
+		harness.Check(t, c.Consumer(handle, client.Address(stream), codec.Unsettled))
+		c.Grant(handle, 0, 1)
+	}
+	harness.Check(t, c.Flush())
+	s.open(t).Send("", stream, client.Large(1, 1<<20)...)
+	expectFrame(t, c, codec.KindTransfer)
+	// A link that has been dealt the message answers an echo only after it. The others answer now.
+	c.Window = 0
+	for handle := range uint32(links) {
+		c.Flow(codec.Flow{Handle: codec.Some(handle), DeliveryCount: codec.Some(0), Credit: codec.Some(1), Echo: true})
+	}
+	for range links - 1 {
+		harness.Equal(t, "deliveries", expectFlow(t, c).DeliveryCount.N, 0)
+	}
+	c.Window = math.MaxInt32
+	c.Flow(codec.Flow{})
+	for whole := 0; whole < links; {
+		var transfer codec.Transfer
+		if _ = expectFrame(t, c, codec.KindTransfer).Transfer(&transfer); !transfer.More {
+			whole++
+		}
+	}
+}
+
+func (d departures) AMQP10AttachesAreBounded(t *testing.T) {
+	c := d.broker.frames(t, amqp10client.Options{})
+	c.Send(&codec.Attach{Name: "link", Target: &codec.Terminus{Capabilities: make([]string, 33)}})
+	expectEnding(t, c, codec.KindClose, codec.DecodeError)
+
+	c = d.broker.frames(t, amqp10client.Options{})
+	var err error
+	for handle := uint32(0); err == nil; handle++ {
+		_, err = c.Attach(&codec.Attach{Name: strings.Repeat("x", 100_000), Handle: handle, Target: &codec.Terminus{}})
+	}
+	harness.Match(t, "reason", err.Error(), "amqp:resource-limit-exceeded: the attach frames…")
+}
+
+func (d departures) AMQP10ManagementRequestsThatWaitAreBounded(t *testing.T) {
+	c := d.broker.frames(t, amqp10client.Options{})
+	node, paired := &codec.Terminus{Address: []byte("/management")}, amqptype.Begin(nil, amqptype.Map).Symbol("paired").Bool(true).Built()
+	for handle := range uint32(4) {
+		harness.Check(t, client.Failure(c.Attach(&codec.Attach{
+			Name: fmt.Sprint(handle / 2), Handle: handle, Receives: handle%2 == 1, SettleMode: codec.Settled, Source: node, Target: node, Properties: paired,
+		})))
+	}
+	for i := range uint32(9) {
+		c.Transfer(i%2*2, true, false, amqp10client.Message(false, make([]byte, 120_000)))
+	}
+	expectEnding(t, c, codec.KindDetach, codec.ResourceLimitExceeded)
+}
+
+func (d departures) AMQP10ADynamicNodeGoesWithALinkThatDidNotWaitForIt(t *testing.T) {
+	node := harness.StartNode(t)
+	c := suite{url: node.URL()}.frames(t, amqp10client.Options{})
+	c.Send(&codec.Attach{Name: "brief", Receives: true, Source: &codec.Terminus{Dynamic: true}})
+	c.Send(codec.Detach{Closed: true})
+	expectFrame(t, c, codec.KindAttach)
+	expectFrame(t, c, codec.KindDetach)
+	harness.Equal(t, "queues", len(node.Queues()), 0)
 }

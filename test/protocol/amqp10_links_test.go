@@ -346,3 +346,43 @@ func (d departures) AMQP10AMessageThatIsTooLargeForItsConsumerStays(t *testing.T
 	client.ExpectCondition(t, client.Failure(receiver.Receive(session.Context, nil)), amqp10.ErrCondMessageSizeExceeded, "message size…")
 	s.open(t).ExpectContents(queue, large, "behind")
 }
+
+func (s suite) AMQP10AQuorumQueueCountsALostSessionAsAFailure(t *testing.T) {
+	letters := s.queueWith(t, quorum)
+	queue := s.queueWith(t, quorum, lettersTo(letters))
+	s.open(t).Send("", queue, "a")
+	first := client.Begin(t, s.url)
+	first.Receiver(client.Address(queue), nil).Expect("a")
+	harness.Check(t, first.Connection.Close())
+	session := client.Begin(t, s.url)
+	receiver := session.Receiver(client.Address(queue), nil)
+	m := receiver.Next()
+	harness.Equal(t, "failures", m.Header.DeliveryCount, 1)
+	harness.Check(t, receiver.RejectMessage(session.Context, m, nil))
+	harness.Equal(t, "failures of the letter", session.Receiver(client.Address(letters), nil).Next().Header.DeliveryCount, 2)
+}
+
+func (d departures) AMQP10AnnotationsLeaveAMessageFitForAFrame(t *testing.T) {
+	s := d.broker
+	for own, kept := range map[int]bool{0: true, 100_000: false} {
+		session, queue := client.Begin(t, s.url), s.queue(t)
+		s.open(t).SendMessage("", queue, client.Headed("a", "own", strings.Repeat("x", own)))
+		receiver := session.Receiver(client.Address(queue), manualCredit)
+		for _, name := range []string{"x-1", "x-2", "x-3"} {
+			harness.Check(t, receiver.IssueCredit(1))
+			change := &amqp10.ModifyMessageOptions{DeliveryFailed: true, Annotations: annotations{name: strings.Repeat("x", 60_000)}}
+			harness.Check(t, receiver.ModifyMessage(session.Context, receiver.Next(), change))
+		}
+		headers := s.open(t).Subscribe(queue).Next().Headers
+		expectSame(t, "headers", []any{headers["x-1"] != nil, headers["x-3"] != nil, headers["x-failed-delivery-count"]}, []any{false, kept, int64(3)})
+	}
+}
+
+func (d departures) AMQP10AResponderOutlivesItsRequester(t *testing.T) {
+	s := d.broker
+	sender := client.Begin(t, s.url).Sender("", nil)
+	state, err := sender.Outcome(addressed("/queues/amq.rabbitmq.reply-to.gone", "reply"))
+	harness.Check(t, err)
+	expectSame(t, "outcome", state, amqp10.DeliveryState(&amqp10.StateReleased{}))
+	sender.Store(addressed(client.Address(s.queue(t)), "next"))
+}

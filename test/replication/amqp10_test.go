@@ -28,7 +28,9 @@ func TestLinksRideThroughAFailoverAndAMove(t *testing.T) {
 	// They are more than the link's credit, which has to come back.
 	bodies := client.Numbers(0, 10)
 	sender.StoreBodies(bodies...)
-	receiver.Take(bodies...)
+	for _, body := range bodies {
+		receiver.Take(body)
+	}
 	p.gateway.AwaitDepth(p.name, 0, 0)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/warrenmq/warren/internal/cluster/catalog"
 	"github.com/warrenmq/warren/internal/queue/rpc"
 	"github.com/warrenmq/warren/internal/storage/message"
+	"github.com/warrenmq/warren/internal/storage/queuelog"
 )
 
 // A line is all that this node has with one queue, shared by its channels on all shards.
@@ -47,6 +48,8 @@ type line struct {
 	settling                                  []settle
 	// modified goes with the next settle, and waits with it.
 	modified []*message.Modification
+	// modifiedSize counts the headers of those, and of the ones in settling.
+	modifiedSize int
 }
 
 type settle struct {
@@ -56,8 +59,13 @@ type settle struct {
 }
 
 func (l *line) modify(m *message.Modification) {
-	if l.held.Overlaps(m.IDs) {
-		l.modified = append(l.modified, m)
+	if !l.held.Overlaps(m.IDs) {
+		return
+	} else if l.modifiedSize > queuelog.MaxModified { // the owner would have no room for the headers either
+		m.Headers = nil
+	}
+	if m.Failed || m.Headers != nil {
+		l.modified, l.modifiedSize = append(l.modified, m), l.modifiedSize+len(m.Headers)
 	}
 }
 
@@ -181,6 +189,17 @@ func (l *line) sendSettles() {
 	l.requeued.Clear()
 }
 
+// committed forgets the settles up to a number.
+func (l *line) committed(number uint64) {
+	count := 0
+	for ; count < len(l.settling) && l.settling[count].number <= number; count++ {
+		for _, m := range l.settling[count].modified {
+			l.modifiedSize -= len(m.Headers)
+		}
+	}
+	l.settling = slices.Delete(l.settling, 0, count)
+}
+
 func (l *line) follow(record *catalog.Queue) {
 	old := l.record
 	l.record = record
@@ -222,7 +241,7 @@ func (l *line) receive(reply *rpc.Reply) error {
 		l.host.release()
 		l.flush.Schedule()
 	case rpc.Settled:
-		l.settling = slices.DeleteFunc(l.settling, func(s settle) bool { return s.number <= reply.Number })
+		l.committed(reply.Number)
 	case rpc.Probe:
 		l.probed = true
 		l.request(&rpc.Request{Kind: rpc.Echo})

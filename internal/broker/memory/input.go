@@ -34,6 +34,9 @@ type Input struct {
 	newestNext bool
 }
 
+// SickAdmits reports whether some more bytes may wait for a sick queue, and leave room for the messages that are being read.
+func (in *Input) SickAdmits(bytes int) bool { return in.sick.Used()+bytes <= in.sick.size*2/3 }
+
 // Client is whom a Sender stands for.
 type Client interface {
 	// Resume says that there may be room now.

@@ -40,6 +40,10 @@ type connection struct {
 
 	sessions map[uint16]*session
 	last     *session
+	// attached is the size of its links, and requested that of the management requests that wait.
+	attached, requested int
+	// overtaken counts the links and sessions that have yet to close, and whose numbers are in use again.
+	overtaken int
 	// awaitsClose is set once the client has sent its own.
 	awaitsClose, hungUp bool
 }
@@ -99,6 +103,17 @@ func (c *connection) handle(f *codec.Frame, encoded []byte) *codec.Error {
 		return codec.Errorf(codec.IllegalState, "'%v' is on channel %d, which has no session", f.Kind, f.Channel)
 	default:
 		return s.receive(f, encoded)
+	}
+	return nil
+}
+
+// checkRoom bounds what the limits on numbers do not.
+func (c *connection) checkRoom() *codec.Error {
+	const maxAttached, maxOvertaken = 16 << 20, 4096
+	if c.attached > maxAttached {
+		return codec.Errorf(codec.ResourceLimitExceeded, "the attach frames of a connection's links may take %d bytes", maxAttached)
+	} else if c.overtaken > maxOvertaken {
+		return codec.Errorf(codec.ResourceLimitExceeded, "more than %d links and sessions are still closing; wait for the answer before you use a number again", maxOvertaken)
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package amqp10
 
 import (
+	"fmt"
+
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/broker/refusal"
 	"github.com/warrenmq/warren/internal/protocols/amqp10/codec"
@@ -15,6 +17,8 @@ type link struct {
 	// reply answers the client's attach. It is filled in until the link is answered.
 	reply    *codec.Attach
 	answered bool
+	// size is that of the client's attach, which the reply keeps in memory.
+	size int
 	// One of these is nil. They are named for the broker's role.
 	receiver *receiver
 	sender   *sender
@@ -25,10 +29,12 @@ type link struct {
 	// why is nil unless the broker has ended the link. ClientEnded says that the client has, and onlyDetached that it did not say closed.
 	why                       *codec.Error
 	clientEnded, onlyDetached bool
+	// overtaken says that the client has used the handle again, before the broker had let go.
+	overtaken bool
 }
 
 // attach returns an error that ends the connection.
-func (s *session) attach(f *codec.Frame) *codec.Error {
+func (s *session) attach(f *codec.Frame, size int) *codec.Error {
 	request, err := f.Attach()
 	if err != nil {
 		return err
@@ -37,12 +43,18 @@ func (s *session) attach(f *codec.Frame) *codec.Error {
 	case request.Handle > s.handleMax:
 		return codec.Errorf(codec.FramingError, "link handle value (%d) exceeds maximum link handle value (%d)", request.Handle, s.handleMax)
 	case old != nil && !old.clientEnded:
-		s.fail(codec.Errorf(codec.HandleInUse, "handle %d is in use by link '%s'", request.Handle, old.reply.Name))
+		s.fail(codec.Errorf(codec.HandleInUse, "handle %d is in use by link '%s'", request.Handle, old.shortName()))
 		return nil
 	case old != nil:
+		old.overtaken = true
+		s.conn.overtaken++
 		old.sendDetach()
 	}
-	l := &link{session: s, handle: request.Handle, reply: &codec.Attach{
+	s.conn.attached += size
+	if err := s.conn.checkRoom(); err != nil {
+		return err
+	}
+	l := &link{session: s, size: size, handle: request.Handle, reply: &codec.Attach{
 		Name: request.Name, Handle: request.Handle, Receives: !request.Receives, SettleMode: request.SettleMode, SettlesSecond: request.SettlesSecond,
 		Source: request.Source, Target: request.Target,
 	}}
@@ -66,6 +78,8 @@ func (s *session) attach(f *codec.Frame) *codec.Error {
 	}
 	return nil
 }
+
+func (l *link) shortName() string { return fmt.Sprintf("%.200s", l.reply.Name) }
 
 // ask has the link's attach wait for a request. The session's other links go on meanwhile.
 func ask[T any](l *link, request broker.Request[T], next func(T)) {
@@ -95,7 +109,7 @@ func (l *link) refuse(err error) {
 // fail ends the link with an error, and logs it.
 func (l *link) fail(why *codec.Error) {
 	if l.state == live {
-		l.session.conn.Client.Note("its link '" + l.reply.Name + "' is ended: " + why.Error())
+		l.session.conn.Client.Note("its link '" + l.shortName() + "' is ended: " + why.Error())
 		l.end(why)
 	}
 }
@@ -134,6 +148,10 @@ func (l *link) end(why *codec.Error) {
 // Closed implements broker.Endpoint.
 func (l *link) Closed() {
 	l.sendDetach()
+	c := l.session.conn
+	if c.attached, l.reply = c.attached-l.size, (&codec.Attach{Name: l.shortName()}); l.overtaken {
+		c.overtaken--
+	}
 	l.session.Closed()
 }
 

@@ -64,9 +64,12 @@ func (m *manager) take(request []byte) {
 		m.session.fail(codec.Errorf(codec.PreconditionFailed, "received transfer on half open management link pair"))
 	} else if len(request) > maxRequestSize {
 		m.requests.fail(codec.Errorf(codec.MessageSizeExceeded, "a management request may take %d bytes", maxRequestSize))
+	} else if c := m.session.conn; c.requested+len(request) > broker.MaxQueued {
+		// More would stop the input, and with it the credit that their replies wait for.
+		m.requests.fail(codec.Errorf(codec.ResourceLimitExceeded, "a connection's management requests may take %d bytes while they wait", broker.MaxQueued))
 	} else {
-		m.queued = append(m.queued, request)
-		m.session.conn.Client.Input.Queue(len(request))
+		m.queued, c.requested = append(m.queued, request), c.requested+len(request)
+		c.Client.Input.Queue(len(request))
 		m.proceed()
 	}
 }
@@ -74,6 +77,7 @@ func (m *manager) take(request []byte) {
 func (m *manager) next() (request []byte) {
 	in := &m.session.conn.Client.Input
 	request, m.queued = m.queued[0], m.queued[1:]
+	m.session.conn.requested -= len(request)
 	in.Queue(-len(request))
 	in.Review()
 	return request

@@ -10,6 +10,7 @@ import (
 	"github.com/warrenmq/warren/internal/broker"
 	"github.com/warrenmq/warren/internal/protocols/amqp10/codec"
 	"github.com/warrenmq/warren/internal/storage/convert"
+	"github.com/warrenmq/warren/internal/storage/message"
 )
 
 // output is a session's deliveries: those that wait for the client's window, and those that wait to be settled.
@@ -133,8 +134,9 @@ func (o *output) dispose(d *codec.Disposition) {
 	at := sort.Search(len(o.unsettled), func(i int) bool { return o.unsettled[i].id+uint64(o.unsettled[i].count) > first })
 	for ; at < len(o.unsettled) && o.unsettled[at].id < end && first < end; at++ {
 		r := &o.unsettled[at]
-		if r.left > 0 {
-			r.left -= r.sender.broker.Deliveries.SettleRange(r.tag+max(first, r.id)-r.id, r.tag+min(end-r.id, uint64(r.count)), how, change)
+		if own := change; r.left > 0 {
+			own.Failed = own.Failed || r.sender.quorum && d.State.Kind == codec.Rejected
+			r.left -= r.sender.broker.Deliveries.SettleRange(r.tag+max(first, r.id)-r.id, r.tag+min(end-r.id, uint64(r.count)), how, own)
 		}
 		if r.left == 0 {
 			o.spent++
@@ -166,8 +168,8 @@ func settlementOf(state *codec.State) (how broker.Settlement, change broker.Chan
 			err = codec.Errorf(codec.InvalidField, "the annotation '%.40s' must begin with 'x-', and have at most %d bytes", key.Data, field.MaxShortString)
 		}
 	}
-	if change = (broker.Change{Headers: state.Annotations.Table(nil), Failed: state.Failed}); len(change.Headers) > broker.MaxModification {
-		err = cmp.Or(err, codec.Errorf(codec.ResourceLimitExceeded, "the annotations of an outcome may take %d bytes", broker.MaxModification))
+	if change = (broker.Change{Headers: state.Annotations.Table(nil), Failed: state.Failed}); len(change.Headers) > message.MaxAnnotations {
+		err = cmp.Or(err, codec.Errorf(codec.ResourceLimitExceeded, "the annotations of an outcome may take %d bytes", message.MaxAnnotations))
 	}
 	if state.Undeliverable {
 		return broker.Reject, change, err

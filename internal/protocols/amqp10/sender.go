@@ -24,6 +24,8 @@ var (
 type sender struct {
 	*link
 	queue string
+	// From a quorum queue, a delivery also counts as failed if it is rejected, or if its session ends, as on RabbitMQ.
+	quorum bool
 	// noAck says that the broker takes a settled delivery for done at once. Otherwise the link settles it, once it is written.
 	noAck bool
 	// overran is set once a message has been too large for the client. None may follow it.
@@ -114,7 +116,7 @@ func (s *sender) open(subscribed broker.Subscribed) {
 	if s.queue = subscribed.Queue; source.Dynamic && source.Address == nil {
 		describeDynamic(source, s.queue, volatileQueue)
 	}
-	if details.Type == "stream" {
+	if s.quorum = details.Type == "quorum"; details.Type == "stream" {
 		s.reply.Offered = streamFilters
 	} else if string(source.Distribution) == "copy" {
 		// A browser would take the messages that it means to leave.

@@ -36,6 +36,8 @@ type session struct {
 	clientEnded bool
 	// unclosed counts the broker's sessions that have yet to let go: the channel, and the links.
 	unclosed int
+	// overtaken says that the client has used its number again before that.
+	overtaken bool
 
 	handleMax uint32
 	links     map[uint32]*link
@@ -55,7 +57,13 @@ func beginSession(c *connection, f *codec.Frame) *codec.Error {
 	} else if old != nil && !old.clientEnded || begin.Remote.Set {
 		return codec.Errorf(codec.IllegalState, "channel %d cannot begin a session: it has one, or answers one that was not begun", f.Channel)
 	} else if old != nil {
+		if old.overtaken = old.state < ended; old.overtaken {
+			c.overtaken += old.unclosed
+		}
 		old.sendEnd()
+	}
+	if err := c.checkRoom(); err != nil {
+		return err
 	}
 	s := &session{
 		conn: c, number: f.Channel, unclosed: 1, handleMax: min(begin.HandleMax, uint32(c.shard.LinkMax-1)), links: map[uint32]*link{}, managers: map[string]*manager{},
@@ -97,7 +105,7 @@ func (s *session) receive(f *codec.Frame, encoded []byte) (err *codec.Error) {
 	case f.Kind == codec.KindAttach:
 		var kept codec.Frame
 		_, _ = kept.Parse(slices.Clone(encoded), len(encoded)) // it has been parsed before
-		return s.attach(&kept)
+		return s.attach(&kept, len(encoded))
 	default:
 		var detach codec.Detach
 		if detach, err = f.Detach(); err == nil && s.find(detach.Handle) != nil {
@@ -179,6 +187,9 @@ func (s *session) end(why *codec.Error) {
 	}
 	s.state, s.why, s.output.waiting, s.output.unsettled = ending, why, nil, nil
 	for _, l := range s.sortedLinks() {
+		if l.state == live && l.sender != nil && l.sender.quorum {
+			l.broker.Deliveries.CountFailures()
+		}
 		l.end(nil)
 	}
 	s.channel.Close()
@@ -194,6 +205,9 @@ func (s *session) sortedLinks() []*link {
 
 // Closed implements broker.Endpoint. Each link calls it too.
 func (s *session) Closed() {
+	if s.overtaken {
+		s.conn.overtaken--
+	}
 	if s.unclosed--; s.unclosed == 0 {
 		s.sendEnd()
 	}

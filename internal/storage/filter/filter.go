@@ -21,7 +21,7 @@ const (
 
 	// MaxSize bounds the encoded filters of one reader, and maxFields the entries of a filter by properties.
 	MaxSize, maxFields = 32 << 10, 16
-	// maxSteps bounds the work on one message. Only a long LIKE on a long, repetitive value gets there.
+	// maxSteps bounds the work on one message. A message that takes more does not pass.
 	maxSteps = 4 << 20
 )
 
@@ -54,6 +54,15 @@ type subject struct {
 	message.Sections
 	now   time.Time
 	steps int
+}
+
+// spend reports whether there are steps left for a look at some elements.
+func (m *subject) spend(elements int) bool {
+	const stepsPerElement = 8
+	if m.steps < maxSteps {
+		m.steps += stepsPerElement * elements
+	}
+	return m.steps < maxSteps
 }
 
 type expression func(*subject) operand
@@ -126,13 +135,19 @@ func matcher(reference amqptype.Value) (func(operand) bool, error) {
 }
 
 func property(place int) func(*subject) amqptype.Value {
-	return func(m *subject) amqptype.Value { return m.PropertyFields()[place] }
+	return func(m *subject) amqptype.Value {
+		if !m.spend(len(propertyNames)) {
+			return amqptype.Value{}
+		}
+		return m.PropertyFields()[place]
+	}
 }
 
 func applicationProperty(name string) func(*subject) amqptype.Value {
 	return func(m *subject) amqptype.Value {
-		const stepsPerElement = 8
-		m.steps += stepsPerElement * int(m.Application.Count)
+		if !m.spend(int(m.Application.Count)) {
+			return amqptype.Value{}
+		}
 		return m.Application.Get(name)
 	}
 }
@@ -148,7 +163,7 @@ func (s *Set) Takes(m message.Message, now time.Time) (takes bool, cost int) {
 	subject := &s.subject
 	_ = subject.Parse(sections) // it finds the sections that come before a fault, or before the body that is cut off here
 	subject.now, subject.steps = now, 0
-	takes = !slices.ContainsFunc(s.conditions, func(condition expression) bool { return !condition(subject).is(true) })
+	takes = !slices.ContainsFunc(s.conditions, func(condition expression) bool { return !condition(subject).is(true) }) && subject.steps < maxSteps
 	subject.Sections = message.Sections{}
 	return takes, fixedCost + len(s.head) + costPerStep*subject.steps
 }

@@ -13,6 +13,12 @@ const FailureCountHeader = "x-failed-delivery-count"
 // MaxModifiedAtOnce bounds the ids of a Modification.
 const MaxModifiedAtOnce = 1024
 
+// MaxAnnotations bounds the headers that consumers give to one message.
+const MaxAnnotations = 64 << 10
+
+// maxModifiedProperties leaves a modified message fit for a frame of AMQP 0-9-1, at its default size.
+const maxModifiedProperties = 127 << 10
+
 // A Modification is what a consumer changes about messages that it gives back or rejects.
 type Modification struct {
 	IDs Range
@@ -21,9 +27,12 @@ type Modification struct {
 	Failed  bool
 }
 
-// Onto returns what a message's earlier modifications come to with this one.
+// Onto returns what a message's earlier modifications come to with this one. If they are too much together, the earlier ones go.
 func (m *Modification) Onto(earlier field.Table) field.Table {
 	headers := earlier.Overlay(m.Headers)
+	if len(headers) > MaxAnnotations {
+		headers = withFailures(m.Headers, Failures(earlier))
+	}
 	if !m.Failed {
 		return headers
 	}
@@ -48,6 +57,7 @@ func ReadModification(in *varint.Reader) *Modification {
 }
 
 // Modified returns a copy of the message with the headers that its modifications come to. Without any, it returns the message itself.
+// One that has no room for them gets only the counts.
 func (m Message) Modified(headers field.Table) Message {
 	if len(headers) == 0 {
 		return m
@@ -55,7 +65,14 @@ func (m Message) Modified(headers field.Table) Message {
 	envelope, body := m.Unpack()
 	own := HeadersOf(envelope.Properties)
 	// A dead letter brings the failures that it had in other queues.
-	headers = withFailures(own.Overlay(headers), Failures(own)+Failures(headers))
+	failures := Failures(own) + Failures(headers)
+	if len(envelope.Properties)+len(headers) > maxModifiedProperties {
+		returns, counted := headers.Get(DeliveryCountHeader)
+		if headers = nil; counted {
+			headers = headers.With(DeliveryCountHeader, returns)
+		}
+	}
+	headers = withFailures(own.Overlay(headers), failures)
 	envelope.Properties = ReplaceHeaders(envelope.Properties, headers)
 	return append(Begin(nil, &envelope, len(body)), body...)
 }

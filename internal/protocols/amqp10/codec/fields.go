@@ -114,9 +114,13 @@ func (f *fields) value(code amqptype.Code) amqptype.Value {
 
 // symbols takes one, or an array of them.
 func (f *fields) symbols() (all []string) {
+	const maxSymbols = 32
 	v := f.next()
 	if v.IsText() {
 		return []string{string(v.Data)}
+	} else if v.Count > maxSymbols {
+		f.fail("has too many symbols")
+		return nil
 	}
 	for element := range v.Elements {
 		all = append(all, string(element.Data))

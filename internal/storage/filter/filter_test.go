@@ -1,6 +1,8 @@
 package filter_test
 
 import (
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,4 +36,21 @@ func FuzzSQL(f *testing.F) {
 			t.Fatalf("%x passes %q and its negation", sections, expression)
 		}
 	})
+}
+
+func TestTheWorkOnOneMessageIsBounded(t *testing.T) {
+	properties := amqptype.BeginDescribed(nil, message.SectionApplicationProperties, amqptype.Map)
+	for i := range 15_000 {
+		properties = properties.String(strconv.Itoa(i)).Null()
+	}
+	sections := properties.End()
+	m := append(message.Begin(nil, &message.Envelope{AMQP10: true}, len(sections)), sections...)
+	for lookUps, want := range map[int]bool{1: true, 90: false} {
+		set, err := compile(strings.Repeat("a + ", lookUps) + "1 IS NULL")
+		if err != nil {
+			t.Fatal(err)
+		} else if takes, cost := set.Takes(m, time.Time{}); takes != want || cost > 20<<20 {
+			t.Errorf("with %d look-ups it passes: %v, at a cost of %d", lookUps, takes, cost)
+		}
+	}
 }
