@@ -18,7 +18,7 @@ const (
 	// linkWindow is the bytes that a link's credit lets it have unanswered, at the recent size of its messages.
 	linkWindow = maxUnanswered / 2
 	// Credit begins low, since that size is not known yet. It is never taken back: some clients would count below 0, and wrap round.
-	firstLinkCredit, maxLinkCredit = 32, 8192
+	firstLinkCredit, maxLinkCredit = 32, 32768
 )
 
 // A link is what a session has that is a link of AMQP 1.0: one publisher or one consumer, under credit.
@@ -105,20 +105,12 @@ func (l *link) stall() {
 
 // deleteTemporary is for a session that closes.
 func (s *Session) deleteTemporary() {
-	if s.link == nil || s.link.temporary == "" || !s.shard.Consensus.InTouch() {
+	if s.link == nil || s.link.temporary == "" {
 		return
 	}
-	remove := func(catalog.Outcome) {
-		if record := s.client.rights.vhost.Queue(s.link.temporary); record != nil {
-			s.shard.deleteQueues([]ident.Queue{record.ID}, s.answered)
-		} else {
-			s.answered()
-		}
-	}
-	if s.awaited++; s.client.rights.vhost.Queue(s.link.temporary) != nil {
-		remove(0)
-	} else {
-		s.shard.Consensus.Propose(catalog.Command{}, remove) // its declare may be under way
+	if record := s.client.rights.vhost.Queue(s.link.temporary); record != nil && s.shard.Consensus.InTouch() {
+		s.awaited++
+		s.shard.deleteQueues([]ident.Queue{record.ID}, s.answered)
 	}
 }
 
@@ -217,7 +209,7 @@ func (p *Publisher) PublishSections(to *Target, encoded []byte, sections *messag
 		return refusal.Errorf(refusal.Malformed, "message has no body")
 	}
 	h := &b.header
-	if h.Properties, err = convert.Summarize(sections); err != nil {
+	if err = convert.Summarize(sections, &h.Properties); err != nil {
 		return refusal.Errorf(refusal.Invalid, "%v", err)
 	}
 	user := h.Properties.UserID

@@ -47,7 +47,7 @@ type Connection struct {
 	windowEnd uint32
 }
 
-// Dial logs in with a URL's user, and begins a session on channel 0.
+// Dial logs in with a URL's user or as guest, and begins a session on channel 0.
 func Dial(address string, options Options) (*Connection, error) {
 	c, err := LogIn(address)
 	if err != nil {
@@ -79,6 +79,9 @@ func LogIn(address string) (*Connection, error) {
 		return nil, err
 	}
 	c := &Connection{Conn: socket, in: bufio.NewReaderSize(socket, bufferSize)}
+	if parsed.User == nil {
+		parsed.User = url.UserPassword("guest", "guest")
+	}
 	password, _ := parsed.User.Password()
 	c.out = codec.Append([]byte(transport.HeaderSASL), 0, codec.Init{Mechanism: "PLAIN", Response: []byte("\x00" + parsed.User.Username() + "\x00" + password)})
 	if err := c.expectHeader(transport.HeaderSASL); err != nil {

@@ -70,15 +70,17 @@ func TestASickQueueStopsOnlyItsOwnLink(t *testing.T) {
 			harness.Equal(t, "the link got no more than twice its first credit", sent <= 64, true)
 
 			cure()
-			for answered := uint32(0); answered < sent; {
+			outcomes := map[codec.Kind]uint32{}
+			for outcomes[codec.Accepted]+outcomes[codec.Rejected] < sent {
 				f, err := c.Expect(codec.KindDisposition)
 				harness.Check(t, err)
 				var d codec.Disposition
 				_ = f.Disposition(&d) // a malformed one has no outcome
-				harness.Equal(t, "outcome", d.State.Kind, codec.Accepted)
-				answered += d.Last - d.First + 1
+				outcomes[d.State.Kind] += d.Last - d.First + 1
 			}
-			gateway.AwaitDepth(stuck, uint64(sent), 0)
+			// The restart takes the queue down for a while.
+			harness.Equal(t, "messages are rejected without a restart", name == "frozen" && outcomes[codec.Rejected] > 0, false)
+			gateway.AwaitDepth(stuck, uint64(outcomes[codec.Accepted]), 0)
 		})
 	}
 }

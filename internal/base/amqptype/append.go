@@ -34,13 +34,14 @@ func AppendSized[S string | []byte](out []byte, code Code, data S) []byte {
 
 // A Builder appends a list or a map, one element after another. Its methods return the longer one, as append does.
 type Builder struct {
-	out          []byte
-	start, count int
+	out []byte
+	// At four words in all, a Builder stays in registers.
+	start, count uint32
 }
 
 // Begin starts a List or a Map.
 func Begin(out []byte, code Code) Builder {
-	return Builder{out: append(out, byte(code), 0, 0), start: len(out)}
+	return Builder{out: append(out, byte(code), 0, 0), start: uint32(len(out))}
 }
 
 // AppendDescriptor appends what goes before a value of one of the specification's described types.
@@ -54,11 +55,11 @@ func BeginDescribed(out []byte, descriptor byte, code Code) Builder {
 }
 
 // Len is the number of elements so far.
-func (b Builder) Len() int { return b.count }
+func (b Builder) Len() int { return int(b.count) }
 
 // End returns all the output.
 func (b Builder) End() []byte {
-	out, at := b.out, b.start+1
+	out, at := b.out, int(b.start)+1
 	size := len(out) - at - 2
 	if size < math.MaxUint8 {
 		out[at], out[at+1] = byte(size+1), byte(b.count)
@@ -68,13 +69,13 @@ func (b Builder) End() []byte {
 	copy(out[at+8:], out[at+2:])
 	out[b.start] += byte(wide)
 	binary.BigEndian.PutUint32(out[at:], uint32(size+4))
-	binary.BigEndian.PutUint32(out[at+4:], uint32(b.count))
+	binary.BigEndian.PutUint32(out[at+4:], b.count)
 	return out
 }
 
 // Built is End for a Builder that began with no output, as a Value.
 func (b Builder) Built() Value {
-	return Value{Code: Code(b.out[b.start]), Data: b.out[b.start+3:], Count: uint32(b.count)}
+	return Value{Code: Code(b.out[b.start]), Data: b.out[b.start+3:], Count: b.count}
 }
 
 func (b Builder) with(out []byte) Builder { return Builder{out, b.start, b.count + 1} }

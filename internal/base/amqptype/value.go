@@ -54,13 +54,24 @@ const (
 	wide Code = 0x10
 )
 
-func (c Code) known() bool {
-	if c >= Binary {
-		c &^= wide
-	}
-	return c >= Null && c <= List0 || c >= Ubyte && c <= Boolean || c == Ushort || c == Short || c >= Uint && c <= Decimal32 || c >= Ulong && c <= Decimal64 ||
-		c == Decimal128 || c == UUID || c == Binary || c == String || c == Symbol || c == List || c == Map || c == Array
+// A layout says how many bytes of a value are fixed, and how many of those give the size of the rest.
+type layout struct {
+	known, sized bool
+	width        uint8
 }
+
+// layouts go by a code's first four bits.
+var layouts = func() (all [256]layout) {
+	for _, codes := range [][2]Code{{Null, List0}, {Ubyte, Boolean}, {Ushort, Short}, {Uint, Decimal32}, {Ulong, Decimal64}, {Decimal128, Decimal128}, {UUID, UUID}} {
+		for code := codes[0]; code <= codes[1]; code++ {
+			all[code] = layout{known: true, width: 1 << (code>>4 - 4) / 2}
+		}
+	}
+	for _, code := range []Code{Binary, String, Symbol, List, Map, Array} {
+		all[code], all[code+wide] = layout{true, true, 1}, layout{true, true, 4}
+	}
+	return all
+}()
 
 // MaxDepth bounds the nesting of values.
 const MaxDepth = 32
@@ -82,7 +93,14 @@ type Value struct {
 
 // Read takes the next value. It does not look inside it.
 func Read(r *field.Reader) Value {
-	if code := Code(r.Octet()); code != Described {
+	if len(r.Data) == 0 {
+		r.Fail(field.ErrTruncated)
+		return Value{}
+	}
+	code := Code(r.Data[0])
+	if r.Data = r.Data[1:]; code >= Null && code < List0 { // the commonest, which have no data
+		return Value{Code: code}
+	} else if code != Described {
 		return readAs(r, code)
 	}
 	start := r.Data
@@ -100,35 +118,42 @@ func Read(r *field.Reader) Value {
 	return Value{Data: start[:len(start)-len(r.Data)]}
 }
 
-// readAs goes by the code's first four bits, which give its width.
+// readAs takes what follows a code.
 func readAs(r *field.Reader, code Code) Value {
-	var data []byte
-	switch width := code >> 4; {
-	case !code.known():
-		r.Fail(fmt.Errorf("0x%02x is no type of AMQP 1.0", byte(code)))
-	case code == List0:
+	l, data := layouts[code], r.Data
+	width := int(l.width)
+	if !l.known || len(data) < width {
+		return unreadable(r, code)
+	} else if code == List0 {
 		return Value{Code: List}
-	case width == 4:
-	case code < Binary:
-		data = r.Take(1 << (width - 5))
-	case code&wide == 0:
-		data = r.Take(int(r.Octet()))
-	default:
-		data = r.Take(int(r.Long()))
+	} else if !l.sized {
+		r.Data = data[width:]
+		return Value{Code: code, Data: data[:width:width]}
 	}
-	switch {
-	case r.Err != nil:
-		return Value{}
-	case code < Binary:
-		return Value{Code: code, Data: data}
-	case code < List:
+	end := uint64(width) + uint64(leading(data, width))
+	if end > uint64(len(data)) || code >= List && end < 2*uint64(width) {
+		return unreadable(r, code)
+	}
+	if r.Data, data = data[end:], data[width:end:end]; code < List {
 		return Value{Code: code &^ wide, Data: data}
-	case code&wide == 0 && len(data) >= 1:
-		return Value{Code: code, Data: data[1:], Count: uint32(data[0])}
-	case code&wide != 0 && len(data) >= 4:
-		return Value{Code: code &^ wide, Data: data[4:], Count: binary.BigEndian.Uint32(data)}
 	}
-	r.Fail(field.ErrTruncated)
+	return Value{Code: code &^ wide, Data: data[width:], Count: leading(data, width)}
+}
+
+// leading reads a size or a count.
+func leading(data []byte, width int) uint32 {
+	if width == 1 {
+		return uint32(data[0])
+	}
+	return binary.BigEndian.Uint32(data)
+}
+
+func unreadable(r *field.Reader, code Code) Value {
+	if layouts[code].known {
+		r.Fail(field.ErrTruncated)
+	} else {
+		r.Fail(fmt.Errorf("0x%02x is no type of AMQP 1.0", byte(code)))
+	}
 	return Value{}
 }
 
@@ -169,25 +194,32 @@ func (d Descriptors) Read(r *field.Reader) (code uint64, value Value) {
 // Elements yields those of a list or an array, or a map's keys and values in turn. It ends at one that is malformed.
 func (v Value) Elements(yield func(Value) bool) {
 	r := field.Reader{Data: v.Data}
-	next := v.elementReader(&r)
+	shared := v.sharedCode(&r)
 	// An array's elements may take no room, and must not multiply without end.
 	for range min(int(v.Count), len(v.Data)) {
-		if element := next(&r); r.Err != nil || !yield(element) {
+		if element := readElement(&r, shared); r.Err != nil || !yield(element) {
 			return
 		}
 	}
 }
 
-// elementReader takes an array's constructor, and passes over any descriptor there.
-func (v Value) elementReader(r *field.Reader) func(*field.Reader) Value {
+// sharedCode takes an array's constructor, and passes over any descriptor there. It is Described if each element has its own.
+func (v Value) sharedCode(r *field.Reader) Code {
 	if v.Code != Array || len(v.Data) == 0 {
-		return Read
+		return Described
 	}
 	code := Code(r.Octet())
 	for ; code == Described && r.Err == nil; code = Code(r.Octet()) {
 		Read(r)
 	}
-	return func(r *field.Reader) Value { return readAs(r, code) }
+	return code
+}
+
+func readElement(r *field.Reader, shared Code) Value {
+	if shared == Described {
+		return Read(r)
+	}
+	return readAs(r, shared)
 }
 
 // Pairs yields a map's entries.
@@ -219,15 +251,20 @@ func (v Value) Fields(into []Value) {
 }
 
 // Validate checks the encoding at every level.
-func (v Value) Validate() error { return v.validate(1) }
+func (v Value) Validate() error { return v.validateAt(1) }
 
-func (v Value) validate(depth int) error {
+func (v Value) validateAt(depth int) error {
+	if v.Code < List && (v.Code != Described || v.Data == nil) {
+		return nil
+	}
+	return v.validateElements(depth)
+}
+
+func (v Value) validateElements(depth int) error {
 	const mostWithoutRoom = 255
 	count := v.Count
-	if v.Code == Described && v.Data != nil {
+	if v.Code == Described {
 		count = 2
-	} else if v.Code < List {
-		return nil
 	}
 	if depth > MaxDepth {
 		return errTooDeep
@@ -235,10 +272,10 @@ func (v Value) validate(depth int) error {
 		return errCount
 	}
 	r := field.Reader{Data: v.Data}
-	next := v.elementReader(&r)
+	shared := v.sharedCode(&r)
 	// Elements that take no room are all alike.
 	for range min(int(count), len(v.Data)+1) {
-		if err := next(&r).validate(depth + 1); err != nil {
+		if err := readElement(&r, shared).validateAt(depth + 1); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,8 @@ type link struct {
 	// reply answers the client's attach. It is filled in until the link is answered.
 	reply    *codec.Attach
 	answered bool
+	// While it is asking, the link does not close. So it counts for as long as its request takes memory, and can undo what that makes.
+	asking bool
 	// size is that of the client's attach, which the reply keeps in memory.
 	size int
 	// One of these is nil. They are named for the broker's role.
@@ -83,8 +85,11 @@ func (l *link) shortName() string { return fmt.Sprintf("%.200s", l.reply.Name) }
 
 // ask has the link's attach wait for a request. The session's other links go on meanwhile.
 func ask[T any](l *link, request broker.Request[T], next func(T)) {
+	l.asking = true
 	broker.Do(l.broker, request, func(result T, err error) {
-		if err != nil {
+		if l.asking = false; l.state != live {
+			l.broker.Close()
+		} else if err != nil {
 			l.refuse(err)
 		} else {
 			next(result)
@@ -142,7 +147,9 @@ func (l *link) end(why *codec.Error) {
 	if l.manager != nil {
 		l.manager.leave(l)
 	}
-	l.broker.Close()
+	if !l.asking {
+		l.broker.Close()
+	}
 }
 
 // Closed implements broker.Endpoint.

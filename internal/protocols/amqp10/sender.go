@@ -178,12 +178,16 @@ func (s *sender) withhold(bytes int) {
 func (s *sender) Deliver(_ string, run broker.Run) (size int) {
 	c := s.session.conn
 	before, from := c.Writer.Backlog(), convert.Origin{Stream: run.Stream, Offset: run.ID, Redelivered: run.Redelivered}
+	var last message.Message
+	var tail []byte
 	for tag, messages := run.Tag, run.Messages; len(messages) > 0 && !s.overran; tag, from.Offset = tag+1, from.Offset+1 {
 		m := message.First(messages)
 		messages = messages[len(m):]
-		head, tail := convert.To10(c.shard.head[:0], m, from)
-		c.shard.head = head
-		s.deliver(tag, head, tail)
+		if tail = convert.SharedHead(m, last, len(tail)); tail == nil || run.Stream != "" {
+			c.shard.head, tail = convert.To10(c.shard.head[:0], m, from)
+		}
+		last = m
+		s.deliver(tag, c.shard.head, tail)
 	}
 	if cap(c.shard.head) > maxScratch {
 		c.shard.head = nil

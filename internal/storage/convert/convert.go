@@ -41,9 +41,11 @@ func IsAnnotation(name []byte) bool { return bytes.HasPrefix(name, []byte("x-"))
 // ErrCopies is for a message whose further routing keys are malformed.
 var ErrCopies = errors.New("bad value for 'x-cc' message-annotation: it is no list of strings")
 
-// Summarize returns the properties that a valid AMQP 1.0 message is stored with. The user id is only to be checked, and may be too long to store.
-func Summarize(s *message.Sections) (p message.Properties, err error) {
-	header := s.HeaderFields()
+// Summarize sets the properties that a valid AMQP 1.0 message is stored with. The user id is only to be checked, and may be too long to store.
+func Summarize(s *message.Sections, p *message.Properties) error {
+	*p = message.Properties{}
+	var header [message.FieldTTL + 1]amqptype.Value
+	s.Header.Fields(header[:])
 	if p.DeliveryMode = 1; isTrue(header[message.FieldDurable]) {
 		p.DeliveryMode = message.Persistent
 	}
@@ -63,14 +65,14 @@ func Summarize(s *message.Sections) (p message.Properties, err error) {
 		switch name := string(key.Data); name {
 		case annotationCopies:
 			if !isKeyList(value) {
-				return p, ErrCopies
+				return ErrCopies
 			}
 			p.Headers = with(p.Headers, message.CopyHeader, value)
 		case annotationDelay, message.FilterHeader:
 			p.Headers = with(p.Headers, name, value)
 		}
 	}
-	return p, nil
+	return nil
 }
 
 func isTrue(v amqptype.Value) bool {

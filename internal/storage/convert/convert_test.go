@@ -59,7 +59,8 @@ func FuzzFromSections(f *testing.F) {
 		forms := []message.Message{stored(message.Envelope{AMQP10: true}, sections)}
 		var s message.Sections
 		if s.Parse(sections) == nil && s.Validate() == nil {
-			summary, _ := Summarize(&s)
+			var summary message.Properties
+			_ = Summarize(&s, &summary)
 			summary.UserID = nil
 			forms = append(forms, stored(message.Envelope{AMQP10: true, Properties: summary.Append(nil)}, sections))
 		}
@@ -86,6 +87,24 @@ func FuzzFromProperties(f *testing.F) {
 	f.Fuzz(func(t *testing.T, properties []byte) {
 		if new(message.Properties).Parse(properties) == nil {
 			requireValid(t, sectionsOf(stored(message.Envelope{Properties: properties}, []byte("body"))))
+		}
+	})
+}
+
+func FuzzSharedHead(f *testing.F) {
+	f.Add(sampleSections(), append(bytes.TrimSuffix(sampleSections(), []byte("body")), "next"...))
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		var pair [2]message.Message
+		for i, sections := range [][]byte{first, second} {
+			var s message.Sections
+			if s.Parse(sections) != nil || s.Validate() != nil || s.Body == nil {
+				return
+			}
+			pair[i] = stored(message.Envelope{AMQP10: true, Properties: (&message.Properties{DeliveryMode: 1}).Append(nil)}, sections)
+		}
+		head, tail := To10(nil, pair[0], Origin{})
+		if tail = SharedHead(pair[1], pair[0], len(tail)); tail != nil && !bytes.Equal(append(head, tail...), sectionsOf(pair[1])) {
+			t.Fatalf("%x does not have the head of %x", second, first)
 		}
 	})
 }

@@ -72,7 +72,7 @@ func propertiesOf(stored []byte, s *message.Sections) (p message.Properties) {
 	}
 	written := p.Headers
 	if p.DeliveryMode == 0 { // the stream protocol stores no summary
-		p, _ = Summarize(s) // a stream has no use for routing keys
+		_ = Summarize(s, &p) // a stream has no use for routing keys
 		if s.HeaderFields()[message.FieldDurable].IsNull() {
 			p.DeliveryMode = message.Persistent
 		}

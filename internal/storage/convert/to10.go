@@ -25,7 +25,7 @@ func To10(out []byte, m message.Message, from Origin) (head, tail []byte) {
 			s = message.Sections{}
 		}
 		written := p.Headers
-		p, _ = Summarize(&s) // a stream has no use for routing keys
+		_ = Summarize(&s, &p) // a stream has no use for routing keys
 		p.Headers, p.DeliveryMode = written, message.Persistent
 		exchange, key = addressOf(&s, from.Stream)
 	}
@@ -46,6 +46,19 @@ func To10(out []byte, m message.Message, from Origin) (head, tail []byte) {
 		return out, body
 	}
 	return amqptype.AppendSize(amqptype.AppendDescriptor(out, message.SectionData), amqptype.Binary, len(body)), body
+}
+
+// SharedHead returns the tail of a message for which To10 would make the same head as for an earlier one of the same
+// Origin, given the size of that one's tail. Most messages differ from the last only in their tails. It returns nil if it cannot tell.
+func SharedHead(m, earlier message.Message, tailSize int) (tail []byte) {
+	// The tail must begin with the same descriptor, in its usual form, or it might be another section that is not bare.
+	const sizeField, descriptorSize = 4, 3
+	at := len(earlier) - tailSize
+	end := at + descriptorSize
+	if !m.AMQP10() || end > min(len(m), len(earlier)) || !bytes.Equal(m[sizeField:end], earlier[sizeField:end]) || m.Unaddressed() || amqptype.Code(m[at+1]) != amqptype.SmallUlong {
+		return nil
+	}
+	return m[at:]
 }
 
 func appendHeader(out []byte, p *message.Properties, acquiredBefore bool) []byte {

@@ -1,7 +1,6 @@
 package message
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -61,6 +60,9 @@ type Sections struct {
 	Header, Annotations, Properties, Application amqptype.Value
 	// Bare is all from the first section on that no broker may change, and Body all from the first of the body on. Both have the footer.
 	Bare, Body []byte
+	// bodyKind is that of the body's first section, and rest follows that.
+	bodyKind uint64
+	rest     []byte
 }
 
 func readSection(r *field.Reader) (kind uint64, content amqptype.Value) {
@@ -98,7 +100,7 @@ func (s *Sections) Parse(encoded []byte) error {
 		case kind == SectionApplicationProperties:
 			s.Application = content
 		case kind >= SectionData:
-			s.Body = rest
+			s.Body, s.bodyKind, s.rest = rest, kind, r.Data
 		}
 		previous = kind
 	}
@@ -107,15 +109,20 @@ func (s *Sections) Parse(encoded []byte) error {
 
 // Validate checks all that is before the body, and the outlines of the rest.
 func (s *Sections) Validate() error {
-	r := field.Reader{Data: s.Body}
-	for previous := uint64(0); len(r.Data) > 0; {
+	r := field.Reader{Data: s.rest}
+	for previous := s.bodyKind; len(r.Data) > 0; {
 		kind, _ := readSection(&r)
-		if previous != 0 && (previous == SectionFooter || kind != SectionFooter && (kind != previous || kind == SectionValue)) {
+		if previous == SectionFooter || kind != SectionFooter && (kind != previous || kind == SectionValue) {
 			r.Fail(errSectionOrder)
 		}
 		previous = kind
 	}
-	return cmp.Or(r.Err, s.Header.Validate(), s.Annotations.Validate(), s.Properties.Validate(), s.Application.Validate())
+	for _, section := range [...]*amqptype.Value{&s.Header, &s.Annotations, &s.Properties, &s.Application} {
+		if err := section.Validate(); err != nil {
+			return err
+		}
+	}
+	return r.Err
 }
 
 // Content returns the body's first section.
