@@ -50,8 +50,8 @@ func (c *consumer) followParts() bool {
 
 // newRank puts older consumers first, as far as the nodes' clocks agree. Any order will do that is the same at every owner.
 func (b *Shard) newRank() uint64 {
-	const randomBits = 20
-	b.lastRank = max(uint64(b.loop.Now().UnixMilli())<<randomBits|b.Random.Uint64N(1<<randomBits), b.lastRank+1)
+	const randomBits = 11
+	b.lastRank = max(uint64(b.loop.Now().UnixMicro())<<randomBits|b.Random.Uint64N(1<<randomBits), b.lastRank+1)
 	return b.lastRank
 }
 

@@ -177,10 +177,11 @@ func (c *Connection) Expect(kind codec.Kind) (*codec.Frame, error) {
 // Unexpected returns a frame's own error, or else one that names its kind.
 func Unexpected(f *codec.Frame) error {
 	var why *codec.Error
-	if f.Kind == codec.KindDetach {
+	switch f.Kind {
+	case codec.KindDetach:
 		detach, _ := f.Detach()
 		why = detach.Error
-	} else if f.Kind == codec.KindEnd || f.Kind == codec.KindClose {
+	case codec.KindEnd, codec.KindClose:
 		end, _ := f.End()
 		why = end.Error
 	}

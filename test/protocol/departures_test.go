@@ -25,7 +25,7 @@ func (d departures) GreetingNamesWarrenInAFormThatClientsParse(t *testing.T) {
 }
 
 func (d departures) OtherProtocolsAreToldTheOneThatIsSpoken(t *testing.T) {
-	for _, opening := range []string{"GET / HT", "AMQP\x00\x01\x00\x00", "AMQP\x03\x01\x00\x00"} {
+	for _, opening := range []string{"GET / HT", "AMQP\x01\x01\x00\x0a", "AMQP\x00\x00\x08\x00"} {
 		connection := wire.Dial(t, d.broker.url)
 		connection.Write([]byte(opening))
 		harness.Equal(t, "answer", connection.Remainder(), codec.ProtocolHeader)

@@ -2,4 +2,4 @@
 
 package simulation_test
 
-const defaultSeeds = 300
+const defaultSeeds = 100

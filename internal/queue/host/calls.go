@@ -150,9 +150,9 @@ func (c *calls) peek(call pendingCall) bool {
 		from.Stream = o.record.Name
 	}
 	m = m.Modified(o.modifications.Of(id))
-	envelope, body := m.Unpack()
-	envelope.Exchange, envelope.RoutingKey, envelope.Properties, body = convert.To091(nil, m, from, math.MaxInt)
-	envelope.AMQP10 = false
+	envelope, _ := m.Unpack()
+	exchange, key, properties, body := convert.To091(nil, m, from, math.MaxInt)
+	envelope.Exchange, envelope.RoutingKey, envelope.Properties, envelope.AMQP10 = exchange, key, properties, false
 	shown := body[:min(len(body), maxGlimpse)]
 	call.attachment.reply(rpc.Reply{
 		Kind: rpc.Peeked, Number: call.number, Count: int64(len(body)), First: id, Redelivered: redelivered || m.Redelivered(),

@@ -15,7 +15,7 @@ func TestOnePropertyIsReadAndReplacedAsByParseAndAppend(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p, other := drawProperties(t), drawProperties(t)
 		encoded := p.Append(nil)
-		if priority, named := PriorityOf(encoded); priority != p.Priority || named != (p.Priority != 0) || !bytes.Equal(HeadersOf(encoded), p.Headers) {
+		if priority, named := PriorityOf(encoded); priority != p.Priority || named != (p.Priority != 0 || p.ZeroPriority) || !bytes.Equal(HeadersOf(encoded), p.Headers) {
 			t.Fatalf("%+v was misread", p)
 		}
 		p.Headers, p.ReplyTo, p.Expiration = append(field.Table{}, other.Headers...), other.ReplyTo, other.Expiration
@@ -34,6 +34,8 @@ func drawProperties(t *rapid.T) (p Properties) {
 			member.SetBytes(append([]byte{}, fuzzing.DrawTable(t, fuzzing.UnchangedKinds, 3)...))
 		case member.Kind() == reflect.Slice:
 			member.SetBytes(fuzzing.DrawBytes(t, 0, 255))
+		case member.Kind() == reflect.Bool:
+			member.SetBool(p.Priority == 0)
 		default:
 			member.SetUint(rapid.Uint64().Draw(t, "number"))
 		}
