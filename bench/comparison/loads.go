@@ -55,7 +55,7 @@ var loads = []load{
 	{name: "stream-fanout", summary: "1,000 consumers that read the same 1,000 messages of a stream", prepare: streamReaders(1000, 1000)},
 	{name: "stream-seeks", summary: "300 consumers that each read 1,000 messages from another place in a stream of 500 MB", prepare: streamReaders(300, 500_000)},
 	{name: "links", summary: "A connection of AMQP 1.0 with 20,000 links that each drain a queue, and its end", prepare: manyLinks},
-	{name: "sql-filters", summary: "100 links whose SQL filter of 40 LIKEs passes none of a stream's 20,000 messages", prepare: costlyFilters},
+	{name: "sql-filters", summary: "20 links whose SQL filter of 40 LIKEs passes none of a stream's 20,000 messages", prepare: costlyFilters},
 	{name: "listings", summary: "The API's lists, with 19,000 queues and consumers and 42,000 channels", prepare: listings},
 	{name: "permissions", summary: "A new user, beside 3,000 connections with 20 topic permissions", prepare: permissionChange},
 	{name: "storm", summary: "3,000 connections to all nodes, 100 at a time, of which a limit must let in exactly 2,000", prepare: connectionStorm},

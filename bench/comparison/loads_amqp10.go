@@ -65,5 +65,5 @@ func costlyFilters(n *neighbour) func() {
 	for name, value := range map[string]string{"rabbitmq:stream-offset-spec": "first", "amqp:sql-filter": strings.Repeat("text LIKE '%a_b%' OR ", 40) + "FALSE"} {
 		filters = filters.Symbol(name).Value(amqptype.Description(amqptype.Text(amqptype.Symbol, name), amqptype.Text(amqptype.String, value)))
 	}
-	return func() { n.drainLinks(n.scaled(100), 1, filters.Built()) }
+	return func() { n.drainLinks(n.scaled(20), 1, filters.Built()) }
 }

@@ -69,7 +69,7 @@ func (p *Publisher) Credit() int {
 // no room for that. Otherwise the credit that the link has left could stop its whole connection.
 func (p *Publisher) turnsAway(d *draft, queues []ident.Queue) bool {
 	l, b := p.session.link, p.session.shard
-	return l != nil && l.stalled && !d.settled && !b.Memory.Input.SickAdmits(len(d.message)) && slices.ContainsFunc(queues, b.Courier.Sick)
+	return l.stalled && !d.settled && !b.Memory.Input.SickAdmits(len(d.message)) && slices.ContainsFunc(queues, b.Courier.Sick)
 }
 
 // Unconfirmed counts the publishes that await their outcome.

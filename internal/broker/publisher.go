@@ -138,7 +138,7 @@ func (p *Publisher) publish(d *draft) (kept bool, err error) {
 	} else if s.countPublish(exchange, len(queues) > 0); len(queues) == 0 {
 		p.unroutable(d)
 		return false, nil
-	} else if p.turnsAway(d, queues) {
+	} else if s.link != nil && p.turnsAway(d, queues) {
 		(*receipts)(p).Failed(p.trackUnsent(d), d.message, courier.Unanswered)
 		return false, nil
 	}
