@@ -14,6 +14,7 @@ import (
 	"github.com/warrenmq/warren/internal/base/varint"
 	"github.com/warrenmq/warren/internal/storage/message"
 	"github.com/warrenmq/warren/internal/storage/queuelog"
+	"github.com/warrenmq/warren/test/fuzzing"
 )
 
 func drawSet(t *rapid.T) (set message.Set) {
@@ -32,7 +33,7 @@ var subscriptions = rapid.Map(rapid.Make[Subscription](), func(s Subscription) S
 
 // drawRequest sets the fields of a kind, and leaves the others as they are.
 func drawRequest(t *rapid.T, r Request) Request {
-	r.Kind = RequestKind(rapid.IntRange(int(Hello), int(Yield)).Draw(t, "kind"))
+	r.Kind = RequestKind(rapid.IntRange(int(Hello), int(Available)).Draw(t, "kind"))
 	r.Queue, r.Number = ident.Queue(rapid.Uint64().Draw(t, "queue")), rapid.Uint64().Draw(t, "number")
 	switch r.Kind {
 	case Attach:
@@ -59,6 +60,11 @@ func drawRequest(t *rapid.T, r Request) Request {
 		r.Place = rapid.Make[Place]().Draw(t, "place")
 	case Peek:
 		r.From = message.ID(rapid.Uint64().Draw(t, "from"))
+	case Available:
+		r.From, r.Subscription = message.ID(rapid.Uint64().Draw(t, "from")), Subscription{ID: rapid.Uint64().Draw(t, "subscription")}
+	case Modify:
+		headers := fuzzing.DrawTable(t, fuzzing.UnchangedKinds, 2)
+		r.Modification = &message.Modification{IDs: message.One(message.ID(rapid.Uint32().Draw(t, "id"))), Headers: headers, Failed: rapid.Bool().Draw(t, "failed")}
 	case Delete:
 		r.Conditions = Conditions{IfUnused: rapid.Bool().Draw(t, "if unused"), IfEmpty: rapid.Bool().Draw(t, "if empty")}
 	default:
@@ -67,7 +73,16 @@ func drawRequest(t *rapid.T, r Request) Request {
 }
 
 // same compares as text, in which nil and empty slices are alike.
-func same[T Request | Reply | Transfer](a, b T) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
+func same[T Request | Reply | Transfer](a, b T) bool { return describe(a) == describe(b) }
+
+func describe(frame any) string {
+	if r, isRequest := frame.(Request); isRequest {
+		modification := r.Modification
+		r.Modification = nil
+		return fmt.Sprint(r, modification)
+	}
+	return fmt.Sprint(frame)
+}
 
 func requestFrame(r *Request) []byte {
 	if r.Kind == Publish || r.Kind >= LightPublish && r.Kind <= Hold {
@@ -118,7 +133,7 @@ func TestImpossibleRequestsAreMalformed(t *testing.T) {
 	for name, numbers := range map[string][]uint64{
 		"no kind":               {0, 1, 1},
 		"unknown kind":          {200, 1, 1},
-		"kind after the last":   {uint64(Yield) + 1, 1, 1}, // a new one belongs in drawRequest and the fuzzer's seeds
+		"kind after the last":   {uint64(Available) + 1, 1, 1}, // a new one belongs in drawRequest and the fuzzer's seeds
 		"endless subscriptions": {uint64(Attach), 1, 1, 1, 0, 1 << 60},
 		"endless ranges":        {uint64(Settle), 1, 1, 1 << 60},
 		"ids that wrap around":  {uint64(Settle), 1, 1, 1, math.MaxUint64, 2, 0},
