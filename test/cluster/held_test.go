@@ -258,7 +258,7 @@ func TestHeldPublishesWaitForRoomInTheirQueue(t *testing.T) {
 
 			channel := client.Open(t, o.another.URL())
 			for _, body := range bodies[:3] {
-				o.another.AwaitQueue(orders, "to have one", func(queue schema.Queue) bool { return queue.Messages > 0 })
+				o.another.AwaitQueue(orders, "to have one ready", func(queue schema.Queue) bool { return queue.Ready > 0 })
 				harness.Check(t, channel.Take(orders, body).Ack(false))
 			}
 			channel.Subscribe(orders).Expect(bodies[3:]...)
